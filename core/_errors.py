@@ -1,0 +1,33 @@
+"""The three ways to get no answer."""
+
+from bgsc._solution import Solution
+
+
+class InputError(ValueError):
+    """An argument is malformed or past a stated limit. The message names it."""
+
+
+class InfeasibleError(ValueError):
+    """No coefficients bring `group` within its bound: at best they leave `least_residual`."""
+
+    def __init__(self, group: int, least_residual: float) -> None:
+        super().__init__(group, least_residual)
+        self.group = group
+        self.least_residual = least_residual
+
+    def __str__(self) -> str:
+        return (
+            f"Group {self.group} of X is out of the dictionary's reach: the least possible residual is "
+            f"{self.least_residual:.6g}. Give a max_residual above that, or use the penalised form with lam."
+        )
+
+
+class ConvergenceError(RuntimeError):
+    """A solver missed its tolerance. `solution` is the best that it found, with its true gap."""
+
+    def __init__(self, message: str, solution: Solution) -> None:
+        super().__init__(message, solution)
+        self.solution = solution
+
+    def __str__(self) -> str:
+        return str(self.args[0])

@@ -1,0 +1,115 @@
+"""Turn arguments into numbers and arrays, or say by name what is wrong with them."""
+
+from typing import Any
+
+import numpy as np
+
+from bgsc._errors import InputError
+
+# Products of four such magnitudes, as in ‖DᵀX‖², neither overflow nor underflow a float64.
+SMALLEST, LARGEST = 1e-60, 1e60
+
+
+def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
+    """`value` as a float64 array in C order. It may hold NaN or infinity."""
+    if hasattr(value, "toarray"):
+        value = value.toarray()
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked entries. Fill them in or remove them.")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} is not a rectangular array: its rows differ in length.") from error
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} holds complex numbers, but must be real.")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype.name} values.")
+    if array.size == 0:
+        raise InputError(f"{name} is empty: its shape is {array.shape}.")
+    return array.astype(np.float64, order="C", copy=copy)
+
+
+def require_finite(name: str, array: np.ndarray) -> None:
+    if not np.isfinite(array).all():
+        place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
+        raise InputError(f"{name} holds NaN or infinity, first at index {place}. Every entry must be finite.")
+
+
+def columns(name: str, value: Any, ndims: tuple[int, ...] = (2,)) -> np.ndarray:
+    """A read-only float64 copy of a finite array whose columns are zero or of a workable size."""
+    array = real_array(name, value)
+    if array.ndim not in ndims:
+        raise InputError(f"{name} must be {' or '.join(f'{n}-D' for n in ndims)}, but its shape is {array.shape}.")
+    matrix = array.reshape(len(array), -1)
+    with np.errstate(all="ignore"):
+        norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    suspects = np.flatnonzero(~((norms >= SMALLEST) & (norms <= LARGEST)))
+    if (offenders := suspects[matrix[:, suspects].any(axis=0)]).size:
+        require_finite(name, array)
+        raise InputError(
+            f"Column {offenders[0]} of {name} has a norm outside {SMALLEST:g} to {LARGEST:g}. "
+            "Rescale it, or set it to zero."
+        )
+    array.flags.writeable = False
+    return array
+
+
+def coefficients(name: str, value: Any, D: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Finite coefficients of X over D, as a matrix with one column per signal."""
+    return shaped(name, value, (D.shape[1], *X.shape[1:]), "one row per atom and one column per signal")
+
+
+def shaped(name: str, value: Any, shape: tuple[int, ...], meaning: str) -> np.ndarray:
+    """A finite array of the given shape, as a matrix. A vector and a single column are the same thing."""
+    array = real_array(name, value, copy=False)
+    if (*array.shape, 1)[:2] != (*shape, 1)[:2] or array.ndim not in (1, 2):
+        hint = " It looks transposed." if array.shape[::-1] == (*shape, 1)[:2] else ""
+        raise InputError(f"{name} must have shape {shape}, {meaning}, but has {array.shape}.{hint}")
+    require_finite(name, array)
+    return array.reshape(len(array), -1)
+
+
+def number(name: str, value: Any) -> float:
+    array = np.asarray(value)
+    if array.size != 1 or array.dtype.kind not in "iuf" or np.isnan(array).any():
+        raise InputError(f"{name} must be one real number, not {value!r}.")
+    return float(array.item())
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    amount = number(name, value)
+    if not amount.is_integer() or amount < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(amount)
+
+
+def tolerance(value: Any) -> float:
+    tol = number("tol", value)
+    if not 0 < tol < 1:
+        raise InputError(f"tol is a relative duality gap, so it must lie between 0 and 1, not {tol:g}.")
+    return tol
+
+
+def exponent(value: Any) -> float:
+    p = number("p", value)
+    if p < 1:
+        raise InputError(f"p must be at least 1, not {p:g}: below 1 the penalty is not convex.")
+    return p
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def block_weights(value: Any, n_blocks: int) -> np.ndarray:
+    weights = np.ones(n_blocks) if value is None else np.atleast_1d(real_array("weights", value).squeeze())
+    if weights.shape != (n_blocks,):
+        raise InputError(f"weights must have one entry for each of the {n_blocks} blocks, not shape {weights.shape}.")
+    if not (weights >= 0).all():
+        raise InputError("weights must not be negative or NaN. Use 0 for an unpenalised block, and inf to exclude one.")
+    if not ((weights == 0) | np.isinf(weights) | ((weights >= SMALLEST) & (weights <= LARGEST))).all():
+        raise InputError(f"weights must be 0, inf, or between {SMALLEST:g} and {LARGEST:g}.")
+    weights.flags.writeable = False
+    return weights

@@ -1,0 +1,166 @@
+"""The statement of a block- and group-sparse coding problem."""
+
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import _inputs
+from bgsc._errors import InputError
+from bgsc._partition import partition
+from bgsc._rank import DOUBLE, SINGLE, precision_of
+from bgsc._storage import replacing
+
+FORMAT_VERSION = 1
+MAX_STORED_BYTES = 2**32
+ARGUMENTS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Problem:
+    """Code each group of signals X over the blocks of a dictionary D. Immutable, and validated once.
+
+    With Ω(C) = Σ_b w_b ‖C_b‖_p (Eq. 3), or Σ_b w_b ‖D_b C_b‖_p (Eq. 7) if `reconstructed`, and all norms entrywise,
+    each group is a problem of its own, in one of three forms::
+
+        exact       minimise Ω(C)  subject to DC = X
+        penalised   minimise ½‖X − DC‖² + λΩ(C)
+        bounded     minimise Ω(C)  subject to ‖X − DC‖ ≤ ε
+
+    The attributes are named as the arguments and normalised: `D` and `X` are float64, `blocks` and `groups` are one
+    label 0, 1, … per column, and `weights` is always an array.
+
+    Args:
+        D: The dictionary, n × m, with atoms as columns.
+        X: The signals, n × N, as columns. A 1-D array is one signal.
+        blocks: A size that divides m, or one label per atom.
+        groups: A size that divides N, one label per signal, or "all". Required when N > 1.
+        lam: λ > 0, for the penalised form.
+        max_residual: ε ≥ 0, per group, for the bounded form.
+        p: The norm within a block, from 1 to infinity.
+        reconstructed: Whether to penalise D_b C_b in place of C_b.
+        weights: One per block, in the order of the sorted labels. 0 leaves a block unpenalised, and inf excludes it.
+    """
+
+    D: np.ndarray
+    X: np.ndarray
+    blocks: np.ndarray
+    groups: np.ndarray
+    lam: float | None
+    max_residual: float | None
+    p: float
+    reconstructed: bool
+    weights: np.ndarray
+    _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
+    _shorthand: dict[str, Any]  # sizes and defaults as they were given, which still apply when the shapes change
+
+    def __init__(
+        self,
+        D: ArrayLike,
+        X: ArrayLike,
+        *,
+        blocks: ArrayLike,
+        groups: ArrayLike | None = None,
+        lam: float | None = None,
+        max_residual: float | None = None,
+        p: float = 2,
+        reconstructed: bool = False,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        atoms, signals = _inputs.columns("D", D), _inputs.columns("X", X, (1, 2))
+        if len(signals) != len(atoms):
+            hint = " One of them looks transposed." if set(signals.shape) & set(atoms.shape) else ""
+            raise InputError(
+                f"D has shape {atoms.shape} and X has shape {signals.shape}, but they need the same number of rows: "
+                f"atoms and signals are columns.{hint}"
+            )
+        labels = partition("blocks", blocks, atoms.shape[1], "atom")
+        lam, max_residual = _form(lam, max_residual)
+        given = {"blocks": blocks, "groups": groups, "weights": weights}
+        vars(self).update(
+            D=atoms,
+            X=signals,
+            blocks=labels,
+            groups=_groups(groups, signals.size // len(signals)),
+            lam=lam,
+            max_residual=max_residual,
+            p=_inputs.exponent(p),
+            reconstructed=_inputs.flag("reconstructed", reconstructed),
+            weights=_inputs.block_weights(weights, labels.max() + 1),
+            _precision=precision_of(D),
+            _shorthand={name: value for name, value in given.items() if value is None or np.isscalar(value)},
+        )
+
+    @property
+    def form(self) -> Literal["exact", "penalised", "bounded"]:
+        """Which of the three programs this is."""
+        if self.lam is not None:
+            return "penalised"
+        return "exact" if self.max_residual is None else "bounded"
+
+    def replace(self, **changes: Any) -> "Problem":
+        """A new problem with some arguments changed. To change the form, set the old form's argument to None."""
+        if unknown := sorted(changes.keys() - ARGUMENTS):
+            raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(ARGUMENTS)}.")
+        return Problem(**(self._arguments() | self._shorthand | changes))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the problem to `path` as a versioned .npz file, whole or not at all."""
+        arrays = {name: value for name, value in self._arguments().items() if value is not None}
+        with replacing(path) as file:
+            np.savez(file, format_version=FORMAT_VERSION, **arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Problem":
+        """Read a problem that `save` wrote. Nothing is ever unpickled."""
+        try:
+            with np.lib.npyio.NpzFile(os.fspath(path), allow_pickle=False) as archive:
+                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_STORED_BYTES:
+                    raise ValueError(f"it unpacks to more than the limit of {MAX_STORED_BYTES / 2**30:g} GiB")
+                if missing := [name for name in ("format_version", "D", "X", "blocks") if name not in archive]:
+                    raise ValueError(f"it has no {missing[0]}, so Problem.save did not write it")
+                if (version := archive["format_version"].item()) != FORMAT_VERSION:
+                    raise ValueError(f"its format version is {version}, not {FORMAT_VERSION}; upgrade bgsc")
+                return cls(**{name: archive[name][()] for name in ARGUMENTS if name in archive})
+        except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"Cannot load a problem from {path}: {error}") from error
+
+    def _arguments(self) -> dict[str, Any]:
+        arguments = {name: getattr(self, name) for name in ARGUMENTS}
+        return arguments | {"D": self.D.astype({SINGLE: np.float32, DOUBLE: np.float64}[self._precision], copy=False)}
+
+    def __repr__(self) -> str:
+        bound = {"exact": "", "penalised": f", lam={self.lam}", "bounded": f", max_residual={self.max_residual}"}
+        return (
+            f"Problem({self.form}{bound[self.form]}, p={self.p:g}, reconstructed={self.reconstructed}, "
+            f"D {self.D.shape} in {len(self.weights)} blocks, X {self.X.shape} in {self.groups.max() + 1} groups)"
+        )
+
+
+def require_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem must be a bgsc.Problem, not {type(problem).__name__}.")
+
+
+def _groups(groups: Any, n_signals: int) -> np.ndarray:
+    if groups is None and n_signals > 1:
+        raise InputError(
+            f"groups is required, as X has {n_signals} signals: use groups=1 to code each alone, "
+            "groups='all' to code them jointly, or give one label per signal."
+        )
+    together = groups is None or (isinstance(groups, str) and groups == "all")
+    return partition("groups", n_signals if together else groups, n_signals, "signal")
+
+
+def _form(lam: Any, max_residual: Any) -> tuple[float | None, float | None]:
+    if lam is not None and max_residual is not None:
+        raise InputError("Give lam, for the penalised form, or max_residual, for the bounded form, but not both.")
+    if lam is not None and not 0 < (lam := _inputs.number("lam", lam)) < np.inf:
+        raise InputError(f"lam must be positive and finite, not {lam:g}. Leave it out for the exact form.")
+    if max_residual is not None and not 0 <= (max_residual := _inputs.number("max_residual", max_residual)) < np.inf:
+        raise InputError(f"max_residual must be finite and not negative, not {max_residual:g}.")
+    return lam, max_residual

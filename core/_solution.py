@@ -1,0 +1,30 @@
+"""The one result type of every solver."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution:
+    """An answer to a `Problem`, with the dual point that proves it.
+
+    Attributes:
+        coef: C, atoms × signals, or one entry per atom when X is 1-D.
+        objective: The objective at `coef`, summed over groups.
+        gap: The relative duality gap, (primal − dual) / primal, of the worst group.
+        dual: The dual point Θ, shaped as X.
+        active_blocks: Whether each block is used by each group, blocks × groups.
+    """
+
+    coef: np.ndarray
+    objective: float
+    gap: float
+    dual: np.ndarray
+    active_blocks: np.ndarray
+
+    def __repr__(self) -> str:
+        return (
+            f"Solution(objective={self.objective:.10g}, gap={self.gap:.1e}, coef of shape {self.coef.shape}, "
+            f"{self.active_blocks.sum()} of {self.active_blocks.size} blocks active)"
+        )

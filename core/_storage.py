@@ -1,0 +1,27 @@
+"""Write a file whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from bgsc._errors import InputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends well. A bad path is reported on entry."""
+    target = Path(path).resolve()
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+        # A private folder beside the target, so that the file gets ordinary permissions and the rename is atomic.
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bgsc-") as folder:
+            draft = Path(folder, target.name)
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
