@@ -145,7 +145,9 @@ def _lam_scale(problem: Problem) -> float:
         for b in np.flatnonzero(weights > 0):
             block = D[:, blocks == b]
             seen = R - _outside(block, R) if problem.reconstructed else block.T @ R
-            scores += [np.linalg.norm(seen[:, problem.groups == g].ravel(), q) / weights[b] for g in set(problem.groups)]
+            scores += [
+                np.linalg.norm(seen[:, problem.groups == g].ravel(), q) / weights[b] for g in set(problem.groups)
+            ]
         return max(scores)
 
     lam_max, plain = largest_score(_outside(D[:, weights[blocks] == 0], X)), largest_score(X)

@@ -1,0 +1,122 @@
+"""The public entry points: cut a problem into batches, solve them, and assemble the `Solution`."""
+
+from contextlib import ExitStack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import _inputs
+from bgsc._errors import ConvergenceError, InfeasibleError, InputError
+from bgsc._partition import members_by_size
+from bgsc._problem import Problem, require_problem
+from bgsc._solution import Solution
+from bgsc.fast._batch import solve_batch
+from bgsc.fast._factor import run
+from bgsc.fast._gap import Limits
+from bgsc.fast._reduction import Reduction
+from bgsc.fast._threads import one_blas_thread, spread
+
+# Enough signals for BLAS to run at speed, and few enough to stay in cache. The batches never depend on n_jobs.
+BATCH_SIGNALS = 160
+BATCH_ENTRIES = 2**20
+
+
+def solve(
+    problem: Problem,
+    *,
+    tol: float = 1e-8,
+    init: ArrayLike | Solution | None = None,
+    max_iter: int | None = None,
+    n_jobs: int | None = -1,
+) -> Solution:
+    """Solve a problem with p = 1 or 2, until every group's relative duality gap is within `tol`.
+
+    Args:
+        problem: In any form, with either penalty.
+        tol: The relative duality gap to reach.
+        init: Coefficients, or a `Solution`, to start from. They are not modified.
+        max_iter: The most iterations to spend on a group, of whatever method. By default each method has its own limit.
+        n_jobs: How many joblib workers share the groups; −1 is one per core. The answer does not depend on it.
+
+    Raises:
+        ConvergenceError: A group missed `tol`. The error carries the best solution.
+        InfeasibleError: No coefficients meet the constraint of the exact or bounded form.
+    """
+    require_supported(problem)
+    tol = _inputs.tolerance(tol)
+    limits = Limits(tol, 2**62 if max_iter is None else _inputs.count("max_iter", max_iter), [])
+    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
+    init = init.coef if isinstance(init, Solution) else init
+    start = None if init is None else _inputs.coefficients("init", init, problem.D, problem.X)
+    X, batches = problem.X.reshape(len(problem.D), -1), _batches(problem)
+
+    n_groups, by_size = problem.groups.max() + 1, members_by_size(problem.blocks)
+    coef, dual = np.empty((X.shape[1], problem.D.shape[1])), np.empty(X.shape[::-1])
+    objective, excess = np.zeros(n_groups), np.zeros(n_groups)
+    active = np.zeros((n_groups, len(problem.weights)), dtype=bool)
+    with ExitStack() as stack:
+        stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
+        if len(batches) > 1:
+            stack.enter_context(one_blas_thread())
+        reduction = Reduction(problem)
+        _require_reach(problem, reduction, tol)
+        tasks = ((reduction, _gather(X, b), None if start is None else _gather(start, b), limits) for b in batches)
+        answers = spread(solve_batch, tasks, n_jobs) if len(batches) > 1 else [solve_batch(*next(tasks))]
+        for signals, answer in zip(batches, answers, strict=True):
+            where, groups = run(signals.ravel()), problem.groups[signals[:, 0]]
+            coef[where], dual[where] = answer.C.reshape(signals.size, -1), answer.Theta.reshape(signals.size, -1)
+            np.add.at(objective, groups, answer.objective)
+            np.add.at(excess, groups, answer.gap * np.maximum(answer.objective, 1e-300))
+            used = answer.C.any(axis=1)
+            for labels, atoms in by_size:
+                rows, columns = np.nonzero(used[:, run(atoms.ravel())].reshape(-1, *atoms.shape).any(axis=2))
+                active[groups[rows], labels[columns]] = True
+
+    gaps, tail = excess / np.maximum(objective, 1e-300), problem.X.shape[1:]
+    solution = Solution(
+        coef=coef.T.reshape(-1, *tail),
+        objective=float(objective.sum()),
+        gap=float(gaps.max()),
+        dual=dual.T.reshape(-1, *tail),
+        active_blocks=active.T,
+    )
+    if not solution.gap <= tol:
+        remedy = "Raise max_iter or tol" if max_iter else "Rounding may not allow that for this problem: raise tol"
+        raise ConvergenceError(
+            f"Group {gaps.argmax()} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. {remedy}.", solution
+        )
+    return solution
+
+
+def require_supported(problem: Problem) -> None:
+    require_problem(problem)
+    if problem.p not in (1, 2):
+        raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
+
+
+def _batches(problem: Problem) -> list[np.ndarray]:
+    """The signals of each batch, one row per group. At p = 1 only a bound on the residual ties signals together."""
+    separable = problem.p == 1 and not problem.max_residual
+    most = min(BATCH_SIGNALS, BATCH_ENTRIES // max(problem.D.shape))
+    batches = []
+    for _, signals in members_by_size(np.arange(len(problem.groups)) if separable else problem.groups):
+        batches += np.array_split(signals, min(len(signals), -(-signals.size // max(most, 1))))
+    return batches
+
+
+def _gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(columns.T[run(signals.ravel())]).reshape(*signals.shape, -1)
+
+
+def _require_reach(problem: Problem, reduction: Reduction, tol: float) -> None:
+    if reduction.rows is None:
+        return
+    X, basis = problem.X.reshape(len(problem.D), -1), np.hstack([reduction.free_basis, reduction.rows])
+    if basis.shape[1] == len(X):
+        return
+    pieces = np.array_split(X, -(-X.size // BATCH_ENTRIES), axis=1)
+    outside = np.concatenate([((piece - basis @ (basis.T @ piece)) ** 2).sum(axis=0) for piece in pieces])
+    least, size = (np.sqrt(np.bincount(problem.groups, x)) for x in (outside, np.einsum("ns,ns->s", X, X)))
+    if (beyond := np.flatnonzero(least > reduction.max_residual + tol * size)).size:
+        raise InfeasibleError(int(beyond[0]), float(least[beyond[0]]))

@@ -1,0 +1,103 @@
+"""One standard form for all twelve cases. Signals are rows, and for each group it is
+
+    minimise Σ_cells ‖(CLᵀ)_cell‖₂ + f(X − CAᵀ),    f(R) = ‖R‖²/2μ,  or R = 0,  or ‖R‖ ≤ ε.
+
+At p = 2 a cell is a block across the group's signals, and at p = 1 it is one entry. L is the identity, except for the
+reconstructed penalty at p = 1, where it holds an orthonormal basis of each block.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bgsc.fast._factor import right_svd
+
+
+class Spectrum(NamedTuple):
+    """A = PÂ, where P has orthonormal columns and ÂÂᵀ = diag(e)."""
+
+    P: np.ndarray
+    A: np.ndarray
+    e: np.ndarray
+
+
+@dataclass(eq=False)
+class Standard:
+    """The dictionary of the standard form. In the exact and bounded forms its rows are orthogonal and not zero."""
+
+    A: np.ndarray
+    starts: np.ndarray  # block b is columns starts[b] to starts[b + 1]
+    entrywise: bool  # whether a cell is one entry
+    L: np.ndarray | None = None  # blocks × n × width
+    # Made on demand. Two threads may both make one, to the same effect: there is no lock for a fork to inherit.
+    _spectrum: Spectrum | None = field(default=None, repr=False)
+    _gram: np.ndarray | None = field(default=None, repr=False)
+
+    def spectrum(self) -> Spectrum:
+        if self._spectrum is None:
+            self._spectrum = diagonalise(self.A)
+        return self._spectrum
+
+    def gram(self) -> np.ndarray:
+        if self._gram is None:
+            self._gram = (self.A.T @ self.A).astype(np.float32)
+        return self._gram
+
+    def analyse(self, C: np.ndarray) -> np.ndarray:
+        """CLᵀ, along the last axis."""
+        return C if self.L is None else blockwise(C, self.L.mT)
+
+    def synthesise(self, Z: np.ndarray) -> np.ndarray:
+        """ZL, along the last axis."""
+        return Z if self.L is None else blockwise(Z, self.L)
+
+    def norms(self, Z: np.ndarray) -> np.ndarray:
+        """The norm of each cell, one row per group, from groups × signals × columns."""
+        if self.entrywise:
+            return np.abs(Z).reshape(len(Z), -1)
+        return np.sqrt(np.add.reduceat(np.einsum("gsm,gsm->gm", Z, Z), self.starts[:-1], axis=1))
+
+
+class Batch(NamedTuple):
+    """Groups of one size. Every array has one entry per group along its first axis."""
+
+    X: np.ndarray  # groups × signals × rows, each group of norm 1 or 0
+    mu: np.ndarray  # zero unless penalised
+    eps: np.ndarray  # zero unless bounded
+    noise: np.ndarray  # the size of the rounding errors in X
+
+    @property
+    def penalised(self) -> bool:
+        return bool(self.mu.any())
+
+    def take(self, index: np.ndarray | slice) -> "Batch":
+        return Batch(*(array[index] for array in self))
+
+
+def diagonalise(A: np.ndarray) -> Spectrum:
+    (S,), (P,) = right_svd(A.T[None], precision=0)
+    return Spectrum(P, P.T @ A, S**2)
+
+
+def blockwise(Z: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Split the last axis of Z evenly among a stack of matrices, and multiply each part by its own."""
+    count, rows, columns = matrices.shape
+    out = np.empty((*Z.shape[:-1], count * columns))
+    np.matmul(Z.reshape(-1, count, rows).swapaxes(0, 1), matrices, out=out.reshape(-1, count, columns).swapaxes(0, 1))
+    return out
+
+
+def times(Z: np.ndarray, M: np.ndarray) -> np.ndarray:
+    """ZM for all groups in one matrix product."""
+    return (Z.reshape(Z.shape[0] * Z.shape[1], Z.shape[2]) @ M).reshape(*Z.shape[:-1], M.shape[1])
+
+
+def inner(Y: np.ndarray, Z: np.ndarray) -> np.ndarray:
+    """⟨Y, Z⟩ for each group."""
+    return np.einsum("gsn,gsn->g", Y, Z)
+
+
+def each(values: np.ndarray) -> np.ndarray:
+    """One value per group, shaped to multiply groups × signals × columns."""
+    return values[:, None, None]

@@ -1,0 +1,107 @@
+"""Run a property over a Hypothesis strategy, and keep the smallest problem that breaks it."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import hypothesis
+import numpy as np
+from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis.strategies import SearchStrategy
+
+from bgsc import Problem
+from bgsc.verification._report import Check
+
+SHRINKS = 120  # how many more problems are tried, after a failure, in search of a smaller one
+
+
+class Broken(Exception):
+    """A property does not hold. The message says how, and `error` by how much."""
+
+    def __init__(self, message: str, error: float = np.inf) -> None:
+        super().__init__(message)
+        self.error = error
+
+
+class _Enough(BaseException):
+    """Leaves Hypothesis, which would take an ordinary exception for one more failure."""
+
+
+def within(error: float, limit: float, what: str) -> float:
+    """The error, if it is within the limit."""
+    if not error <= limit:
+        raise Broken(f"{what} by {error:.2g}, where the limit is {limit:g}.", error)
+    return float(error)
+
+
+@dataclass
+class Tally:
+    """Applies a property, which returns its error or raises, to one problem after another."""
+
+    holds: Callable[[Problem], float]
+    errors: list[float] = field(default_factory=list)
+    failure: tuple[Problem, Exception] | None = None
+
+    def add(self, problem: Problem) -> bool:
+        try:
+            error = self.holds(problem)
+        except Exception as exception:
+            if self.failure is None:
+                self.errors.append(getattr(exception, "error", np.inf))
+            if self.failure is None or _size(problem) <= _size(self.failure[0]):
+                self.failure = problem, exception
+            return False
+        if self.failure is None:
+            self.errors.append(error)
+        return True
+
+    def check(self, name: str) -> Check:
+        cases, worst = len(self.errors), max(self.errors, default=None)
+        if self.failure is None:
+            return Check(name=name, cases=cases, worst_error=worst, verdict="pass", passed=True)
+        problem, exception = self.failure
+        cause = str(exception) if isinstance(exception, Broken) else f"{type(exception).__name__}: {exception}"
+        detail = f"{cause}\n  on {problem}"
+        return Check(
+            name=name, cases=cases, worst_error=worst, verdict="fail", passed=False, detail=detail, problem=problem
+        )
+
+
+def on_each(name: str, holds: Callable[[Problem], float], problems: Iterable[Problem]) -> Check:
+    """Check a property on given problems, up to the first failure."""
+    tally = Tally(holds)
+    all(tally.add(problem) for problem in problems)
+    return tally.check(name)
+
+
+def search(
+    name: str, holds: Callable[[Problem], float], problems: SearchStrategy[Problem], cases: int, seed: int
+) -> Check:
+    """Check a property on generated problems, and shrink the first failure."""
+    tally, shrinks = Tally(holds), iter(range(SHRINKS))
+
+    @hypothesis.seed(f"{name} {seed}")
+    @hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=cases,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate, Phase.shrink],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @hypothesis.given(problems)
+    def run(problem: Problem) -> None:
+        if tally.failure and next(shrinks, None) is None:
+            raise _Enough
+        if not tally.add(problem):
+            raise Broken(name)
+
+    with suppress(Broken, _Enough, hypothesis.errors.Flaky):  # all three follow a failure, which the tally holds
+        run()
+    return tally.check(name)
+
+
+def _size(problem: Problem) -> int:
+    return problem.D.size + problem.X.size
