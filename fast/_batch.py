@@ -35,6 +35,9 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
         inside = times(remainder, rows)
         outside = remainder - times(inside, rows.T)
         eps = np.sqrt(np.maximum(reduction.max_residual**2 - inner(outside, outside), 0))
+        inside *= each(
+            inner(inside, inside) > ROUNDING**2 * inner(X, X)
+        )  # Fitting rounding errors can cost any amount.
     size = np.sqrt(inner(inside, inside))
     if reduction.standard is None:
         C = reduction.to_user(np.zeros((*X.shape[:2], reduction.width)), X)

@@ -34,7 +34,7 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 
 
 def slabs(D: np.ndarray, blocks: np.ndarray, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-    """The wanted blocks, a few of one size at a time: their labels, their atoms' indices, and their stacked matrices."""
+    """The wanted blocks, a few of one size at a time: their labels, their atoms, and their stacked matrices."""
     for labels, atoms in members_by_size(blocks):
         labels, atoms = labels[wanted[labels]], atoms[wanted[labels]]
         step = max(1, SLAB_ENTRIES // (len(D) * atoms.shape[1]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc.fast._factor import reciprocal, run
-from bgsc.fast._standard import Batch, Standard, each, inner, times
+from bgsc.fast._standard import Batch, Standard, each, inner, ridge, times
 
 
 class Measured(NamedTuple):
@@ -46,7 +46,8 @@ def measure(
     else:
         # Nearly feasible is not enough: the nearest feasible point has to be as good.
         violation = np.maximum(misfit - batch.eps, 0)
-        repair = C + times(R * each(violation * reciprocal(misfit)) / standard.spectrum().e, A)
+        e = standard.spectrum().e
+        repair = C + times(R / (e + each(ridge(R, e, batch.eps))), A)
         primal, upper = penalty, np.maximum(penalty, standard.norms(standard.analyse(repair)).sum(axis=1))
         excess = np.maximum(upper - dual, dual - primal) - batch.noise
         gap = np.maximum(excess * reciprocal(upper), violation - batch.noise)

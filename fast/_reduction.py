@@ -75,7 +75,7 @@ class Reduction:
         return P @ np.linalg.svd(P.T @ free)[0][:, free.shape[1] :] if free.size else P
 
     def _projected(self, part: Slab, problem: Problem) -> Slab:
-        """The slab outside the unpenalised span, with orthogonal atoms again at p = 2. What is left of rounding goes."""
+        """The slab outside the unpenalised span, with orthogonal atoms again at p = 2. Rounding is cut off."""
         A = self.outside_free(part.A.mT).mT
         S, V = right_svd(A, precision=0)
         keep = significant(np.column_stack([part.norms, S]), A.shape, problem._precision)[:, 1:]

@@ -9,6 +9,7 @@ from bgsc import _inputs
 from bgsc._errors import ConvergenceError, InfeasibleError, InputError
 from bgsc._partition import members_by_size
 from bgsc._problem import Problem, require_problem
+from bgsc._progress import progress
 from bgsc._solution import Solution
 from bgsc.fast._batch import solve_batch
 from bgsc.fast._factor import run
@@ -57,6 +58,7 @@ def solve(
     active = np.zeros((n_groups, len(problem.weights)), dtype=bool)
     with ExitStack() as stack:
         stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
+        advance = stack.enter_context(progress(X.shape[1], "signal"))
         if len(batches) > 1:
             stack.enter_context(one_blas_thread())
         reduction = Reduction(problem)
@@ -64,6 +66,7 @@ def solve(
         tasks = ((reduction, _gather(X, b), None if start is None else _gather(start, b), limits) for b in batches)
         answers = spread(solve_batch, tasks, n_jobs) if len(batches) > 1 else [solve_batch(*next(tasks))]
         for signals, answer in zip(batches, answers, strict=True):
+            advance(signals.size)
             where, groups = run(signals.ravel()), problem.groups[signals[:, 0]]
             coef[where], dual[where] = answer.C.reshape(signals.size, -1), answer.Theta.reshape(signals.size, -1)
             np.add.at(objective, groups, answer.objective)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.fast._factor import right_svd
+from bgsc.fast._factor import reciprocal, right_svd
 
 
 class Spectrum(NamedTuple):
@@ -78,6 +78,21 @@ class Batch(NamedTuple):
 def diagonalise(A: np.ndarray) -> Spectrum:
     (S,), (P,) = right_svd(A.T[None], precision=0)
     return Spectrum(P, P.T @ A, S**2)
+
+
+def ridge(R: np.ndarray, e: np.ndarray, eps: np.ndarray) -> np.ndarray:
+    """Each group's ρ with ‖Rρ/(ρ + e)‖ = ε. The shortest step that brings the residual R within ε is R/(ρ + e)·A."""
+    if not eps.any():
+        return np.zeros(len(R))
+    squares, t, goal = np.einsum("gsn,gsn->gn", R, R), np.zeros(len(R)), np.where(eps > 0, eps, np.inf)
+    for _ in range(100):  # Newton's method on 1/‖·‖, which is concave in t = 1/ρ
+        inverse = 1 / (1 + t[:, None] * e)
+        left = squares * inverse**2
+        excess = np.maximum(np.sqrt(left.sum(axis=1)) / goal - 1, 0)
+        if not excess.max() > 1e-15:
+            break
+        t += excess * left.sum(axis=1) * reciprocal((left * inverse) @ e)
+    return np.where(eps > 0, np.where(t > 0, reciprocal(t), np.inf), 0)
 
 
 def blockwise(Z: np.ndarray, matrices: np.ndarray) -> np.ndarray:

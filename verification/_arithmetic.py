@@ -15,8 +15,8 @@ from bgsc._rank import DOUBLE, significant
 
 ROUNDING = 1e-14  # the error of a residual in double precision, relative to ‖X‖, with room for its sums
 
-# Given bases U_b, Θ and q, proposes for each block a Z of small q-norm with U_bᵀZ = U_bᵀΘ.
-Representers = Callable[[list[np.ndarray], np.ndarray, float], list[np.ndarray]]
+# Given bases U_b, a Θ for each, and q, proposes for each block a Z of small q-norm with U_bᵀZ = U_bᵀΘ.
+Representers = Callable[[list[np.ndarray], list[np.ndarray], float], list[np.ndarray]]
 
 
 class Block(NamedTuple):
@@ -128,12 +128,11 @@ class Arithmetic:
             prices = [b.weight / (1 if self.problem.reconstructed else b.S[0]) for b in self.penalised]
             return ROUNDING * self.size * min(prices, default=0)
         # Unpenalised blocks can bring the optimum to zero, and then no relative gap is small.
-        value = self.objective(C)
-        negligible = (value <= DOUBLE * self.size**2) & (self.free_span.size > 0)
-        return np.where(negligible, value, ROUNDING * self.size * self.misfit(C))
+        nothing = DOUBLE * self.size**2 * (self.free_span.size > 0)
+        return np.where(self.objective(C) <= nothing, nothing, ROUNDING * self.size * self.misfit(C))
 
     def repair(self, C: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A nearby feasible point, along D⁺(X − DC), and its objective: infinite for a group where the repair failed."""
+        """The nearest feasible point, and its objective: infinite for a group where the repair failed."""
         C = np.where(self.excluded[:, None], 0, C)
         if self.problem.lam is not None:
             return C, self.objective(C)
@@ -141,24 +140,34 @@ class Arithmetic:
         for _ in range(2):  # the second pass mends the rounding of the first
             R = self.X - self.D @ C
             needed = (self.norm(reach @ R) > self.allowance)[self.groups]
-            paid = self.paid_span.T @ R
-            too_much = ratio(np.maximum(self.norm(paid) - self.allowance, 0), self.norm(paid))
-            C = C + self._cheapest_step @ (paid * too_much[self.groups])
+            C = C + self._paid_step(self.paid_span.T @ R)
             C[self.free] += needed * (self._free_step @ (self.free_span.T @ (self.X - self.D @ C)))
         left = self.norm(reach @ (self.X - self.D @ C)) - self.allowance
         return C, np.where(left <= ROUNDING * self.size + len(C) * self.blur(C), self.objective(C), np.inf)
 
+    def _paid_step(self, R: np.ndarray) -> np.ndarray | float:
+        """The shortest step of the penalised blocks that brings R within its allowance: D⁺R, or a ridge on the way."""
+        if not R.size:
+            return 0.0
+        U, S, V = self._paid_factors
+        R, e = U.T @ R, S[:, None] ** 2
+        low, high = np.full((2, len(self.size)), np.log([[e.min() * DOUBLE**2], [e.max() / DOUBLE**2]]))
+        for _ in range(60 if self.allowance.any() else 0):  # bisection on the logarithm of the ridge
+            middle = (low + high) / 2
+            enough = self.norm(R / (1 + e / np.exp(middle)[self.groups])) <= self.allowance
+            low, high = np.where(enough, middle, low), np.where(enough, high, middle)
+        return V @ (R * S[:, None] / (e + np.exp(low)[self.groups])) * (self.norm(R) > self.allowance)[self.groups]
+
     @cached_property
-    def _cheapest_step(self) -> np.ndarray:
-        """The pseudo-inverse of the penalised blocks, in the coordinates in which they cost the same."""
-        step = np.zeros((self.D.shape[1], self.paid_span.shape[1]))
-        if step.size:
-            maps = [b.Vt.T / (b.weight * (b.S if self.problem.reconstructed else 1)) for b in self.penalised]
-            atoms = np.hstack([block.D @ T for block, T in zip(self.penalised, maps, strict=True)])
-            rows = np.split(np.linalg.pinv(self.paid_span.T @ atoms, rtol=0), np.cumsum([T.shape[1] for T in maps]))
-            for block, T, part in zip(self.penalised, maps, rows, strict=False):
-                step[block.atoms] = T @ part
-        return step
+    def _paid_factors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The SVD of the penalised blocks, in the coordinates in which they cost the same. V maps to the user's."""
+        maps = [b.Vt.T / (b.weight * (b.S if self.problem.reconstructed else 1)) for b in self.penalised]
+        atoms = np.hstack([block.D @ T for block, T in zip(self.penalised, maps, strict=True)])
+        _, U, S, Vt = truncate(self.paid_span.T @ atoms, precision=0)
+        V, rows = np.zeros((self.D.shape[1], len(S))), np.split(Vt.T, np.cumsum([T.shape[1] for T in maps]))
+        for block, T, part in zip(self.penalised, maps, rows, strict=False):
+            V[block.atoms] = T @ part
+        return U, S, V
 
     @cached_property
     def _free_step(self) -> np.ndarray:
@@ -179,22 +188,37 @@ class Arithmetic:
             for group, signals in enumerate(members(self.groups)):
                 over, part = np.flatnonzero(scores[:, group] > (problem.lam or 1)), Theta[:, signals]
                 bases = [self.penalised[b].U for b in over]
-                for b, U, Z in zip(over, bases, representers(bases, part, q) if bases else [], strict=True):
+                for b, U, Z in zip(
+                    over, bases, representers(bases, [part] * len(over), q) if bases else [], strict=True
+                ):
                     Z = np.abs(Z + U @ (U.T @ (part - Z))) + DOUBLE * np.abs(part).max()
                     size = Z.max() * np.linalg.norm(Z.ravel() / Z.max(), q) / self.penalised[b].weight
                     scores[b, group] = np.fmin(scores[b, group], size)
         return scores
 
+    def _projected(self, Theta: np.ndarray) -> np.ndarray:
+        """Θ, off the span of the unpenalised blocks."""
+        if self.problem.lam is None and self.paid_span.shape[1] < len(Theta):
+            # Outside the blocks' span Θ is unconstrained, and could blow up the rounding of X into any value.
+            return self.paid_span @ (self.paid_span.T @ Theta)
+        if not self.free_span.size:
+            return Theta
+        once = Theta - self.free_span @ (self.free_span.T @ Theta)
+        twice = once - self.free_span @ (self.free_span.T @ once)
+        return twice * (self.norm(twice) > self.norm(once) / 2)[self.groups]  # or else it was all rounding
+
+    def trimmed(self, Theta: np.ndarray, representers: Representers) -> np.ndarray:
+        """Θ, shortened only within the span of its worst block. For a cheap block that loses less than scaling Θ."""
+        Theta = self._projected(Theta)
+        scores = self.scores(Theta, representers) / (self.problem.lam or 1)
+        for block, score in zip(self.penalised, scores, strict=True):
+            excess = (1 - 1 / np.maximum(score, 1)) * (score == scores.max(axis=0))
+            Theta = Theta - block.U @ (block.U.T @ Theta) * excess[self.groups]
+        return Theta
+
     def lower_bound(self, Theta: np.ndarray, representers: Representers | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Make any Θ dual feasible. Returns it, and its dual value, below which no objective can be."""
-        lam, groups = self.problem.lam, self.groups
-        if lam is None and self.paid_span.shape[1] < len(Theta):
-            # Outside the blocks' span Θ is unconstrained, and could blow up the rounding of X into any value.
-            Theta = self.paid_span @ (self.paid_span.T @ Theta)
-        elif self.free_span.size:
-            once = Theta - self.free_span @ (self.free_span.T @ Theta)
-            Theta = once - self.free_span @ (self.free_span.T @ once)
-            Theta = Theta * (self.norm(Theta) > self.norm(once) / 2)[groups]  # or else it was all rounding
+        lam, groups, Theta = self.problem.lam, self.groups, self._projected(Theta)
         largest, length = self.scores(Theta, representers).max(axis=0, initial=0), self.norm(Theta)
         gain = self.inner(self.X, Theta) - DOUBLE * self.inner(np.abs(self.X), np.abs(Theta))
         if lam is not None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, Solution, _inputs, fast, reference
 from bgsc._problem import require_problem
 from bgsc.reference._representers import least_representers
-from bgsc.verification._arithmetic import Arithmetic, ratio
+from bgsc.verification._arithmetic import ROUNDING, Arithmetic, ratio
 
 WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
 
@@ -110,12 +110,16 @@ class Trial:
         self.hear_primal(C)
         if self.undecided().any():
             self.hear_dual(Theta)
+        if self.undecided().any():
+            self.hear_dual(self.arithmetic.trimmed(Theta, least_representers))
 
     def gaps(self) -> np.ndarray:
         highest = np.maximum(self.value, self.repaired)
         excess = np.maximum(highest - self.lower, self.lower - self.value) - self.floor
         gaps = np.maximum(ratio(np.maximum(excess, 0), highest), ratio(self.violation, self.arithmetic.size))
-        return np.where(np.isfinite(highest) & np.isfinite(gaps), gaps, np.inf)
+        # No objective is below zero, whatever it would cost to repair the rounding errors of the fit.
+        costless = (self.value == 0) & (self.violation <= ROUNDING * self.arithmetic.size)
+        return np.where(costless, 0, np.where(np.isfinite(highest) & np.isfinite(gaps), gaps, np.inf))
 
     def infeasible(self) -> np.ndarray:
         return self.violation > self.tol * self.arithmetic.size
@@ -148,7 +152,8 @@ class Trial:
             g = groups.argmax()
             cause = " It uses an excluded block, or overflows." if np.isinf(self.value[g]) else ""
             return "fail", (
-                f"In group {g} the objective is {self.value[g]:.10g}, and a feasible point has {self.upper[g]:.10g}.{cause}"
+                f"In group {g} the objective is {self.value[g]:.10g}, "
+                f"and a feasible point has {self.upper[g]:.10g}.{cause}"
             )
         if not (groups := self.undecided()).any():
             return "pass", f"A dual point proves every group to be within {self.gaps().max():.1e} of its optimum."

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bgsc import Problem, Solution, fast, reference
+from bgsc._rank import DOUBLE
 from bgsc.reference._representers import least_representers
 from bgsc.verification._arithmetic import Arithmetic, ratio
 from bgsc.verification._certify import certify
@@ -52,6 +53,9 @@ def optimality_conditions(problem: Problem) -> float:
     C, Theta = solution.coef.reshape(problem.D.shape[1], -1), solution.dual.reshape(arithmetic.X.shape)
     R, value, floor = arithmetic.X - arithmetic.D @ C, arithmetic.objective(C), arithmetic.floor(C)
     scores = arithmetic.scores(Theta, least_representers) / lam
+    if problem.reconstructed:  # Rounding in D_b turns its span by this much, so the scores are no better defined.
+        turns = [DOUBLE * b.S[0] / b.S[-1] / (b.weight * lam) for b in arithmetic.penalised]
+        scores -= np.outer(turns, arithmetic.norm(Theta))
     errors = [within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")]
     defects = [
         lam * arithmetic.block_penalty(b, C) - arithmetic.inner(b.D @ C[b.atoms], Theta) for b in arithmetic.penalised
@@ -61,7 +65,11 @@ def optimality_conditions(problem: Problem) -> float:
         defects.append(arithmetic.norm(R - Theta) ** 2 / 2)
     else:
         defects.append((problem.max_residual or 0) * arithmetic.norm(Theta) - arithmetic.inner(R, Theta))
-    errors.append(within(ratio(np.abs(defects) - floor, value).max(), AGREEMENT, "Complementary slackness fails"))
+    errors.append(
+        within(
+            ratio(np.abs(defects) - floor, value * (value > floor)).max(), AGREEMENT, "Complementary slackness fails"
+        )
+    )
     for block, score in zip(arithmetic.penalised, scores, strict=True):
         if ((score < SLACK) & (arithmetic.norm(C[block.atoms]) > 0)).any():
             raise Broken("A block with slack in its dual constraint is not exactly zero.")

@@ -1,0 +1,3 @@
+from bgsc.cli import main
+
+raise SystemExit(main())

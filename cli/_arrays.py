@@ -1,0 +1,103 @@
+"""Read an array from the file, or the variable in a file, that an argument names."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bgsc import InputError
+from bgsc.cli import _tables
+
+MAX_ENTRIES = 2**28  # 2 GiB as float64
+TEXT = (".csv", ".tsv", ".txt")
+
+
+def read_array(argument: str, vector: int | None = None) -> Any:
+    """An array, which may be sparse. In formats that have no vectors, a line of `vector` numbers becomes one."""
+    path, variable = split(argument)
+    with _explained(path):
+        array = _tables.numbers(path) if path.suffix.lower() in TEXT else _binary(path, variable)
+    if path.suffix.lower() not in (".npy", ".npz") and array.shape in ((1, vector), (vector, 1)):
+        return _dense(array).ravel()
+    return array
+
+
+def read_labels(argument: str, count: int) -> np.ndarray:
+    """Numbers or text, of which `count` are expected."""
+    path, variable = split(argument)
+    with _explained(path):
+        if path.suffix.lower() in TEXT:
+            return _tables.labels(path, count)
+        labels = _dense(_binary(path, variable))
+        if labels.dtype == object:  # a MATLAB cell array
+            labels = np.array([np.asarray(cell).item() for cell in labels.flat]).reshape(labels.shape)
+        return np.atleast_1d(labels)
+
+
+def split(argument: str) -> tuple[Path, str | None]:
+    named = re.fullmatch(r"(.*\.(?:mat|npz)):([^/\\]*)", argument, re.IGNORECASE)
+    return (Path(named[1]), named[2] or None) if named else (Path(argument), None)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        if path.suffix.lower() not in (*TEXT, ".npy", ".npz", ".mat"):
+            raise InputError("it must be a .npy, .csv, .tsv or .txt file, or a variable such as data.mat:D.")
+        if not path.is_file():
+            raise InputError("there is no such file.")
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+    except Exception as error:  # On a damaged file the libraries' readers raise errors of almost any type.
+        advice = "with save -v7" if path.suffix.lower() == ".mat" else "as a plain array of numbers"
+        raise InputError(
+            f"Cannot read {path} ({error}). It may be truncated or in another format: save it again, {advice}."
+        ) from error
+
+
+def _binary(path: Path, variable: str | None) -> Any:
+    if path.suffix.lower() == ".npy":
+        mapped = np.lib.format.open_memmap(path, mode="r")  # checks the length, and never unpickles
+        _require_small(mapped.shape)
+        return np.array(mapped)
+    if path.suffix.lower() == ".npz":
+        with np.lib.npyio.NpzFile(str(path), allow_pickle=False) as archive:
+            variable = _chosen(path, variable, archive.files)
+            with archive.zip.open(f"{variable}.npy") as member:
+                old = np.lib.format.read_magic(member) == (1, 0)
+                header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+                _require_small(header(member)[0])
+            return archive[variable]
+
+    from scipy import io  # slow to import
+
+    if io.matlab.matfile_version(str(path))[0] == 2:
+        raise InputError("it is a MAT v7.3 file. Save it again with save -v7.")
+    shapes = {name: shape for name, shape, _ in io.whosmat(str(path))}
+    variable = _chosen(path, variable, list(shapes))
+    _require_small(shapes[variable])
+    return io.loadmat(str(path), variable_names=[variable], spmatrix=False)[variable]
+
+
+def _chosen(path: Path, variable: str | None, names: list[str]) -> str:
+    if not names:
+        raise InputError("it holds no variables.")
+    if variable is None and len(names) > 1:
+        raise InputError(f"it holds several variables ({', '.join(names)}). Name one, as in {path}:{names[0]}.")
+    if variable not in (None, *names):
+        raise InputError(f"it has no variable {variable}, only {', '.join(names)}.")
+    return variable or names[0]
+
+
+def _require_small(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_ENTRIES:
+        raise InputError(f"its shape is {shape}, past the limit of {MAX_ENTRIES:,} entries. Split it into parts.")
+
+
+def _dense(array: Any) -> np.ndarray:
+    return array.toarray() if hasattr(array, "toarray") else array

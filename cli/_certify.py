@@ -1,0 +1,36 @@
+"""Judge anyone's coefficients: pass, fail or undecided."""
+
+from argparse import ArgumentParser, Namespace
+
+from bgsc.cli._arguments import add_problem, read_problem
+from bgsc.cli._arrays import read_array
+from bgsc.cli._output import array_output
+from bgsc.cli._terminal import Outcome
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_problem(parser)
+    parser.add_argument("C", help="the coefficients, with one row per atom and one column per signal")
+    parser.add_argument("--dual", metavar="THETA", help="a dual point to try first, shaped as X")
+    parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")
+    parser.add_argument("--witness", metavar="FILE", help="where to write the dual point, or on a fail the better C")
+
+
+def run(args: Namespace) -> Outcome:
+    with array_output(args, args.witness, "witness") as save:
+        problem = read_problem(args)
+        n, m = problem.D.shape
+        one_signal = problem.X.size == n
+        C = read_array(args.C, vector=m if one_signal else None)
+        dual = args.dual and read_array(args.dual, vector=n if one_signal else None)
+
+        from bgsc.verification import certify
+
+        certificate = certify(problem, C, dual=dual, tol=args.tol)
+        save(certificate.dual if certificate.better is None else certificate.better)
+    return Outcome(
+        bool(certificate),
+        f"{certificate.verdict}: {certificate.reason}\n"
+        f"objective {certificate.objective:.10g}\ngap       {certificate.gap:.1e}",
+        {name: getattr(certificate, name) for name in ("verdict", "reason", "objective", "gap")},
+    )

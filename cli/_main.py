@@ -1,0 +1,49 @@
+"""Choose the command, and turn its outcome or its error into output and an exit status."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from bgsc import ConvergenceError, InfeasibleError, InputError
+from bgsc._progress import watcher
+from bgsc.cli import _certify, _solve, _verify
+from bgsc.cli._terminal import Outcome, as_json, progress_bar
+
+# Each has `configure` and `run`, and imports the solvers only when it runs, so that help and errors come quickly.
+COMMANDS = {"verify": _verify, "solve": _solve, "certify": _certify}
+SUCCESS, NOT_PASSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status: 0 for success, 1 if not passed or solved, 2 for bad input."""
+    args = _parse(sys.argv[1:] if argv is None else list(argv))
+    token = watcher.set(progress_bar)
+    try:
+        outcome = COMMANDS[args.name].run(args)
+        status = SUCCESS if outcome.success else NOT_PASSED
+    except (InputError, InfeasibleError, ConvergenceError, MemoryError, KeyboardInterrupt) as error:
+        stopped = isinstance(error, KeyboardInterrupt)
+        status = INTERRUPTED if stopped else BAD_INPUT if isinstance(error, InputError) else NOT_PASSED
+        message = "Interrupted." if stopped else str(error)
+        print(f"bgsc {args.name}: {message}", file=sys.stderr)
+        outcome = Outcome(False, "", {"error": message})
+    finally:
+        watcher.reset(token)
+    if text := as_json(args.name, outcome) if args.json else outcome.text:
+        encoding = sys.stdout.encoding or "utf-8"  # The mathematics has letters that some terminals lack.
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
+    return status
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bgsc", description="Solve and verify block- and group-sparse coding.")
+    parser.add_argument("--version", action="version", version=f"bgsc {version('bgsc')}")
+    commands = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.configure(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+    if argv and argv[0] in COMMANDS:  # Only a command's own parser can take options between the arrays.
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(name=argv[0]))
+    return parser.parse_args(argv)

@@ -1,0 +1,45 @@
+"""Write results whole or not at all, and report a bad path before the work starts."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from bgsc import InputError
+from bgsc._storage import replacing
+from bgsc.cli._arrays import split
+
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
+INPUTS = ("D", "X", "C", "blocks", "groups", "weights", "dual", "problem", "labels")
+
+
+@contextmanager
+def array_output(args: Namespace, path: str | None, name: str) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yields the function that saves the array, as the variable `name` where the format has variables."""
+    if path is None:
+        yield lambda array: None
+        return
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".npy", ".npz", ".mat", *SEPARATORS):
+        raise InputError(f"Cannot write {path}: its name must end in .npy, .npz, .mat, .csv, .tsv or .txt.")
+    sources = [split(source)[0].resolve() for key in INPUTS if (source := getattr(args, key, None))]
+    if Path(path).resolve() in sources:
+        raise InputError(f"Cannot write {path}: it is one of the inputs. Name another file.")
+    with replacing(path) as file:
+        yield lambda array: _write(file, suffix, name, array)
+
+
+def _write(file: BinaryIO, suffix: str, name: str, array: np.ndarray) -> None:
+    if suffix == ".npy":
+        np.save(file, array)
+    elif suffix == ".npz":
+        np.savez(file, allow_pickle=False, **{name: array})
+    elif suffix == ".mat":
+        from scipy.io import savemat  # slow to import
+
+        savemat(file, {name: array}, oned_as="column")
+    else:
+        np.savetxt(file, array, fmt="%s", delimiter=SEPARATORS[suffix])  # the shortest digits that read back exactly

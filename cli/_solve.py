@@ -1,0 +1,38 @@
+"""Solve a problem, and print the objective and the duality gap."""
+
+from argparse import ArgumentParser, Namespace
+
+from bgsc.cli._arguments import add_problem, read_problem
+from bgsc.cli._output import array_output
+from bgsc.cli._terminal import Outcome
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_problem(parser)
+    parser.add_argument("-o", "--output", metavar="C.npy", help="where to write the coefficients")
+    parser.add_argument("--tol", type=float, default=1e-8, help="the relative duality gap to reach (default 1e-8)")
+    parser.add_argument(
+        "--route", choices=("fast", "reference", "lifted"), help="the solver (default: fast if p is 1 or 2)"
+    )
+
+
+def run(args: Namespace) -> Outcome:
+    with array_output(args, args.output, "C") as save:
+        problem = read_problem(args)
+        route = args.route or ("fast" if problem.p in (1, 2) else "reference")
+        if route == "fast":
+            from bgsc import fast
+
+            solution = fast.solve(problem, tol=args.tol)
+        else:
+            from bgsc import reference
+
+            solution = reference.solve(problem, lifted=route == "lifted", tol=args.tol)
+        save(solution.coef)
+    active, (n_blocks, n_groups) = float(solution.active_blocks.sum(axis=0).mean()), solution.active_blocks.shape
+    return Outcome(
+        True,
+        f"objective {solution.objective:.10g}\ngap       {solution.gap:.1e}\n"
+        f"active    {active:.3g} of {n_blocks} blocks" + (f", on average over {n_groups} groups" * (n_groups > 1)),
+        {"objective": solution.objective, "gap": solution.gap, "mean_active_blocks": active, "route": route},
+    )

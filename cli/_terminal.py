@@ -1,0 +1,33 @@
+"""What a command has to say, as text or JSON, and its progress bar."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+JSON_VERSION = 1
+QUIET_SECONDS = 1  # quicker work shows no bar
+
+
+class Outcome(NamedTuple):
+    success: bool
+    text: str
+    fields: dict[str, Any]
+
+
+def as_json(command: str, outcome: Outcome) -> str:
+    """JSON has no infinity or NaN, so they become null."""
+    loose = json.dumps({"version": JSON_VERSION, "command": command, **outcome.fields})
+    return json.dumps(json.loads(loose, parse_constant=lambda name: None), indent=2)
+
+
+@contextmanager
+def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], object]]:
+    """On standard error, and only if that is a terminal."""
+    with tqdm(
+        total=total, unit=unit, file=sys.stderr, disable=None, leave=False, delay=QUIET_SECONDS, miniters=0
+    ) as bar:
+        yield bar.update

@@ -1,0 +1,7 @@
+"""The ground truth, in CVXPY. `_program.py` and `_lift.py` are the files to read beside the paper."""
+
+from bgsc.reference._lift import Lift, lift
+from bgsc.reference._program import Formulation, formulate
+from bgsc.reference._solve import solve
+
+__all__ = ["Formulation", "Lift", "formulate", "lift", "solve"]

@@ -1,0 +1,52 @@
+"""The conic solvers behind CVXPY, and their settings."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from bgsc._errors import InputError
+
+
+class Backend(NamedTuple):
+    solver: str
+    settings: dict[str, Any]
+    approx: bool  # whether a fractional p goes through second-order cones, in place of power cones
+
+
+_TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "tol_ktratio": 1e-9, "accept_unknown": True}
+_CAREFUL = _TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
+_TIGHTEST = _TIGHT | {"tol_gap_abs": 1e-14, "tol_gap_rel": 1e-14, "tol_feas": 1e-14, "max_step_fraction": 0.9}
+
+# Tried in turn, until the duality gap is small. Each fails on a few problems that a later one solves.
+LADDER = (
+    Backend("CLARABEL", _TIGHT, approx=False),
+    Backend("CLARABEL", _CAREFUL, approx=False),
+    Backend("CLARABEL", _TIGHT, approx=True),
+    Backend("SCS", {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 20_000}, approx=False),
+    Backend("CLARABEL", _CAREFUL, approx=True),
+    Backend("CLARABEL", _TIGHTEST, approx=False),
+    Backend("CLARABEL", _CAREFUL | _TIGHTEST | {"max_step_fraction": 0.5}, approx=False),
+)
+
+
+def ladder(solver: str | None) -> list[Backend]:
+    if solver is None:
+        return list(LADDER)
+    if (name := str(solver).upper()) not in cp.installed_solvers():
+        raise InputError(f"solver must be one of {', '.join(cp.installed_solvers())}, not {solver!r}.")
+    # Twice at least, since the first answer sets the scale for the second.
+    return 2 * ([backend for backend in LADDER if backend.solver == name] or [Backend(name, {}, approx=True)])
+
+
+def attempt(program: cp.Problem, backend: Backend) -> bool:
+    """Whether the solver left finite values. Its status is ignored: the caller checks the values themselves."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            program.solve(solver=backend.solver, **backend.settings)
+        except cp.SolverError:
+            return False
+    values = [variable.value for variable in program.variables()] + [c.dual_value for c in program.constraints]
+    return all(value is not None and np.isfinite(value).all() for value in values)

@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bgsc import fast
+
+
+@pytest.mark.parametrize("output", ["C.npy", "C.npz", "C.mat", "C.csv", "C.tsv", "C.txt"])
+def test_solve_then_certify(bgsc, output):
+    solved = bgsc(f"solve D.npy x.npy --blocks 2 --lam 1 -o {output} --json")
+    assert (solved.status, solved.json["version"], solved.json["objective"]) == (0, 1, pytest.approx(4.625))
+    judged = bgsc(f"certify D.npy x.npy --blocks 2 {output} --lam 1")
+    assert (judged.status, judged.out[:5], judged.err) == (0, "pass:", "")
+
+
+def test_a_wrong_answer_and_its_witness(bgsc, small):
+    small.save("problem.npz")
+    judged = bgsc("certify --problem problem.npz x.npy --witness better.npy --json")
+    assert (judged.status, judged.json["verdict"]) == (1, "fail")
+    np.testing.assert_allclose(np.load("better.npy"), [2.4, 3.2, 0, 0])
+
+
+@pytest.mark.parametrize(("options", "route"), [("--p inf", "reference"), ("--route lifted --reconstructed", "lifted")])
+def test_other_routes(bgsc, options, route):
+    assert bgsc(f"solve D.npy x.npy --blocks 2 --max-residual 1 {options} --json").json["route"] == route
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("solve D.npy x.npy --blocks 3 --lam 1", 2, "does not divide"),
+        ("solve D.npy x.npy --lam 1", 2, "--blocks is required"),
+        ("solve D.npy --blocks 2", 2, "D and X"),
+        ("solve D.npy D.npy --blocks 2", 2, "groups is required"),
+        ("solve D.npy none.npy --blocks 2", 2, "no such file"),
+        ("solve D.npy x.npy --blocks 2 -o x.npy", 2, "one of the inputs"),
+        ("solve D.npy none.npy --blocks 2 -o nowhere/C.npy", 2, "Cannot write"),
+        ("solve D.npy x.npy --blocks 2 -o C.xlsx", 2, "must end in"),
+        ("solve --problem p.npz --lam 2", 2, "leave out lam"),
+        ("solve x.npy x.npy --blocks 2", 2, "D must be 2-D"),
+        ("solve D.npy x.npy --blocks 2 --weights w.txt -o C.npy", 1, "least possible residual is 0.5"),
+        ("certify D.npy x.npy D.npy --blocks 2", 2, "coef must have shape"),
+        ("verify --seed -1", 2, "seed"),
+    ],
+)
+def test_errors(bgsc, line, status, message):
+    Path("w.txt").write_text("1 inf")
+    outcome = bgsc(f"{line} --json")
+    assert outcome.status == status
+    assert message in outcome.err
+    assert message in outcome.json["error"]
+    assert sorted(path.name for path in Path().iterdir()) == ["D.npy", "w.txt", "x.npy"]
+
+
+def test_an_interruption_keeps_the_old_output(bgsc, monkeypatch):
+    def interrupted(problem, tol):
+        raise KeyboardInterrupt
+
+    Path("C.csv").write_text("old")
+    monkeypatch.setattr(fast, "solve", interrupted)
+    assert bgsc("solve D.npy x.npy --blocks 2 -o C.csv").status == 130
+    assert Path("C.csv").read_text() == "old"
+
+
+def test_verify(bgsc):
+    outcome = bgsc("verify --cases 3 --json")
+    assert (outcome.status, outcome.json["passed"]) == (0, True)
+    assert all(check["cases"] for check in outcome.json["checks"])

@@ -1,0 +1,137 @@
+import zipfile
+
+import numpy as np
+import pytest
+from scipy import io, sparse
+
+from bgsc import InputError
+from bgsc.cli._arrays import read_array, read_labels
+
+CLEAN = [[1.5, -2, 3e-4], [4, 5.25, 6]]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(tmp_path / name)
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,-2,3e-4\n4,5.25,6",
+        "\ufeff1.5;-2;3E-04\r\n\r\n4;5.25;6\r\n;;\r\n",
+        "1.5\t-2\t3e-4\t\r4\t5.25\t6\t\r",
+        "   1.5   -2   3e-4\n   4  5.25  6  \n",
+        '"1.5", "-2", "3e-4"\n"4", "5.25", "6"\n',
+        "Dictionary 2, final\n\na,b,c\n1.5,-2,3e-4\n4,5.25,6\n",
+        "Größe,,\n1.5,-2,3e-4\n4,5.25,6\n".encode("cp1252"),
+        "# Created by Octave\n# rows: 2\n 1.5 -2 3e-4\n 4 5.25 6\n",
+        ",0,1,2\n0,1.5,-2,3e-4\n1,4,5.25,6\n",  # pandas
+        "\t0\t1\t2\n7\t1.5\t-2\t3e-4\n3\t4\t5.25\t6\n",
+        '"","V1","V2","V3"\n"1",1.5,-2,3e-4\n"2",4,5.25,6\n',  # R's write.csv
+        '"V1" "V2" "V3"\n"1" 1.5 -2 3e-4\n"2" 4 5.25 6\n',  # R's write.table
+        "name,a,b,c\ntop,1.5,-2,3e-4\nbottom,4,5.25,6\n",
+        ",,,\n,1.5,-2,3e-4\n,4,5.25,6\n",
+    ],
+)
+def test_text_as_people_save_it(saved, text):
+    np.testing.assert_array_equal(read_array(saved(text)), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,5;2\n3;4,25\n", "line 1, column 1.*decimal commas"),
+        ("1,5 2,5\n3,5 4,25\n", "decimal commas"),
+        ("1,5\n2,25\n-3,75\n", "line 1.*decimal comma"),
+        ("1,5\n2\n3,5\n", "line 2 has 1"),
+        ("0,1,2\n1.5,2.5,3.5\n", "line 1 is 0, 1, …, which may be a header"),
+        ("id,a\n1,0.5\n2,0.25\n", "first column is 1, 2, …, which may be an index"),
+        ("1.5,,3\n4,5,6\n", "line 1, column 2 is a hole"),
+        (",2.5,3\n4,5,6\n", "line 1, column 1 is a hole"),
+        ("NA\n1.5\n", "line 1, column 1 is a hole"),
+        ("1.5,2\n3,4\ntotal,6\n", "line 3, column 1"),
+        ("x1.5,2,3\n4,5,6\n", "line 1, column 1"),
+        ("a,b\n", "no rows of numbers"),
+        ("\n", "empty"),
+        ("1,2".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_ambiguous_text(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_array(saved(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "7\n2\n7\n",
+        "7.0,2.0,7.0",
+        "7 2 7",
+        "10.0\n9\n1e1",
+        "x y\nw\nx y\n",
+        "Title\n\nlabel\nb\na\nb\n",
+        ",0\n0,b\n1,a\n2,b\n",
+        "V1,V2,V3\nb,a,b\n",
+        ",0,1,2\n0,7,2,7\n",
+        "9007199254740993\n9007199254740992\n9007199254740993\n",
+    ],
+)
+def test_labels(saved, text):
+    assert np.unique(read_labels(saved(text), 3), return_inverse=True)[1].tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("text", ["1\n1\n2\n2\n", "a\na\nb\nb\n", "1,2", "label\n1\n2\n", "a,,b"])
+def test_labels_that_do_not_fit(saved, text):
+    with pytest.raises(InputError, match=r"must hold 3 labels|hole"):
+        read_labels(saved(text), 3)
+
+
+def test_a_line_of_numbers_is_a_vector(saved):
+    assert read_array(saved("3,4,5.5"), vector=3).shape == read_array(saved("3\n4\n5.5"), vector=3).shape == (3,)
+
+
+def test_matlab(tmp_path):
+    path = tmp_path / "data.mat"
+    io.savemat(path, {"S": sparse.csc_array(CLEAN), "F": np.float32(CLEAN), "names": np.array(["b", "a"], object)})
+    np.testing.assert_array_equal(read_array(f"{path}:S").toarray(), CLEAN)
+    assert read_array(f"{path}:F").dtype == np.float32
+    assert read_labels(f"{path}:names", 2).ravel().tolist() == ["b", "a"]
+    with pytest.raises(InputError, match=r"several variables \(S, F, names\)"):
+        read_array(str(path))
+    with pytest.raises(InputError, match="no variable D"):
+        read_array(f"{path}:D")
+
+
+def test_matlab_v73(saved):
+    with pytest.raises(InputError, match=r"v7\.3.*save -v7"):
+        read_array(saved(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM" + bytes(400), "new.mat"))
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.mat"])
+def test_truncated_files(tmp_path, name):
+    path, array = tmp_path / name, np.ones((50, 50))
+    {"a.npy": np.save, "a.npz": np.savez, "a.mat": lambda path, A: io.savemat(path, {"A": A})}[name](path, array)
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(InputError, match="truncated"):
+        read_array(str(path))
+
+
+def test_sizes_past_the_limit(tmp_path):
+    with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive, archive.open("D.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)})
+    io.savemat(tmp_path / "huge.mat", {"D": sparse.csc_array((10**5, 10**5))})
+    for name in ("huge.npz", "huge.mat"):
+        with pytest.raises(InputError, match="past the limit"):
+            read_array(str(tmp_path / name))
+
+
+@pytest.mark.parametrize(("save", "name"), [(np.save, "a.npy"), (np.savez, "a.npz")])
+def test_nothing_is_unpickled(tmp_path, save, name):
+    save(tmp_path / name, np.array([{}], dtype=object))
+    with pytest.raises(InputError, match="plain array"):
+        read_array(str(tmp_path / name))

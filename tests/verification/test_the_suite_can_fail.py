@@ -1,0 +1,49 @@
+"""Plant a fault in our own code, and see that the properties find it."""
+
+import cvxpy as cp
+import pytest
+from scipy import sparse
+
+from bgsc import fast
+from bgsc.reference import _lift, _program
+from bgsc.verification._search import search
+from bgsc.verification._verify import DEFAULT_CASES, PROPERTIES
+
+
+def check(name):
+    return search(name, *PROPERTIES[name], cases=DEFAULT_CASES, seed=0)
+
+
+@pytest.fixture(autouse=True)
+def little_shrinking(monkeypatch):
+    monkeypatch.setattr("bgsc.verification._search.SHRINKS", 3)
+
+
+@pytest.mark.parametrize("name", ["fast = reference = lifted", "optimality conditions"])
+def test_a_wrong_threshold(monkeypatch, name):
+    right = fast.solve
+    monkeypatch.setattr(fast, "solve", lambda q, **options: right(q.replace(lam=q.lam and 1.01 * q.lam), **options))
+    assert check(name).verdict == "fail"
+
+
+@pytest.mark.parametrize("name", ["fast = reference = lifted", "the lift keeps subspace coherences"])
+def test_a_lift_by_kron(monkeypatch, name):
+    monkeypatch.setattr(_lift, "lifted_dictionary", lambda D, s: sparse.csc_array(sparse.kron(sparse.eye_array(s), D)))
+    outcome = check(name)
+    assert outcome.verdict == "fail"
+    assert outcome.problem.X.size > len(outcome.problem.X)  # with one signal, this lift is right
+
+
+def test_the_spectral_norm(monkeypatch):
+    right = _program.entrywise_norms
+
+    def spectral(stack, count, p, approx):
+        if p != 2 or stack.ndim == 1:
+            return right(stack, count, p, approx)
+        rows = stack.shape[0] // count
+        return cp.hstack([cp.norm(stack[i * rows : (i + 1) * rows], 2) for i in range(count)])
+
+    monkeypatch.setattr(_program, "entrywise_norms", spectral)
+    outcome = check("fast = reference = lifted")
+    assert outcome.verdict == "fail"
+    assert (outcome.problem.p, outcome.problem.X.ndim) == (2, 2)
