@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bgsc import InputError
+from bgsc._storage import open_npz
 from bgsc.cli import _tables
 
 MAX_ENTRIES = 2**28  # 2 GiB as float64
@@ -66,7 +67,7 @@ def _binary(path: Path, variable: str | None) -> Any:
         _require_small(mapped.shape)
         return np.array(mapped)
     if path.suffix.lower() == ".npz":
-        with np.lib.npyio.NpzFile(str(path), allow_pickle=False) as archive:
+        with open_npz(path) as archive:
             variable = _chosen(path, variable, archive.files)
             with archive.zip.open(f"{variable}.npy") as member:
                 old = np.lib.format.read_magic(member) == (1, 0)

@@ -13,7 +13,7 @@ from bgsc import _inputs
 from bgsc._errors import InputError
 from bgsc._partition import partition
 from bgsc._rank import DOUBLE, SINGLE, precision_of
-from bgsc._storage import replacing
+from bgsc._storage import open_npz, replacing
 
 FORMAT_VERSION = 1
 MAX_STORED_BYTES = 2**32
@@ -118,7 +118,7 @@ class Problem:
     def load(cls, path: str | os.PathLike[str]) -> "Problem":
         """Read a problem that `save` wrote. Nothing is ever unpickled."""
         try:
-            with np.lib.npyio.NpzFile(os.fspath(path), allow_pickle=False) as archive:
+            with open_npz(path) as archive:
                 if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_STORED_BYTES:
                     raise ValueError(f"it unpacks to more than the limit of {MAX_STORED_BYTES / 2**30:g} GiB")
                 if missing := [name for name in ("format_version", "D", "X", "blocks") if name not in archive]:

@@ -1,13 +1,22 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and read one without unpickling."""
 
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import numpy as np
 
 from bgsc._errors import InputError
+
+
+@contextmanager
+def open_npz(path: str | os.PathLike[str]) -> Iterator[Any]:
+    """Unlike `np.load`, this takes nothing but an archive."""
+    with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        yield archive
 
 
 @contextmanager

@@ -21,7 +21,7 @@ DUST = 100  # a cell is dust if its share of the objective is less than this man
 
 def interior_point(ledger: Ledger, start: np.ndarray | None) -> None:
     """Warm starts are of no use to this method."""
-    for group in np.flatnonzero(ledger.unfinished()):
+    for group in np.flatnonzero(ledger.unfinished()).tolist():
         # Past the limits of double precision a step breaks down, and the ledger keeps the best answer before it.
         with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="raise", under="ignore"):
             _finish(ledger, group)

@@ -28,7 +28,7 @@ class Newton:
         else:
             # Each block's Lᵀ·H⁻¹·L is RᵀR. The unit rows stand in for the columns that pad L.
             weighted = L / np.sqrt(self.h).reshape(len(h), len(L), -1, 1)
-            padding = np.eye(L.shape[2]) * ~L.any(axis=1)[:, None]
+            padding = np.eye(L.shape[2]) * ~L.any(axis=1, keepdims=True)
             padding = np.broadcast_to(padding, (len(h), *padding.shape))
             self.root = np.linalg.inv(np.linalg.qr(np.concatenate([weighted, padding], axis=2), mode="r"))
             by_block = A.reshape(len(A), len(L), -1).swapaxes(0, 1)

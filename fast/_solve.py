@@ -71,7 +71,7 @@ def solve(
             coef[where], dual[where] = answer.C.reshape(signals.size, -1), answer.Theta.reshape(signals.size, -1)
             np.add.at(objective, groups, answer.objective)
             np.add.at(excess, groups, answer.gap * np.maximum(answer.objective, 1e-300))
-            used = answer.C.any(axis=1)
+            used = np.asarray(answer.C.any(axis=1))
             for labels, atoms in by_size:
                 rows, columns = np.nonzero(used[:, run(atoms.ravel())].reshape(-1, *atoms.shape).any(axis=2))
                 active[groups[rows], labels[columns]] = True

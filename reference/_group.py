@@ -1,5 +1,7 @@
 """One group's program in conditioned coordinates, and the best bounds on its optimum so far."""
 
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
@@ -40,7 +42,8 @@ class Group:
         unit_Y, unit_R = (self.upper / self.lam, np.sqrt(self.upper)) if self.lam else (self.upper, self.eps)
         row = unit_Y * self.S + unit_R
         A, B, give = unit_Y * self.S / row * self.dictionary.Vt, self.B / row, unit_R / row + 0 * self.B
-        blocks, bases = self.dictionary.blocks, self.dictionary.bases and np.hstack(self.dictionary.bases)
+        bases: Any
+        blocks, bases = self.dictionary.blocks, np.hstack(self.dictionary.bases) if self.dictionary.bases else None
         if lifted:
             lift, bases = lift_arrays(A, B, blocks), None if bases is None else lifted_dictionary(bases, B.shape[1])
             A, B, blocks, give = lift.D, lift.x, lift.blocks, give.ravel("F")

@@ -66,7 +66,7 @@ def penalty(C: Any, blocks: np.ndarray, weights: np.ndarray, p: float, D: Any = 
     return Omega
 
 
-def entrywise_norms(stack: Any, count: int, p: float, approx: bool = False) -> Any:
+def entrywise_norms(stack: Any, count: int, p: Any, approx: bool = False) -> Any:
     """The p-norms of `count` matrices, stacked one on another. Each is flattened first: these are not operator norms.
 
     With `approx`, CVXPY replaces p by a nearby fraction, and needs no power cones.

@@ -56,7 +56,8 @@ def certify(
     """
     require_problem(problem)
     if isinstance(coef, Solution):
-        coef, dual = coef.coef, coef.dual if dual is None else dual
+        dual = coef.dual if dual is None else dual
+        coef = coef.coef
     C = _inputs.coefficients("coef", coef, problem.D, problem.X)
     hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has")
     with np.errstate(over="ignore", invalid="ignore"):  # an overflow ends as inf or NaN, and neither passes
