@@ -7,11 +7,11 @@ from importlib.metadata import version
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
 from bgsc._progress import watcher
-from bgsc.cli import _certify, _solve, _verify
+from bgsc.cli import _certify, _coherence, _solve, _verify
 from bgsc.cli._terminal import Outcome, as_json, progress_bar
 
 # Each has `configure` and `run`, and imports the solvers only when it runs, so that help and errors come quickly.
-COMMANDS = {"verify": _verify, "solve": _solve, "certify": _certify}
+COMMANDS = {"verify": _verify, "solve": _solve, "certify": _certify, "coherence": _coherence}
 SUCCESS, NOT_PASSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 

@@ -1,17 +1,22 @@
-"""Check the fast, reference and lifted solvers against one another."""
+"""Check the fast, reference and lifted solvers against one another, and check the paper's claims."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 
+from bgsc.cli._reports import add_reporting, reported
 from bgsc.cli._terminal import Outcome
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds the generated problems (default 0)")
-    parser.add_argument("--cases", type=int, metavar="N", help="how many problems to generate for each property")
+    add_reporting(parser)
 
 
 def run(args: Namespace) -> Outcome:
     from bgsc.verification import verify
 
-    report = verify(seed=args.seed, cases=args.cases)
-    return Outcome(report.passed, str(report), report.as_dict())
+    figures: Iterable = ()
+    if args.report:
+        from bgsc.verification._figures import plates
+
+        figures = plates(args.seed)
+    return reported(args, "bgsc verify", lambda: verify(seed=args.seed, cases=args.cases), figures)

@@ -3,5 +3,6 @@
 from bgsc.reference._lift import Lift, lift
 from bgsc.reference._program import Formulation, formulate
 from bgsc.reference._solve import solve
+from bgsc.reference._sparsest import Sparsest, sparsest
 
-__all__ = ["Formulation", "Lift", "formulate", "lift", "solve"]
+__all__ = ["Formulation", "Lift", "Sparsest", "formulate", "lift", "solve", "sparsest"]

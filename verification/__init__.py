@@ -1,9 +1,6 @@
-"""Judging: certificates, coherences, and the checks behind `bgsc verify`."""
+"""Judging: certificates, coherences, recovery, and the checks behind `bgsc verify`."""
 
-from bgsc.verification import strategies
-from bgsc.verification._certify import Certificate, certify
-from bgsc.verification._coherence import Coherence, coherence
-from bgsc.verification._report import Check, Report
-from bgsc.verification._verify import verify
+import lazy_loader
 
-__all__ = ["Certificate", "Check", "Coherence", "Report", "certify", "coherence", "strategies", "verify"]
+# The public names are listed in __init__.pyi. Each is imported on first use, as CVXPY and Hypothesis are slow to load.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -62,9 +62,9 @@ class Arithmetic:
         self.excluded = np.isinf(problem.weights)[problem.blocks]
         self.free = problem.weights[problem.blocks] == 0
         self.penalised = [block for block in self.blocks if 0 < block.weight < np.inf and block.S.size]
-        self.free_span = self._span([block for block in self.blocks if block.weight == 0])
+        self.free_span = self.span([block for block in self.blocks if block.weight == 0])
 
-    def _span(self, blocks: list[Block]) -> np.ndarray:
+    def span(self, blocks: list[Block]) -> np.ndarray:
         """The joint span. Each block counts at unit size, so that a small one is not taken for noise."""
         joined = np.hstack([self.X[:, :0], *(block.D / block.S[0] for block in blocks if block.S.size)])
         return truncate(joined, self.problem._precision)[1]
@@ -72,7 +72,7 @@ class Arithmetic:
     @cached_property
     def paid_span(self) -> np.ndarray:
         """A basis of the directions that only penalised blocks reach."""
-        span = self._span([block for block in self.blocks if block.weight < np.inf])
+        span = self.span([block for block in self.blocks if block.weight < np.inf])
         return span @ np.linalg.svd(span.T @ self.free_span)[0][:, self.free_span.shape[1] :]
 
     @cached_property

@@ -1,10 +1,12 @@
 """The outcome of a run of checks."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from bgsc import Problem
+from bgsc._progress import progress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,12 @@ class Report:
     def passed(self) -> bool:
         return any(check.cases for check in self.checks) and not self.failures
 
+    @property
+    def summary(self) -> str:
+        """The outcome in one sentence."""
+        tally = f"{len(self.checks) - len(self.failures)} of {len(self.checks)} checks"
+        return f"{'Passed' if self.passed else 'FAILED'}: {tally} came out as they should, with seed {self.seed}."
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -65,10 +73,17 @@ class Report:
         ]
         width = max(len(row[0]) for row in rows)
         lines = [f"{name:<{width}}  {cases:>5}  {error:>11}  {verdict}" for name, cases, error, verdict in rows]
-        lines += [f"\n{check.name}: {check.detail}" for check in self.failures]
-        summary = (
-            f"{len(self.checks) - len(self.failures)} of {len(self.checks)} checks as expected, with seed {self.seed}"
-        )
-        return "\n".join([*lines, "", f"{'Passed' if self.passed else 'FAILED'}: {summary}."])
+        notable = (c for c in self.checks if not c.passed or c.verdict not in ("pass", "holds"))
+        lines += [f"\n{check.name}\n  {check.detail}" for check in notable]
+        return "\n".join([*lines, "", self.summary])
 
     __repr__ = __str__
+
+
+def run_checks(checks: Sequence[Callable[[], Check]], seed: int) -> Report:
+    outcomes = []
+    with progress(len(checks), "check") as advance:
+        for check in checks:
+            outcomes.append(check())
+            advance(1)
+    return Report(checks=tuple(outcomes), seed=seed)

@@ -1,12 +1,15 @@
-"""The main job: check the solvers against one another, on generated problems and on real data."""
+"""The main job: check the solvers against one another, on generated problems and real data, and check the paper."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from bgsc import Problem, _inputs, fast
 from bgsc.verification import _properties, strategies
-from bgsc.verification._report import Check, Report
+from bgsc.verification._claim import examine
+from bgsc.verification._claims import CLAIMS
+from bgsc.verification._digits import digit_problem
+from bgsc.verification._report import Report, run_checks
 from bgsc.verification._search import on_each, search
 from bgsc.verification._symmetries import SYMMETRIES
 
@@ -30,30 +33,27 @@ PROPERTIES = {
 
 
 def verify(*, seed: int = 0, cases: int | None = None) -> Report:
-    """Run every property on `cases` generated problems, and then on scikit-learn's handwritten digits."""
+    """Run every property on `cases` generated problems, then on handwritten digits, and then the paper's claims."""
     seed = _inputs.count("seed", seed, least=0)
     cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)
-    checks = [search(name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()]
-    return Report(checks=(*checks, *_digit_checks(seed)), seed=seed)
+    digits = digit_problem(seed)
+    few = np.append(np.flatnonzero(digits.groups == 3)[:3], np.flatnonzero(digits.groups == 8)[0])
+    some = _both_penalties(digits.replace(X=digits.X[:, few], groups=digits.groups[few]))
+    everything = _both_penalties(digits) + _both_penalties(digits.replace(groups=1))
+    return run_checks(
+        [
+            *(partial(search, name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()),
+            partial(on_each, "digits: fast = reference = lifted", _properties.routes_agree, some),
+            partial(on_each, f"digits: all {len(digits.groups)} certified", _certified, everything),
+            *(partial(examine, claim, seed) for claim in CLAIMS),
+        ],
+        seed,
+    )
 
 
-def _digit_checks(seed: int) -> Iterator[Check]:
-    """Ten images of each digit make its block. The other images are coded, alone and in groups of one digit."""
-    from sklearn.datasets import load_digits  # slow to import
+def _both_penalties(problem: Problem) -> list[Problem]:
+    return [problem, problem.replace(reconstructed=True)]
 
-    images, digits = load_digits(return_X_y=True)
-    images = (images / np.linalg.norm(images, axis=1, keepdims=True)).T
-    by_digit = [np.random.default_rng(seed).permutation(np.flatnonzero(digits == digit)) for digit in range(10)]
-    atoms, rest = np.concatenate([some[:10] for some in by_digit]), np.concatenate([some[10:] for some in by_digit])
 
-    def both_penalties(signals: np.ndarray, groups: np.ndarray | int) -> list[Problem]:
-        plain = Problem(images[:, atoms], images[:, signals], blocks=10, groups=groups, lam=0.1)
-        return [plain, plain.replace(reconstructed=True)]
-
-    def certified(problem: Problem) -> float:
-        return _properties.proved(problem, fast.solve(problem).coef, None, "the fast answer")
-
-    few = np.concatenate([by_digit[3][10:13], by_digit[8][10:11]])
-    yield on_each("digits: fast = reference = lifted", _properties.routes_agree, both_penalties(few, digits[few]))
-    everything = both_penalties(rest, 1) + both_penalties(rest, digits[rest])
-    yield on_each(f"digits: all {len(rest)} certified", certified, everything)
+def _certified(problem: Problem) -> float:
+    return _properties.proved(problem, fast.solve(problem).coef, None, "the fast answer")

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 
 import numpy as np
 from hypothesis import strategies as st
-from scipy.linalg import orth
+from scipy.linalg import hadamard, orth
 
 from bgsc import InputError, Problem
 
-__all__ = ["dictionaries", "problems"]
+__all__ = ["dictionaries", "incoherent_dictionaries", "problems"]
 
 WIDENING = frozenset({"groups", "weights", "reconstructed", "exact", "bounded", "p1", "any-p"})
 NARROWING = frozenset({"only-equal-blocks", "only-lasso"})
@@ -51,6 +51,25 @@ def dictionaries(draw: st.DrawFn, supports: Iterable[str] = ()) -> tuple[np.ndar
     scattered = not supports & NARROWING and draw(st.booleans())
     order = rng.permutation(len(labels)) if scattered else np.arange(len(labels))
     return draw(_scales) * np.hstack(parts)[:, order], labels[order]
+
+
+@st.composite
+def incoherent_dictionaries(draw: st.DrawFn) -> tuple[np.ndarray, np.ndarray]:
+    """A dictionary with more atoms than rows and a mutual subspace coherence of at most 0.36, and its block labels.
+
+    It is the identity beside part of a Hadamard basis. Its blocks may be skewed or given a dependent atom, and the
+    whole is rotated, shuffled and scaled.
+    """
+    rng, (rows, size) = draw(_generators), draw(st.sampled_from([(16, 1), (32, 2), (32, 1), (16, 2), (64, 2)]))
+    extra = size * draw(st.integers(1, rows // size))
+    parts = np.split(np.hstack([np.eye(rows), hadamard(rows)[:, :extra] / np.sqrt(rows)]), (rows + extra) // size, 1)
+    skew, dependent = draw(st.sampled_from([0, 0.03, 0.1])), draw(st.booleans())
+    parts = [part + skew * part @ rng.uniform(-1, 1, (size, size)) for part in parts]
+    parts[0] = np.hstack([parts[0], 0.1 * parts[0][:, : int(dependent)]])
+    labels = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+    turn = np.linalg.qr(rng.normal(size=(rows, rows)))[0] if draw(st.booleans()) else np.eye(rows)
+    order = rng.permutation(len(labels))
+    return draw(_scales) * turn @ np.hstack(parts)[:, order], labels[order]
 
 
 @st.composite

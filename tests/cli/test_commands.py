@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,15 @@ def test_an_interruption_keeps_the_old_output(bgsc, monkeypatch):
 
 
 def test_verify(bgsc):
-    outcome = bgsc("verify --cases 3 --json")
+    outcome = bgsc("verify --cases 3 --json --report report.html")
     assert (outcome.status, outcome.json["passed"]) == (0, True)
     assert all(check["cases"] for check in outcome.json["checks"])
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert page.count('src="data:image/png') == page.count("src=") == 8
+    assert "http" not in re.sub(r'src="[^"]*"', "", page)
+
+
+def test_coherence(bgsc):
+    assert bgsc("coherence D.npy --blocks 2 --json").json["k"] == 2
+    np.save("twins.npy", np.ones((2, 2)))
+    assert "No guarantee applies" in bgsc("coherence twins.npy --blocks 1 --p 1 --group-size 2").out

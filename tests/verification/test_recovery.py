@@ -1,0 +1,89 @@
+from collections import Counter
+from math import comb
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.linalg import hadamard
+
+from bgsc import InputError, Problem, fast, reference
+from bgsc.verification import certify_recovery, guarantee, phase_transition, strategies
+from bgsc.verification._transition import plant, recovery_errors
+
+TWO_BASES = np.hstack([np.eye(64), hadamard(64) / 8])
+
+
+def test_two_bases():
+    assured = guarantee(TWO_BASES, 2)
+    assert (assured.k, assured.cumulative[1], assured.b / assured.a) == pytest.approx((3, 0.1767767, 1))
+    assert [guarantee(TWO_BASES, 1, p=np.inf, group_size=s).k for s in (1, 4, 100)] == [4, 2, 0]
+    assert guarantee(TWO_BASES, 1, p=1, group_size=100).k == 4
+
+
+def test_weights():
+    assert guarantee(TWO_BASES, 2, weights=[1] * 32 + [np.inf] * 32).k == 32
+    assert guarantee(TWO_BASES, 2, weights=[1] * 32 + [3] * 32).k == 1
+    assert "unpenalised" in guarantee(TWO_BASES, 2, weights=[0] + [1] * 63).reason
+    assert guarantee(np.hstack([TWO_BASES, np.zeros((64, 2))]), 2).k == 3
+    assert guarantee(np.zeros((2, 2)), 1).k == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_blocks_that_share_a_line_have_no_guarantee(rng, dtype):
+    for _ in range(100):
+        D = rng.normal(size=(6, 3))[:, [0, 1, 0, 2]] @ np.kron(np.eye(2), rng.normal(size=(2, 2)))
+        assert guarantee(D.astype(dtype), 2, reconstructed=True).k == 0
+
+
+def test_what_is_guaranteed_is_recovered():
+    seen = Counter()
+
+    @given(strategies.incoherent_dictionaries(), st.sampled_from([2, 1, np.inf]), st.booleans(), st.integers(1, 3))
+    def recovered(dictionary, p, reconstructed, s):
+        D, blocks = dictionary
+        k = guarantee(D, blocks, p=p, reconstructed=reconstructed, group_size=s).k
+        base = Problem(D, D[:, 0], blocks=blocks, p=p, reconstructed=reconstructed)
+        problem, planted = plant(base, k, s, 1, np.random.default_rng(s))
+        if k:
+            answers = [(fast if p <= 2 else reference).solve(problem)]
+            if comb(blocks.max() + 1, k) < 3000:
+                answers.append(reference.sparsest(problem))
+                assert (answers[1].unique, answers[1].k) == (True, k)
+            assert max(recovery_errors(problem, answer.coef, planted) for answer in answers) <= 1e-6
+            seen[min(k, 2), len(answers)] += 1
+
+    recovered()
+    print(seen)
+    assert seen[2, 2]
+
+
+def test_a_certificate_reaches_past_the_guarantee(rng):
+    base = Problem(TWO_BASES, np.zeros(64), blocks=2)
+    for k, verdict in ((10, "pass"), (30, "fail")):
+        problem, planted = plant(base, k, 2, 1, rng)
+        support = planted.reshape(64, -1).any(axis=1)
+        certificate = certify_recovery(problem, np.flatnonzero(support))
+        assert certificate.verdict == verdict
+        if certificate:
+            scores = np.linalg.norm((TWO_BASES.T @ certificate.dual).reshape(64, -1), axis=1)
+            assert scores[~support].max() < 1 - 1e-4
+            assert scores[support] == pytest.approx(1)
+        else:
+            np.testing.assert_allclose(TWO_BASES @ certificate.better, problem.X, atol=1e-10)
+            better, worse = (np.linalg.norm(C.reshape(64, -1), axis=1).sum() for C in (certificate.better, planted))
+            assert better < worse
+
+
+def test_a_tie_is_not_a_recovery():
+    problem = Problem([[1, 0, 1], [0, 1, 0]], [1, 0], blocks=1)
+    assert certify_recovery(problem, [0]).verdict == certify_recovery(problem, [0, 2]).verdict == "undecided"
+    assert certify_recovery(problem.replace(weights=[1, 1, 2]), [True, False, False])
+    for support in ([1], [3], [0.5]):
+        with pytest.raises(InputError, match="support"):
+            certify_recovery(problem, support)
+
+
+def test_phase_transition():
+    result = phase_transition(TWO_BASES, 2, ks=[3, 32], group_sizes=[1, 2], trials=3)
+    assert (result.guaranteed, result.rates.tolist()) == (3, [[1, 0], [1, 0]])

@@ -1,0 +1,136 @@
+"""§1.1, after Eq. 6: the constants of D′, each measured on the explicit matrix, and the guarantee that they give."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from bgsc import Problem, reference
+from bgsc.verification._claim import Claim, Statement, small_problems
+from bgsc.verification._coherence import coherence
+from bgsc.verification._guarantee import guarantee
+from bgsc.verification._isometry import isometry, restricted_isometry
+from bgsc.verification._transition import plant
+
+Measure = Callable[[Any, np.ndarray], Any]
+
+
+def unit_atoms(rng: np.random.Generator) -> Iterator[Problem]:
+    return (problem.replace(D=problem.D / np.linalg.norm(problem.D, axis=0)) for problem in small_problems(rng))
+
+
+def compared(name: str, measure: Measure, factor: str = "", power: Any = 0) -> Callable[[Problem], dict[str, Any]]:
+    """A measure of D′, and the same measure of D times s to a power."""
+
+    def sides(problem: Problem) -> dict[str, Any]:
+        lift, s = reference.lift(problem), float(problem.X.shape[1])
+        direct = np.multiply(measure(problem.D, problem.blocks), s ** np.array(power))
+        return {f"{name} of D′": measure(lift.D, lift.blocks), f"{name} of D{factor}": direct}
+
+    return sides
+
+
+def kept(title: str, name: str, measure: Measure) -> Claim:
+    statement = Statement(f"Every constant of D′ is identical to that of D. Here: {title}.", compared(name, measure))
+    return Claim("§1.1", f"D′ keeps {title}", "holds", statement, cases=unit_atoms, limit=1e-10)
+
+
+def changed(title: str, name: str, measure: Measure, truth: str, factor: str, power: Any) -> Claim:
+    instead = Statement(truth, compared(name, measure, factor, power))
+    return replace(kept(title, name, measure), documented="refuted", instead=instead)
+
+
+def subspace_coherences(D: Any, blocks: np.ndarray) -> list[float]:
+    measured = coherence(D, blocks)
+    return [measured.mutual, measured.cumulative(2), *measured.pairwise.ravel()]
+
+
+def isometry_bounds(p: float) -> Measure:
+    """a² and b² for both penalties. They are compared only where they are known exactly, as for all small blocks."""
+
+    def measure(D: Any, blocks: np.ndarray) -> list[float]:
+        both = (isometry(D, blocks, p=p, reconstructed=reconstructed) for reconstructed in (False, True))
+        return [bound.upper**2 if bound.exact else np.nan for one in both for bound in (one.a, one.b)]
+
+    return measure
+
+
+def enumerable(rng: np.random.Generator) -> Iterator[Problem]:
+    """Cases whose lifted isometry bounds are exact at p = 1 and ∞."""
+    return (problem for problem in unit_atoms(rng) if problem.X.size <= 6)
+
+
+def guaranteed(rng: np.random.Generator) -> Iterator[Problem]:
+    """Groups with as many planted blocks as the constants of D′ allow, up to two, for each penalty and p."""
+    D = np.hstack([np.eye(32), hadamard(32)[:, :4] / np.sqrt(32)])
+    for blocks, reconstructed, p in (
+        (2, False, 2),
+        (2, True, 2),
+        (1, False, 1),
+        (1, False, np.inf),
+        (2, False, np.inf),
+    ):
+        problem = Problem(D, np.zeros((32, 2)), blocks=blocks, groups="all", p=p, reconstructed=reconstructed)
+        lift = reference.lift(problem)
+        k = guarantee(lift.D, lift.blocks, p=p, reconstructed=reconstructed).k
+        yield plant(problem, min(k, 2), 2, 1, rng)[0]
+
+
+def solutions(problem: Problem) -> dict[str, Any]:
+    convex, sparsest = reference.solve(problem, tol=1e-9), reference.sparsest(problem)
+    order = np.argsort(-np.abs(sparsest.coef), axis=None)
+    return {"the ℓ1 solution": convex.coef.ravel()[order], "the ℓ0 solution": sparsest.coef.ravel()[order]}
+
+
+BOUNDS = "(a², b², and the same for P′)"
+CLAIMS = (
+    kept("the subspace coherences", "μ_S, ζ_2 and all μ_ij", subspace_coherences),
+    kept("Eldar's sub-coherence", "ν", lambda D, blocks: coherence(D, blocks).sub),
+    changed(
+        "Eldar's block coherence",
+        "μ_B",
+        lambda D, blocks: coherence(D, blocks).block,
+        "μ_B is divided by the block size, so that of D′ is that of D divided by s.",
+        " over s",
+        -1,
+    ),
+    kept(
+        "the restricted isometry constants", "δ_1, δ_2", lambda *D: [restricted_isometry(*D, k).upper for k in (1, 2)]
+    ),
+    kept("the isometry bounds at p = 2", BOUNDS, isometry_bounds(2)),
+    replace(
+        changed(
+            "the isometry bounds at p = 1",
+            BOUNDS,
+            isometry_bounds(1),
+            "At p = 1, a² is divided by s, and b² is kept.",
+            ", with a² over s",
+            (-1, 0, -1, 0),
+        ),
+        cases=enumerable,
+    ),
+    replace(
+        changed(
+            "the isometry bounds at p = ∞",
+            BOUNDS,
+            isometry_bounds(np.inf),
+            "At p = ∞, a² is kept, and b² is multiplied by s.",
+            ", with b² times s",
+            (0, 1, 0, 1),
+        ),
+        cases=enumerable,
+    ),
+    Claim(
+        "§1.1",
+        "recovery carries over to groups",
+        "holds",
+        Statement(
+            "Under appropriate conditions the ℓ1 and ℓ0 programs of a group have the same solution. "
+            "Here the condition is (b/a)·ζ_k + ζ_(k−1) < 1, with the constants of D′.",
+            solutions,
+        ),
+        cases=guaranteed,
+    ),
+)

@@ -1,0 +1,147 @@
+"""§1.2, Eq. 7 to 10: the block update of R-BGSC. Each case is one block, with the others already subtracted from X."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from bgsc import Problem, fast, reference
+from bgsc._rank import DOUBLE
+from bgsc.verification._arithmetic import Arithmetic, truncate
+from bgsc.verification._claim import Claim, Statement, small_problems
+
+STATIONARY = 1e-4  # a minimiser is known only to the square root of its duality gap
+
+
+def penalised(rng: np.random.Generator) -> Iterator[Problem]:
+    """λ is small enough for the solution not to be zero, as the derivation assumes."""
+    problems = (problem for problem in small_problems(rng) if problem.X.any())
+    return (problem.replace(reconstructed=True, lam=0.5) for problem in problems)
+
+
+def one_block(rng: np.random.Generator) -> Iterator[Problem]:
+    for problem in penalised(rng):
+        yield problem.replace(blocks=problem.D.shape[1], X=problem.X + rng.uniform(-0.2, 0.2, problem.X.shape).round(1))
+
+
+def with_zero_updates(rng: np.random.Generator) -> Iterator[Problem]:
+    for problem in one_block(rng):
+        yield from (problem, problem.replace(lam=2 * np.linalg.norm(problem.X)))
+
+
+def with_a_small_entry(rng: np.random.Generator) -> Iterator[Problem]:
+    """Two rows are the fewest in which a threshold can remove one entry of an atom and keep another."""
+    yield Problem([[1], [4]], [[0.25], [1]], blocks=1, lam=0.5, reconstructed=True)
+    yield from one_block(rng)
+
+
+def penalties(problem: Problem) -> dict[str, Any]:
+    C = reference.solve(problem, tol=1e-10).coef
+    residual = np.linalg.norm(problem.X - problem.D @ C)
+    least = reference.solve(problem.replace(lam=None, max_residual=residual)).objective
+    return {"its penalty": Arithmetic(problem.replace(lam=None)).objective(C), "the least for its residual": least}
+
+
+def gradient(problem: Problem) -> dict[str, Any]:
+    D, fit = problem.D, problem.D @ reference.solve(problem, tol=1e-10).coef
+    return {"DᵀDC + λDᵀDC/‖DC‖": D.T @ fit + problem.lam * D.T @ fit / np.linalg.norm(fit), "DᵀX": D.T @ problem.X}
+
+
+def factored_gradient(problem: Problem) -> dict[str, Any]:
+    (_, _, S, Vt), C = truncate(problem.D, DOUBLE), reference.solve(problem, tol=1e-10).coef
+    Z = S[:, None] * Vt @ C
+    left = Vt.T * S**2 @ Vt @ C + problem.lam * Vt.T * S @ Z / np.linalg.norm(Z)
+    return {"VS²VᵀC + λVS·SVᵀC/‖SVᵀC‖": left, "N": problem.D.T @ problem.X}
+
+
+def unit_length(problem: Problem) -> dict[str, Any]:
+    _, _, S, Vt = truncate(problem.D, DOUBLE)
+    kappa = np.linalg.norm(problem.D @ reference.solve(problem, tol=1e-10).coef)
+    Y = Vt @ problem.D.T @ problem.X / ((kappa + problem.lam) * S[:, None])
+    return {"‖Y‖ at the optimal κ": np.linalg.norm(Y), "the required length": 1}
+
+
+def closed_form(problem: Problem) -> dict[str, Any]:
+    update = Arithmetic(problem).objective(fast.rbgsc_update(problem.D, problem.X, problem.lam or 0))
+    return {"the closed form's objective": update, "the optimum": reference.solve(problem).objective}
+
+
+def roots(problem: Problem) -> dict[str, Any]:
+    (_, U, S, Vt), lam = truncate(problem.D, DOUBLE), problem.lam or 0
+    N = Vt @ problem.D.T @ problem.X
+    root = brentq(lambda kappa: np.linalg.norm(N / ((kappa + lam) * S[:, None])) - 1, 0, np.linalg.norm(problem.X))
+    return {"the root κ": root, "‖UᵀX‖ − λ": np.linalg.norm(U.T @ problem.X) - lam}
+
+
+def soft_thresholds(problem: Problem) -> dict[str, Any]:
+    problem, inverse = problem.replace(p=1), np.linalg.pinv(problem.D)
+    starts = (problem.X, problem.D @ inverse @ problem.X)
+    updates = [inverse @ (np.sign(Z) * np.maximum(np.abs(Z) - problem.lam, 0)) for Z in starts]
+    best = min(Arithmetic(problem).objective(C).item() for C in updates)
+    return {"the better of the two objectives": best, "the optimum": reference.solve(problem).objective}
+
+
+def iterated(problem: Problem) -> dict[str, Any]:
+    problem = problem.replace(p=1)
+    return {"fast.solve's objective": fast.solve(problem).objective, "the optimum": reference.solve(problem).objective}
+
+
+CLAIMS = (
+    Claim(
+        "Eq. 7",
+        "P′_ℓ1,p as a penalised problem",
+        "holds",
+        Statement("The minimiser of Eq. 7 solves P′_ℓ1,p, with the constraint relaxed to its own residual.", penalties),
+        cases=penalised,
+        limit=STATIONARY,
+    ),
+    Claim(
+        "§1.2",
+        "p = 1 is straightforward",
+        "refuted",
+        Statement(
+            "The case p = 1 is straightforward. We read this as: soft-thresholding X, or its projection, and "
+            "projecting onto the block gives the update. The paper gives no formula, and may have meant another.",
+            soft_thresholds,
+        ),
+        instead=Statement("At p = 1 the update is a generalised lasso, which an iterative method solves.", iterated),
+        cases=with_a_small_entry,
+    ),
+    Claim(
+        "Eq. 8",
+        "the gradient vanishes",
+        "holds",
+        Statement("Where D_rC_r is not zero at the optimum, the gradient in C_r is zero.", gradient),
+        cases=one_block,
+        limit=STATIONARY,
+    ),
+    Claim(
+        "Eq. 9",
+        "the same, through the SVD",
+        "holds",
+        Statement("With D_r = USVᵀ, that is VS²VᵀC + λVS·SVᵀC/‖SVᵀC‖ = N.", factored_gradient),
+        cases=one_block,
+        limit=STATIONARY,
+    ),
+    Claim(
+        "Eq. 10",
+        "the update",
+        "holds with a correction",
+        Statement("The update is given by Y = (κS + λS)⁻¹VᵀN, with κ = ‖D_rC_r‖ such that ‖Y‖ = 1.", unit_length),
+        amended=Statement(
+            "It needs the case that the derivation sets aside: if ‖UᵀX‖ ≤ λ, no κ > 0 exists and the block is zero. "
+            "With S cut to its rank, both cases are C = (1 − λ/‖UᵀX‖)₊·VS⁻¹UᵀX.",
+            closed_form,
+        ),
+        cases=with_zero_updates,
+        limit=STATIONARY,
+    ),
+    Claim(
+        "§1.2",
+        "solving for κ",
+        "holds",
+        Statement("κ can be found as for BGSC, as a root. (No search is needed: the root is ‖UᵀX‖ − λ.)", roots),
+        cases=one_block,
+    ),
+)

@@ -1,0 +1,88 @@
+"""How nearly the blocks of a dictionary preserve lengths."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import InputError, _inputs
+from bgsc._partition import members
+from bgsc.verification._arithmetic import conjugate
+from bgsc.verification._dictionary import Dictionary, cross_norms, dense, largest_sums
+from bgsc.verification._extremes import Interval, greatest, least
+
+MAX_WORK = 3 * 10**8  # subsets × (columns of one)³, about the multiplications for their eigenvalues
+MAX_SUBSETS = 50_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Isometry:
+    """The best a and b with a·M(Z) ≤ ‖Z‖ ≤ b·M(Z), for every Z in the span of any one block.
+
+    M(Z) is the least penalty at which the block produces Z. Each is an `Interval`, which says whether it is exact.
+    """
+
+    a: Interval
+    b: Interval
+
+
+def isometry(
+    D: Any, blocks: ArrayLike, *, p: float = 2, reconstructed: bool = False, weights: ArrayLike | None = None
+) -> Isometry:
+    """The block isometry bounds of a dense or sparse dictionary. For a group, measure the D′ of `reference.lift`.
+
+    They are exact at p = 2, and for small blocks at p = 1 and ∞. Zero and excluded blocks are left out.
+    """
+    dictionary = Dictionary(D, blocks)
+    weights = _inputs.block_weights(weights, len(dictionary.parts))
+    used = usable(dictionary, weights)
+    if not used.size or not weights[used].all():
+        raise InputError("Isometry bounds need a block that is not zero or excluded, and weights that are positive.")
+    return bounds(dictionary, weights, _inputs.exponent(p), _inputs.flag("reconstructed", reconstructed))
+
+
+def usable(dictionary: Dictionary, weights: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.isfinite(weights) & [len(S) > 0 for _, S in dictionary.factors])
+
+
+def bounds(dictionary: Dictionary, weights: np.ndarray, p: float, reconstructed: bool) -> Isometry:
+    a, b = [], []
+    for label in usable(dictionary, weights):
+        (U, S), weight = dictionary.factors[label], weights[label]
+        if p == 2:
+            low, high = np.outer((1, 1) if reconstructed else (S.min(), S.max()), (1, 1))
+        elif reconstructed:  # M(Uy) = ‖Uy‖_p
+            low, high = 1 / np.array([greatest(dense(U), p), least(dense(U), p)])[:, ::-1]
+        else:  # The dual norm of M is ‖D_bᵀUy‖_q, and it has the reciprocal bounds.
+            G = dense(dictionary.parts[label].T @ U)
+            low, high = np.array([least(G, conjugate(p)), greatest(G, conjugate(p))])
+        a.append(low / weight)
+        b.append(high / weight)
+    return Isometry(a=Interval(*np.min(a, axis=0).tolist()), b=Interval(*np.max(b, axis=0).tolist()))
+
+
+def restricted_isometry(D: Any, blocks: ArrayLike, k: int) -> Interval:
+    """δ_k, the least δ with (1 − δ)‖c‖² ≤ ‖Dc‖² ≤ (1 + δ)‖c‖² for every c on k blocks.
+
+    It is exact when the subsets of k blocks are few enough to try. Otherwise the most coherent subsets give the lower
+    bound, and Gershgorin's theorem for blocks gives the upper one.
+    """
+    dictionary = Dictionary(D, blocks)
+    atoms = members(dictionary.labels)
+    k = min(_inputs.count("k", k), len(atoms))
+    affordable = max(1, min(MAX_SUBSETS, MAX_WORK // (k * max(map(len, atoms))) ** 3))
+
+    def deviation(subset: Any) -> float:
+        part = dictionary.D[:, np.concatenate([atoms[label] for label in subset])]
+        return float(np.abs(np.linalg.eigvalsh(dense(part.T @ part)) - 1).max())
+
+    if k == 1 or comb(len(atoms), k) <= affordable:
+        return Interval(*[max(map(deviation, combinations(range(len(atoms)), k)))] * 2)
+    cross = cross_norms(dictionary.parts)
+    radii = np.array([deviation([label]) for label in range(len(atoms))]) + largest_sums(cross, k - 1)
+    np.fill_diagonal(cross, np.inf)
+    lower = max(deviation(np.argsort(-cross[label])[:k]) for label in np.argsort(-radii)[:affordable])
+    return Interval(lower, max(lower, float(radii.max())))

@@ -1,0 +1,35 @@
+"""A report as one HTML page that needs nothing else."""
+
+import base64
+import io
+import platform
+from collections.abc import Iterable
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+from bgsc.verification._claim import Finding
+from bgsc.verification._report import Report
+
+LIBRARIES = ("bgsc", "numpy", "scipy", "cvxpy", "clarabel", "scs", "numba", "hypothesis")
+
+
+def page(report: Report, title: str, plates: Iterable[Any] = ()) -> str:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    template = environment.from_string(files("bgsc.verification").joinpath("_page.html").read_text(encoding="utf-8"))
+    return template.render(
+        title=title,
+        report=report,
+        checks=[check for check in report.checks if not isinstance(check, Finding)],
+        findings=[check for check in report.checks if isinstance(check, Finding)],
+        plates=plates,
+        embedded=_embedded,
+        versions={"Python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+    )
+
+
+def _embedded(figure: Any) -> str:
+    figure.savefig(image := io.BytesIO(), format="png", dpi=170)
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -1,0 +1,76 @@
+"""The phase transition: how often planted blocks are recovered, against their number and the size of the group."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import InputError, Problem, _inputs, fast
+from bgsc._progress import progress
+from bgsc.verification._arithmetic import Arithmetic
+from bgsc.verification._guarantee import guarantee
+
+RECOVERED = 1e-4  # the relative error of the D_bC_b, which can be the square root of the solver's gap
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PhaseTransition:
+    """Rates of recovery by the exact form at p = 2.
+
+    Attributes:
+        ks: The numbers of planted blocks.
+        group_sizes: The numbers of signals in a group.
+        rates: The share of trials in which every D_bC_b was recovered, group sizes × ks.
+        guaranteed: The largest k that `guarantee` allows. At p = 2 it is the same for every group size.
+    """
+
+    ks: np.ndarray
+    group_sizes: np.ndarray
+    rates: np.ndarray
+    guaranteed: int
+
+
+def phase_transition(
+    D: Any,
+    blocks: ArrayLike,
+    *,
+    ks: Iterable[int],
+    group_sizes: Iterable[int] = (1,),
+    reconstructed: bool = False,
+    trials: int = 20,
+    seed: int = 0,
+) -> PhaseTransition:
+    """Plant Gaussian coefficients on k random blocks, `trials` times for each k and group size, and solve P or P′."""
+    base = Problem(D, np.zeros(np.shape(D)[:1]), blocks=blocks, reconstructed=reconstructed)
+    ks, sizes = [_inputs.count("ks", k) for k in ks], [_inputs.count("group_sizes", s) for s in group_sizes]
+    if max(ks, default=0) > len(base.weights):
+        raise InputError(f"ks goes up to {max(ks)}, but there are only {len(base.weights)} blocks.")
+    trials, rng = _inputs.count("trials", trials), np.random.default_rng(_inputs.count("seed", seed, least=0))
+    rates = np.empty((len(sizes), len(ks)))
+    with progress(rates.size, "cell") as advance:
+        for i, j in np.ndindex(rates.shape):
+            problem, planted = plant(base, ks[j], sizes[i], trials, rng)
+            rates[i, j] = np.mean(recovery_errors(problem, fast.solve(problem).coef, planted) <= RECOVERED)
+            advance(1)
+    bound = guarantee(D, blocks, reconstructed=reconstructed).k
+    return PhaseTransition(ks=np.array(ks), group_sizes=np.array(sizes), rates=rates, guaranteed=bound)
+
+
+def plant(base: Problem, k: int, s: int, n_groups: int, rng: np.random.Generator) -> tuple[Problem, np.ndarray]:
+    """Groups of s signals, each built from k blocks that are not excluded, and their coefficients."""
+    allowed = np.flatnonzero(np.isfinite(base.weights))
+    used = np.column_stack([np.isin(base.blocks, rng.choice(allowed, k, replace=False)) for _ in range(n_groups)])
+    C = np.repeat(used, s, axis=1) * rng.normal(size=(len(used), n_groups * s))
+    return base.replace(X=base.D @ C, groups=s), C
+
+
+def recovery_errors(problem: Problem, C: np.ndarray, planted: np.ndarray) -> np.ndarray:
+    """For each group, the largest error of a D_bC_b, relative to the largest planted one."""
+    arithmetic = Arithmetic(problem)
+    error, size = (
+        np.max([arithmetic.norm(block.D @ M[block.atoms]) for block in arithmetic.blocks], axis=0)
+        for M in (C - planted, planted)
+    )
+    return error / np.where(size > 0, size, 1)
