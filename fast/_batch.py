@@ -9,12 +9,13 @@ from bgsc.fast._factor import reciprocal
 from bgsc.fast._gap import Ledger, Limits
 from bgsc.fast._interior import interior_point
 from bgsc.fast._reduction import Reduction
+from bgsc.fast._splitting import splitting
 from bgsc.fast._standard import Batch, each, inner, times
 
 ROUNDING = 1e-14  # the error, relative to ‖X‖, of a residual computed in double precision
 
 # From the cheapest to the surest. Each takes the groups that are still unfinished, and leaves those that resist it.
-METHODS = (block_descent, interior_point)
+METHODS = (block_descent, splitting, interior_point)
 
 
 class Answer(NamedTuple):
@@ -24,6 +25,7 @@ class Answer(NamedTuple):
     Theta: np.ndarray
     objective: np.ndarray
     gap: np.ndarray
+    iterations: np.ndarray
 
 
 def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
@@ -41,7 +43,7 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     size = np.sqrt(inner(inside, inside))
     if reduction.standard is None:
         C = reduction.to_user(np.zeros((*X.shape[:2], reduction.width)), X)
-        return Answer(C, remainder * bool(lam), size**2 / 2 * bool(lam), 0 * size)
+        return Answer(C, remainder * bool(lam), size**2 / 2 * bool(lam), 0 * size, np.zeros(len(X), dtype=int))
 
     size[size == 0] = 1
     mu, noise = lam / (size * scale), ROUNDING * np.sqrt(inner(X, X)) / size
@@ -58,4 +60,4 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     if rows is not None:
         # The part of X that no block reaches counts against ε, and the dual point has to account for it.
         Theta = times(Theta, rows.T) + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps))
-    return Answer(reduction.to_user(Y, X), Theta, primal * size * unit, gap)
+    return Answer(reduction.to_user(Y, X), Theta, primal * size * unit, gap, limits.max_iter - ledger.iterations_left)

@@ -11,6 +11,11 @@ from bgsc.fast._compile import kernel
 
 DEPTH = 5  # how many past steps Anderson acceleration mixes
 SINGLE_REACH = 1e-7  # the most that steps in single precision can shrink a gap before it is measured afresh
+FIRST = 4  # blocks in the first working set
+NEAR = 0.95  # a block joins the working set if its score is over this part of λ
+LOOSE = 0.03  # while blocks are still joining, a working set is solved to this part of the gap
+RELAXATION = 1.6  # of the Douglas–Rachford step, which converges below 2
+SETBACK = 2.0  # a mixed point is given up if the step from it is this many times longer than the last
 
 
 @kernel
@@ -267,4 +272,59 @@ def descend(
                 _subtract(Q.ravel(), 1.0, scratch[2])
 
 
-FIRST, NEAR, LOOSE = 4, 0.95, 0.03
+@kernel
+def split(
+    live: ndarray,
+    starts: ndarray,
+    t: ndarray,
+    state: ndarray,
+    delta: ndarray,
+    history: ndarray,
+    products: ndarray,
+    counts: ndarray,
+    lengths: ndarray,
+) -> None:
+    """One accelerated Douglas–Rachford step for each live group.
+
+    `state` holds each group's S, Z and P. `delta` brings the change in P, and takes away the change in V = 2Z − S.
+    `history` holds the changes of the iterate and of the plain step, and then the last move and the last plain step.
+    """
+    s, m = delta.shape[1:]
+    weights, factors, norms = np.empty(DEPTH), np.empty(m), np.empty(m)
+    for row in range(len(live)):
+        g = live[row]
+        S, Z, P, d = state[g, 0].ravel(), state[g, 1].ravel(), state[g, 2].ravel(), delta[row].ravel()
+        moves, changes, count = history[g, 0], history[g, 1], counts[g]
+        move, step, moved, changed = moves[DEPTH], changes[DEPTH], moves[count % DEPTH], changes[count % DEPTH]
+        for i in range(s * m):
+            P[i] += d[i]
+            d[i] = RELAXATION * (Z[i] - S[i] + P[i])
+        length = np.sqrt(_inner(d, d))
+        if count > 0 and not length <= SETBACK * lengths[g]:  # Undo the mixing, and take the plain step in its place.
+            for i in range(s * m):
+                move[i] = step[i] - move[i]
+            counts[g] = -1
+        else:
+            for i in range(s * m):
+                changed[i] = d[i] - step[i]
+                moved[i] = move[i] + changed[i]
+            for i in range(s * m):
+                move[i] = step[i] = d[i]
+            counts[g], lengths[g] = count + 1, length
+            for j in range(_anderson_weights(changes, step, products[g], count + 1, weights) if count >= 0 else 0):
+                weight, earlier = np.float32(weights[j]), moves[j]
+                for i in range(s * m):
+                    move[i] -= weight * earlier[i]
+
+        for i in range(s * m):
+            S[i] += move[i]
+        _block_norms(state[g, 0], starts, norms)
+        for b in range(len(starts) - 1):
+            factor, part = 1 - t[g] / norms[b] if norms[b] > t[g] else 0.0, factors[starts[b] : starts[b + 1]]
+            for i in range(len(part)):
+                part[i] = factor
+        for at in range(0, s * m, m):
+            old, new, own, out = Z[at:], S[at:], move[at:], d[at:]
+            for i in range(m):
+                z = factors[i] * new[i]
+                out[i], old[i] = 2 * (z - old[i]) - own[i], z

@@ -1,6 +1,8 @@
 """The public entry points: cut a problem into batches, solve them, and assemble the `Solution`."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +13,11 @@ from bgsc._partition import members_by_size
 from bgsc._problem import Problem, require_problem
 from bgsc._progress import progress
 from bgsc._solution import Solution
-from bgsc.fast._batch import solve_batch
+from bgsc.fast._batch import Answer, solve_batch
 from bgsc.fast._factor import run
 from bgsc.fast._gap import Limits
 from bgsc.fast._reduction import Reduction
+from bgsc.fast._screening import Screen, is_wide, solve_wide
 from bgsc.fast._threads import one_blas_thread, spread
 
 # Enough signals for BLAS to run at speed, and few enough to stay in cache. The batches never depend on n_jobs.
@@ -61,10 +64,9 @@ def solve(
         advance = stack.enter_context(progress(X.shape[1], "signal"))
         if len(batches) > 1:
             stack.enter_context(one_blas_thread())
-        reduction = Reduction(problem)
-        _require_reach(problem, reduction, tol)
-        tasks = ((reduction, _gather(X, b), None if start is None else _gather(start, b), limits) for b in batches)
-        answers = spread(solve_batch, tasks, n_jobs) if len(batches) > 1 else [solve_batch(*next(tasks))]
+        dictionary, work = _prepare(problem, tol)
+        tasks = ((dictionary, _gather(X, b), None if start is None else _gather(start, b), limits) for b in batches)
+        answers = spread(work, tasks, n_jobs) if len(batches) > 1 else [work(*next(tasks))]
         for signals, answer in zip(batches, answers, strict=True):
             advance(signals.size)
             where, groups = run(signals.ravel()), problem.groups[signals[:, 0]]
@@ -96,6 +98,15 @@ def require_supported(problem: Problem) -> None:
     require_problem(problem)
     if problem.p not in (1, 2):
         raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
+
+
+def _prepare(problem: Problem, tol: float) -> tuple[Any, Callable[..., Answer]]:
+    """The work on the dictionary that all batches share, and the function that solves a batch with it."""
+    if is_wide(problem):
+        return Screen(problem), solve_wide
+    reduction = Reduction(problem)
+    _require_reach(problem, reduction, tol)
+    return reduction, solve_batch
 
 
 def _batches(problem: Problem) -> list[np.ndarray]:

@@ -32,12 +32,19 @@ class Standard:
     L: np.ndarray | None = None  # blocks × n × width
     # Made on demand. Two threads may both make one, to the same effect: there is no lock for a fork to inherit.
     _spectrum: Spectrum | None = field(default=None, repr=False)
+    _single: np.ndarray | None = field(default=None, repr=False)
     _gram: np.ndarray | None = field(default=None, repr=False)
 
     def spectrum(self) -> Spectrum:
         if self._spectrum is None:
             self._spectrum = diagonalise(self.A)
         return self._spectrum
+
+    def single(self) -> np.ndarray:
+        """The spectrum's dictionary, in single precision."""
+        if self._single is None:
+            self._single = self.spectrum().A.astype(np.float32)
+        return self._single
 
     def gram(self) -> np.ndarray:
         if self._gram is None:
@@ -57,6 +64,12 @@ class Standard:
         if self.entrywise:
             return np.abs(Z).reshape(len(Z), -1)
         return np.sqrt(np.add.reduceat(np.einsum("gsm,gsm->gm", Z, Z), self.starts[:-1], axis=1))
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """One value per cell, as from `norms`, shaped to multiply groups × signals × columns."""
+        if self.entrywise:
+            return values.reshape(len(values), -1, self.A.shape[1])
+        return np.repeat(values, np.diff(self.starts), axis=1)[:, None]
 
 
 class Batch(NamedTuple):

@@ -79,7 +79,8 @@ def _coherences(title: str, pairwise: np.ndarray) -> Figure:
 
 
 def _convergence(problem: Problem) -> Figure:
-    optimum, gaps, errors = reference.solve(problem, tol=1e-10).objective, [1.0], []
+    optimum, gaps = reference.solve(problem, tol=1e-10).objective, [1.0]
+    errors: list[float] = []
     while gaps[-1] > 1e-8 and len(errors) < 200:
         try:
             solution = fast.solve(problem, max_iter=len(gaps))

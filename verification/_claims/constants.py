@@ -97,7 +97,9 @@ CLAIMS = (
         -1,
     ),
     kept(
-        "the restricted isometry constants", "δ_1, δ_2", lambda *D: [restricted_isometry(*D, k).upper for k in (1, 2)]
+        "the restricted isometry constants",
+        "δ_1, δ_2",
+        lambda D, blocks: [restricted_isometry(D, blocks, k).upper for k in (1, 2)],
     ),
     kept("the isometry bounds at p = 2", BOUNDS, isometry_bounds(2)),
     replace(

@@ -32,7 +32,7 @@ def with_zero_updates(rng: np.random.Generator) -> Iterator[Problem]:
 
 def with_a_small_entry(rng: np.random.Generator) -> Iterator[Problem]:
     """Two rows are the fewest in which a threshold can remove one entry of an atom and keep another."""
-    yield Problem([[1], [4]], [[0.25], [1]], blocks=1, lam=0.5, reconstructed=True)
+    yield Problem(np.array([[1], [4]]), np.array([[0.25], [1]]), blocks=1, lam=0.5, reconstructed=True)
     yield from one_block(rng)
 
 
@@ -51,7 +51,7 @@ def gradient(problem: Problem) -> dict[str, Any]:
 def factored_gradient(problem: Problem) -> dict[str, Any]:
     (_, _, S, Vt), C = truncate(problem.D, DOUBLE), reference.solve(problem, tol=1e-10).coef
     Z = S[:, None] * Vt @ C
-    left = Vt.T * S**2 @ Vt @ C + problem.lam * Vt.T * S @ Z / np.linalg.norm(Z)
+    left = Vt.T * S**2 @ Vt @ C + Vt.T * S @ Z * problem.lam / np.linalg.norm(Z)
     return {"VS²VᵀC + λVS·SVᵀC/‖SVᵀC‖": left, "N": problem.D.T @ problem.X}
 
 
