@@ -1,48 +1,55 @@
 """The paper's block descent, for the penalised form. It is the quickest method unless the blocks are coherent.
 
-The kernel takes its steps with a single-precision Gram matrix. Each round starts from an exact gradient, so the
-rounds refine the answer to any accuracy.
+The kernel takes its steps in single precision. Each round starts from an exact gradient, so the rounds refine the
+answer to any accuracy.
 """
 
 import numpy as np
 
+from bgsc.fast._factor import run
 from bgsc.fast._gap import Ledger, measure
-from bgsc.fast._kernels import descend
+from bgsc.fast._kernels import descend, room
 from bgsc.fast._standard import each
 
-MAX_ATOMS = 4000  # the Gram matrix takes 4m² bytes
-WORTH = 60  # descent gives way once it has done the work of this many iterations of splitting
-LEAST_WORK = 2e5  # multiplications per signal, below which work is cheaper than changing method
-MOST_WORK = 1e10  # multiplications in one call of the kernel, which cannot be interrupted
-ROUNDS = 4
+GRAM_ATOMS = 4000  # the Gram matrix takes 4m² bytes
+GRAM_ATOMS_PER_SIGNAL = 120  # with more, it costs more to form than it saves
+
+# Work is counted in multiplications, at the speed of a product with a whole batch.
+SKINNY = 4  # a product with s signals takes as long as one with s + SKINNY would
+OVERHEAD = 2e6  # of Python, in one iteration of splitting
+WORTH = 120  # descent gives way once it has taken as long as this many iterations of splitting
+ROUNDS = 8  # a round that ends by itself counts as this part of all that, so that rounding cannot keep it going
+MOST_WORK = 5e9  # for one call of the kernel, which cannot be interrupted
 
 
 def block_descent(ledger: Ledger, start: np.ndarray | None) -> None:
     standard, batch = ledger.standard, ledger.batch
-    n, m = standard.A.shape
-    if not batch.penalised or standard.L is not None or m > MAX_ATOMS:
+    if not batch.penalised or standard.L is not None:
         return
-    groups = np.flatnonzero(ledger.unfinished())
+    (n, m), s, groups = standard.A.shape, batch.X.shape[1], np.flatnonzero(ledger.unfinished())
     if start is None:
         C, _, scores, primal, _ = (array[groups] for array in ledger.best)
     else:
         C, _, scores, primal, _ = measure(standard, batch.take(groups), start[groups])
-    gram, e = standard.gram(), np.einsum("nm,nm->m", standard.A, standard.A)
-    starts = np.arange(m + 1) if standard.entrywise else standard.starts
-    work = min(max(WORTH * 2 * n * m, LEAST_WORK), MOST_WORK / C.shape[1])
-    space = np.empty(m * m, np.float32)
-    for _ in range(ROUNDS):
-        mu, goal = batch.mu[groups], 0.8 * ledger.tol
-        Q, reached, lead = scores * each(mu), np.zeros(len(groups), dtype=bool), 2
-        for i, group in enumerate(groups):
-            left = ledger.iterations_left[group]
-            sweeps, reached[i] = descend(gram, e, starts, mu[i], C[i], Q[i], mu[i] * primal[i], goal, work, left, space)
-            ledger.iterations_left[group] = left - sweeps
-            lead += 1 if reached[i] else -1
-            if lead == 0 or ledger.stopped:  # The groups share a dictionary, so the rest would fare no better.
-                break
-        C, _, scores, primal, _ = ledger.offer(groups[: i + 1], C[: i + 1])
-        again = np.flatnonzero(reached & ledger.unfinished(groups))
-        if not again.size:
+    is_gram = m <= min(GRAM_ATOMS, GRAM_ATOMS_PER_SIGNAL * len(batch.X) * s)
+    coupling, e = standard.gram() if is_gram else standard.atoms(), np.repeat(standard.squares(), s)
+    scratch, allowance, spent = room(coupling, s), MOST_WORK / (s + SKINNY), np.zeros(len(groups))
+
+    while groups.size:
+        splitting = WORTH * (2 * n * m * (len(groups) * s + SKINNY) + OVERHEAD) + 8 * n * m * min(n, m)
+        budget, mu, left = splitting / (len(groups) * (s + SKINNY)), batch.mu[groups], ledger.iterations_left[groups]
+        if (spent >= budget).all():
             return
-        groups, C, scores, primal = (array[again] for array in (groups, C, scores, primal))
+        fit = mu * (primal - standard.norms(C).sum(axis=1)) if C.any() else mu * primal
+        facts = np.column_stack([mu, fit, budget - spent, np.minimum(left, 2**50)])
+        Cs, Qs = (np.ascontiguousarray(Y.mT).reshape(len(Y), -1) for Y in (C, scores * each(mu)))
+        promising = descend(coupling, is_gram, e, standard.cells(), Cs, Qs, facts, 0.9 * ledger.tol, allowance, scratch)
+        work, sweeps = budget - spent - facts[:, 2], np.minimum(left, 2**50) - facts[:, 3].astype(int)
+        spent += work + (work.sum() < allowance) * budget / ROUNDS
+        ledger.iterations_left[groups] -= sweeps
+
+        C = np.ascontiguousarray(Cs.reshape(-1, m, s).mT)
+        if (moved := np.flatnonzero(sweeps)).size:
+            _, _, scores[run(moved)], primal[moved], _ = ledger.offer(groups[moved], C[run(moved)])
+        again = np.flatnonzero(ledger.unfinished(groups) & promising)
+        groups, C, scores, primal, spent = (array[again] for array in (groups, C, scores, primal, spent))

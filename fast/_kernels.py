@@ -1,4 +1,4 @@
-"""The compiled inner loops. Signals are rows here, so C is s × m, and block b is columns starts[b] to starts[b + 1].
+"""The compiled inner loops: block descent, the step of splitting, and the Anderson acceleration of both.
 
 They share a file because Numba's cache notices a change only in the file of the function that was called. They use
 plain loops over slices, which compile several times faster than array expressions and vectorise as well.
@@ -7,18 +7,33 @@ plain loops over slices, which compile several times faster than array expressio
 import numpy as np
 from numpy import ndarray
 
-from bgsc.fast._compile import kernel
+from bgsc.fast._compile import blas_helper, helper, kernel
 
 DEPTH = 5  # how many past steps Anderson acceleration mixes
+SETBACK = 2.0  # a mixed point is given up if the step from it is this many times longer than the last
 SINGLE_REACH = 1e-7  # the most that steps in single precision can shrink a gap before it is measured afresh
+SET_REACH = 1e-5  # the same for one working set, whose sweeps add up their rounding
 FIRST = 4  # blocks in the first working set
 NEAR = 0.95  # a block joins the working set if its score is over this part of λ
-LOOSE = 0.03  # while blocks are still joining, a working set is solved to this part of the gap
+LOOSE = 0.1  # while blocks are still joining, a working set is solved to this part of the gap
+ONE = np.float32(1)
+LANES = 32  # vectors are padded to a multiple of this, so that their loops have no scalar tail
 RELAXATION = 1.6  # of the Douglas–Rachford step, which converges below 2
-SETBACK = 2.0  # a mixed point is given up if the step from it is this many times longer than the last
 
 
-@kernel
+def memory(count: int, size: int) -> tuple[ndarray, ndarray]:
+    """What Anderson acceleration remembers, for each of several iterations.
+
+    The vectors are the changes of the iterate, the last move, the changes of the plain step, and the last plain step.
+    The notes are the products of the latter changes, room to solve for the weights, and a last row with the number of
+    changes seen (−1 starts afresh) and the length of the last plain step.
+    """
+    notes = np.zeros((count, 2 * DEPTH + 2, DEPTH))
+    notes[:, -1, :2] = -1, np.inf
+    return np.zeros((count, 2 * DEPTH + 2, size), np.float32), notes
+
+
+@helper
 def secular_root(squares: ndarray, e: ndarray, lam: float, kappa: float) -> float:
     """The κ > 0 with Σ_i squares_i / (κe_i + λ)² = 1, given that Σ squares > λ², from a first guess.
 
@@ -39,7 +54,7 @@ def secular_root(squares: ndarray, e: ndarray, lam: float, kappa: float) -> floa
     return kappa
 
 
-@kernel
+@helper
 def _inner(a: ndarray, b: ndarray) -> float:
     total = a.dtype.type(0)
     for i in range(len(a)):
@@ -47,284 +62,247 @@ def _inner(a: ndarray, b: ndarray) -> float:
     return total
 
 
-@kernel
-def _block_norms(C: ndarray, starts: ndarray, norms: ndarray) -> float:
-    """Fill in each block's Frobenius norm, and return their sum."""
-    total = 0.0
-    for b in range(len(starts) - 1):
-        square = 0.0
-        for t in range(len(C)):
-            for value in C[t, starts[b] : starts[b + 1]]:
-                square += value * value
-        norms[b] = np.sqrt(square)
-        total += norms[b]
-    return total
-
-
-@kernel
-def _anderson_weights(changes: ndarray, step: ndarray, products: ndarray, count: int, weights: ndarray) -> int:
-    """Least-squares weights of `step` on the last DEPTH of `count` changes of step. Returns how many there are."""
-    size, newest = count if count < DEPTH else DEPTH, (count - 1) % DEPTH
-    system = products[DEPTH:]
-    for i in range(size):
-        products[i, newest] = products[newest, i] = _inner(changes[i], changes[newest])
-        weights[i] = _inner(changes[i], step)
-    for i in range(size):
-        for j in range(size):
-            system[i, j] = products[i, j]
-        system[i, i] = products[i, i] * (1 + 1e-6) + 1e-300  # the products are in single precision
-    for i in range(size):
-        for j in range(size):
-            if j != i:
-                ratio = system[j, i] / system[i, i]
-                weights[j] -= ratio * weights[i]
-                for k in range(size):
-                    system[j, k] -= ratio * system[i, k]
-    for i in range(size):
-        weights[i] /= system[i, i]
-    return size
-
-
-@kernel
-def _subtract(target: ndarray, weight: float, source: ndarray) -> None:
-    for i in range(len(target)):
-        target[i] -= weight * source[i]
-
-
-@kernel
-def _excess(C: ndarray, Q: ndarray, starts: ndarray, lam: float, primal: float, norms: ndarray) -> float:
-    """A bound on the absolute duality gap from Q = RA alone. Leaves each block's ‖Q_b‖ in `norms`."""
-    penalty, largest = lam * _block_norms(C, starts, norms), lam
-    _block_norms(Q, starts, norms)
-    for b in range(len(starts) - 1):
-        largest = norms[b] if norms[b] > largest else largest
-    shrink = lam / largest
-    return penalty - shrink * _inner(C.ravel(), Q.ravel()) + primal * (1 - shrink) * (1 - shrink)
-
-
-@kernel
-def _sweep(gram: ndarray, e: ndarray, starts: ndarray, lam: float, C: ndarray, Q: ndarray, scratch: tuple) -> None:
-    """Minimise exactly over each block in turn (Eq. 8 to 10), keeping Q = RA up to date."""
-    squares, move_space, echo_space = scratch
-    s, m = C.shape
-    echo = echo_space[: s * m].reshape(s, m)
-    for b in range(len(starts) - 1):
-        low, high = starts[b], starts[b + 1]
-        k, eb, old, total = high - low, e[low:high], 0.0, 0.0
-        for i in range(k):
-            squares[i] = 0.0
-        for t in range(s):
-            c, q = C[t, low:high], Q[t, low:high]
-            for i in range(k):
-                n = q[i] + eb[i] * c[i]
-                squares[i] += n * n
-                total += n * n
-                old += c[i] * c[i]
-        if total <= lam * lam and old == 0:
-            continue
-        kappa = secular_root(squares, eb, lam, np.sqrt(old)) if total > lam * lam else 0.0
-        for i in range(k):
-            squares[i] = kappa / (kappa * eb[i] + lam)
-        move = move_space[: s * k].reshape(s, k)
-        for t in range(s):
-            c, q = C[t, low:high], Q[t, low:high]
-            for i in range(k):
-                new = squares[i] * (q[i] + eb[i] * c[i])
-                move[t, i] = new - c[i]
-                c[i] = new
-        np.dot(move, gram[low:high], echo)
-        _subtract(Q.ravel(), 1.0, echo_space)
-
-
-@kernel
-def _accelerated_sweeps(
-    gram: ndarray,
-    e: ndarray,
-    starts: ndarray,
-    lam: float,
-    CQ: ndarray,
-    primal: float,
-    goal: float,
-    most: int,
-    scratch: tuple,
-) -> int:
-    """Sweep until the gap is within `goal`, or `most` times. CQ stacks C on Q. Returns the number of sweeps."""
-    C, Q, point = CQ[0], CQ[1], CQ.ravel()
-    size = C.size
-    mixed, last, norms = np.empty(CQ.shape), np.empty(2 * size), np.empty(len(starts))
-    mix = mixed.ravel()
-    moves, changes = np.empty((DEPTH, 2 * size), np.float32), np.empty((DEPTH + 1, size), np.float32)
-    step, products, weights = changes[DEPTH], np.empty((2 * DEPTH, DEPTH)), np.empty(DEPTH)
-    for sweeps in range(most):
-        for i in range(size):
-            mix[i] = point[i]
-        _sweep(gram, e, starts, lam, C, Q, scratch)
-        if _excess(C, Q, starts, lam, primal, norms) <= goal or sweeps + 1 == most:
-            break
-        move, change = moves[(sweeps - 1) % DEPTH], changes[(sweeps - 1) % DEPTH]
-        for i in range(size):
-            change[i] = point[i] - mix[i] - step[i]
-            step[i] = point[i] - mix[i]
-        for i in range(2 * size):
-            move[i] = point[i] - last[i]
-            last[i] = mix[i] = point[i]
-        if sweeps == 0:
-            continue
-        for j in range(_anderson_weights(changes, step, products, sweeps, weights)):
-            _subtract(mix, weights[j], moves[j])
-        rise = lam * (_block_norms(mixed[0], starts, norms) - _block_norms(C, starts, norms))
-        for i in range(size):
-            rise -= (mix[i] - point[i]) * (mix[size + i] + point[size + i]) / 2
-        if rise < 0:
-            for i in range(2 * size):
-                point[i] = mix[i]
-    return sweeps + 1
-
-
-@kernel
+@helper
 def _copy(target: ndarray, source: ndarray) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
 
+@helper
+def _add(target: ndarray, weight: float, source: ndarray) -> None:
+    for i in range(len(source)):
+        target[i] += weight * source[i]
+
+
+@blas_helper
+def _product(matrix: ndarray, flat: ndarray, s: int, out: ndarray) -> None:
+    """The matrix times the head of `flat`, read as s columns. The result is flat too, at the head of `out`."""
+    rows, columns = matrix.shape
+    np.dot(matrix, flat[: columns * s].reshape(columns, s), out[: rows * s].reshape(rows, s))
+
+
+@helper
+def _accelerate(d: ndarray, vectors: ndarray, notes: ndarray) -> None:
+    """Replace the plain step d by the move that Anderson acceleration makes. The other two are its `memory`."""
+    size, count = len(d), int(notes[-1, 0])
+    move, step, length = vectors[DEPTH, :size], vectors[-1, :size], np.sqrt(_inner(d, d))
+    if count > 0 and not length <= SETBACK * notes[-1, 1]:  # Undo the mixing, and take the plain step in its place.
+        for i in range(size):
+            d[i] = step[i] - move[i]
+        notes[-1, 0] = -1
+        return
+    notes[-1, 0], notes[-1, 1], newest = count + 1, length, count % DEPTH
+    moved, changed = vectors[newest, :size], vectors[DEPTH + 1 + newest, :size]
+    for i in range(size):
+        changed[i] = d[i] - step[i]
+        moved[i] = move[i] + changed[i]
+    _copy(step, d)
+
+    # Least-squares weights of the step on its own changes, by elimination.
+    used, products, system, weights = count + 1 if count < DEPTH else DEPTH, notes, notes[DEPTH:], notes[-2]
+    for i in range(used):
+        products[i, newest] = products[newest, i] = _inner(changed, vectors[DEPTH + 1 + i])
+        weights[i] = _inner(step, vectors[DEPTH + 1 + i])
+    for i in range(used):
+        for j in range(DEPTH):
+            system[i, j] = products[i, j]
+        system[i, i] = products[i, i] * (1 + 1e-6) + 1e-300  # the products are in single precision
+    for i in range(used):
+        for j in range(used):
+            ratio = system[j, i] / system[i, i] if j != i else 0.0
+            weights[j] -= ratio * weights[i]
+            for k in range(DEPTH):
+                system[j, k] -= ratio * system[i, k]
+    for i in range(used):
+        _add(d, np.float32(-weights[i] / system[i, i]), vectors[i, :size])
+    _copy(move, d)
+
+
+def room(coupling: ndarray, s: int) -> tuple[ndarray, ...]:
+    """The memory and the scratch space for `descend`."""
+    m, size = len(coupling), sum(coupling.shape) * s + LANES
+    single = np.empty(coupling.size, np.float32), np.empty((4, size), np.float32)
+    (vectors,), (notes,) = memory(1, size)
+    return (vectors, notes, *single, np.empty((6, 2 * m * s)), np.empty((2, m + 1), np.int64))
+
+
+@helper
+def _sweep(matrix: ndarray, is_gram: bool, edges: ndarray, lam: float, s: int, double: ndarray, single: ndarray) -> float:
+    """Minimise exactly over each block of the working set in turn, and estimate the gap/λ on the way.
+
+    `point` holds Δ, the change in C since the set was chosen. If the matrix is not a Gram matrix, AΔ lies below it.
+    """
+    echo, image, source = single[0], single[1, : matrix.shape[1] * s], single[2, 0 if is_gram else edges[-1] * s :]
+    N, squares, kappas = double[3], double[4], double[5]
+    penalty = agreement = 0.0
+    largest = lam * lam
+    for b in range(len(edges) - 1):
+        low, k = edges[b], edges[b + 1] - edges[b]
+        C, Q, e = double[0, low * s :], double[1, low * s :], double[2, low * s :]
+        rows, delta = matrix[low : low + k], single[2, low * s :]
+        _product(rows, source, s, echo)
+        size = score = total = 0.0
+        for i in range(k * s):
+            c, q = C[i] + delta[i], Q[i] - echo[i]
+            N[i] = n = q + e[i] * c
+            size, score, total, agreement = size + c * c, score + q * q, total + n * n, agreement + c * q
+        penalty, largest, kappa = penalty + np.sqrt(size), score if score > largest else largest, 0.0
+        if total > lam * lam:
+            for i in range(k):
+                squares[i] = N[i] * N[i] if s == 1 else _inner(N[i * s : (i + 1) * s], N[i * s :])
+                squares[k + i] = e[i * s]
+            kappa = secular_root(squares, squares[k : 2 * k], lam, np.sqrt(size))
+        kappas[b] = kappa
+        for i in range(k * s):
+            new = np.float32(kappa * N[i] / (kappa * e[i] + lam) - C[i])
+            echo[i], delta[i] = new - delta[i], new
+        if not is_gram and kappa + size > 0:
+            _product(rows.T, echo, s, image)
+            _add(source, ONE, image)
+    return penalty - agreement / np.sqrt(largest)
+
+
+@helper
+def _choose(C: ndarray, Q: ndarray, starts: ndarray, lam: float, scores: ndarray, lists: ndarray) -> tuple:
+    """List the first atom and the offset of the active blocks, then of the highest scores, which at most double them.
+
+    Returns the number of blocks, whether one of them is due to enter, Σ‖C_b‖, and λ over the largest score.
+    """
+    s, count, entering, penalty, largest = len(C) // starts[-1], 0, False, 0.0, lam
+    for b in range(len(starts) - 1):
+        c, q = C[starts[b] * s : starts[b + 1] * s], Q[starts[b] * s : starts[b + 1] * s]
+        size, score = np.sqrt(_inner(c, c)), np.sqrt(_inner(q, q))
+        penalty, largest, scores[b] = penalty + size, score if score > largest else largest, 0 if size else score
+        lists[0, count], count = b, count + (size > 0)
+    for _ in range(count if count > FIRST else FIRST):
+        best = 0
+        for b in range(len(starts) - 1):
+            best = b if scores[b] > scores[best] else best
+        if not scores[best] > NEAR * lam:
+            break
+        entering |= scores[best] > lam
+        lists[0, count], scores[best], count = best, 0, count + 1
+    lists[1, 0] = 0
+    for j in range(count):
+        b = lists[0, j]
+        lists[0, j], lists[1, j + 1] = starts[b], lists[1, j] + starts[b + 1] - starts[b]
+    return count, entering, penalty, lam / largest
+
+
 @kernel
 def descend(
-    gram: ndarray,
+    coupling: ndarray,
+    is_gram: bool,
     e: ndarray,
     starts: ndarray,
-    lam: float,
-    C: ndarray,
-    Q: ndarray,
-    primal: float,
+    Cs: ndarray,
+    Qs: ndarray,
+    facts: ndarray,
     tol: float,
-    work: float,
-    most: int,
-    space: ndarray,
-) -> tuple[int, bool]:
-    """Block descent for one group, on growing working sets, in place. `e` is the diagonal of the Gram matrix.
+    allowance: float,
+    scratch: tuple,
+) -> bool:
+    """Accelerated block descent on growing working sets, in place, for one group after another.
 
-    Stops at a relative gap of `tol`, or after `most` sweeps or `work` multiplications per signal. Returns the number
-    of sweeps and whether it got there.
+    `coupling` is AᵀA, or else Aᵀ. Each row of `Cs` is a group's C and each of `Qs` its Q = AᵀR, flat with atoms
+    outermost, and `e` is the diagonal of AᵀA in that layout. Each row of `facts` is a group's λ and ½‖R‖², and the
+    work and the sweeps that it has left. A group stops at a relative gap of `tol`, and the call stops when it has
+    used its `allowance` of work. Returns False if it gave up, as most groups so far ran out of work.
     """
-    (s, m), n_blocks = C.shape, len(starts) - 1
-    scratch = (np.empty(m), np.empty(s * m, np.float32), np.empty(s * m, np.float32))
-    sizes, scores, sub_e = np.empty(n_blocks), np.empty(n_blocks), np.empty(m)
-    chosen, edges = np.empty(n_blocks, np.int64), np.empty(n_blocks + 1, np.int64)
-    sweeps, reach = 0, SINGLE_REACH * _excess(C, Q, starts, lam, primal, scores)
-    while True:
-        excess, enough = _excess(C, Q, starts, lam, primal, scores), tol * primal if tol * primal > reach else reach
-        if (sweeps and not excess > enough) or work <= 0 or sweeps >= most:
-            return sweeps, excess <= enough
-
-        # The working set: the active blocks, then the highest scores, which at most double it.
-        _block_norms(C, starts, sizes)
-        count = 0
-        for b in range(n_blocks):
-            if sizes[b] > 0:
-                chosen[count], scores[b] = b, 0.0
-                count += 1
-        entering = 0
-        for _ in range(count if count > FIRST else FIRST):
-            best = 0
-            for b in range(n_blocks):
-                best = b if scores[b] > scores[best] else best
-            if scores[best] <= NEAR * lam:
+    (m, n), s, lead = coupling.shape, len(e) // len(coupling), 2
+    vectors, notes, space, single, double, lists = scratch
+    firsts, edges, echo = lists[0], lists[1], single[0]
+    for g in range(len(Cs)):
+        C, Q, lam, fit, work, sweeps, reach = Cs[g], Qs[g], facts[g, 0], facts[g, 1], facts[g, 2], facts[g, 3], 0.0
+        while work > 0 and sweeps > 0 and allowance > 0:
+            count, entering, penalty, shrink = _choose(C, Q, starts, lam, double[3], lists)
+            excess, enough = lam * penalty - shrink * _inner(C, Q) + fit * (1 - shrink) ** 2, tol * (fit + lam * penalty)
+            if count == 0 or (reach and not (excess > enough and excess > reach)):
                 break
-            entering += scores[best] > lam
-            chosen[count], scores[best] = best, 0.0
-            count += 1
-        if count == 0:
-            return sweeps, True
-        edges[0] = 0
-        for j in range(count):
-            edges[j + 1] = edges[j] + starts[chosen[j] + 1] - starts[chosen[j]]
-        width = edges[count]
-        sub_gram, CQ = space[: width * width].reshape(width, width), np.empty((2, s, width))
-        for j in range(count):
-            low, high, at = starts[chosen[j]], starts[chosen[j] + 1], edges[j]
-            _copy(sub_e[at:], e[low:high])
-            for t in range(s):
-                _copy(CQ[0, t, at:], C[t, low:high])
-                _copy(CQ[1, t, at:], Q[t, low:high])
-            for i in range(low, high):
-                row, sub_row = gram[i], sub_gram[at + i - low]
-                for other in range(count):
-                    _copy(sub_row[edges[other] :], row[starts[chosen[other]] : starts[chosen[other] + 1]])
+            reach, goal = reach or SINGLE_REACH * abs(excess) + 1e-300, (LOOSE if entering else SET_REACH) * excess
+            goal = (goal if goal > enough else enough) / lam
 
-        goal = LOOSE * excess if entering and LOOSE * excess > enough else enough * 0.7
-        affordable = int(work / (width * width)) + 1
-        limit = affordable if affordable < most - sweeps else most - sweeps
-        done = _accelerated_sweeps(sub_gram, sub_e, edges[: count + 1], lam, CQ, primal, goal, limit, scratch)
-        sweeps, work = sweeps + done, work - width * (done * width + m)
-
-        for j in range(count):
-            low, high = starts[chosen[j]], starts[chosen[j] + 1]
-            move, before, after = scratch[1][: s * (high - low)].reshape(s, high - low), 0.0, 0.0
-            for t in range(s):
-                c, q, new = C[t, low:high], Q[t, low:high], CQ[0, t, edges[j] :]
+            width = edges[count]
+            columns, height = (width, width) if is_gram else (n, width + n)
+            matrix, cost = space[: width * columns].reshape(width, columns), width * (columns + height - width + 16)
+            for j in range(count):
+                at, low, high = edges[j], firsts[j], firsts[j] + edges[j + 1] - edges[j]
+                _copy(double[0, at * s :], C[low * s : high * s])
+                _copy(double[1, at * s :], Q[low * s : high * s])
+                _copy(double[2, at * s :], e[low * s : high * s])
                 for i in range(high - low):
-                    move[t, i] = new[i] - c[i]
-                    primal -= move[t, i] * (q[i] - e[low + i] * move[t, i] / 2)
-                    before, after, c[i] = before + c[i] * c[i], after + new[i] * new[i], new[i]
-            primal += lam * (np.sqrt(after) - np.sqrt(before))
-            if before + after > 0:
-                np.dot(move, gram[low:high], scratch[2].reshape(s, m))
-                _subtract(Q.ravel(), 1.0, scratch[2])
+                    target, source = matrix[at + i], coupling[low + i]
+                    for other in range(count if is_gram else 1):
+                        first, length = (firsts[other], edges[other + 1] - edges[other]) if is_gram else (0, n)
+                        _copy(target[edges[other] :], source[first : first + length])
+
+            size, notes[-1, 0] = (height * s + LANES - 1) // LANES * LANES, -1
+            point, before, step = single[2, :size], single[3, :size], single[0, :size]
+            for i in range(size):
+                point[i] = before[i] = 0
+            while True:
+                gap = _sweep(matrix, is_gram, edges[: count + 1], lam, s, double, single)
+                work, allowance, sweeps = work - cost, allowance - cost, sweeps - 1
+                if not (gap > goal and work > 0 and allowance > 0 and sweeps > 0):
+                    break
+                for i in range(size):
+                    step[i] = point[i] - before[i]
+                _accelerate(step, vectors, notes)
+                _add(before, ONE, step)
+                _copy(point, before)
+
+            # Q loses AᵀAΔ, one block's share at a time, or at once from AΔ. The fit loses ⟨Δ, the mean of both Q⟩.
+            for j in range(count if is_gram else 1):
+                if is_gram:
+                    rows = coupling[firsts[j] : firsts[j] + edges[j + 1] - edges[j]]
+                    _product(rows.T, point[edges[j] * s :], s, echo)
+                else:
+                    _product(coupling, point[width * s :], s, echo)
+                for i in range(m * s):
+                    Q[i] -= echo[i]
+            for j in range(count):
+                at, first = edges[j] * s, firsts[j] * s
+                c, q, old, moves = C[first:], Q[first:], double[1, at:], point[at : edges[j + 1] * s]
+                for i in range(len(moves)):
+                    fit -= moves[i] * (q[i] + old[i]) / 2
+                    c[i] = c[i] + moves[i] if double[5, j] > 0 else 0.0
+            cost = (width if is_gram else m) * n
+            work, allowance = work - cost, allowance - cost
+        facts[g, 2], facts[g, 3], lead = work, sweeps, lead + (1 if work > 0 else -1)
+        if lead == 0:  # The groups share a dictionary, so the rest would fare no better.
+            return False
+    return True
 
 
 @kernel
-def split(
-    live: ndarray,
-    starts: ndarray,
-    t: ndarray,
-    state: ndarray,
-    delta: ndarray,
-    history: ndarray,
-    products: ndarray,
-    counts: ndarray,
-    lengths: ndarray,
-) -> None:
-    """One accelerated Douglas–Rachford step for each live group.
+def split(live: ndarray, starts: ndarray, t: ndarray, state: ndarray, delta: ndarray, scratch: tuple) -> None:
+    """One accelerated Douglas–Rachford step for each live group. Signals are outermost in its flat vectors.
 
     `state` holds each group's S, Z and P. `delta` brings the change in P, and takes away the change in V = 2Z − S.
-    `history` holds the changes of the iterate and of the plain step, and then the last move and the last plain step.
     """
-    s, m = delta.shape[1:]
-    weights, factors, norms = np.empty(DEPTH), np.empty(m), np.empty(m)
+    vectors, notes, factors = scratch
+    size, m = delta.shape[1], starts[-1]
     for row in range(len(live)):
         g = live[row]
-        S, Z, P, d = state[g, 0].ravel(), state[g, 1].ravel(), state[g, 2].ravel(), delta[row].ravel()
-        moves, changes, count = history[g, 0], history[g, 1], counts[g]
-        move, step, moved, changed = moves[DEPTH], changes[DEPTH], moves[count % DEPTH], changes[count % DEPTH]
-        for i in range(s * m):
+        S, Z, P, d = state[g, 0], state[g, 1], state[g, 2], delta[row]
+        for i in range(size):
             P[i] += d[i]
             d[i] = RELAXATION * (Z[i] - S[i] + P[i])
-        length = np.sqrt(_inner(d, d))
-        if count > 0 and not length <= SETBACK * lengths[g]:  # Undo the mixing, and take the plain step in its place.
-            for i in range(s * m):
-                move[i] = step[i] - move[i]
-            counts[g] = -1
-        else:
-            for i in range(s * m):
-                changed[i] = d[i] - step[i]
-                moved[i] = move[i] + changed[i]
-            for i in range(s * m):
-                move[i] = step[i] = d[i]
-            counts[g], lengths[g] = count + 1, length
-            for j in range(_anderson_weights(changes, step, products[g], count + 1, weights) if count >= 0 else 0):
-                weight, earlier = np.float32(weights[j]), moves[j]
-                for i in range(s * m):
-                    move[i] -= weight * earlier[i]
-
-        for i in range(s * m):
-            S[i] += move[i]
-        _block_norms(state[g, 0], starts, norms)
+        _accelerate(d, vectors[g], notes[g])
+        for at in range(0, size, m):
+            new, move = S[at:], d[at:]
+            for i in range(m):
+                new[i] += move[i]
+                factors[i] = new[i] * new[i] + (factors[i] if at else 0.0)
         for b in range(len(starts) - 1):
-            factor, part = 1 - t[g] / norms[b] if norms[b] > t[g] else 0.0, factors[starts[b] : starts[b + 1]]
+            part, square = factors[starts[b] : starts[b + 1]], 0.0
+            for i in range(len(part)):
+                square += part[i]
+            factor = 1 - t[g] / np.sqrt(square) if square > t[g] * t[g] else 0.0
             for i in range(len(part)):
                 part[i] = factor
-        for at in range(0, s * m, m):
-            old, new, own, out = Z[at:], S[at:], move[at:], d[at:]
+        for at in range(0, size, m):
+            old, new, move = Z[at:], S[at:], d[at:]
             for i in range(m):
                 z = factors[i] * new[i]
-                out[i], old[i] = 2 * (z - old[i]) - own[i], z
+                move[i], old[i] = 2 * (z - old[i]) - move[i], z

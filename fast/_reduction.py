@@ -63,7 +63,7 @@ class Reduction:
             self.standard = Standard(A, np.append(0, np.cumsum(sizes)), problem.p == 1, L)
             if self.rows is not None:
                 P, self.standard.A, e = diagonalise(self.rows.T @ A)
-                self.rows, self.standard._spectrum = self.rows @ P, Spectrum(np.eye(len(e)), self.standard.A, e)
+                self.rows, self.standard.made["spectrum"] = self.rows @ P, Spectrum(np.eye(len(e)), self.standard.A, e)
 
     def _reach(self, parts: list[Slab], problem: Problem) -> np.ndarray:
         """A basis of what the penalised blocks add to the span of the unpenalised ones."""
@@ -120,7 +120,7 @@ def _slabs(problem: Problem, wanted: np.ndarray) -> list[Slab]:
         else:  # The ℓ1 norm does not survive a rotation, and a block's null space can lower it.
             T, stack = np.broadcast_to(np.eye(stack.shape[2]), (len(V), *[stack.shape[2]] * 2)), stack @ V @ V.mT
         T = T / weights[:, None, None]
-        parts.append(Slab(atoms, T, stack @ T, norms / weights, S, V))
+        parts.append(Slab(atoms, T, (T.mT @ stack.mT).mT, norms / weights, S, V))
     return parts
 
 
@@ -130,7 +130,8 @@ def _padded(part: Slab, width: int) -> Slab:
 
 
 def _joined(stacks: list[np.ndarray], n: int) -> np.ndarray:
-    return np.hstack([np.zeros((n, 0)), *(stack.swapaxes(0, 1).reshape(n, -1) for stack in stacks)])
+    """Side by side, with each atom contiguous in memory."""
+    return np.concatenate([np.zeros((0, n)), *(stack.mT.reshape(-1, n) for stack in stacks)]).T
 
 
 def _normalised(parts: list[Slab], D: np.ndarray) -> np.ndarray:

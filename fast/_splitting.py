@@ -12,16 +12,14 @@ import numpy as np
 
 from bgsc.fast._factor import reciprocal, run
 from bgsc.fast._gap import Ledger, measure
-from bgsc.fast._kernels import DEPTH, split
+from bgsc.fast._kernels import memory, split
 from bgsc.fast._standard import each, inner, ridge, times
 
-FIRST_T = 1.0  # the first threshold, relative to the mean cell of the least-squares coefficients
 BALANCE = 3.0  # t is tuned towards ‖Z‖ = BALANCE·‖S − Z‖
 TUNE_AT = (5, 10, 20, 40, 80, 160, 320)
 CHECK_EVERY = 4
 DRIFT = 1e-4  # the products are redone once the step has shrunk by this much
 PATIENCE = 100, 10  # it gives way after this many iterations, and this many more per row: an interior point's cost
-EARLY = 1.0
 
 
 def splitting(ledger: Ledger, start: np.ndarray | None) -> None:
@@ -50,18 +48,13 @@ class Iterate:
         (count, s, _), m = self.X.shape, self.A.shape[1]
         self.live, self.state = np.arange(count), np.zeros((count, 3, s, m))
         # The kernel sees an entrywise group as one long signal, in blocks of one.
-        self.shape, self.starts = (
-            ((1, s * m), np.arange(s * m + 1)) if standard.entrywise else ((s, m), standard.starts)
-        )
-        self.history, self.products = (
-            np.zeros((count, 2, DEPTH + 1, s * m), np.float32),
-            np.empty((count, 2 * DEPTH, DEPTH)),
-        )
-        self.counts, self.lengths = np.full(count, -1), np.full(count, np.inf)
+        self.starts = np.arange(s * m + 1) if standard.entrywise else standard.starts
+        vectors, notes = memory(count, s * m)
+        self.scratch, self.counts, self.lengths = (vectors, notes, np.empty(s * m)), notes[:, -1, 0], notes[:, -1, 1]
         self.gap_per_length = np.zeros(count)
 
         least = self.X / (self.e + each(self.batch.mu + ridge(self.X, self.e, self.batch.eps)))
-        self.t = FIRST_T * np.sqrt(inner(least * self.e, least) / (len(self.starts) - 1))
+        self.t = np.sqrt(inner(least * self.e, least) / (len(self.starts) - 1))  # the mean cell of least squares
         self.t[self.t == 0] = 1
         if start is not None:
             self._start_from(start[self.groups])
@@ -93,8 +86,8 @@ class Iterate:
     def step(self) -> None:
         W = self._weights(self.R, self.live)
         delta, self.W = times((W - self.W).astype(np.float32), self.single), W
-        state, flat = self.state.reshape(-1, 3, *self.shape), delta.reshape(-1, *self.shape)
-        split(self.live, self.starts, self.t, state, flat, self.history, self.products, self.counts, self.lengths)
+        state, flat = self.state.reshape(len(self.state), 3, -1), delta.reshape(len(delta), -1)
+        split(self.live, self.starts, self.t, state, flat, self.scratch)
         self.R -= times(delta, self.single.T)
         np.minimum(self.refreshed, self.lengths, out=self.refreshed, where=np.isinf(self.refreshed))
 
@@ -114,7 +107,7 @@ class Iterate:
         ledger, live = self.ledger, self.live
         lengths = self.lengths[live] / self.t[live]
         guess = np.where(self.gap_per_length[live] > 0, self.gap_per_length[live], 0.1 / np.sqrt(len(self.starts)))
-        due = (guess * lengths <= EARLY * ledger.tol) | ~ledger.unfinished(self.groups[live]) | everyone
+        due = (guess * lengths <= ledger.tol) | ~ledger.unfinished(self.groups[live]) | everyone
         drifted = self.lengths[live] < DRIFT * self.refreshed[live]
         due |= drifted & (self.gap_per_length[live] == 0)
         if (rows := np.flatnonzero(due)).size:

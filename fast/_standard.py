@@ -6,12 +6,15 @@ At p = 2 a cell is a block across the group's signals, and at p = 1 it is one en
 reconstructed penalty at p = 1, where it holds an orthonormal basis of each block.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bgsc.fast._factor import reciprocal, right_svd
+
+T = TypeVar("T")
 
 
 class Spectrum(NamedTuple):
@@ -22,6 +25,17 @@ class Spectrum(NamedTuple):
     e: np.ndarray
 
 
+def on_demand(make: Callable[["Standard"], T]) -> Callable[["Standard"], T]:
+    """Keeps the result. Two threads may both make it, to the same effect: there is no lock for a fork to inherit."""
+
+    def get(self: "Standard") -> T:
+        if make.__name__ not in self.made:
+            self.made[make.__name__] = make(self)
+        return self.made[make.__name__]
+
+    return get
+
+
 @dataclass(eq=False)
 class Standard:
     """The dictionary of the standard form. In the exact and bounded forms its rows are orthogonal and not zero."""
@@ -30,26 +44,35 @@ class Standard:
     starts: np.ndarray  # block b is columns starts[b] to starts[b + 1]
     entrywise: bool  # whether a cell is one entry
     L: np.ndarray | None = None  # blocks × n × width
-    # Made on demand. Two threads may both make one, to the same effect: there is no lock for a fork to inherit.
-    _spectrum: Spectrum | None = field(default=None, repr=False)
-    _single: np.ndarray | None = field(default=None, repr=False)
-    _gram: np.ndarray | None = field(default=None, repr=False)
+    made: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    @on_demand
     def spectrum(self) -> Spectrum:
-        if self._spectrum is None:
-            self._spectrum = diagonalise(self.A)
-        return self._spectrum
+        return diagonalise(self.A)
 
+    @on_demand
     def single(self) -> np.ndarray:
         """The spectrum's dictionary, in single precision."""
-        if self._single is None:
-            self._single = self.spectrum().A.astype(np.float32)
-        return self._single
+        return self.spectrum().A.astype(np.float32)
 
+    @on_demand
+    def atoms(self) -> np.ndarray:
+        """Aᵀ, in single precision."""
+        return self.A.T.astype(np.float32, order="C")
+
+    @on_demand
     def gram(self) -> np.ndarray:
-        if self._gram is None:
-            self._gram = (self.A.T @ self.A).astype(np.float32)
-        return self._gram
+        """AᵀA, in single precision."""
+        return (self.A.T @ self.A).astype(np.float32)
+
+    @on_demand
+    def squares(self) -> np.ndarray:
+        """The diagonal of AᵀA."""
+        return np.einsum("nm,nm->m", self.A, self.A)
+
+    def cells(self) -> np.ndarray:
+        """Where each cell starts, for one signal."""
+        return np.arange(self.A.shape[1] + 1) if self.entrywise else self.starts
 
     def analyse(self, C: np.ndarray) -> np.ndarray:
         """CLᵀ, along the last axis."""

@@ -58,7 +58,7 @@ def factored_gradient(problem: Problem) -> dict[str, Any]:
 def unit_length(problem: Problem) -> dict[str, Any]:
     _, _, S, Vt = truncate(problem.D, DOUBLE)
     kappa = np.linalg.norm(problem.D @ reference.solve(problem, tol=1e-10).coef)
-    Y = Vt @ problem.D.T @ problem.X / ((kappa + problem.lam) * S[:, None])
+    Y = Vt @ problem.D.T @ problem.X / ((kappa + (problem.lam or 0)) * S[:, None])
     return {"‖Y‖ at the optimal κ": np.linalg.norm(Y), "the required length": 1}
 
 
