@@ -8,16 +8,17 @@ import numpy as np
 
 from bgsc.fast._factor import run
 from bgsc.fast._gap import Ledger, measure
-from bgsc.fast._kernels import descend, room
 from bgsc.fast._standard import each
+from bgsc.fast._sweeps import descend, room
 
 GRAM_ATOMS = 4000  # the Gram matrix takes 4m² bytes
 GRAM_ATOMS_PER_SIGNAL = 120  # with more, it costs more to form than it saves
 
 # Work is counted in multiplications, at the speed of a product with a whole batch.
-SKINNY = 4  # a product with s signals takes as long as one with s + SKINNY would
+SKINNY = 0.5  # a product with s signals takes as long as one with s + SKINNY would
+SLOWNESS = 2.5  # of the kernel
 OVERHEAD = 2e6  # of Python, in one iteration of splitting
-WORTH = 120  # descent gives way once it has taken as long as this many iterations of splitting
+WORTH = 90  # descent gives way once it has taken as long as this many iterations of splitting
 ROUNDS = 8  # a round that ends by itself counts as this part of all that, so that rounding cannot keep it going
 MOST_WORK = 5e9  # for one call of the kernel, which cannot be interrupted
 
@@ -32,23 +33,23 @@ def block_descent(ledger: Ledger, start: np.ndarray | None) -> None:
     else:
         C, _, scores, primal, _ = measure(standard, batch.take(groups), start[groups])
     is_gram = m <= min(GRAM_ATOMS, GRAM_ATOMS_PER_SIGNAL * len(batch.X) * s)
-    coupling, e = standard.gram() if is_gram else standard.atoms(), np.repeat(standard.squares(), s)
-    scratch, allowance, spent = room(coupling, s), MOST_WORK / (s + SKINNY), np.zeros(len(groups))
+    coupling, e = standard.gram() if is_gram else standard.atoms(), standard.squares()
+    price = SLOWNESS * (s + SKINNY)
+    scratch, allowance, spent = room(coupling, s), MOST_WORK / price, np.zeros(len(groups))
 
     while groups.size:
         splitting = WORTH * (2 * n * m * (len(groups) * s + SKINNY) + OVERHEAD) + 8 * n * m * min(n, m)
-        budget, mu, left = splitting / (len(groups) * (s + SKINNY)), batch.mu[groups], ledger.iterations_left[groups]
+        budget, mu, left = splitting / (len(groups) * price), batch.mu[groups], ledger.iterations_left[groups]
         if (spent >= budget).all():
             return
         fit = mu * (primal - standard.norms(C).sum(axis=1)) if C.any() else mu * primal
         facts = np.column_stack([mu, fit, budget - spent, np.minimum(left, 2**50)])
-        Cs, Qs = (np.ascontiguousarray(Y.mT).reshape(len(Y), -1) for Y in (C, scores * each(mu)))
-        promising = descend(coupling, is_gram, e, standard.cells(), Cs, Qs, facts, 0.9 * ledger.tol, allowance, scratch)
+        Q = scores * each(mu)
+        promising = descend(coupling, is_gram, e, standard.cells(), C, Q, facts, 0.9 * ledger.tol, allowance, scratch)
         work, sweeps = budget - spent - facts[:, 2], np.minimum(left, 2**50) - facts[:, 3].astype(int)
         spent += work + (work.sum() < allowance) * budget / ROUNDS
         ledger.iterations_left[groups] -= sweeps
 
-        C = np.ascontiguousarray(Cs.reshape(-1, m, s).mT)
         if (moved := np.flatnonzero(sweeps)).size:
             _, _, scores[run(moved)], primal[moved], _ = ledger.offer(groups[moved], C[run(moved)])
         again = np.flatnonzero(ledger.unfinished(groups) & promising)

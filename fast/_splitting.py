@@ -10,12 +10,14 @@ The two products are of the changes in V and W, in single precision, and are red
 
 import numpy as np
 
+from bgsc.fast._compile import at, kernel
 from bgsc.fast._factor import reciprocal, run
 from bgsc.fast._gap import Ledger, measure
-from bgsc.fast._kernels import memory, split
+from bgsc.fast._loops import LENGTH, SEEN, accelerate, memory, total
 from bgsc.fast._standard import each, inner, ridge, times
 
-BALANCE = 3.0  # t is tuned towards ‖Z‖ = BALANCE·‖S − Z‖
+RELAXATION = 1.6  # of the step, which converges below 2
+BALANCE = 2.0  # t is tuned towards ‖Z‖ = BALANCE·‖S − Z‖
 TUNE_AT = (5, 10, 20, 40, 80, 160, 320)
 CHECK_EVERY = 4
 DRIFT = 1e-4  # the products are redone once the step has shrunk by this much
@@ -50,13 +52,13 @@ class Iterate:
         # The kernel sees an entrywise group as one long signal, in blocks of one.
         self.starts = np.arange(s * m + 1) if standard.entrywise else standard.starts
         vectors, notes = memory(count, s * m)
-        self.scratch, self.counts, self.lengths = (vectors, notes, np.empty(s * m)), notes[:, -1, 0], notes[:, -1, 1]
+        self.scratch, self.counts, self.lengths = (vectors, notes, np.empty(s * m)), notes[:, SEEN], notes[:, LENGTH]
         self.gap_per_length = np.zeros(count)
 
         least = self.X / (self.e + each(self.batch.mu + ridge(self.X, self.e, self.batch.eps)))
         self.t = np.sqrt(inner(least * self.e, least) / (len(self.starts) - 1))  # the mean cell of least squares
         self.t[self.t == 0] = 1
-        if start is not None:
+        if (start := ledger.best.C if ledger.best.C.any() else start) is not None:
             self._start_from(start[self.groups])
         self.R, self.W = self.X.copy(), 0 * self.X
         self.refreshed = np.full(count, np.inf)
@@ -86,8 +88,7 @@ class Iterate:
     def step(self) -> None:
         W = self._weights(self.R, self.live)
         delta, self.W = times((W - self.W).astype(np.float32), self.single), W
-        state, flat = self.state.reshape(len(self.state), 3, -1), delta.reshape(len(delta), -1)
-        split(self.live, self.starts, self.t, state, flat, self.scratch)
+        _split(self.live, self.starts, self.t, self.state, delta, self.scratch)
         self.R -= times(delta, self.single.T)
         np.minimum(self.refreshed, self.lengths, out=self.refreshed, where=np.isinf(self.refreshed))
 
@@ -120,3 +121,35 @@ class Iterate:
             self._refresh(rows)
         if not stay.all():
             self.live, self.R, self.W = live[stay], self.R[stay], self.W[stay]
+
+
+@kernel
+def _split(
+    live: np.ndarray, starts: np.ndarray, t: np.ndarray, state: np.ndarray, delta: np.ndarray, scratch: tuple
+) -> None:
+    """One accelerated step for each live group.
+
+    `state` holds each group's S, Z and P. `delta` brings the change in P, and takes away the change in V.
+    """
+    vectors, notes, factors = scratch
+    size, m, factors = delta.shape[1] * delta.shape[2], starts[-1], at(factors, 0)
+    for row in range(len(live)):
+        g, d = live[row], at(delta, row * size)
+        S, Z, P = at(state, 3 * g * size), at(state, (3 * g + 1) * size), at(state, (3 * g + 2) * size)
+        for i in range(size):
+            P[i] += d[i]
+            d[i] = RELAXATION * (Z[i] - S[i] + P[i])
+        accelerate(d, size, at(vectors, g * vectors.shape[1]), at(notes, g * notes.shape[1]))
+        for first in range(0, size, m):
+            for i in range(m):
+                S[first + i] += d[first + i]
+                factors[i] = S[first + i] * S[first + i] + (factors[i] if first else 0.0)
+        for b in range(len(starts) - 1):
+            norm = np.sqrt(total(at(factors, starts[b]), starts[b + 1] - starts[b]))
+            factor = 1 - t[g] / norm if norm > t[g] else 0.0
+            for i in range(starts[b], starts[b + 1]):
+                factors[i] = factor
+        for first in range(0, size, m):
+            for i in range(m):
+                z = factors[i] * S[first + i]
+                d[first + i], Z[first + i] = 2 * (z - Z[first + i]) - d[first + i], z

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from bgsc._inputs import number
 from bgsc._problem import Problem
 from bgsc.fast._factor import reciprocal, right_svd
-from bgsc.fast._kernels import secular_root
+from bgsc.fast._sweeps import secular_root
 
 
 def bgsc_update(D: ArrayLike, X: ArrayLike, lam: float) -> np.ndarray:
@@ -17,7 +17,7 @@ def bgsc_update(D: ArrayLike, X: ArrayLike, lam: float) -> np.ndarray:
     """
     S, V, N, lam, shape = _rotated(D, X, lam)
     squares, e = (N**2).sum(axis=1), S**2
-    kappa = secular_root.py_func(squares, e, lam, 0.0) if squares.sum() > lam * lam else 0.0
+    kappa = secular_root.py_func(squares, e, len(e), lam, 0.0) if squares.sum() > lam * lam else 0.0
     return (V @ (N * (kappa / (kappa * e + lam))[:, None])).reshape(shape)
 
 
