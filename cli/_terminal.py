@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -27,7 +28,17 @@ def as_json(command: str, outcome: Outcome) -> str:
 @contextmanager
 def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], object]]:
     """On standard error, and only if that is a terminal."""
-    with tqdm(
-        total=total, unit=unit, file=sys.stderr, disable=None, leave=False, delay=QUIET_SECONDS, miniters=0
-    ) as bar:
+    bar = tqdm(total=total, unit=unit, file=sys.stderr, disable=None, leave=False, delay=QUIET_SECONDS, miniters=0)
+    done = threading.Event()
+
+    def tick() -> None:  # One group can be all of the work, and the clock should run meanwhile.
+        while not done.wait(QUIET_SECONDS / 2):
+            bar.update(0)
+
+    (clock := threading.Thread(target=tick, daemon=True)).start()
+    try:
         yield bar.update
+    finally:
+        done.set()
+        clock.join()
+        bar.close()

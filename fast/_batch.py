@@ -12,6 +12,7 @@ from bgsc.fast._reduction import Reduction
 from bgsc.fast._splitting import splitting
 from bgsc.fast._standard import Batch, each, inner, times
 
+FAR = 1e6  # standard coefficients past this make a worse start than zero
 ROUNDING = 1e-14  # the error, relative to ‖X‖, of a residual computed in double precision
 
 # From the cheapest to the surest. Each takes the groups that are still unfinished, and leaves those that resist it.
@@ -37,9 +38,8 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
         inside = times(remainder, rows)
         outside = remainder - times(inside, rows.T)
         eps = np.sqrt(np.maximum(reduction.max_residual**2 - inner(outside, outside), 0))
-        inside *= each(
-            inner(inside, inside) > ROUNDING**2 * inner(X, X)
-        )  # Fitting rounding errors can cost any amount.
+        # Fitting rounding errors can cost any amount.
+        inside *= each(inner(inside, inside) > ROUNDING**2 * inner(X, X))
     size = np.sqrt(inner(inside, inside))
     if reduction.standard is None:
         C = reduction.to_user(np.zeros((*X.shape[:2], reduction.width)), X)
@@ -48,7 +48,7 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     size[size == 0] = 1
     mu, noise = lam / (size * scale), ROUNDING * np.sqrt(inner(X, X)) / size
     ledger = Ledger(reduction.standard, Batch(inside / each(size), mu, eps / size, noise), limits)
-    start = None if init is None else reduction.from_user(init) / each(size)
+    start = None if init is None else _start(reduction, init, size)
     for method in METHODS:
         if ledger.unfinished().any():
             method(ledger, start)
@@ -61,3 +61,9 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
         # The part of X that no block reaches counts against ε, and the dual point has to account for it.
         Theta = times(Theta, rows.T) + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps))
     return Answer(reduction.to_user(Y, X), Theta, primal * size * unit, gap, limits.max_iter - ledger.iterations_left)
+
+
+def _start(reduction: Reduction, init: np.ndarray, size: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        start = reduction.from_user(init) / each(size)
+        return np.where(each(inner(start, start) < FAR**2), start, 0)

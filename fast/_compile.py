@@ -30,11 +30,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile only for the kernels to call. Python has to call its `py_func`."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    return njit(**options)(function)
 
 
-@intrinsic
-def at(typing_context: Any, values: Any, offset: Any) -> Any:
+def _at(typing_context: Any, values: Any, offset: Any) -> Any:
     """`values.ravel()[offset:]` of a C-contiguous array or a pointer. It compiles and runs faster than the slice."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -46,3 +46,6 @@ def at(typing_context: Any, values: Any, offset: Any) -> Any:
     if getattr(values, "layout", "C") == "C":
         return types.CPointer(values.dtype)(values, types.intp), generate
     return None
+
+
+at: Any = intrinsic(_at)

@@ -43,14 +43,14 @@ def block_descent(ledger: Ledger, start: np.ndarray | None) -> None:
         if (spent >= budget).all():
             return
         fit = mu * (primal - standard.norms(C).sum(axis=1)) if C.any() else mu * primal
-        facts = np.column_stack([mu, fit, budget - spent, np.minimum(left, 2**50)])
+        facts = np.column_stack([mu, fit, budget - spent, left])
         Q = scores * each(mu)
         promising = descend(coupling, is_gram, e, standard.cells(), C, Q, facts, 0.9 * ledger.tol, allowance, scratch)
-        work, sweeps = budget - spent - facts[:, 2], np.minimum(left, 2**50) - facts[:, 3].astype(int)
+        work, sweeps = budget - spent - facts[:, 2], left - facts[:, 3].astype(int)
         spent += work + (work.sum() < allowance) * budget / ROUNDS
         ledger.iterations_left[groups] -= sweeps
 
         if (moved := np.flatnonzero(sweeps)).size:
             _, _, scores[run(moved)], primal[moved], _ = ledger.offer(groups[moved], C[run(moved)])
         again = np.flatnonzero(ledger.unfinished(groups) & promising)
-        groups, C, scores, primal, spent = (array[again] for array in (groups, C, scores, primal, spent))
+        groups, C, scores, primal, spent = groups[again], C[again], scores[again], primal[again], spent[again]

@@ -16,9 +16,9 @@ from bgsc.fast._standard import blockwise, times
 WIDE = 5  # atoms per row
 MANY_ATOMS = 4000  # up to here, block descent has working sets of its own
 WORTH = 4e6  # entries of D times signals in a group, below which the passes are not worth their overhead
-NEAR = 0.95  # a block joins if its score is over this part of its limit
-FIRST, GROWTH = 30, 8  # at most this many blocks join, or this many for each active one
-LOOSE = 0.01  # while blocks are still joining, a working set is solved to this part of the outer gap
+NEAR = 0.99  # a block joins if its score is over this part of its limit
+FIRST, GROWTH = 30, 30  # at most this many blocks join, or this many for each active one
+LOOSE = 0.01  # while blocks wait for room to join, a working set is solved to this part of the outer gap
 
 
 def is_wide(problem: Problem) -> bool:
@@ -31,7 +31,7 @@ class Screen:
     """Scores N_b(Θ)/w_b for every block, from D as it is."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.by_size = problem, members_by_size(problem.blocks)
+        self.problem, self.by_size, self.lam = problem, members_by_size(problem.blocks), problem.lam or 0.0
         self.whiteners = []
         if problem.reconstructed:
             for labels, atoms, stack in slabs(problem.D, problem.blocks, np.isfinite(problem.weights)):
@@ -57,7 +57,7 @@ class Screen:
 
 def solve_wide(screen: Screen, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
     """As `solve_batch`. The first working set is the unpenalised blocks, and those that `init` uses."""
-    problem, lam = screen.problem, screen.problem.lam or 0
+    problem, lam = screen.problem, screen.lam
     C = np.zeros((*X.shape[:2], problem.D.shape[1])) if init is None else init.copy()
     best = Answer(C, np.empty(X.shape), np.empty(len(X)), np.ones(len(X)), np.zeros(len(X), dtype=int))
     chosen = (screen.norms(C) > 0) & np.isfinite(problem.weights) | (problem.weights == 0)
@@ -65,7 +65,9 @@ def solve_wide(screen: Screen, X: np.ndarray, init: np.ndarray | None, limits: L
     while live.size:
         for g in live:
             own = limits._replace(tol=goals[g], max_iter=limits.max_iter - best.iterations[g])
-            part = solve_batch(Reduction(problem, chosen[g]), X[g : g + 1], C[g : g + 1] if C[g].any() else None, own)
+            reduction = Reduction(problem, chosen[g])
+            reduction.lam = lam
+            part = solve_batch(reduction, X[g : g + 1], C[g : g + 1] if C[g].any() else None, own)
             for kept, new in zip(best, part._replace(iterations=best.iterations[g] + part.iterations), strict=True):
                 kept[g] = new[0]
 
@@ -79,11 +81,9 @@ def solve_wide(screen: Screen, X: np.ndarray, init: np.ndarray | None, limits: L
             if best.gap[g] <= limits.tol or spent:
                 continue
             again.append(g)
-            active = screen.norms(C[g : g + 1])[0] > 0
-            room = max(FIRST, GROWTH * active.sum())
-            joining = np.argsort(-scores)[: min(room, np.count_nonzero(scores > NEAR))]
-            chosen[g, joining] = True
-            settled = np.count_nonzero(scores > 1) <= active.sum() / 4
+            room = max(FIRST, GROWTH * int(np.count_nonzero(screen.norms(C[g : g + 1]))))
+            chosen[g, np.argsort(-scores)[: min(room, np.count_nonzero(scores > NEAR))]] = True
+            settled = np.count_nonzero(scores > 1) <= room
             goals[g] = limits.tol if settled else max(limits.tol, LOOSE * min(best.gap[g], goals[g] / LOOSE))
         live = np.array(again, dtype=int)
     return best

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,7 @@ from bgsc.fast._threads import one_blas_thread, spread
 # Enough signals for BLAS to run at speed, and few enough to stay in cache. The batches never depend on n_jobs.
 BATCH_SIGNALS = 160
 BATCH_ENTRIES = 2**20
+UNLIMITED = 2**50  # iterations, which a float counts exactly
 
 
 def solve(
@@ -47,14 +48,50 @@ def solve(
         InfeasibleError: No coefficients meet the constraint of the exact or bounded form.
     """
     require_supported(problem)
-    tol = _inputs.tolerance(tol)
-    limits = Limits(tol, 2**62 if max_iter is None else _inputs.count("max_iter", max_iter), [])
-    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
     init = init.coef if isinstance(init, Solution) else init
     start = None if init is None else _inputs.coefficients("init", init, problem.D, problem.X)
-    X, batches = problem.X.reshape(len(problem.D), -1), _batches(problem)
+    return _solve(problem, partial(_prepare, problem), start, *_options(tol, max_iter, n_jobs))
 
+
+def path(
+    problem: Problem, lams: ArrayLike, *, tol: float = 1e-8, max_iter: int | None = None, n_jobs: int | None = -1
+) -> list[Solution]:
+    """Solve the penalised form at each of `lams`, and return the solutions in that order.
+
+    The dictionary is factored once, and each λ starts from the solution for the next larger one. The problem's own
+    `lam` or `max_residual` is ignored. The other arguments are those of `solve`.
+    """
+    require_supported(problem)
+    values, options = np.atleast_1d(_inputs.real_array("lams", lams)), _options(tol, max_iter, n_jobs)
+    if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
+        raise InputError("lams must be a list of positive, finite numbers.")
+    problem = problem.replace(lam=values[0], max_residual=None)
+    shared, solutions, start = _prepare(problem, tol), {}, None
+    with progress(len(np.unique(values)), "lambda") as advance:
+        for lam in np.unique(values)[::-1].tolist():
+            shared.lam = lam
+            solutions[lam] = _solve(problem, lambda _: shared, start, *options)
+            start = solutions[lam].coef.reshape(problem.D.shape[1], -1)
+            advance(1)
+    return [solutions[lam] for lam in values.tolist()]
+
+
+def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> tuple[float, int | None, int | None]:
+    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
+    return _inputs.tolerance(tol), None if max_iter is None else _inputs.count("max_iter", max_iter), n_jobs
+
+
+def _solve(
+    problem: Problem,
+    prepare: Callable[[float], Screen | Reduction],
+    start: np.ndarray | None,
+    tol: float,
+    max_iter: int | None,
+    n_jobs: int | None,
+) -> Solution:
+    limits = Limits(tol, min(max_iter or UNLIMITED, UNLIMITED), [])
+    X, batches = problem.X.reshape(len(problem.D), -1), _batches(problem)
     n_groups, by_size = problem.groups.max() + 1, members_by_size(problem.blocks)
     coef, dual = np.empty((X.shape[1], problem.D.shape[1])), np.empty(X.shape[::-1])
     objective, excess = np.zeros(n_groups), np.zeros(n_groups)
@@ -64,7 +101,8 @@ def solve(
         advance = stack.enter_context(progress(X.shape[1], "signal"))
         if len(batches) > 1:
             stack.enter_context(one_blas_thread())
-        dictionary, work = _prepare(problem, tol)
+        dictionary = prepare(tol)
+        work: Callable[..., Answer] = solve_wide if isinstance(dictionary, Screen) else solve_batch
         tasks = ((dictionary, _gather(X, b), None if start is None else _gather(start, b), limits) for b in batches)
         answers = spread(work, tasks, n_jobs) if len(batches) > 1 else [work(*next(tasks))]
         for signals, answer in zip(batches, answers, strict=True):
@@ -100,13 +138,13 @@ def require_supported(problem: Problem) -> None:
         raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
 
 
-def _prepare(problem: Problem, tol: float) -> tuple[Any, Callable[..., Answer]]:
-    """The work on the dictionary that all batches share, and the function that solves a batch with it."""
+def _prepare(problem: Problem, tol: float) -> Screen | Reduction:
+    """The work on the dictionary that all batches share."""
     if is_wide(problem):
-        return Screen(problem), solve_wide
+        return Screen(problem)
     reduction = Reduction(problem)
     _require_reach(problem, reduction, tol)
-    return reduction, solve_batch
+    return reduction
 
 
 def _batches(problem: Problem) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ from bgsc.fast._compile import Pointer, at, helper, kernel
 from bgsc.fast._loops import SEEN, accelerate, add, clear, copy, inner, memory, pull, push, total
 
 FIRST = 4  # blocks in the first working set
-NEAR = 0.95  # a block joins the working set if its score is over this part of λ
+NEAR = 0.9  # a block joins the working set if its score is over this part of λ
 LOOSE = 0.1  # while blocks are still joining, a working set is solved to this part of the gap
 SET_REACH = 1e-5  # the most that one working set can shrink the gap, as its sweeps add up their rounding
 SINGLE_REACH = 1e-7  # the most that all of them can, before the gap has to be measured afresh

@@ -1,0 +1,75 @@
+"""Threads, forks, interruptions and caches."""
+
+import _thread
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+from bgsc import Problem, fast
+from bgsc.fast import _solve
+
+
+@pytest.fixture
+def many(rng):
+    return Problem(rng.normal(size=(20, 60)), rng.normal(size=(20, 700)), blocks=5, groups=2, lam=4)
+
+
+@pytest.mark.parametrize("form", [{}, {"lam": None, "max_residual": 2}])
+def test_the_answer_does_not_depend_on_n_jobs(many, form):
+    one, two, five = (fast.solve(many.replace(**form), n_jobs=n_jobs).coef for n_jobs in (1, 2, 5))
+    assert (one == two).all()
+    assert (one == five).all()
+
+
+def test_calls_from_several_threads(many):
+    before, alone = threadpool_info(), fast.solve(many).coef
+    with ThreadPoolExecutor(4) as pool:
+        assert all((solution.coef == alone).all() for solution in pool.map(fast.solve, [many] * 8))
+    assert threadpool_info()[: len(before)] == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_calls_from_forked_workers(many):
+    alone = fast.solve(many).coef
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert all((solution.coef == alone).all() for solution in pool.map_async(fast.solve, [many] * 2).get(120))
+
+
+def test_an_interruption_stops_the_workers(many, monkeypatch):
+    seen, first, solve_batch = [], threading.Lock(), _solve.solve_batch
+
+    def interrupting(reduction, X, init, limits):
+        seen.append(limits)
+        if first.acquire(blocking=False):
+            _thread.interrupt_main()
+        return solve_batch(reduction, X, init, limits)
+
+    monkeypatch.setattr(_solve, "solve_batch", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        fast.solve(many.replace(X=np.tile(many.X, 50)), n_jobs=2)
+    assert seen[0].stop
+    assert len(seen) < 200
+
+
+def test_with_nowhere_to_cache_and_without_cvxpy():
+    """Even root cannot be denied a folder by its permissions, so the script denies Numba its test file."""
+    script = """
+import sys, tempfile
+def refuse(*args, **kwargs):
+    raise PermissionError
+tempfile.TemporaryFile = refuse
+from bgsc import Problem, fast
+from bgsc.fast._sweeps import descend
+print(fast.solve(Problem([[1, 0], [0, 1]], [3, 4], blocks=2, lam=1)).objective.__round__(6))
+print(descend.stats.cache_path, len(descend.signatures), "cvxpy" in sys.modules)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert run.stdout.split() == ["4.5", "None", "1", "False"]
