@@ -4,8 +4,9 @@ import numpy as np
 
 from bgsc.fast._compile import Pointer, at, helper
 
-DEPTH = 5  # how many past steps Anderson acceleration mixes
+DEPTH = 7  # how many past steps Anderson acceleration mixes
 SETBACK = 2.0  # a mixed point is given up if the step from it is this many times longer than the last
+LANES = 16  # single-precision numbers in a cache line
 SEEN, LENGTH = 0, 1  # places in its notes: how many changes it has seen (−1 starts afresh), and the last plain step
 
 
@@ -69,11 +70,18 @@ def push(rows: Pointer, k: int, n: int, target: Pointer, stride: int, s: int, we
                 x[j] += a * rows[i * n + j] + b * rows[i1 * n + j] + c * rows[i2 * n + j] + d * rows[i3 * n + j]
 
 
+def aligned(rows: int, size: int) -> np.ndarray:
+    """Zeros in single precision, with each row padded so that it starts a cache line."""
+    size = -(-size // LANES) * LANES
+    spare = np.zeros(rows * size + LANES, np.float32)
+    return spare[-spare.ctypes.data // 4 % LANES :][: rows * size].reshape(rows, size)
+
+
 def memory(count: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The vectors and the notes that `accelerate` keeps, for each of several iterations."""
     notes = np.zeros((count, 2 + DEPTH + 2 * DEPTH**2))
     notes[:, SEEN], notes[:, LENGTH] = -1, np.inf
-    return np.zeros((count, (2 * DEPTH + 2) * size), np.float32), notes
+    return aligned(count, (2 * DEPTH + 2) * size), notes
 
 
 @helper

@@ -7,15 +7,13 @@ the point holds Δ, the change in C. If there is no Gram matrix, ΔAᵀ follows 
 import numpy as np
 
 from bgsc.fast._compile import Pointer, at, helper, kernel
-from bgsc.fast._loops import SEEN, accelerate, add, clear, copy, inner, memory, pull, push, total
+from bgsc.fast._loops import LANES, SEEN, accelerate, add, aligned, clear, copy, inner, memory, pull, push, total
 
-FIRST = 4  # blocks in the first working set
-NEAR = 0.9  # a block joins the working set if its score is over this part of λ
+FIRST = 3  # blocks in the first working set
 LOOSE = 0.1  # while blocks are still joining, a working set is solved to this part of the gap
 SET_REACH = 1e-5  # the most that one working set can shrink the gap, as its sweeps add up their rounding
 SINGLE_REACH = 1e-7  # the most that all of them can, before the gap has to be measured afresh
 EXPECTED_SWEEPS = 30  # a working set is not begun without the work left for these
-LANES = 16  # rows are padded to a multiple of this, so that their loops have no scalar tail
 
 
 @helper
@@ -71,9 +69,9 @@ def _sweep(layout: tuple, edges: Pointer, lam: float, working: tuple, spare: tup
 
 @helper
 def _choose(C: Pointer, Q: Pointer, s: int, starts: Pointer, n_blocks: int, lam: float, spare: tuple) -> tuple:
-    """List the first atom and the edge of the active blocks, then of the highest scores, which at most double them.
+    """List the first atom and the edge of the active blocks, then of those that score over λ, up to as many again.
 
-    Returns the number of blocks, whether one of them is due to enter, Σ‖C_b‖, and λ over the largest score.
+    Returns the number of blocks, whether any is new, Σ‖C_b‖, and λ over the largest score.
     """
     m, (sizes, scores, firsts, edges) = starts[n_blocks], spare
     for t in range(s):
@@ -90,10 +88,9 @@ def _choose(C: Pointer, Q: Pointer, s: int, starts: Pointer, n_blocks: int, lam:
         best = 0
         for b in range(n_blocks):
             best = b if scores[b] > scores[best] else best
-        if not scores[best] > NEAR * lam:
+        if not scores[best] > lam:
             break
-        entering |= scores[best] > lam
-        firsts[count], scores[best], count = best, 0.0, count + 1
+        firsts[count], scores[best], count, entering = best, 0.0, count + 1, True
     edges[0] = 0
     for j in range(count):
         b = firsts[j]
@@ -104,7 +101,7 @@ def _choose(C: Pointer, Q: Pointer, s: int, starts: Pointer, n_blocks: int, lam:
 def room(coupling: np.ndarray, s: int) -> tuple[np.ndarray, ...]:
     """The scratch space for `descend`."""
     m, n = (length + LANES for length in coupling.shape)
-    single = np.empty(m * n, np.float32), np.empty((3, (m + n) * s), np.float32)
+    single = aligned(1, m * n), aligned(3, (m + n) * s)
     return *memory(1, (m + n) * s), *single, np.empty((6, m * s)), np.empty((2, m), np.int64)
 
 
@@ -145,7 +142,7 @@ def descend(
                 break
             reach, goal = reach or SINGLE_REACH * abs(excess) + 1e-300, (LOOSE if entering else SET_REACH) * excess
             width = edges[count]
-            padded = (width + LANES - 1) // LANES * LANES
+            padded = (width + LANES - 1) // LANES * LANES  # so that the loops are aligned, and have no tail
             columns, stride, offset = (padded, padded, 0) if is_gram else (n, padded + n, padded)
             cost, size = width * (columns if is_gram else 2 * n), s * stride
             if entering and EXPECTED_SWEEPS * cost > work:
