@@ -30,7 +30,7 @@ def megabytes(field: str) -> float:
 
 
 def cost(work: Work) -> str:
-    """The best time of three, and the peak memory beyond the user's arrays and the solution. The problem's copy counts."""
+    """The best time of three, and the peak memory beyond the user's arrays and the solution."""
     runs, before = [], megabytes("VmRSS")
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     for _ in range(3):

@@ -7,11 +7,17 @@ from importlib.metadata import version
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
 from bgsc._progress import watcher
-from bgsc.cli import _certify, _coherence, _solve, _verify
+from bgsc.cli import _certify, _check_solver, _coherence, _solve, _verify
 from bgsc.cli._terminal import Outcome, as_json, progress_bar
 
 # Each has `configure` and `run`, and imports the solvers only when it runs, so that help and errors come quickly.
-COMMANDS = {"verify": _verify, "solve": _solve, "certify": _certify, "coherence": _coherence}
+COMMANDS = {
+    "verify": _verify,
+    "solve": _solve,
+    "certify": _certify,
+    "coherence": _coherence,
+    "check-solver": _check_solver,
+}
 SUCCESS, NOT_PASSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 

@@ -1,6 +1,8 @@
 from . import strategies
 from ._certify import Certificate, certify
+from ._check_solver import check_solver, parametrize_with_checks
 from ._coherence import Coherence, coherence
+from ._command import Command
 from ._extremes import Interval
 from ._guarantee import Guarantee, guarantee
 from ._isometry import Isometry, isometry, restricted_isometry
@@ -13,6 +15,7 @@ __all__ = [
     "Certificate",
     "Check",
     "Coherence",
+    "Command",
     "Guarantee",
     "Interval",
     "Isometry",
@@ -20,9 +23,11 @@ __all__ = [
     "Report",
     "certify",
     "certify_recovery",
+    "check_solver",
     "coherence",
     "guarantee",
     "isometry",
+    "parametrize_with_checks",
     "phase_transition",
     "restricted_isometry",
     "strategies",

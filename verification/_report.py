@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
+
+import numpy as np
 
 from bgsc import Problem
 from bgsc._progress import progress
+
+EXCUSED = "expected failure"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +25,12 @@ class Check:
         passed: Whether that is the verdict that a correct implementation gets.
         detail: What went wrong, or what the evidence was.
         problem: The smallest problem on which the check failed, if it did.
+        undecided: How many of the cases could be neither proved nor refuted. With any, the check does not pass.
+        skipped: How many more cases the solver declined, by raising `unittest.SkipTest`.
+        answer: In a solver check, the solver's coefficients for `problem`, if it gave any.
+        better: The feasible coefficients that prove them wrong.
+        diagnosis: What the solver seems to do in its place.
+        file: Where `problem` was saved.
     """
 
     name: str
@@ -30,11 +40,25 @@ class Check:
     passed: bool
     detail: str = ""
     problem: Problem | None = field(default=None, repr=False)
+    undecided: int = 0
+    skipped: int = 0
+    answer: np.ndarray | None = field(default=None, repr=False, compare=False)
+    better: np.ndarray | None = field(default=None, repr=False, compare=False)
+    diagnosis: str = ""
+    file: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        """The verdict, with the counts that qualify it."""
+        counts = [
+            f"{count} {what}" for what, count in (("undecided", self.undecided), ("skipped", self.skipped)) if count
+        ]
+        return self.verdict + (f" ({', '.join(counts)})" if counts else "")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The checks of one run. It is true only if there were some, and all of them passed."""
+    """The checks of one run. It is true only if all of them passed, and not all were skipped or excused."""
 
     checks: tuple[Check, ...]
     seed: int
@@ -45,13 +69,22 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return any(check.cases for check in self.checks) and not self.failures
+        return any(check.cases and check.verdict != EXCUSED for check in self.checks) and not self.failures
 
     @property
     def summary(self) -> str:
         """The outcome in one sentence."""
         tally = f"{len(self.checks) - len(self.failures)} of {len(self.checks)} checks"
-        return f"{'Passed' if self.passed else 'FAILED'}: {tally} came out as they should, with seed {self.seed}."
+        if not (self.passed or self.failures):
+            return "FAILED: every check was skipped or expected to fail, so nothing was shown."
+        asides = [
+            (EXCUSED, sum(c.verdict == EXCUSED for c in self.checks)),
+            ("skipped case", sum(c.skipped for c in self.checks)),
+        ]
+        notes = "".join(f", {count} {what}{'s' * (count > 1)}" for what, count in asides if count)
+        return (
+            f"{'Passed' if self.passed else 'FAILED'}: {tally} came out as they should, with seed {self.seed}{notes}."
+        )
 
     def __bool__(self) -> bool:
         return self.passed
@@ -59,7 +92,7 @@ class Report:
     def as_dict(self) -> dict[str, Any]:
         """The report as JSON's types."""
         checks = [
-            {name: value for name, value in vars(check).items() if name != "problem"}
+            {item.name: getattr(check, item.name) for item in fields(check) if item.repr}
             | {"worst_error": check.worst_error if math.isfinite(check.worst_error or 0) else None}
             for check in self.checks
         ]
@@ -68,12 +101,12 @@ class Report:
     def __str__(self) -> str:
         rows = [("check", "cases", "worst error", "verdict")]
         rows += [
-            (c.name, str(c.cases), "" if c.worst_error is None else f"{c.worst_error:.1e}", c.verdict)
+            (c.name, str(c.cases), "" if c.worst_error is None else f"{c.worst_error:.1e}", c.outcome)
             for c in self.checks
         ]
         width = max(len(row[0]) for row in rows)
         lines = [f"{name:<{width}}  {cases:>5}  {error:>11}  {verdict}" for name, cases, error, verdict in rows]
-        notable = (c for c in self.checks if not c.passed or c.verdict not in ("pass", "holds"))
+        notable = (c for c in self.checks if c.detail and (not c.passed or c.verdict != "holds"))
         lines += [f"\n{check.name}\n  {check.detail}" for check in notable]
         return "\n".join([*lines, "", self.summary])
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from unittest import SkipTest
 
 import hypothesis
 import numpy as np
@@ -23,6 +24,10 @@ class Broken(Exception):
         self.error = error
 
 
+class Undecided(Broken):
+    """Nothing proves that the property holds, or that it does not."""
+
+
 class _Enough(BaseException):
     """Leaves Hypothesis, which would take an ordinary exception for one more failure."""
 
@@ -41,10 +46,18 @@ class Tally:
     holds: Callable[[Problem], float]
     errors: list[float] = field(default_factory=list)
     failure: tuple[Problem, Exception] | None = None
+    undecided: list[tuple[Problem, Exception]] = field(default_factory=list)
+    skipped: int = 0
 
     def add(self, problem: Problem) -> bool:
         try:
             error = self.holds(problem)
+        except SkipTest:
+            self.skipped += 1
+            return True
+        except Undecided as exception:
+            self.undecided.append((problem, exception))
+            error = exception.error
         except Exception as exception:
             if self.failure is None:
                 self.errors.append(getattr(exception, "error", np.inf))
@@ -55,32 +68,45 @@ class Tally:
             self.errors.append(error)
         return True
 
+    def over(self, problems: Iterable[Problem]) -> "Tally":
+        """Add given problems, up to the first failure."""
+        all(self.add(problem) for problem in problems)
+        return self
+
     def check(self, name: str) -> Check:
-        cases, worst = len(self.errors), max(self.errors, default=None)
-        if self.failure is None:
-            return Check(name=name, cases=cases, worst_error=worst, verdict="pass", passed=True)
-        problem, exception = self.failure
+        verdict = "fail" if self.failure else "undecided" if self.undecided else "pass" if self.errors else "skipped"
+        problem, exception = self.failure or next(iter(self.undecided), (None, None))
         cause = str(exception) if isinstance(exception, Broken) else f"{type(exception).__name__}: {exception}"
-        detail = f"{cause}\n  on {problem}"
         return Check(
-            name=name, cases=cases, worst_error=worst, verdict="fail", passed=False, detail=detail, problem=problem
+            name=name,
+            cases=len(self.errors),
+            worst_error=max(self.errors, default=None),
+            verdict=verdict,
+            passed=problem is None,
+            detail="" if problem is None else f"{cause}\n  on {problem}",
+            problem=problem,
+            undecided=len(self.undecided),
+            skipped=self.skipped,
         )
 
 
 def on_each(name: str, holds: Callable[[Problem], float], problems: Iterable[Problem]) -> Check:
     """Check a property on given problems, up to the first failure."""
-    tally = Tally(holds)
-    all(tally.add(problem) for problem in problems)
-    return tally.check(name)
+    return Tally(holds).over(problems).check(name)
 
 
 def search(
     name: str, holds: Callable[[Problem], float], problems: SearchStrategy[Problem], cases: int, seed: int
 ) -> Check:
     """Check a property on generated problems, and shrink the first failure."""
-    tally, shrinks = Tally(holds), iter(range(SHRINKS))
+    return explore(Tally(holds), problems, cases, f"{name} {seed}", SHRINKS).check(name)
 
-    @hypothesis.seed(f"{name} {seed}")
+
+def explore(tally: Tally, problems: SearchStrategy[Problem], cases: int, seed: str, most_shrinks: int) -> Tally:
+    """Add generated problems up to the first failure, and then those that Hypothesis tries in shrinking it."""
+    shrinks = iter(range(most_shrinks))
+
+    @hypothesis.seed(seed)
     @hypothesis.settings(
         hypothesis.settings.get_profile("default"),
         max_examples=cases,
@@ -96,11 +122,11 @@ def search(
         if tally.failure and next(shrinks, None) is None:
             raise _Enough
         if not tally.add(problem):
-            raise Broken(name)
+            raise Broken(seed)
 
     with suppress(Broken, _Enough, hypothesis.errors.Flaky):  # all three follow a failure, which the tally holds
         run()
-    return tally.check(name)
+    return tally
 
 
 def _size(problem: Problem) -> int:

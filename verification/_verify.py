@@ -6,22 +6,24 @@ import numpy as np
 
 from bgsc import Problem, _inputs, fast
 from bgsc.verification import _properties, strategies
+from bgsc.verification._check_solver import check_solver
 from bgsc.verification._claim import examine
 from bgsc.verification._claims import CLAIMS
 from bgsc.verification._digits import digit_problem
-from bgsc.verification._report import Report, run_checks
+from bgsc.verification._recipe import WIDENING
+from bgsc.verification._report import Check, Report, run_checks
 from bgsc.verification._search import on_each, search
 from bgsc.verification._symmetries import SYMMETRIES
 
 DEFAULT_CASES = 60
-FAST = strategies.WIDENING - {"any-p"}
+FAST = WIDENING - {"any-p"}
 
 # Each property, and the problems that it is asked of.
 PROPERTIES = {
     "fast = reference = lifted": (_properties.routes_agree, strategies.problems(FAST)),
     "reference = lifted, at other p": (
         _properties.routes_agree,
-        strategies.problems(strategies.WIDENING).filter(lambda problem: problem.p not in (1, 2)),
+        strategies.problems(WIDENING).filter(lambda problem: problem.p not in (1, 2)),
     ),
     "optimality conditions": (_properties.optimality_conditions, strategies.problems(FAST)),
     **{
@@ -43,11 +45,24 @@ def verify(*, seed: int = 0, cases: int | None = None) -> Report:
     return run_checks(
         [
             *(partial(search, name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()),
+            partial(_as_anyones_solver, seed, cases),
             partial(on_each, "digits: fast = reference = lifted", _properties.routes_agree, some),
             partial(on_each, f"digits: all {len(digits.groups)} certified", _certified, everything),
             *(partial(examine, claim, seed) for claim in CLAIMS),
         ],
         seed,
+    )
+
+
+def _as_anyones_solver(seed: int, cases: int) -> Check:
+    report = check_solver(fast.solve, supports=FAST, seed=seed, cases=-(-cases // 6))
+    return Check(
+        name="fast.solve passes check_solver",
+        cases=sum(check.cases for check in report.checks),
+        worst_error=max(check.worst_error or 0 for check in report.checks),
+        verdict="pass" if report else "fail",
+        passed=report.passed,
+        detail="" if report else str(report),
     )
 
 

@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 
 from bgsc import InputError, Problem, reference
 from bgsc.verification import certify, strategies
+from bgsc.verification._recipe import WIDENING
 
 TOL = 1e-6
 
@@ -42,7 +43,7 @@ def spoiled(problem, optimum, excess, rng):
 def test_answers_ten_times_inside_and_outside_the_tolerance():
     verdicts = Counter()
 
-    @given(strategies.problems(strategies.WIDENING), st.integers(0, 99))
+    @given(strategies.problems(WIDENING), st.integers(0, 99))
     def judge(problem, seed):
         problem = problem.replace(X=problem.X.reshape(len(problem.D), -1)[:, problem.groups == 0], groups="all")
         optimum = reference.solve(problem).coef

@@ -1,0 +1,62 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_a_module_in_the_current_folder(bgsc, monkeypatch):
+    monkeypatch.syspath_prepend("")  # so that the path is restored afterwards
+    Path("mine.py").write_text(
+        "from bgsc import fast\n"
+        "def solve(q):\n"
+        "    print('chatter')\n"
+        "    if len(q.D) > 100: raise ValueError('<b>too tall</b>')\n"
+        "    return fast.solve(q)\n"
+    )
+    outcome = bgsc("check-solver mine:solve --supports groups,weights --cases 2 --json --report page.html")
+    (failure,) = [check for check in outcome.json["checks"] if not check["passed"]]
+    assert (outcome.status, failure["name"]) == (1, "large blocks")
+    assert "&lt;b&gt;too tall" in Path("page.html").read_text(encoding="utf-8")
+    assert bgsc("check-solver mine.py:solve --problem", failure["file"]).status == 1
+    assert bgsc("check-solver bgsc.fast:solve --problem", failure["file"]).status == 0
+    assert bgsc("check-solver mine:solve --cases 2 --expect-failure", "large blocks", "known").status == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "Name one solver"),
+        ("nothing", "module:function"),
+        ("no_such_module:solve", "ModuleNotFoundError"),
+        ("math:pi", "must be a function"),
+        ("bgsc.fast:solve --supports group", "unknown word"),
+        ("--command no-such-program", "must start with a program"),
+    ],
+)
+def test_bad_input(bgsc, line, message):
+    outcome = bgsc(f"check-solver {line}")
+    assert (outcome.status, message in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(("name", "supports"), [("sklearn_lasso", ""), ("sklearn_multitask", "groups")])
+def test_the_adapters_for_scikit_learn(bgsc, name, supports):
+    assert (
+        bgsc(
+            "check-solver", f"{EXAMPLES / 'adapters.py'}:{name}", "--cases", "3", "--supports", f"only-lasso {supports}"
+        ).status
+        == 0
+    )
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs Octave")
+def test_the_octave_example(bgsc):
+    source = (EXAMPLES / "group_lasso.m").read_text()
+    Path("right.m").write_text(source)
+    Path("wrong.m").write_text(source.replace("dlmwrite(", "answer *= 1 - 0.1 * (rows(D) > 100);\ndlmwrite("))
+    assert bgsc("check-solver --supports groups --cases 1 --command", "octave-cli -q right.m").status == 0
+    failed = bgsc("check-solver --cases 1 --json --command", "octave-cli -q wrong.m")
+    (file,) = [check["file"] for check in failed.json["checks"] if check["file"]]
+    assert bgsc(f"check-solver --problem {file} --command", "octave-cli -q wrong.m").status == 1
+    assert bgsc(f"check-solver --problem {file} --command", "octave-cli -q right.m").status == 0

@@ -1,0 +1,85 @@
+"""Explain wrong answers, by finding the neighbouring problem that they do solve."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from unittest import SkipTest
+
+import numpy as np
+
+from bgsc import Problem
+from bgsc.verification._arithmetic import Arithmetic
+from bgsc.verification._certify import certify
+from bgsc.verification._examinee import Examinee, Fault
+from bgsc.verification._shrink import excess
+
+Neighbour = Callable[[Problem], Problem]
+NEARLY = 0.1  # an answer within this of the optimum, which no neighbour explains, looks like an early stop
+
+
+def _lam_times(factor: Callable[[Problem], float]) -> Neighbour:
+    return lambda problem: problem.replace(lam=problem.lam and problem.lam * factor(problem))
+
+
+def _weights_times_size_to(power: float) -> Neighbour:
+    return lambda problem: problem.replace(weights=problem.weights * np.bincount(problem.blocks) ** power)
+
+
+NEIGHBOURS: dict[str, Neighbour] = {
+    "λ multiplied by n, the number of rows: its loss is divided by n, as in scikit-learn": _lam_times(
+        lambda q: len(q.D)
+    ),
+    "λ divided by n, the number of rows": _lam_times(lambda q: 1 / len(q.D)),
+    "λ multiplied by the number of entries of X: its loss is a mean": _lam_times(lambda q: q.X.size),
+    "λ halved: its loss is ‖X − DC‖², without the ½": _lam_times(lambda q: 0.5),
+    "λ doubled": _lam_times(lambda q: 2),
+    "each weight multiplied by √(block size)": _weights_times_size_to(0.5),
+    "each weight divided by √(block size)": _weights_times_size_to(-0.5),
+    "each weight multiplied by the block size": _weights_times_size_to(1),
+    "the weights ignored": lambda q: q.replace(weights=None),
+    "the weights squared": lambda q: q.replace(weights=q.weights**2),
+    "the signals coded separately, and not as groups": lambda q: q.replace(groups=1),
+    "all signals coded as one group": lambda q: q.replace(groups="all"),
+    "the other penalty: ‖C_b‖ and the reconstructed ‖D_bC_b‖ are mixed up": lambda q: q.replace(
+        reconstructed=not q.reconstructed
+    ),
+    "p = 1, which is the lasso": lambda q: q.replace(p=1),
+    "p = 2": lambda q: q.replace(p=2),
+    "the blocks taken to be consecutive": lambda q: q.replace(blocks=np.sort(q.blocks)),
+    "the groups taken to be consecutive": lambda q: q.replace(groups=np.sort(q.groups)),
+    "max_residual bounding the squared residual": lambda q: q.replace(
+        max_residual=q.max_residual and q.max_residual**0.5
+    ),
+}
+
+
+def diagnose(examinee: Examinee, faults: list[Fault]) -> str:
+    """A sentence, or nothing. Many explanations fit a small problem, so one has to fit each fault and a probe."""
+    answers = [(fault.problem, fault.answer) for fault in faults if fault.answer is not None]
+    if not answers:
+        return ""
+    for probe in _probes(faults[0].problem):
+        with suppress(Fault, SkipTest):
+            answers.append((probe, examinee.answer(probe)))
+    for text, neighbour in {**NEIGHBOURS, **_fitted(answers)}.items():
+        if all(certify(neighbour(problem), answer, tol=examinee.tol) for problem, answer in answers):
+            return f"It solves the problem with {text}."
+    if max(map(excess, faults)) < NEARLY:
+        return f"It solves the problem to a tolerance of {max(map(excess, faults)):.0e}, so it may stop early."
+    return ""
+
+
+def _probes(problem: Problem) -> Iterator[Problem]:
+    """An answer of zero says little, so λ is lowered. A new row and scale tell n, or the size of D, from a constant."""
+    if problem.lam:
+        D, X = (np.concatenate([M, M[:1]]) for M in (problem.D, problem.X))
+        yield problem.replace(D=1.3 * D, X=X, lam=problem.lam / len(D) / 2)
+
+
+def _fitted(answers: list[tuple[Problem, np.ndarray]]) -> dict[str, Neighbour]:
+    """A constant factor on λ. At an optimum ⟨DC, X − DC⟩ = λΩ(C), which gives it."""
+    for problem, C in answers:
+        penalty, fit = Arithmetic(problem.replace(lam=None)).objective(C).sum(), problem.D @ C
+        if problem.lam and 0 < penalty < np.inf:
+            factor = float(np.vdot(fit, problem.X.reshape(fit.shape) - fit) / (problem.lam * penalty))
+            return {f"λ multiplied by {factor:.4g}": _lam_times(lambda q: factor)} if 0 < factor < np.inf else {}  # noqa: B023
+    return {}
