@@ -1,8 +1,9 @@
 """What the commands that run checks share: a seed, and a report as text, JSON or a page."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from bgsc._storage import replacing
@@ -16,10 +17,23 @@ def add_reporting(parser: ArgumentParser) -> None:
 
 
 def reported(args: Namespace, title: str, run: Callable[[], Any], plates: Iterable[Any] = ()) -> Outcome:
-    from bgsc.verification._page import page
+    with replacing(args.report) if args.report else nullcontext() as file, _hypothesis_elsewhere():
+        from bgsc.verification._page import page
 
-    with replacing(args.report) if args.report else nullcontext() as file:
         report = run()
         if file:
             file.write(page(report, title, plates).encode(errors="replace"))
     return Outcome(report.passed, str(report), report.as_dict())
+
+
+@contextmanager
+def _hypothesis_elsewhere() -> Iterator[None]:
+    """Hypothesis would leave its caches in the user's folder."""
+    from hypothesis.configuration import set_hypothesis_home_dir
+
+    with TemporaryDirectory() as folder:
+        set_hypothesis_home_dir(folder)
+        try:
+            yield
+        finally:
+            set_hypothesis_home_dir(None)

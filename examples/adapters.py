@@ -48,5 +48,5 @@ def _group_lasso(estimator: type, problem: Problem) -> np.ndarray:
     """What they call a group is our block."""
     blocks = [np.flatnonzero(problem.blocks == block).tolist() for block in range(len(problem.weights))]
     alpha = problem.lam / len(problem.D)
-    model = estimator(blocks, alpha=alpha, weights=problem.weights, max_iter=200, max_epochs=50_000, **TIGHT)
+    model = estimator(blocks, alpha=alpha, weights=problem.weights, max_iter=100, max_epochs=10_000, **TIGHT)
     return model.fit(problem.D, problem.X.ravel()).coef_
