@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
 from bgsc._progress import watcher
-from bgsc.cli import _certify, _check_solver, _coherence, _solve, _verify
+from bgsc.cli import _certify, _check_solver, _coherence, _learn, _solve, _verify
 from bgsc.cli._terminal import Outcome, as_json, progress_bar
 
 # Each has `configure` and `run`, and imports the solvers only when it runs, so that help and errors come quickly.
@@ -17,6 +17,7 @@ COMMANDS = {
     "certify": _certify,
     "coherence": _coherence,
     "check-solver": _check_solver,
+    "learn": _learn,
 }
 SUCCESS, NOT_PASSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -31,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, InfeasibleError, ConvergenceError, MemoryError, KeyboardInterrupt) as error:
         stopped = isinstance(error, KeyboardInterrupt)
         status = INTERRUPTED if stopped else BAD_INPUT if isinstance(error, InputError) else NOT_PASSED
-        message = "Interrupted." if stopped else str(error)
+        message = str(error) or ("Interrupted." if stopped else "Out of memory.")
         print(f"bgsc {args.name}: {message}", file=sys.stderr)
         outcome = Outcome(False, "", {"error": message})
     finally:

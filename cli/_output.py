@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,20 +16,33 @@ SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
 INPUTS = ("D", "X", "C", "blocks", "groups", "weights", "dual", "problem", "labels")
 
 
+class _Unwritten(Exception):
+    """Leaves an output before anything is written."""
+
+
 @contextmanager
 def array_output(args: Namespace, path: str | None, name: str) -> Iterator[Callable[[np.ndarray], None]]:
     """Yields the function that saves the array, as the variable `name` where the format has variables."""
     if path is None:
         yield lambda array: None
         return
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".npy", ".npz", ".mat", *SEPARATORS):
+    _require_new_array(args, path)
+    with replacing(path) as file:
+        yield lambda array: _write(file, Path(path).suffix.lower(), name, array)
+
+
+def require_writable(args: Namespace, path: str) -> None:
+    """For work that writes more than once, or late."""
+    with suppress(_Unwritten), array_output(args, path, ""):
+        raise _Unwritten
+
+
+def _require_new_array(args: Namespace, path: str) -> None:
+    if Path(path).suffix.lower() not in (".npy", ".npz", ".mat", *SEPARATORS):
         raise InputError(f"Cannot write {path}: its name must end in .npy, .npz, .mat, .csv, .tsv or .txt.")
     sources = [split(source)[0].resolve() for key in INPUTS if (source := getattr(args, key, None))]
     if Path(path).resolve() in sources:
         raise InputError(f"Cannot write {path}: it is one of the inputs. Name another file.")
-    with replacing(path) as file:
-        yield lambda array: _write(file, suffix, name, array)
 
 
 def _write(file: BinaryIO, suffix: str, name: str, array: np.ndarray) -> None:

@@ -76,6 +76,14 @@ def number(name: str, value: Any) -> float:
     return float(array.item())
 
 
+def amount(name: str, value: Any, *, zero: bool = False) -> float:
+    """A finite number that is positive, or zero if that is allowed."""
+    size = number(name, value)
+    if not (0 < size < np.inf or (zero and size == 0)):
+        raise InputError(f"{name} must be finite and {'not negative' if zero else 'positive'}, not {size:g}.")
+    return size
+
+
 def count(name: str, value: Any, least: int = 1) -> int:
     amount = number(name, value)
     if not amount.is_integer() or amount < least:

@@ -161,6 +161,4 @@ def _form(lam: Any, max_residual: Any) -> tuple[float | None, float | None]:
         raise InputError("Give lam, for the penalised form, or max_residual, for the bounded form, but not both.")
     if lam is not None and not 0 < (lam := _inputs.number("lam", lam)) < np.inf:
         raise InputError(f"lam must be positive and finite, not {lam:g}. Leave it out for the exact form.")
-    if max_residual is not None and not 0 <= (max_residual := _inputs.number("max_residual", max_residual)) < np.inf:
-        raise InputError(f"max_residual must be finite and not negative, not {max_residual:g}.")
-    return lam, max_residual
+    return lam, None if max_residual is None else _inputs.amount("max_residual", max_residual, zero=True)

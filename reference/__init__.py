@@ -1,8 +1,9 @@
 """The ground truth, in CVXPY. `_program.py` and `_lift.py` are the files to read beside the paper."""
 
+from bgsc.reference._atoms import atom_update
 from bgsc.reference._lift import Lift, lift
 from bgsc.reference._program import Formulation, formulate
 from bgsc.reference._solve import solve
 from bgsc.reference._sparsest import Sparsest, sparsest
 
-__all__ = ["Formulation", "Lift", "Sparsest", "formulate", "lift", "solve", "sparsest"]
+__all__ = ["Formulation", "Lift", "Sparsest", "atom_update", "formulate", "lift", "solve", "sparsest"]

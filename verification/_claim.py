@@ -12,6 +12,7 @@ from bgsc.verification._report import Check
 
 Verdict = Literal["holds", "holds with a correction", "refuted"]
 LIMIT = 1e-6  # a hundred times the solvers' gap
+STATIONARY = 1e-4  # a minimiser is known only to the square root of its duality gap
 
 
 class Statement(NamedTuple):

@@ -38,9 +38,7 @@ class Command:
             raise InputError(f"command cannot be split into words: {error}.") from error
         if not self._words or not shutil.which(self._words[0]):
             raise InputError(f"command must start with a program, and {''.join(self._words[:1])!r} is not one.")
-        self._timeout, self._patience = _inputs.number("timeout", timeout), float(PATIENCE)
-        if not 0 < self._timeout < np.inf:
-            raise InputError(f"timeout must be a positive number of seconds, not {timeout}.")
+        self._timeout, self._patience = _inputs.amount("timeout", timeout), float(PATIENCE)
 
     def __call__(self, problem: Problem) -> np.ndarray:
         with tempfile.TemporaryDirectory(prefix="bgsc-") as name, tempfile.TemporaryFile() as output:

@@ -9,9 +9,7 @@ from scipy.optimize import brentq
 from bgsc import Problem, fast, reference
 from bgsc._rank import DOUBLE
 from bgsc.verification._arithmetic import Arithmetic, truncate
-from bgsc.verification._claim import Claim, Statement, small_problems
-
-STATIONARY = 1e-4  # a minimiser is known only to the square root of its duality gap
+from bgsc.verification._claim import STATIONARY, Claim, Statement, small_problems
 
 
 def penalised(rng: np.random.Generator) -> Iterator[Problem]:

@@ -1,0 +1,82 @@
+"""Learn a dictionary with ICS-DL. The output is rewritten after every iteration."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import numpy as np
+
+from bgsc import InputError, _inputs
+from bgsc.cli._arguments import ARRAYS, read_partition
+from bgsc.cli._arrays import read_array, read_labels
+from bgsc.cli._output import array_output, require_writable
+from bgsc.cli._terminal import Outcome
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.epilog = ARRAYS
+    parser.add_argument("X", help="the signals, as columns")
+    parser.add_argument("-o", "--output", required=True, metavar="D.npy", help="where to write the dictionary")
+    parser.add_argument("--n-blocks", type=int, required=True, metavar="N", help="how many blocks to learn")
+    parser.add_argument("--block-size", type=int, required=True, metavar="K", help="how many atoms each has")
+    grouping = parser.add_mutually_exclusive_group()
+    grouping.add_argument(
+        "--groups", metavar="G", help="a group size, or an array with one label per signal (default 1)"
+    )
+    grouping.add_argument(
+        "--labels", metavar="Y", help="an array with one class per signal, within which groups are drawn"
+    )
+    parser.add_argument("--group-size", type=int, default=50, metavar="S", help="of the drawn groups (default 50)")
+    parser.add_argument("--groups-per-class", type=int, metavar="N", help="by default the groups divide each class")
+    parser.add_argument("--lam", type=float, required=True, help="lambda")
+    parser.add_argument("--final-lam", type=float, metavar="LAM", help="lambda moves to this, geometrically")
+    parser.add_argument("--beta", type=float, default=1.0, help="the price of coherence within a block (default 1)")
+    parser.add_argument("--gamma", type=float, help="the price of an atom's norm (by default atoms have unit norm)")
+    parser.add_argument("--reconstructed", action="store_true", help="code by R-BGSC")
+    parser.add_argument("--iterations", type=int, default=50, metavar="N", help="at most (default 50)")
+    parser.add_argument("--init", metavar="D.npy", help="a dictionary to start from, which may be the output file")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default 0)")
+
+
+def run(args: Namespace) -> Outcome:
+    require_writable(args, args.output)
+    X, iterations = _inputs.columns("X", read_array(args.X)), _inputs.count("--iterations", args.iterations)
+    ends = [_inputs.amount("lam", lam) for lam in (args.lam, args.lam if args.final_lam is None else args.final_lam)]
+    schedule = np.geomspace(ends[0], ends[1], iterations)
+    if not 0 <= args.seed < 2**32:
+        raise InputError(f"--seed must lie between 0 and 2^32 - 1, not {args.seed}.")
+
+    from bgsc.learning import ICSDictionaryLearning
+
+    def save(model: Any) -> None:
+        nonlocal saved
+        with array_output(args, args.output, "D") as write:
+            write(model.components_.T)
+        saved = model.n_iter_
+
+    saved, shared = 0, ("n_blocks", "block_size", "beta", "gamma", "reconstructed", "group_size", "groups_per_class")
+    model = ICSDictionaryLearning(
+        lam=args.lam if args.final_lam is None else schedule,
+        max_iter=iterations,
+        dict_init=args.init and _inputs.columns("--init", read_array(args.init)).T,
+        callback=save,
+        random_state=args.seed,
+        **{name: getattr(args, name) for name in shared},
+    )
+    try:
+        model.fit(
+            X.T, args.labels and read_labels(args.labels, X.shape[1]), args.groups and read_partition(args.groups, X)
+        )
+    except KeyboardInterrupt:
+        if not 0 < saved < iterations:
+            raise
+        raise KeyboardInterrupt(
+            f"Interrupted. {args.output} holds the dictionary after iteration {saved}. To go on, run again with "
+            f"--init {args.output} --iterations {iterations - saved} --lam {schedule[saved]:.6g}."
+        ) from None
+    last = model.history_[-1]
+    return Outcome(
+        True,
+        f"objective  {last['objective']:.10g}\ncoherence  {last['coherence']:.3g}, the largest cosine within a block\n"
+        f"iterations {model.n_iter_}",
+        {"objective": last["objective"], "iterations": model.n_iter_, "history": model.history_},
+    )

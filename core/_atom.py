@@ -1,0 +1,24 @@
+"""The statement of one atom's problem in ICS-DL, which both solvers take."""
+
+from typing import Any
+
+import numpy as np
+
+from bgsc import _inputs
+from bgsc._errors import InputError
+
+
+def atom_problem(
+    nu: Any, t: Any, others: Any, beta: Any, gamma: Any
+) -> tuple[np.ndarray, float, np.ndarray, float, float | None]:
+    """The arguments of `atom_update`, validated. An atom that is alone in its block has n × 0 others."""
+    nu = _inputs.real_array("nu", nu)
+    others = _inputs.real_array("others", others) if np.size(others) else np.zeros((len(np.atleast_1d(nu)), 0))
+    if nu.ndim != 1 or others.ndim != 2 or len(others) != len(nu):
+        raise InputError(
+            f"nu must be a vector, and others a matrix with as many rows, not {nu.shape} and {others.shape}."
+        )
+    _inputs.require_finite("nu", nu)
+    _inputs.require_finite("others", others)
+    t, beta = _inputs.amount("t", t, zero=gamma is None), _inputs.amount("beta", beta, zero=True)
+    return nu, t, others, beta, None if gamma is None else _inputs.amount("gamma", gamma)

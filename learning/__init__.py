@@ -1,0 +1,6 @@
+"""Dictionary learning with intra-block coherence suppression, and scikit-learn estimators. Here rows are samples."""
+
+from bgsc.learning._coders import BlockSparseClassifier, BlockSparseCoder
+from bgsc.learning._learner import ICSDictionaryLearning
+
+__all__ = ["BlockSparseClassifier", "BlockSparseCoder", "ICSDictionaryLearning"]

@@ -1,0 +1,161 @@
+"""Estimators that code each sample alone over a fixed dictionary."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from bgsc import ConvergenceError, InputError, Problem, _inputs, fast
+
+FLOATS = [np.float64, np.float32]  # Single precision is kept, as it sets the numerical rank of a block.
+CHUNK = 4096  # samples that the classifier codes at once
+
+
+def codes(
+    atoms: np.ndarray, samples: np.ndarray, *, lam: Any, tol: float, n_jobs: int | None, **penalty: Any
+) -> np.ndarray:
+    """One row of coefficients per sample. As is usual in scikit-learn, a miss of `tol` is a warning."""
+    if samples.shape[1] != atoms.shape[1]:
+        raise InputError(f"X has {samples.shape[1]} features, but the dictionary has {atoms.shape[1]}. Atoms are rows.")
+    problem = Problem(atoms.T, samples.T, groups=1, lam=_inputs.amount("lam", lam), **penalty)
+    try:
+        return fast.solve(problem, tol=tol, n_jobs=n_jobs).coef.T
+    except ConvergenceError as error:
+        warnings.warn(str(error), ConvergenceWarning, stacklevel=3)
+        return error.solution.coef.T
+
+
+class Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A transformer whose atoms are the rows of `components_`."""
+
+    components_: np.ndarray
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """The samples that these codes stand for."""
+        check_is_fitted(self)
+        return check_array(X) @ self.components_
+
+
+class BlockSparseCoder(Coder):
+    """Code each sample x over a given dictionary, by minimising ½‖x − cD‖² + λ Σ_b ‖c_b‖_p.
+
+    Args:
+        dictionary: Atoms × features, as in `sklearn.decomposition.SparseCoder`.
+        blocks: A size that divides the number of atoms, or one label per atom.
+        lam: λ > 0. It is not divided by anything.
+        reconstructed: Whether to penalise c_bD_b in place of c_b.
+        p: The norm within a block: 2, or 1.
+        tol: The relative duality gap to reach.
+        n_jobs: How many joblib workers share the samples; −1 is one per core.
+    """
+
+    def __init__(
+        self,
+        dictionary: ArrayLike,
+        *,
+        blocks: ArrayLike = 1,
+        lam: float = 0.1,
+        reconstructed: bool = False,
+        p: float = 2,
+        tol: float = 1e-8,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.dictionary, self.blocks, self.lam, self.reconstructed = dictionary, blocks, lam, reconstructed
+        self.p, self.tol, self.n_jobs = p, tol, n_jobs
+
+    @property
+    def components_(self) -> np.ndarray:  # type: ignore[override]
+        return check_array(self.dictionary, dtype=FLOATS, input_name="dictionary")
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Only check the parameters, and note the features of X. `transform` works without it."""
+        self._codes(0 * validate_data(self, X)[:1])
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The codes, samples × atoms."""
+        return self._codes(validate_data(self, X, reset=False))
+
+    def _codes(self, X: np.ndarray) -> np.ndarray:
+        options = self.get_params(deep=False)
+        del options["dictionary"]
+        return codes(self.components_, X, **options)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+
+class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
+    """The training samples of each class are a block. The class whose block leaves the smallest residual wins.
+
+    Samples are used as they come, and the default λ suits those of unit norm: put a `Normalizer` before it.
+
+    Args:
+        lam: λ > 0.
+        reconstructed: Whether to use R-BGSC in place of BGSC.
+        p: The norm within a block. 1 gives ℓ1 coding.
+        tol: The relative duality gap to reach.
+        n_jobs: How many joblib workers share the samples; −1 is one per core.
+
+    Attributes:
+        classes_: The sorted labels.
+        components_: The training samples, as atoms.
+        blocks_: The place in `classes_` of each atom's class.
+    """
+
+    def __init__(
+        self,
+        *,
+        lam: float = 0.02,
+        reconstructed: bool = False,
+        p: float = 2,
+        tol: float = 1e-8,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.lam, self.reconstructed, self.p, self.tol, self.n_jobs = lam, reconstructed, p, tol, n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Keep the samples."""
+        self.components_, y = validate_data(self, X, y, dtype=FLOATS, copy=True)
+        check_classification_targets(y)
+        self.classes_, self.blocks_ = np.unique(y, return_inverse=True)
+        codes(self.components_[:1], 0 * self.components_[:1], blocks=1, **self.get_params())  # checks the parameters
+        return self
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Minus each class's residual, samples × classes. With two classes, the second's lead over the first."""
+        residuals = self._residuals(X)
+        return residuals[:, 0] - residuals[:, 1] if len(self.classes_) == 2 else -residuals
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class of each sample."""
+        nearest = self._residuals(X).argmin(axis=1)
+        return self.classes_[nearest]
+
+    def _residuals(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        samples, rows, uncoded = validate_data(self, X, reset=False), [], 0
+        classes = [self.blocks_ == block for block in range(len(self.classes_))]
+        for part in np.split(samples, range(CHUNK, len(samples), CHUNK)):
+            C = codes(self.components_, part, blocks=self.blocks_, **self.get_params())
+            rows.append([np.linalg.norm(part - C[:, own] @ self.components_[own], axis=1) for own in classes])
+            uncoded += np.count_nonzero(part.any(axis=1) & ~C.any(axis=1))
+        if uncoded:
+            warnings.warn(f"{uncoded} samples have all-zero codes, so every class ties. Lower lam.", stacklevel=3)
+        return np.hstack(rows).T
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on scikit-learn's blobs in the plane, where every class spans it all
+        return tags

@@ -1,0 +1,146 @@
+"""ICS-DL as a scikit-learn estimator."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
+
+from bgsc import InputError, Problem, _inputs
+from bgsc._partition import members, partition
+from bgsc._progress import progress
+from bgsc.learning._coders import Coder, codes
+from bgsc.learning._icsdl import Learner, first_dictionary
+
+TRANSFORM_TOL = 1e-8
+
+
+class ICSDictionaryLearning(Coder):
+    """Learn a dictionary of blocks from groups of samples, with intra-block coherence suppression. It lowers
+
+    ½‖X − CD‖² + λΩ(C) + γ Σ_r ‖d_r‖ + (β/2) Σ_blocks Σ_(i<j) (d_i·d_j)².
+
+    With BGSC at a fixed λ that never rises. With R-BGSC the atom update is a heuristic, and it may.
+
+    Args:
+        n_blocks: How many blocks to learn.
+        block_size: How many atoms each has.
+        lam: λ > 0, or a schedule with one λ for each iteration, whose last stays in force.
+        beta: β ≥ 0, the price of coherence within a block.
+        gamma: γ > 0, which shrinks atoms and removes those of little use. By default atoms have unit norm, and an
+            unused block starts again from the group that is fitted worst.
+        reconstructed: Whether to code by R-BGSC in place of BGSC.
+        group_size: The most samples in a group that is drawn from `y`.
+        groups_per_class: How many such groups to draw, which may overlap. By default they divide the class.
+        transform_lam: The λ of `transform`, which codes each sample alone. By default it is the last one of `fit`.
+        max_iter: The most iterations.
+        tol: It stops when the schedule has ended, and an iteration changes the objective by less than this part.
+        dict_init: Atoms × features to start from. By default blocks are fitted to groups, and warmed up at a large λ.
+        callback: Called with the estimator after each iteration.
+        n_jobs: How many joblib workers share the groups; −1 is one per core.
+        random_state: Seeds the groups and the blocks.
+
+    Attributes:
+        components_: The dictionary, atoms × features, in consecutive blocks.
+        history_: A dictionary for each iteration, of its "lam", the "objective" after it, the "coherence", which is the
+            largest cosine between two atoms of one block, and how many blocks were "reseeded".
+        n_iter_: How many iterations were run.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_blocks: int = 10,
+        block_size: int = 5,
+        lam: float | ArrayLike = 0.1,
+        beta: float = 1.0,
+        gamma: float | None = None,
+        reconstructed: bool = False,
+        group_size: int = 50,
+        groups_per_class: int | None = None,
+        transform_lam: float | None = None,
+        max_iter: int = 50,
+        tol: float = 1e-5,
+        dict_init: ArrayLike | None = None,
+        callback: Callable[[Any], object] | None = None,
+        n_jobs: int | None = -1,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_blocks, self.block_size, self.lam, self.beta, self.gamma = n_blocks, block_size, lam, beta, gamma
+        self.reconstructed, self.group_size, self.groups_per_class = reconstructed, group_size, groups_per_class
+        self.transform_lam, self.max_iter, self.tol, self.dict_init = transform_lam, max_iter, tol, dict_init
+        self.callback, self.n_jobs, self.random_state = callback, n_jobs, random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, signal_groups: ArrayLike | None = None) -> Self:
+        """Learn from samples × features.
+
+        `signal_groups` has a label for each sample, or is a size, and says which are coded together. Without it,
+        groups are drawn within each class of `y`. Without either, each sample is coded alone.
+        """
+        schedule, rng = np.atleast_1d(_inputs.real_array("lam", self.lam)), check_random_state(self.random_state)
+        lams = [_inputs.amount("lam", lam) for lam in schedule]
+        beta, tol = _inputs.amount("beta", self.beta, zero=True), _inputs.amount("tol", self.tol, zero=True)
+        gamma = None if self.gamma is None else _inputs.amount("gamma", self.gamma)
+        if self.transform_lam is not None:
+            _inputs.amount("transform_lam", self.transform_lam)
+        signals, groups = self._grouped(validate_data(self, X, dtype=np.float64), y, signal_groups, rng)
+        D, most = self._start(signals, groups, rng), _inputs.count("max_iter", self.max_iter)
+        problem = Problem(D, signals, blocks=self.block_size, groups=groups, reconstructed=self.reconstructed)
+        learner = Learner(problem, beta, gamma, self.n_jobs)
+        self.history_: list[dict[str, float]] = []
+        with progress(most, "iteration") as advance:
+            for iteration in range(most):
+                self.history_.append(learner.iterate(lams[min(iteration, len(lams) - 1)], rng))
+                self.components_, self.n_iter_ = learner.problem.D.T.copy(), iteration + 1
+                if self.callback:
+                    self.callback(self)
+                advance(1)
+                if iteration >= len(lams) and self._settled(tol):
+                    break
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The codes, samples × atoms. Each sample is coded alone."""
+        check_is_fitted(self)
+        lam = self.history_[-1]["lam"] if self.transform_lam is None else self.transform_lam
+        penalty = {"blocks": self.block_size, "reconstructed": self.reconstructed}
+        samples = validate_data(self, X, reset=False)
+        return codes(self.components_, samples, lam=lam, tol=TRANSFORM_TOL, n_jobs=self.n_jobs, **penalty)
+
+    def _settled(self, tol: float) -> bool:
+        before, now = self.history_[-2:]
+        untried = now["reseeded"] > before["reseeded"]
+        return abs(before["objective"] - now["objective"]) < tol * before["objective"] and not untried
+
+    def _grouped(
+        self, X: np.ndarray, y: Any, signal_groups: Any, rng: np.random.RandomState
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The signals, as columns, and their groups."""
+        if signal_groups is not None or y is None:
+            return X.T, partition("signal_groups", 1 if signal_groups is None else signal_groups, len(X), "sample")
+        size, drawn = _inputs.count("group_size", self.group_size), []
+        for samples in members(partition("y", np.atleast_1d(np.asarray(y)), len(X), "sample")):
+            if self.groups_per_class is None:
+                drawn += np.array_split(rng.permutation(samples), -(-len(samples) // size))
+            else:
+                drawn += [
+                    rng.permutation(samples)[:size]
+                    for _ in range(_inputs.count("groups_per_class", self.groups_per_class))
+                ]
+        return X[np.concatenate(drawn)].T, np.repeat(np.arange(len(drawn)), [len(group) for group in drawn])
+
+    def _start(self, signals: np.ndarray, groups: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+        n_blocks, size = _inputs.count("n_blocks", self.n_blocks), _inputs.count("block_size", self.block_size)
+        if self.dict_init is None:
+            return first_dictionary(signals, groups, n_blocks, size, rng, self.n_jobs)
+        D = check_array(self.dict_init, dtype=np.float64, input_name="dict_init").T
+        if D.shape != (len(signals), n_blocks * size):
+            raise InputError(
+                f"The starting dictionary has {D.shape[1]} atoms of length {len(D)}, "
+                f"but needs {n_blocks} × {size} atoms of length {len(signals)}."
+            )
+        if self.gamma is not None:
+            return D
+        D = np.where(D.any(axis=0), D, rng.normal(size=D.shape))
+        return D / np.linalg.norm(D, axis=0)

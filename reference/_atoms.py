@@ -1,0 +1,34 @@
+"""One atom's problem in ICS-DL (§1.3), as a convex program."""
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc._atom import atom_problem
+from bgsc.reference._backends import LADDER, attempt
+
+
+def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamma: float | None = None) -> np.ndarray:
+    """The ground truth for `fast.atom_update`: minimise ½dᵀ(tI + βΦ)d − νᵀd + γ‖d‖, or with no `gamma` keep ‖d‖ = 1.
+
+    The sphere is not convex. But on it the least eigenvalue of Φ adds only a constant, and without that eigenvalue the
+    minimum over the ball is also reached on the sphere, by moving along its eigenvector.
+    """
+    nu, t, others, beta, gamma = atom_problem(nu, t, others, beta, gamma)
+    d, size = cp.Variable(len(nu)), np.linalg.norm(nu) or 1.0
+    eigenvalues, eigenvectors = np.linalg.eigh(beta * others @ others.T)
+    if gamma is None:
+        root = (eigenvectors * np.sqrt((eigenvalues - eigenvalues[0]) / size)).T
+        program = cp.Problem(cp.Minimize(cp.sum_squares(root @ d) / 2 - nu / size @ d), [cp.norm(d) <= 1])
+    else:  # in units of ‖ν‖/t
+        root = (eigenvectors * np.sqrt(1 + np.maximum(eigenvalues, 0) / t)).T
+        program = cp.Problem(cp.Minimize(cp.sum_squares(root @ d) / 2 + (gamma * cp.norm(d) - nu @ d) / size))
+    if not any(attempt(program, backend) for backend in LADDER):
+        raise cp.SolverError("No solver gave an atom.")
+    atom = np.asarray(d.value)
+    if gamma is not None:
+        return atom * size / t
+    free = eigenvectors[:, 0]
+    rest = atom - (atom @ free) * free
+    atom = rest + np.copysign(np.sqrt(max(1 - rest @ rest, 0)), nu @ free) * free
+    return atom / np.linalg.norm(atom)

@@ -1,0 +1,68 @@
+import joblib
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.decomposition import SparseCoder
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
+
+from bgsc import Problem, fast
+from bgsc.learning import BlockSparseClassifier, BlockSparseCoder, ICSDictionaryLearning
+
+
+@parametrize_with_checks([BlockSparseClassifier(), ICSDictionaryLearning(n_blocks=3, block_size=2, max_iter=5)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_coder_passes_every_check_that_sparse_coder_does(rng):
+    """The checks use several numbers of features, and a fixed dictionary has one. So each is tried in turn."""
+
+    def passed(coder):
+        runs = (check_estimator(coder(rng.normal(size=(4, n))), on_fail=None) for n in (1, 2, 3, 4, 5, 10))
+        return {result["check_name"] for run in runs for result in run if result["status"] == "passed"}
+
+    ours, theirs = passed(lambda atoms: BlockSparseCoder(atoms, blocks=2)), passed(SparseCoder)
+    assert len(theirs) > 30
+    assert not theirs - ours
+
+
+def test_blocks_of_one_are_scikit_learns_lasso(rng):
+    atoms, X = rng.normal(size=(5, 9)), rng.normal(size=(4, 9))
+    theirs = SparseCoder(atoms, transform_algorithm="lasso_lars", transform_alpha=0.5).transform(X)
+    np.testing.assert_allclose(BlockSparseCoder(atoms, lam=0.5).transform(X), theirs, atol=1e-6)
+
+
+def test_pipelines_and_grid_search():
+    X, y = (array[:400] for array in load_digits(return_X_y=True))
+    learner = ICSDictionaryLearning(max_iter=3, group_size=10, random_state=0)
+    for steps, grid in [
+        ([BlockSparseClassifier()], {"blocksparseclassifier__lam": [0.02, 0.2]}),
+        ([learner, LinearSVC()], {"icsdictionarylearning__beta": [0, 10]}),
+    ]:
+        assert (
+            GridSearchCV(make_pipeline(Normalizer(), *steps), grid, cv=2, error_score="raise").fit(X, y).best_score_
+            > 0.85
+        )
+
+
+def test_a_lam_that_codes_nothing_is_reported():
+    with pytest.warns(UserWarning, match="Lower lam"):
+        BlockSparseClassifier(lam=9).fit(np.eye(2), ["a", "b"]).predict(np.eye(2))
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_two_dask_workers_give_the_local_result(rng):
+    distributed = pytest.importorskip("distributed")
+    problem = Problem(rng.normal(size=(20, 60)), rng.normal(size=(20, 1600)), blocks=5, groups=2, lam=4)
+    local = fast.solve(problem)
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        with joblib.parallel_config(backend="dask"):
+            remote = fast.solve(problem)
+        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    assert (remote.coef == local.coef).all()
