@@ -35,18 +35,20 @@ def sklearn_multitask(problem: Problem) -> np.ndarray:
 def skglm_group_lasso(problem: Problem) -> np.ndarray:
     from skglm import GroupLasso
 
-    return _group_lasso(GroupLasso, problem)
+    return _group_lasso(GroupLasso, problem, tol=1e-8 * problem.lam / len(problem.D))  # Its tol is absolute.
 
 
 def celer_group_lasso(problem: Problem) -> np.ndarray:
     from celer import GroupLasso
 
-    return _group_lasso(GroupLasso, problem)
+    return _group_lasso(GroupLasso, problem, tol=1e-10)
 
 
-def _group_lasso(estimator: type, problem: Problem) -> np.ndarray:
+def _group_lasso(estimator: type, problem: Problem, tol: float) -> np.ndarray:
     """What they call a group is our block."""
     blocks = [np.flatnonzero(problem.blocks == block).tolist() for block in range(len(problem.weights))]
     alpha = problem.lam / len(problem.D)
-    model = estimator(blocks, alpha=alpha, weights=problem.weights, max_iter=100, max_epochs=10_000, **TIGHT)
+    model = estimator(
+        blocks, alpha=alpha, weights=problem.weights, max_iter=100, max_epochs=10_000, fit_intercept=False, tol=tol
+    )
     return model.fit(problem.D, problem.X.ravel()).coef_

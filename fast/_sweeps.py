@@ -40,12 +40,17 @@ def secular_root(squares: Pointer, e: Pointer, k: int, lam: float, kappa: float)
 @helper
 def _sweep(layout: tuple, edges: Pointer, lam: float, working: tuple, spare: tuple) -> float:
     """Minimise exactly over each block of the working set in turn, and estimate the gap/λ on the way."""
-    (count, s, columns, stride, offset), (matrix, C, Q, es, point, kappas), (echo, N, squares) = layout, working, spare
+    (count, s, columns, stride, offset), (matrix, C, Q, es, point, kappas), (echo, news, squares) = (
+        layout,
+        working,
+        spare,
+    )
     penalty, agreement, largest = 0.0, 0.0, lam * lam
     for b in range(count):
         low, k = edges[b], edges[b + 1] - edges[b]
         rows, e, delta, size, score, pressure = at(matrix, low * columns), at(es, low), at(point, low), 0.0, 0.0, 0.0
         pull(rows, k, columns, at(point, offset), stride, s, echo)
+        N = at(news, low * s)  # It ends as the new C_b, in double precision.
         for t in range(s):
             for i in range(k):
                 c, q = C[low * s + t * k + i] + delta[t * stride + i], Q[low * s + t * k + i] - echo[t * k + i]
@@ -60,7 +65,8 @@ def _sweep(layout: tuple, edges: Pointer, lam: float, working: tuple, spare: tup
             squares[i] = kappa / (kappa * e[i] + lam)
         for t in range(s):
             for i in range(k):
-                new = np.float32(squares[i] * N[t * k + i] - C[low * s + t * k + i])
+                N[t * k + i] *= squares[i]
+                new = np.float32(N[t * k + i] - C[low * s + t * k + i])
                 echo[t * k + i], delta[t * stride + i] = new - delta[t * stride + i], new
         if offset:
             push(rows, k, columns, at(point, offset), stride, s, echo, k)
@@ -182,10 +188,10 @@ def descend(
                 push(at(coupling, firsts[j] * m), edges[j + 1] - edges[j], m, echo, m, s, at(point, edges[j]), stride)
             for j in range(count):
                 for t in range(s):
-                    first, delta = t * m + firsts[j], at(point, t * stride + edges[j])
-                    for i in range(edges[j + 1] - edges[j]):
+                    first, k, delta = t * m + firsts[j], edges[j + 1] - edges[j], at(point, t * stride + edges[j])
+                    for i in range(k):
                         fit -= delta[i] * (Q[first + i] - echo[first + i] / 2)
-                        C[first + i] = C[first + i] + delta[i] if kappas[j] > 0 else 0.0
+                        C[first + i] = N[edges[j] * s + t * k + i] if kappas[j] > 0 else 0.0
             for i in range(s * m):
                 Q[i] -= echo[i]
             cost = (width if is_gram else m) * n

@@ -82,7 +82,7 @@ class Learner:
 def first_dictionary(
     X: np.ndarray, groups: np.ndarray, n_blocks: int, size: int, rng: np.random.RandomState, n_jobs: int | None
 ) -> np.ndarray:
-    """Seeded blocks, after some iterations at a large λ. At a small one, blocks that start mixed up part very slowly."""
+    """Seeded blocks, after some iterations at a large λ. At a small one, blocks that start mixed part slowly."""
     problem = Problem(_seeded(X, groups, n_blocks, size, rng), X, blocks=size, groups=groups)
     lengths = np.sqrt(np.bincount(groups, np.sum(X**2, axis=0)))
     learner = Learner(problem, np.sum(X**2) / n_blocks, None, n_jobs)  # This β keeps each block near orthonormal.

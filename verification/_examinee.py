@@ -35,6 +35,7 @@ class Examinee:
         if not callable(solve):
             raise InputError(f"solve must be a function that takes a Problem, not {type(solve).__name__}.")
         self.solve, self.tol = solve, _inputs.tolerance(tol)
+        self.dual: tuple[Problem, np.ndarray] | None = None  # the last that the solver gave, which saves time
 
     def answer(self, problem: Problem) -> np.ndarray:
         """The solver's coefficients, as a matrix. It works on writable copies, which are compared afterwards."""
@@ -49,7 +50,12 @@ class Examinee:
         if changed := [name for name in ARRAYS if not np.array_equal(copies[name], getattr(problem, name))]:
             raise Fault("changed", f"The solver modified its input, problem.{changed[0]}.", problem)
         try:
-            coef = result.coef if isinstance(result, Solution) else result
+            coef = result
+            if isinstance(result, Solution):
+                coef, self.dual = (
+                    result.coef,
+                    (problem, _inputs.shaped("Its dual", result.dual, problem.X.shape, "as X has")),
+                )
             return _inputs.coefficients("The answer", coef, problem.D, problem.X).copy()
         except InputError as error:
             raise Fault("malformed", str(error), problem) from error
@@ -57,7 +63,9 @@ class Examinee:
     def judge(self, problem: Problem, answer: np.ndarray | None = None) -> float:
         """The certified gap of an answer, by default the solver's own."""
         answer = self.answer(problem) if answer is None else answer
-        certificate = certify(problem, answer, tol=self.tol)
+        certificate = certify(
+            problem, answer, dual=self.dual[1] if self.dual and self.dual[0] is problem else None, tol=self.tol
+        )
         if certificate.verdict == "undecided":
             raise Undecided(certificate.reason, certificate.gap)
         if not certificate:

@@ -1,0 +1,45 @@
+"""The lessons and the examples of the manual run as written."""
+
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+from bgsc.cli import main
+
+ROOT = Path(__file__).parents[1]
+ANSWERS = runpy.run_path(ROOT / "docs" / "lessons" / "answers.py")
+EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if EXAMPLE.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.parametrize("lesson", sorted(ROOT.glob("docs/lessons/[0-9]*.py")), ids=lambda path: path.stem)
+def test_a_lesson_runs_and_its_exercise_can_be_checked(lesson, monkeypatch):
+    shown, names = [], {}
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", lambda: (shown.append(plt.gcf().canvas.draw()), plt.close()))
+    exec(compile(lesson.read_text("utf-8"), lesson, "exec"), names)
+    assert shown
+    assert not names["check"](names["attempt"])
+    assert names["check"](ANSWERS[lesson.stem.split("_")[1]])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
+def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    names = {}
+    for language, source in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(source, page, "exec"), names)
+        for line in source.splitlines() if language == "sh" else ():
+            program, *arguments = shlex.split(line, comments=True)
+            if "octave" not in line or shutil.which("octave-cli"):
+                assert (program, main(arguments)) == ("bgsc", 0), line
