@@ -10,18 +10,26 @@ from pathlib import Path
 import datasets
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
 
 from bgsc.learning import BlockSparseCoder, ICSDictionaryLearning
 
 BLOCKS, SIZE, BETA = 20, 25, 400
-SCHEDULE = np.geomspace(0.4, 1.5, 60)  # the authors' range, in fewer steps
 TRAINING_LAM, TEST_LAM = 0.2, 0.25
+SCHEDULE = 0.4 * 1.008 ** np.arange(166)  # up to 1.5
+SVM_C = 5  # This, and the use of shifts, were chosen by three-fold validation on the training half.
+SCORES = "{:.2f}%, or {:.2f}% with shifts"
 
 
-def experiment(split: datasets.Split, beta: float, seed: int) -> tuple[ICSDictionaryLearning, float]:
-    """The SVM's C is chosen by cross-validation on the training half."""
+def shifted(samples: np.ndarray) -> np.ndarray:
+    """Four copies of the images, each moved by one pixel."""
+    framed = np.pad(samples.reshape(-1, 16, 16), ((0, 0), (1, 1), (1, 1)))
+    moved = [framed[:, i : i + 16, j : j + 16] for i, j in [(0, 1), (2, 1), (1, 0), (1, 2)]]
+    return datasets.unit_rows(np.concatenate(moved).reshape(-1, 256))
+
+
+def experiment(split: datasets.Split, beta: float, seed: int) -> tuple[ICSDictionaryLearning, list[float]]:
+    """The accuracy by the protocol, and that of an SVM which also sees the codes of shifted training images."""
     train, digits, test, truth = split
     model = ICSDictionaryLearning(
         n_blocks=BLOCKS,
@@ -34,11 +42,14 @@ def experiment(split: datasets.Split, beta: float, seed: int) -> tuple[ICSDictio
     )
     atoms = model.fit(train, digits).components_
     known, unknown = (
-        BlockSparseCoder(atoms, blocks=SIZE, lam=lam).transform(X)
-        for X, lam in [(train, TRAINING_LAM), (test, TEST_LAM)]
+        BlockSparseCoder(atoms, blocks=SIZE, lam=lam, tol=1e-6).transform(X)
+        for X, lam in [(np.vstack([train, shifted(train)]), TRAINING_LAM), (test, TEST_LAM)]
     )
-    svm = GridSearchCV(LinearSVC(random_state=0), {"C": [0.3, 1, 3, 10]}).fit(known, digits)
-    return model, 100 * svm.score(unknown, truth)
+    svms = (
+        LinearSVC(C=SVM_C, random_state=0).fit(known[: copies * len(train)], np.tile(digits, copies))
+        for copies in (1, 5)
+    )
+    return model, [100 * svm.score(unknown, truth) for svm in svms]
 
 
 def draw(models: dict[float, ICSDictionaryLearning], path: Path) -> None:
@@ -65,13 +76,16 @@ def main() -> None:
     split, models = datasets.usps(args.folder), {}
     for beta in (BETA, 0):
         accuracies = []
-        for seed in range(args.seeds):
+        for seed in range(args.seeds if beta else 1):
             start = time.perf_counter()
             models[beta], accuracy = experiment(split, beta, seed)
             accuracies.append(accuracy)
             coherence, seconds = models[beta].history_[-1]["coherence"], time.perf_counter() - start
-            print(f"β = {beta}, seed {seed}: {accuracy:.2f}%, coherence {coherence:.3f}, {seconds:.0f} s", flush=True)
-        print(f"β = {beta}: mean {np.mean(accuracies):.2f}%")
+            print(
+                f"β = {beta}, seed {seed}: {SCORES.format(*accuracy)}, coherence {coherence:.3f}, {seconds:.0f} s",
+                flush=True,
+            )
+        print(f"β = {beta}, mean:   {SCORES.format(*np.mean(accuracies, axis=0))}")
     draw(models, args.figure)
 
 

@@ -1,10 +1,12 @@
 """Test your own solver, in Python or any other language, against certified optima."""
 
+import importlib
+import os
 import pkgutil
-import runpy
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +67,21 @@ def run(args: Namespace) -> Outcome:
             save_to=args.save_to,
         )
 
-    with redirect_stdout(sys.stderr):  # What the solver prints is no part of the result.
+    with _output_as_errors():
         return reported(args, f"bgsc check-solver {args.solver or args.command}", check)
+
+
+@contextmanager
+def _output_as_errors() -> Iterator[None]:
+    """What the solver prints, from Python or from C, is no part of the result."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _imported(name: str) -> Any:
@@ -74,9 +89,11 @@ def _imported(name: str) -> Any:
     module, _, function = name.rpartition(":")
     if not module or not function:
         raise InputError(f"Name the solver as module:function or file.py:function, not as {name}.")
-    is_file = module.endswith(".py")
-    sys.path.insert(0, str(Path(module).parent.resolve() if is_file else Path.cwd()))
-    try:
-        return runpy.run_path(module)[function] if is_file else pkgutil.resolve_name(name)
+    file = Path(module).resolve() if module.endswith(".py") else None
+    sys.path.insert(0, str(file.parent if file else Path.cwd()))
+    try:  # A file is imported as a module too, so that Numba's cache and pickle can find it again.
+        if file and Path(str(importlib.import_module(module := file.stem).__file__)).resolve() != file:
+            raise ImportError(f"another module is called {module}, so rename the file")
+        return pkgutil.resolve_name(f"{module}:{function}")
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot load {name}: {type(error).__name__}: {error}") from error

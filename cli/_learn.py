@@ -1,13 +1,15 @@
 """Learn a dictionary with ICS-DL. The output is rewritten after every iteration."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bgsc import InputError, _inputs
+from bgsc._partition import partition
 from bgsc.cli._arguments import ARRAYS, read_partition
-from bgsc.cli._arrays import read_array, read_labels
+from bgsc.cli._arrays import read_array, read_labels, split
 from bgsc.cli._output import array_output, require_writable
 from bgsc.cli._terminal import Outcome
 
@@ -20,12 +22,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--block-size", type=int, required=True, metavar="K", help="how many atoms each has")
     grouping = parser.add_mutually_exclusive_group()
     grouping.add_argument(
-        "--groups", metavar="G", help="a group size, or an array with one label per signal (default 1)"
+        "--groups", metavar="G", help="a group size, 'all', or an array with one label per signal (default 1)"
     )
     grouping.add_argument(
         "--labels", metavar="Y", help="an array with one class per signal, within which groups are drawn"
     )
-    parser.add_argument("--group-size", type=int, default=50, metavar="S", help="of the drawn groups (default 50)")
+    parser.add_argument("--group-size", type=int, metavar="S", help="of the drawn groups (default 50)")
     parser.add_argument("--groups-per-class", type=int, metavar="N", help="by default the groups divide each class")
     parser.add_argument("--lam", type=float, required=True, help="lambda")
     parser.add_argument("--final-lam", type=float, metavar="LAM", help="lambda moves to this, geometrically")
@@ -45,7 +47,16 @@ def run(args: Namespace) -> Outcome:
     if not 0 <= args.seed < 2**32:
         raise InputError(f"--seed must lie between 0 and 2^32 - 1, not {args.seed}.")
 
+    if (args.group_size, args.groups_per_class) != (None, None) and not args.labels:
+        raise InputError("--group-size and --groups-per-class draw groups within classes, so they need --labels.")
+    if args.init and split(args.init)[1] and split(args.init)[0].resolve() == Path(args.output).resolve():
+        raise InputError(f"Cannot write {args.output}: its other variables would be lost. Name another file.")
+    given = X.shape[1] if args.groups == "all" else args.groups and read_partition(args.groups, X)
+    groups = None if given is None else partition("--groups", given, X.shape[1], "signal")
+
     from bgsc.learning import ICSDictionaryLearning
+
+    saved = 0
 
     def save(model: Any) -> None:
         nonlocal saved
@@ -53,19 +64,17 @@ def run(args: Namespace) -> Outcome:
             write(model.components_.T)
         saved = model.n_iter_
 
-    saved, shared = 0, ("n_blocks", "block_size", "beta", "gamma", "reconstructed", "group_size", "groups_per_class")
+    shared = ("n_blocks", "block_size", "beta", "gamma", "reconstructed", "group_size", "groups_per_class")
     model = ICSDictionaryLearning(
         lam=args.lam if args.final_lam is None else schedule,
         max_iter=iterations,
         dict_init=args.init and _inputs.columns("--init", read_array(args.init)).T,
         callback=save,
         random_state=args.seed,
-        **{name: getattr(args, name) for name in shared},
+        **{name: getattr(args, name) for name in shared if getattr(args, name) is not None},
     )
     try:
-        model.fit(
-            X.T, args.labels and read_labels(args.labels, X.shape[1]), args.groups and read_partition(args.groups, X)
-        )
+        model.fit(X.T, args.labels and read_labels(args.labels, X.shape[1]), groups)
     except KeyboardInterrupt:
         if not 0 < saved < iterations:
             raise

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
@@ -39,7 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         watcher.reset(token)
     if text := as_json(args.name, outcome) if args.json else outcome.text:
         encoding = sys.stdout.encoding or "utf-8"  # The mathematics has letters that some terminals lack.
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
+        with suppress(BrokenPipeError):
+            print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     return status
 
 

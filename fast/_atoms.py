@@ -22,7 +22,7 @@ def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamm
     if gamma is None:
         return Q @ (U @ _on_sphere(e - e[0], v))
     e = t + np.maximum(e, 0)
-    kappa = secular_root.py_func(v**2, e, len(e), gamma, 0.0) if v @ v > gamma**2 else 0.0
+    kappa = secular_root.py_func(v**2, e, len(e), gamma, 0.0) if np.linalg.norm(v) > gamma else 0.0
     return Q @ (U @ (kappa * v / (kappa * e + gamma)))
 
 

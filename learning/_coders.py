@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from bgsc import ConvergenceError, InputError, Problem, _inputs, fast
 
 FLOATS = [np.float64, np.float32]  # Single precision is kept, as it sets the numerical rank of a block.
+TOL = 1e-10  # scikit-learn expects a sample's code to be the same to 1e-7, whatever samples come with it
 CHUNK = 4096  # samples that the classifier codes at once
 
 
@@ -66,7 +67,7 @@ class BlockSparseCoder(Coder):
         lam: float = 0.1,
         reconstructed: bool = False,
         p: float = 2,
-        tol: float = 1e-8,
+        tol: float = TOL,
         n_jobs: int | None = -1,
     ) -> None:
         self.dictionary, self.blocks, self.lam, self.reconstructed = dictionary, blocks, lam, reconstructed
@@ -120,7 +121,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         lam: float = 0.02,
         reconstructed: bool = False,
         p: float = 2,
-        tol: float = 1e-8,
+        tol: float = TOL,
         n_jobs: int | None = -1,
     ) -> None:
         self.lam, self.reconstructed, self.p, self.tol, self.n_jobs = lam, reconstructed, p, tol, n_jobs
@@ -150,7 +151,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         for part in np.split(samples, range(CHUNK, len(samples), CHUNK)):
             C = codes(self.components_, part, blocks=self.blocks_, **self.get_params())
             rows.append([np.linalg.norm(part - C[:, own] @ self.components_[own], axis=1) for own in classes])
-            uncoded += np.count_nonzero(part.any(axis=1) & ~C.any(axis=1))
+            uncoded += int(np.count_nonzero(part.any(axis=1) & ~C.any(axis=1)))
         if uncoded:
             warnings.warn(f"{uncoded} samples have all-zero codes, so every class ties. Lower lam.", stacklevel=3)
         return np.hstack(rows).T

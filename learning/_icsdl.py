@@ -5,8 +5,6 @@
 Atoms and signals are columns, and blocks are consecutive and of one size. With no γ, atoms have unit norm.
 """
 
-from contextlib import suppress
-
 import numpy as np
 
 from bgsc import ConvergenceError, Problem, fast
@@ -46,13 +44,18 @@ class Learner:
         stack = _stack(problem.D, len(parts))
         squares = np.einsum("bks,bks->bs", parts, stack.mT @ stack @ parts if problem.reconstructed else parts)
         penalty = sum(np.sqrt(np.bincount(problem.groups, row).clip(0)) for row in squares)
-        return np.bincount(problem.groups, np.sum((problem.X - problem.D @ C) ** 2, axis=0)) / 2 + problem.lam * penalty
+        return (
+            np.bincount(problem.groups, np.sum((problem.X - problem.D @ C) ** 2, axis=0)) / 2
+            + (problem.lam or 0) * penalty
+        )
 
     def _code(self) -> None:
         """A group keeps its old codes unless the new ones are better, so the objective cannot rise by the tolerance."""
-        with suppress(ConvergenceError):
+        try:
             new = fast.solve(self.problem, tol=CODING_TOL, init=self.C, n_jobs=self.n_jobs).coef
-            self.C = np.where((self._costs(new) <= self._costs(self.C))[self.problem.groups], new, self.C)
+        except ConvergenceError as error:
+            new = error.solution.coef
+        self.C = np.where((self._costs(new) <= self._costs(self.C))[self.problem.groups], new, self.C)
 
     def _updated_atoms(self) -> np.ndarray:
         D, usage, pull = self.problem.D.copy(), self.C @ self.C.T, self.C @ self.problem.X.T

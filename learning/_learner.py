@@ -1,5 +1,6 @@
 """ICS-DL as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,10 +11,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 from bgsc import InputError, Problem, _inputs
 from bgsc._partition import members, partition
 from bgsc._progress import progress
-from bgsc.learning._coders import Coder, codes
+from bgsc.learning._coders import TOL, Coder, codes
 from bgsc.learning._icsdl import Learner, first_dictionary
-
-TRANSFORM_TOL = 1e-8
 
 
 class ICSDictionaryLearning(Coder):
@@ -34,7 +33,7 @@ class ICSDictionaryLearning(Coder):
         group_size: The most samples in a group that is drawn from `y`.
         groups_per_class: How many such groups to draw, which may overlap. By default they divide the class.
         transform_lam: The λ of `transform`, which codes each sample alone. By default it is the last one of `fit`.
-        max_iter: The most iterations.
+        max_iter: The most iterations, even if the schedule is longer.
         tol: It stops when the schedule has ended, and an iteration changes the objective by less than this part.
         dict_init: Atoms × features to start from. By default blocks are fitted to groups, and warmed up at a large λ.
         callback: Called with the estimator after each iteration.
@@ -86,7 +85,8 @@ class ICSDictionaryLearning(Coder):
             _inputs.amount("transform_lam", self.transform_lam)
         signals, groups = self._grouped(validate_data(self, X, dtype=np.float64), y, signal_groups, rng)
         D, most = self._start(signals, groups, rng), _inputs.count("max_iter", self.max_iter)
-        problem = Problem(D, signals, blocks=self.block_size, groups=groups, reconstructed=self.reconstructed)
+        self._penalty: dict[str, Any] = {"blocks": self.block_size, "reconstructed": self.reconstructed}
+        problem = Problem(D, signals, groups=groups, **self._penalty)
         learner = Learner(problem, beta, gamma, self.n_jobs)
         self.history_: list[dict[str, float]] = []
         with progress(most, "iteration") as advance:
@@ -98,15 +98,19 @@ class ICSDictionaryLearning(Coder):
                 advance(1)
                 if iteration >= len(lams) and self._settled(tol):
                     break
+        if signals.any() and not (learner.C.any() and self.components_.any()):
+            warnings.warn("Every code is zero, so nothing was learned. Lower lam, or gamma.", stacklevel=2)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The codes, samples × atoms. Each sample is coded alone."""
         check_is_fitted(self)
         lam = self.history_[-1]["lam"] if self.transform_lam is None else self.transform_lam
-        penalty = {"blocks": self.block_size, "reconstructed": self.reconstructed}
         samples = validate_data(self, X, reset=False)
-        return codes(self.components_, samples, lam=lam, tol=TRANSFORM_TOL, n_jobs=self.n_jobs, **penalty)
+        C = codes(self.components_, samples, lam=lam, tol=TOL, n_jobs=self.n_jobs, **self._penalty)
+        if samples.any() and not C.any():
+            warnings.warn("Every code is zero. One sample needs less λ than a group: set transform_lam.", stacklevel=2)
+        return C
 
     def _settled(self, tol: float) -> bool:
         before, now = self.history_[-2:]
@@ -120,7 +124,9 @@ class ICSDictionaryLearning(Coder):
         if signal_groups is not None or y is None:
             return X.T, partition("signal_groups", 1 if signal_groups is None else signal_groups, len(X), "sample")
         size, drawn = _inputs.count("group_size", self.group_size), []
-        for samples in members(partition("y", np.atleast_1d(np.asarray(y)), len(X), "sample")):
+        y = np.atleast_1d(np.asarray(y))
+        classes = np.unique(y, axis=0, return_inverse=True)[1] if y.size > len(y) == len(X) else y  # several targets
+        for samples in members(partition("y", classes, len(X), "sample")):
             if self.groups_per_class is None:
                 drawn += np.array_split(rng.permutation(samples), -(-len(samples) // size))
             else:

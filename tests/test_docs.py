@@ -34,7 +34,7 @@ def test_a_lesson_runs_and_its_exercise_can_be_checked(lesson, monkeypatch):
 def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    shutil.copytree(ROOT / "examples", "examples")
+    Path("examples").symlink_to(ROOT / "examples")
     names = {}
     for language, source in EXAMPLE.findall(page.read_text("utf-8")):
         if language == "python":

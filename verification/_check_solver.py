@@ -24,7 +24,7 @@ from bgsc.verification._shrink import shrink
 from bgsc.verification._symmetries import SYMMETRIES, Changed
 
 DEFAULT_CASES = 20
-KNOWN = "known answers"
+ESSENTIAL = "plain problems"  # A solver that declines all of these has shown nothing.
 SHOWN = 12  # entries of an answer
 Folder = str | os.PathLike[str] | None
 
@@ -73,7 +73,7 @@ def parametrize_with_checks(solve: Solver, **options: Any) -> Any:
     def run(name: str) -> None:
         __tracebackhide__ = True
         outcome = sitting.check(name)
-        if outcome.verdict == "skipped" and name != KNOWN:  # So a run in which everything is skipped fails.
+        if outcome.verdict == "skipped" and outcome.passed:
             pytest.skip("The solver declined every case.")
         if outcome.verdict != "pass":
             raise AssertionError(f"{name}: {outcome.outcome}\n  {outcome.detail}")
@@ -98,6 +98,9 @@ class Sitting:
         save_to: Folder = None,
     ) -> None:
         self.examinee, self.supports, self.folder = Examinee(solve, tol), words(supports), save_to
+        _require_folder(save_to)
+        if not isinstance(expected_failures or {}, Mapping):
+            raise InputError("expected_failures must map the name of each check to its reason.")
         self.seed, self.expected = _inputs.count("seed", seed, least=0), dict(expected_failures or {})
         self.cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)
         judge, few = self.examinee.judge, Question(PLAIN, 0.5)
@@ -105,7 +108,7 @@ class Sitting:
         asked = {name: (judge, q) for name, q in QUESTIONS.items() if applies(q.recipe.always, self.supports)}
         asked |= {f"{name} the data": (partial(self._respects, change), few) for name, change in SYMMETRIES.items()}
         asked["the input is unchanged, and calls are independent"] = self._forgets, few._replace(share=0.25)
-        self.tallies: dict[str, Callable[[], Tally]] = {KNOWN: self._known}
+        self.tallies: dict[str, Callable[[], Tally]] = {"known answers": self._known}
         self.tallies |= {name: partial(self._generated, name, *how) for name, how in asked.items()}
         if unknown := sorted(self.expected.keys() - self.tallies.keys()):
             raise InputError(f"expected_failures names {unknown[0]!r}, but the checks are: {'; '.join(self.tallies)}.")
@@ -133,11 +136,20 @@ class Sitting:
 
     def _forgets(self, problem: Problem) -> float:
         """Each argument in turn changes alone, which a stale cache would miss."""
-        changes = [{}, {"D": 1.5 * problem.D}, {"X": -problem.X}, {"lam": problem.lam and problem.lam / 2}, {}]
-        return max(self.examinee.judge(problem := problem.replace(**change)) for change in changes)
+        changes = [{"D": 1.5 * problem.D}, {"X": -problem.X}, {"lam": problem.lam and problem.lam / 2}, {}]
+        gaps = [self.examinee.judge(problem)]
+        try:
+            gaps += [self.examinee.judge(problem := problem.replace(**change)) for change in changes]
+        except Fault as fault:
+            fault.history = "It came just after a problem that differed in one argument, so alone it may pass."
+            raise
+        return max(gaps)
 
     def check(self, name: str) -> Check:
-        return self.explained(name, self.tallies[name]())
+        check = self.explained(name, self.tallies[name]())
+        if name == ESSENTIAL and not check.cases:
+            return replace(check, passed=False, detail="The solver declined every plain problem, so little was shown.")
+        return check
 
     def excusing(self, name: str) -> Check:
         if name not in self.expected:
@@ -158,7 +170,7 @@ class Sitting:
         if fault.answer is not None and fault.certificate is not None and fault.certificate.better is not None:
             better = fault.certificate.better
             lines += [f"the answer:     {numbers(fault.answer, SHOWN)}", f"a better point: {numbers(better, SHOWN)}"]
-        detail = "\n  ".join(lines + [diagnosis] * bool(diagnosis))
+        detail = "\n  ".join(filter(None, [*lines, diagnosis, first.history]))
         answer = None if fault.answer is None else fault.answer.reshape(-1, *fault.problem.X.shape[1:])
         check = replace(
             tally.check(name), detail=detail, problem=fault.problem, answer=answer, better=better, diagnosis=diagnosis
@@ -176,6 +188,15 @@ class Sitting:
         except (OSError, InputError) as error:  # The verdict matters more than its file.
             return replace(check, detail=f"{check.detail}\n  It could not be saved: {error}")
         return replace(check, detail=f"{check.detail}\n  saved as {path}", file=str(path))
+
+
+def _require_folder(folder: Folder) -> None:
+    """It is made only if something fails, but a bad name is reported at once."""
+    if not isinstance(folder, str | os.PathLike | None):
+        raise InputError(f"save_to must be the name of a folder, not {folder!r}.")
+    path = Path(folder or ".").absolute()
+    if not (existing := next(filter(os.path.exists, [path, *path.parents]))).is_dir():
+        raise InputError(f"Cannot save failures to {folder}: {existing} is not a folder.")
 
 
 def replay(solve: Solver, problem: Problem, tol: float) -> Report:

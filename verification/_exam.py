@@ -46,6 +46,12 @@ QUESTIONS = {
     "uneven blocks": Question(_always("uneven")),
     "scattered blocks": Question(_always("scattered", sizes=range(2, 6))),
     "groups of signals": Question(_always("groups", group_sizes=(2, 3, 7, 15))),
+    "many groups": Question(
+        _always("groups", n_groups=range(70, 90), group_sizes=(1, 2, 3), rows=range(6, 9), n_blocks=range(2, 4)), 0.1
+    ),
+    "weights far from 1": Question(
+        _always("weights", weights=(0.02, 30, 0.05, 8, 100), lams=st.sampled_from([0.5, 0.2]))
+    ),
     "weights": Question(_always("weights")),
     "zero and infinite weights": Question(
         _always(
@@ -73,7 +79,7 @@ QUESTIONS = {
     "large signals": Question(_always(D_scales=ANY, X_scales=LARGE), 0.6),
     "a small dictionary": Question(_always(D_scales=SMALL, X_scales=ANY), 0.6),
     "a large dictionary": Question(_always(D_scales=LARGE, X_scales=ANY), 0.6),
-    "many blocks": Question(_always(rows=range(40, 60), n_blocks=range(130, 180), sizes=range(2, 5)), 0.15),
+    "many blocks": Question(_always(rows=range(40, 60), n_blocks=range(260, 300), sizes=range(2, 5)), 0.15),
     "large blocks": Question(
         _always(rows=range(110, 140), n_blocks=range(3, 6), sizes=range(35, 70), group_sizes=(2, 1)), 0.15
     ),

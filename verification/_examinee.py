@@ -18,6 +18,8 @@ ARRAYS = ("D", "X", "blocks", "groups", "weights")
 class Fault(Broken):
     """The solver's failure on `problem`. Faults of one `kind` stand in for each other while a problem is shrunk."""
 
+    history = ""  # what came before it, if that may matter
+
     def __init__(
         self,
         kind: str,
@@ -51,13 +53,17 @@ class Examinee:
             raise Fault("changed", f"The solver modified its input, problem.{changed[0]}.", problem)
         try:
             coef = result
+            if result is None or (isinstance(result, tuple) and not np.isscalar(result[0])):
+                raise InputError(
+                    f"The solver returned {'None' if result is None else 'a tuple'}, not the coefficients."
+                )
             if isinstance(result, Solution):
                 coef, self.dual = (
                     result.coef,
                     (problem, _inputs.shaped("Its dual", result.dual, problem.X.shape, "as X has")),
                 )
             return _inputs.coefficients("The answer", coef, problem.D, problem.X).copy()
-        except InputError as error:
+        except Exception as error:  # Turning it into an array runs the solver's code too.
             raise Fault("malformed", str(error), problem) from error
 
     def judge(self, problem: Problem, answer: np.ndarray | None = None) -> float:

@@ -22,6 +22,7 @@ class Recipe(NamedTuple):
     rows: range = range(1, 11)
     n_blocks: range = range(1, 8)
     sizes: range = range(1, 6)
+    n_groups: range = range(1, 4)
     group_sizes: tuple[int, ...] = (1, 2, 3, 6)
     kinds: tuple[str, ...] = KINDS
     angles: tuple[float, ...] = (1e-1, 1e-2, 1e-3, 1e-4)
@@ -39,7 +40,7 @@ class Recipe(NamedTuple):
 
 def words(supports: Iterable[str]) -> frozenset[str]:
     """`supports` as a set of known words."""
-    chosen = frozenset([supports] if isinstance(supports, str) else supports)
+    chosen = frozenset([supports] if isinstance(supports, str) else supports or ())
     if unknown := sorted(map(repr, chosen - WIDENING - NARROWING)):
         raise InputError(f"supports has the unknown word {unknown[0]}. Use {', '.join(sorted(WIDENING | NARROWING))}.")
     return chosen
@@ -74,7 +75,9 @@ def problems(draw: st.DrawFn, recipe: Recipe, supports: frozenset[str]) -> Probl
         weights = np.array([draw(st.sampled_from(recipe.weights)) for _ in weights], dtype=float)
     groups = np.zeros(1, dtype=int)
     if "groups" in supports:
-        sizes = draw(st.lists(st.sampled_from(recipe.group_sizes), min_size=1, max_size=3))
+        sizes = draw(
+            st.lists(st.sampled_from(recipe.group_sizes), min_size=recipe.n_groups[0], max_size=recipe.n_groups[-1])
+        )
         groups = np.repeat(np.arange(len(sizes)), sizes)
         groups = rng.permutation(groups) if draw(st.booleans()) else groups
 

@@ -74,7 +74,8 @@ class Report:
     @property
     def summary(self) -> str:
         """The outcome in one sentence."""
-        tally = f"{len(self.checks) - len(self.failures)} of {len(self.checks)} checks"
+        run = sum(check.cases > 0 or not check.passed for check in self.checks)
+        tally = f"{run - len(self.failures)} of {run} checks"
         if not (self.passed or self.failures):
             return "FAILED: every check was skipped or expected to fail, so nothing was shown."
         asides = [

@@ -13,17 +13,20 @@ from bgsc.verification._examinee import Examinee, Fault
 from bgsc.verification._recipe import NARROWING
 
 MOST_CALLS = 40
+TIMEOUT = "TimeoutError"  # too slow to repeat
 MARGIN = 10  # a wrong answer stays this many times outside tol, so that it replays wherever it is run
 
 
 def shrink(examinee: Examinee, fault: Fault, supports: frozenset[str]) -> Fault:
-    calls, shrinking = MOST_CALLS, fault.kind != "TimeoutError"
+    calls, shrinking = MOST_CALLS, fault.kind != TIMEOUT
     while shrinking:
         shrinking = False
         for part in ("groups", "signals", "blocks", "rows", "atoms")[: 4 if supports & NARROWING else 5]:
             cuts = _cuts(fault.problem, part)
             while calls and (smaller := next(cuts, None)):
                 calls, found = calls - 1, examinee.fault(smaller)
+                if found and found.kind == TIMEOUT:
+                    return fault
                 if found and found.kind == fault.kind and _clear(found, fault, examinee.tol):
                     fault, cuts, shrinking = found, _cuts(smaller, part), True
     return fault

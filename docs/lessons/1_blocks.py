@@ -54,7 +54,7 @@ figure, panels = plt.subplots(1, 3, figsize=(8, 3.4), sharey=True)
 for axes, title, blocks, groups in zip(
     panels, ["lasso", "blocks", "blocks and a group"], [1, 3, 3], [1, 1, 8], strict=True
 ):
-    coding = Problem(D, X, blocks=blocks, groups=groups, lam=8 * np.sqrt(blocks * groups))
+    coding = Problem(D, X, blocks=blocks, groups=groups, lam=12 * np.sqrt(blocks * groups))
     axes.imshow(fast.solve(coding).coef != 0, cmap="Blues", aspect="auto")
     axes.set(title=title, xlabel="signal")
 panels[0].set(ylabel="atom (6 to 11 were used)")

@@ -30,6 +30,8 @@ def test_a_module_in_the_current_folder(bgsc, monkeypatch):
         ("", "Name one solver"),
         ("nothing", "module:function"),
         ("no_such_module:solve", "ModuleNotFoundError"),
+        ("json.py:loads", "rename the file"),
+        ("bgsc.fast:solve --save-to D.npy/here", "not a folder"),
         ("math:pi", "must be a function"),
         ("bgsc.fast:solve --supports group", "unknown word"),
         ("--command no-such-program", "must start with a program"),

@@ -45,12 +45,21 @@ def test_beta_suppresses_coherence(rng):
     assert priced.history_[-1]["coherence"] < 0.05 < 0.5 < free.history_[-1]["coherence"]
 
 
-@pytest.mark.parametrize("gamma", [None, 0.1, 100])
+@pytest.mark.parametrize("gamma", [None, 0.1])
 @pytest.mark.parametrize("X", [np.tile(np.eye(5)[:2], (4, 1)), np.zeros((4, 5))])
 def test_more_atoms_than_distinct_samples(X, gamma):
     model = ICSDictionaryLearning(n_blocks=8, block_size=3, gamma=gamma, max_iter=10, random_state=0).fit(X)
     assert np.isfinite(model.transform(X)).all()
     assert gamma or np.allclose(np.linalg.norm(model.components_, axis=1), 1)
+
+
+def test_codes_that_are_all_zero_are_reported(rng):
+    X = rng.normal(size=(30, 6))
+    for options in ({"lam": 100}, {"gamma": 1e200}):
+        with pytest.warns(UserWarning, match="nothing was learned"):
+            assert np.isfinite(ICSDictionaryLearning(**options).fit(X).components_).all()
+    with pytest.warns(UserWarning, match="transform_lam"):
+        ICSDictionaryLearning(lam=6, max_iter=2, random_state=0).fit_transform(X, np.zeros((30, 2)))
 
 
 def test_a_dead_block_starts_again():

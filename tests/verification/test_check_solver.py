@@ -40,7 +40,7 @@ def test_a_failure_is_shrunk_saved_and_proved(check):
     [
         (lambda problem: 1 / 0, "ZeroDivisionError"),
         (lambda problem: sys.exit(3), "SystemExit"),
-        (lambda problem: None, "real numbers"),
+        (lambda problem: None, "returned None"),
         (lambda problem: np.full(problem.D.shape[1], np.nan), "NaN"),
         (lambda problem: np.zeros(problem.D.shape[1] + 1), "shape"),
         (lambda problem: problem.weights.fill(7), "modified its input"),
@@ -71,6 +71,7 @@ def test_skipped_cases_are_counted(check):
     assert report
     assert "skipped cases" in report.summary
     assert not check(lambda problem: solve(problem, most=0))
+    assert not check(lambda problem: solve(problem, most=0 if problem.X.any() else 99))
 
 
 def test_undecided_is_not_a_pass():

@@ -131,7 +131,13 @@ WRONG = {
     ),
     "small signals": (only_if(lambda q: np.abs(q.X).max() < 1e-6), "", None),
     "large atoms": (only_if(lambda q: np.abs(q.D).max() > 1e6), "", None),
-    "over 128 blocks": (only_if(lambda q: len(q.weights) > 128), "", None),
+    "labels wrap at 256": (solving(blocks=lambda q: q.blocks.astype(np.uint8), weights=lambda q: None), "", None),
+    "groups past the 64th merge": (solving(groups=lambda q: np.minimum(q.groups, 63)), "groups", None),
+    "weights clipped": (
+        solving(weights=lambda q: np.where(np.isin(q.weights, [0, np.inf]), q.weights, q.weights.clip(0.1, 10))),
+        "weights",
+        None,
+    ),
     "over 32 atoms in a block": (only_if(lambda q: sizes(q).max() > 32), "", None),
     "an absolute cut-off": (columns_of(lambda q, C: C * (np.abs(C) > 1e-7)), "", None),
     "a relative cut-off": (columns_of(lambda q, C: C * (np.abs(C) >= 0.02 * np.abs(C).max())), "", None),
@@ -167,6 +173,6 @@ def test_a_wrong_solver_is_caught(name, seed, tmp_path):
     ids=["fast", "reference", "textbook"],
 )
 def test_no_false_alarm(solve, supports, seed, tmp_path):
-    """The reconstructed penalty at p ≠ 2 is slow to certify, so only the first seed asks for both at once."""
-    supports = supports - (set() if seed == 0 else {"reconstructed"} if seed % 2 else {"p1", "any-p"})
+    """All of the words at once take a minute, so after the first seed they take turns."""
+    supports = supports if seed == 0 else sorted(supports)[seed % len(supports)]
     assert check_solver(solve, supports=supports, seed=seed, cases=None if DEEP else 2, save_to=tmp_path)
