@@ -17,7 +17,7 @@ class Coherence:
     Attributes:
         pairwise: μ_ij = ‖U_iᵀU_j‖₂, the largest cosine between the spans of two blocks. The diagonal is zero.
         block: Eldar's μ_B = max ‖D_iᵀD_j‖₂ / d. None unless the atoms have unit norm and every block has d of them.
-        sub: Eldar's ν, the largest |inner product| of two atoms in one block. None unless the atoms have unit norm.
+        sub: Eldar's ν, the largest absolute inner product within a block. None unless the atoms have unit norm.
     """
 
     pairwise: np.ndarray = field(repr=False)

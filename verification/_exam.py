@@ -79,7 +79,16 @@ QUESTIONS = {
     "large signals": Question(_always(D_scales=ANY, X_scales=LARGE), 0.6),
     "a small dictionary": Question(_always(D_scales=SMALL, X_scales=ANY), 0.6),
     "a large dictionary": Question(_always(D_scales=LARGE, X_scales=ANY), 0.6),
-    "many blocks": Question(_always(rows=range(40, 60), n_blocks=range(260, 300), sizes=range(2, 5)), 0.15),
+    "many blocks": Question(
+        _always(
+            rows=range(40, 60),
+            n_blocks=range(310, 340),
+            sizes=range(2, 4),
+            signals=("noise",),
+            lams=st.sampled_from([0.2, 0.3]),
+        ),
+        0.15,
+    ),
     "large blocks": Question(
         _always(rows=range(110, 140), n_blocks=range(3, 6), sizes=range(35, 70), group_sizes=(2, 1)), 0.15
     ),
