@@ -56,7 +56,8 @@ def draw(models: dict[float, ICSDictionaryLearning], path: Path) -> None:
     figure = Figure(figsize=(10, 7), layout="constrained")
     panels = figure.subplot_mosaic([["0", "1"], ["0", "1"], ["coherence", "coherence"]])
     for index, (beta, model) in enumerate(models.items()):
-        tiles = model.components_.reshape(BLOCKS, SIZE, 16, 16).transpose(0, 2, 1, 3).reshape(BLOCKS * 16, -1)
+        # The images are stored by columns.
+        tiles = model.components_.reshape(BLOCKS, SIZE, 16, 16).transpose(0, 3, 1, 2).reshape(BLOCKS * 16, -1)
         panels[str(index)].imshow(tiles, cmap="gray", vmin=-0.2, vmax=0.2)
         panels[str(index)].set(title=f"β = {beta:g}: one block in each row", xticks=[], yticks=[])
         panels["coherence"].plot(
