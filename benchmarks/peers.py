@@ -89,8 +89,9 @@ def main(name: str, folder: Path) -> None:
     warnings.simplefilter("ignore")
     given = np.load(folder / "work.npz")
     D, X, block, s, lam = given["D"], given["X"], int(given["block"]), int(given["group"]), float(given["lam"])
-    PEERS[name](D[:4, : 2 * block].copy(), block, s, lam and lam / 100)(D[:4, :1] * np.ones(s), 1e-2)  # compiles it
+    PEERS[name](D[:4, : 2 * block].copy(), block, s, lam and lam / 100)(D[:4, :1] * np.ones(s), 1e-6)  # compiles it
     solve = PEERS[name](D, block, s, lam)
+    print(flush=True)
     for tol in 10.0 ** -np.arange(3, 13):
         start = time.perf_counter()
         C = np.hstack([solve(group, tol) for group in np.split(X, X.shape[1] // s, axis=1)])

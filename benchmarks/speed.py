@@ -95,6 +95,7 @@ def theirs(work: Work, name: str, python: str, limit: float) -> Curve:
         np.savez(Path(folder, "work.npz"), **work._replace(X=work.X[:, : work.sample * work.group])._asdict())
         command = [python, str(Path(__file__).with_name("peers.py")), name, folder]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as peer:
+            peer.stdout.readline()  # It has compiled.
             while select.select([peer.stdout], [], [], limit)[0] and peer.stdout.readline():
                 answer = np.load(Path(folder, "answer.npz"))
                 curve.append((factor * float(answer["seconds"]), gap(work, answer["C"])))

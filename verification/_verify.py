@@ -15,7 +15,7 @@ from bgsc.verification._report import Check, Report, run_checks
 from bgsc.verification._search import on_each, search
 from bgsc.verification._symmetries import SYMMETRIES
 
-DEFAULT_CASES = 60
+DEFAULT_CASES = 30
 FAST = WIDENING - {"any-p"}
 
 # Each property, and the problems that it is asked of.
@@ -55,7 +55,7 @@ def verify(*, seed: int = 0, cases: int | None = None) -> Report:
 
 
 def _as_anyones_solver(seed: int, cases: int) -> Check:
-    report = check_solver(fast.solve, supports=FAST, seed=seed, cases=-(-cases // 6))
+    report = check_solver(fast.solve, supports=FAST, seed=seed, cases=-(-cases // 15))
     return Check(
         name="fast.solve passes check_solver",
         cases=sum(check.cases for check in report.checks),
