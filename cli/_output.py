@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -49,7 +49,8 @@ def _write(file: BinaryIO, suffix: str, name: str, array: np.ndarray) -> None:
     if suffix == ".npy":
         np.save(file, array)
     elif suffix == ".npz":
-        np.savez(file, allow_pickle=False, **{name: array})
+        variables: dict[str, Any] = {name: array}
+        np.savez(file, **variables)
     elif suffix == ".mat":
         from scipy.io import savemat  # slow to import
 

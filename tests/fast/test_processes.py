@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -48,7 +49,8 @@ def test_an_interruption_stops_the_workers(many, monkeypatch):
 
     def interrupting(reduction, X, init, limits):
         seen.append(limits)
-        if first.acquire(blocking=False):
+        time.sleep(0.05)  # Work this slow leaves the main thread time to notice, however busy the machine is.
+        if len(seen) > 8 and first.acquire(blocking=False):
             _thread.interrupt_main()
         return solve_batch(reduction, X, init, limits)
 
