@@ -121,6 +121,7 @@ def draw(results: dict[str, dict[str, Curve]], path: Path) -> None:
     figure, lines = Figure(figsize=(3.6 * columns, 3 * rows + 0.4), layout="constrained"), {}
     for index, (title, curves) in enumerate(results.items(), 1):
         axes = figure.add_subplot(rows, columns, index, title=title, xlabel="seconds", ylabel="relative gap")
+        axes.tick_params(which="minor", labelbottom=False)
         axes.axhline(TOL, color="grey", linestyle=":")
         for colour, name in enumerate(["bgsc", *PEERS]):
             if curves.get(name):

@@ -35,7 +35,7 @@ print(f"theory:   μ = {mu:.6f}, k = {int((1 / mu + 1) / 2)}")
 
 # %% [markdown]
 # **How far does practice run past it?** The theorem covers the worst signal. Random ones are recovered much further,
-# and larger groups further still.
+# and larger groups a little further.
 
 # %%
 ks = range(2, 33, 3)
