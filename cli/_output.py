@@ -26,23 +26,20 @@ def array_output(args: Namespace, path: str | None, name: str) -> Iterator[Calla
     if path is None:
         yield lambda array: None
         return
-    _require_new_array(args, path)
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".npy", ".npz", ".mat", *SEPARATORS):
+        raise InputError(f"Cannot write {path}: its name must end in .npy, .npz, .mat, .csv, .tsv or .txt.")
+    sources = [split(source)[0].resolve() for key in INPUTS if (source := getattr(args, key, None))]
+    if Path(path).resolve() in sources:
+        raise InputError(f"Cannot write {path}: it is one of the inputs. Name another file.")
     with replacing(path) as file:
-        yield lambda array: _write(file, Path(path).suffix.lower(), name, array)
+        yield lambda array: _write(file, suffix, name, array)
 
 
 def require_writable(args: Namespace, path: str) -> None:
     """For work that writes more than once, or late."""
     with suppress(_Unwritten), array_output(args, path, ""):
         raise _Unwritten
-
-
-def _require_new_array(args: Namespace, path: str) -> None:
-    if Path(path).suffix.lower() not in (".npy", ".npz", ".mat", *SEPARATORS):
-        raise InputError(f"Cannot write {path}: its name must end in .npy, .npz, .mat, .csv, .tsv or .txt.")
-    sources = [split(source)[0].resolve() for key in INPUTS if (source := getattr(args, key, None))]
-    if Path(path).resolve() in sources:
-        raise InputError(f"Cannot write {path}: it is one of the inputs. Name another file.")
 
 
 def _write(file: BinaryIO, suffix: str, name: str, array: np.ndarray) -> None:

@@ -67,8 +67,9 @@ def path(
         raise InputError("lams must be a list of positive, finite numbers.")
     problem = problem.replace(lam=values[0], max_residual=None)
     shared, solutions, start = _prepare(problem, tol), {}, None
-    with progress(len(np.unique(values)), "lambda") as advance:
-        for lam in np.unique(values)[::-1].tolist():
+    descending = np.unique(values)[::-1].tolist()
+    with progress(len(descending), "lambda") as advance:
+        for lam in descending:
             shared.lam = lam
             solutions[lam] = _solve(problem, lambda _: shared, start, *options)
             start = solutions[lam].coef.reshape(problem.D.shape[1], -1)

@@ -160,22 +160,12 @@ class Sitting:
             return replace(check, verdict="unexpected pass", passed=False, detail=detail)
         return check if check.passed else replace(check, verdict=EXCUSED, passed=True, detail=self.expected[name])
 
-    def explained(self, name: str, tally: Tally, *, shrinking: bool = True) -> Check:
+    def explained(self, name: str, tally: Tally) -> Check:
         """The outcome, with its failure shrunk, diagnosed and saved."""
-        if tally.failure is None or not isinstance(first := tally.failure[1], Fault):
-            return self._saved(tally.check(name)) if shrinking else tally.check(name)
-        fault = shrink(self.examinee, first, self.supports) if shrinking else first
-        better, diagnosis = None, diagnose(self.examinee, [first, fault])
-        lines = [str(fault), f"on {fault.problem}"]
-        if fault.answer is not None and fault.certificate is not None and fault.certificate.better is not None:
-            better = fault.certificate.better
-            lines += [f"the answer:     {numbers(fault.answer, SHOWN)}", f"a better point: {numbers(better, SHOWN)}"]
-        detail = "\n  ".join(filter(None, [*lines, diagnosis, first.history]))
-        answer = None if fault.answer is None else fault.answer.reshape(-1, *fault.problem.X.shape[1:])
-        check = replace(
-            tally.check(name), detail=detail, problem=fault.problem, answer=answer, better=better, diagnosis=diagnosis
-        )
-        return self._saved(check) if shrinking else check
+        check = tally.check(name)
+        if tally.failure and isinstance(first := tally.failure[1], Fault):
+            check = _with_evidence(check, self.examinee, first, shrink(self.examinee, first, self.supports))
+        return self._saved(check)
 
     def _saved(self, check: Check) -> Check:
         if check.problem is None:
@@ -190,6 +180,18 @@ class Sitting:
         return replace(check, detail=f"{check.detail}\n  saved as {path}", file=str(path))
 
 
+def _with_evidence(check: Check, examinee: Examinee, first: Fault, fault: Fault) -> Check:
+    """Show `fault`, which is the first one or what it shrank to, and diagnose the two."""
+    better, diagnosis = None, diagnose(examinee, [first, fault])
+    lines = [str(fault), f"on {fault.problem}"]
+    if fault.answer is not None and fault.certificate is not None and fault.certificate.better is not None:
+        better = fault.certificate.better
+        lines += [f"the answer:     {numbers(fault.answer, SHOWN)}", f"a better point: {numbers(better, SHOWN)}"]
+    detail = "\n  ".join(filter(None, [*lines, diagnosis, first.history]))
+    answer = None if fault.answer is None else fault.answer.reshape(-1, *fault.problem.X.shape[1:])
+    return replace(check, detail=detail, problem=fault.problem, answer=answer, better=better, diagnosis=diagnosis)
+
+
 def _require_folder(folder: Folder) -> None:
     """It is made only if something fails, but a bad name is reported at once."""
     if not isinstance(folder, str | os.PathLike | None):
@@ -201,6 +203,9 @@ def _require_folder(folder: Folder) -> None:
 
 def replay(solve: Solver, problem: Problem, tol: float) -> Report:
     """Check a solver on one problem."""
-    sitting = Sitting(solve, tol=tol)
-    tally = Tally(sitting.examinee.judge).over([problem])
-    return Report(checks=(sitting.explained("the saved problem", tally, shrinking=False),), seed=0)
+    examinee = Examinee(solve, tol)
+    tally = Tally(examinee.judge).over([problem])
+    check = tally.check("the saved problem")
+    if tally.failure and isinstance(fault := tally.failure[1], Fault):
+        check = _with_evidence(check, examinee, fault, fault)
+    return Report(checks=(check,), seed=0)

@@ -1,6 +1,6 @@
 """Explain wrong answers, by finding the neighbouring problem that they do solve."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from unittest import SkipTest
 
@@ -57,22 +57,23 @@ def diagnose(examinee: Examinee, faults: list[Fault]) -> str:
     answers = [(fault.problem, fault.answer) for fault in faults if fault.answer is not None]
     if not answers:
         return ""
-    for probe in _probes(faults[0].problem):
+    if probe := _probe(faults[0].problem):
         with suppress(Fault, SkipTest):
             answers.append((probe, examinee.answer(probe)))
     for text, neighbour in {**NEIGHBOURS, **_fitted(answers)}.items():
         if all(certify(neighbour(problem), answer, tol=examinee.tol) for problem, answer in answers):
             return f"It solves the problem with {text}."
-    if max(map(excess, faults)) < NEARLY:
-        return f"It solves the problem to a tolerance of {max(map(excess, faults)):.0e}, so it may stop early."
+    if (worst := max(map(excess, faults))) < NEARLY:
+        return f"It solves the problem to a tolerance of {worst:.0e}, so it may stop early."
     return ""
 
 
-def _probes(problem: Problem) -> Iterator[Problem]:
+def _probe(problem: Problem) -> Problem | None:
     """An answer of zero says little, so λ is lowered. A new row and scale tell n, or the size of D, from a constant."""
-    if problem.lam:
-        D, X = (np.concatenate([M, M[:1]]) for M in (problem.D, problem.X))
-        yield problem.replace(D=1.3 * D, X=X, lam=problem.lam / len(D) / 2)
+    if not problem.lam:
+        return None
+    D, X = (np.concatenate([M, M[:1]]) for M in (problem.D, problem.X))
+    return problem.replace(D=1.3 * D, X=X, lam=problem.lam / len(D) / 2)
 
 
 def _fitted(answers: list[tuple[Problem, np.ndarray]]) -> dict[str, Neighbour]:

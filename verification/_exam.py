@@ -1,7 +1,7 @@
 """The questions that a solver is asked, by name.
 
 Each kind of difficulty has its own check, so that a failure names its cause. Difficulties are not piled on one another,
-as they are in `strategies`: a plain first-order method can finish every problem here.
+as they are in `strategies`: an accelerated first-order method can finish every problem here.
 """
 
 from collections.abc import Iterator

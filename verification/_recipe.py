@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.linalg import orth
 
 from bgsc import InputError, Problem
+from bgsc.verification._arithmetic import conjugate
 
 WIDENING = frozenset({"groups", "weights", "reconstructed", "exact", "bounded", "p1", "any-p"})
 NARROWING = frozenset({"only-equal-blocks", "only-lasso"})
@@ -156,7 +157,7 @@ def _lam_scale(problem: Problem) -> float:
     """λ_max, or an upper bound for the reconstructed penalty at p ≠ 2. Where λ_max is zero, that of X itself, or 1."""
     D, blocks, weights = problem.D, problem.blocks, problem.weights
     X = problem.X.reshape(len(D), -1)
-    q = np.inf if problem.p == 1 else 1 / (1 - 1 / problem.p)
+    q = conjugate(problem.p)
 
     def largest_score(R: np.ndarray) -> float:
         scores = [0.0]
