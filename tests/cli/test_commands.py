@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -68,6 +69,10 @@ def test_verify(bgsc):
     outcome = bgsc("verify --cases 3 --json --report report.html")
     assert (outcome.status, outcome.json["passed"]) == (0, True)
     assert all(check["cases"] for check in outcome.json["checks"])
+    released = json.loads((Path(__file__).parents[1] / "released/011d0e2/json/verify.json").read_text())
+    fields = {check["name"]: check.keys() for check in outcome.json["checks"]}
+    assert outcome.json.keys() >= released.keys()
+    assert all(fields[check["name"]] >= check.keys() for check in released["checks"])
     page = Path("report.html").read_text(encoding="utf-8")
     assert page.count('src="data:image/png') == page.count("src=") == 8
     assert "http" not in re.sub(r'src="[^"]*"', "", page)
