@@ -1,4 +1,4 @@
-"""The three ways to get no answer."""
+"""The three ways to get no answer, and the warning that an answer is arbitrary."""
 
 from bgsc._solution import Solution
 
@@ -31,3 +31,14 @@ class ConvergenceError(RuntimeError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class IllPosedWarning(UserWarning):
+    """Atoms have no clear numerical rank, and the optimum depends on where their singular values are cut."""
+
+    def __str__(self) -> str:
+        return (
+            "The problem is ill-posed: some atoms are dependent almost to within their rounding errors, so the answer "
+            "depends on where their rank is cut. Give a max_residual well above those errors or a lam in place of the "
+            "exact form, and let nearly dependent atoms pay the coefficient penalty."
+        )

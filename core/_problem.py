@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bgsc import _inputs
 from bgsc._errors import InputError
 from bgsc._partition import partition
-from bgsc._rank import DOUBLE, SINGLE, precision_of
+from bgsc._precision import as_given, precision_of
 from bgsc._storage import open_npz, replacing
 
 FORMAT_VERSION = 1
@@ -56,6 +56,7 @@ class Problem:
     reconstructed: bool
     weights: np.ndarray
     _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
+    _signal_precision: float  # that of X, which says how far rounding may have put it outside the range of D
     _shorthand: dict[str, Any]  # sizes and defaults as they were given, which still apply when the shapes change
 
     def __init__(
@@ -92,6 +93,7 @@ class Problem:
             reconstructed=_inputs.flag("reconstructed", reconstructed),
             weights=_inputs.block_weights(weights, labels.max() + 1),
             _precision=precision_of(D),
+            _signal_precision=precision_of(X),
             _shorthand={name: value for name, value in given.items() if value is None or np.isscalar(value)},
         )
 
@@ -131,7 +133,7 @@ class Problem:
 
     def _arguments(self) -> dict[str, Any]:
         arguments = {name: getattr(self, name) for name in ARGUMENTS}
-        return arguments | {"D": self.D.astype({SINGLE: np.float32, DOUBLE: np.float64}[self._precision], copy=False)}
+        return arguments | {"D": as_given(self.D, self._precision), "X": as_given(self.X, self._signal_precision)}
 
     def __repr__(self) -> str:
         bound = {"exact": "", "penalised": f", lam={self.lam}", "bounded": f", max_residual={self.max_residual}"}

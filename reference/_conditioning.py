@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from bgsc._partition import members
+from bgsc._precision import DOUBLE
 from bgsc._problem import Problem
-from bgsc._rank import DOUBLE
 from bgsc.reference._blocks import Block, factored, joint_span, thin_svd, truncated
 from bgsc.reference._representers import entrywise_norm, least_representers
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from bgsc import Problem
 from bgsc._partition import members
-from bgsc._rank import DOUBLE, significant
+from bgsc._precision import DOUBLE
+from bgsc._rank import significant
 
 ROUNDING = 1e-14  # the error of a residual in double precision, relative to ‖X‖, with room for its sums
 

@@ -10,7 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from bgsc import InputError, _inputs
 from bgsc._partition import members, members_by_size, partition
-from bgsc._rank import precision_of, significant
+from bgsc._precision import precision_of
+from bgsc._rank import significant
 
 MAX_BLOCKS = 10_000  # the coherences of all pairs are held at once
 

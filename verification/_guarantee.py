@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
-from bgsc._rank import DOUBLE
+from bgsc._precision import DOUBLE
 from bgsc.verification._coherence import subspace_coherences
 from bgsc.verification._dictionary import Dictionary
 from bgsc.verification._isometry import bounds, usable

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bgsc import Problem, Solution, fast, reference
-from bgsc._rank import DOUBLE
+from bgsc._precision import DOUBLE
 from bgsc.reference._representers import least_representers
 from bgsc.verification._arithmetic import Arithmetic, ratio
 from bgsc.verification._certify import certify

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bgsc import Problem, fast, reference
-from bgsc._rank import DOUBLE
+from bgsc._precision import DOUBLE
 from bgsc.verification._arithmetic import Arithmetic, truncate
 from bgsc.verification._claim import STATIONARY, Claim, Statement, small_problems
 

@@ -1,0 +1,18 @@
+"""The precision in which an array was given. It says how much of the array may be rounding error."""
+
+from typing import Any
+
+import numpy as np
+
+DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
+
+
+def precision_of(value: Any) -> float:
+    """The machine epsilon of an array as it was given. Half precision, which LAPACK lacks, counts as single."""
+    dtype = value.dtype if isinstance(getattr(value, "dtype", None), np.dtype) else np.asarray(value).dtype
+    return SINGLE if dtype.kind == "f" and dtype.itemsize <= 4 else DOUBLE
+
+
+def as_given(array: np.ndarray, precision: float) -> np.ndarray:
+    """A float64 array, back in the type that has this epsilon."""
+    return array.astype(np.float32 if precision == SINGLE else np.float64, copy=False)

@@ -1,0 +1,1 @@
+"""Verdicts in floating point, with every rounding error bounded."""

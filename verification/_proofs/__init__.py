@@ -1,0 +1,1 @@
+"""Verdicts in exact rational arithmetic, about the numbers exactly as given."""
