@@ -1,0 +1,58 @@
+"""Where the optimum may be zero no relative gap is small, so an answer may be optimal for a signal very near X."""
+
+import numpy as np
+
+from bgsc._precision import DOUBLE
+from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._dual import Dual
+from bgsc.verification._certificates._spans import Subspace
+
+ULPS = 4
+
+
+def optimal_nearby(cut: CutProblem, dual: Dual, C: np.ndarray, R: Ball) -> np.ndarray:
+    """The groups in which C, with the residual R, is optimal for a signal within a few ulps of X in every entry.
+
+    In the constrained forms, that is after a repair by the unpenalised blocks.
+    """
+    groups, eps = cut.groups, cut.problem.max_residual or 0
+    costs_nothing = ~groups.any(C[cut.penalised])
+    if not costs_nothing.any():
+        return costs_nothing
+    slack = _slack(cut)
+    may_be_zero = costs_nothing & (groups.estimate(cut.signal.centre) <= eps + groups.estimate(slack))
+    if not may_be_zero.any():
+        return may_be_zero
+
+    def fits(residual: Ball) -> np.ndarray:
+        beyond_slack = np.maximum(residual.largest() - slack, 0)
+        return groups.norms(beyond_slack).upper <= eps
+
+    is_optimal = fits(R)
+    if cut.free and cut.problem.lam:
+        # Moving X by the part of R in the unpenalised span leaves a residual that may be dual feasible.
+        inside = cut.free.span.project(R)
+        scores = dual.scores(R - inside, np.full(groups.count, dual.limit))
+        is_optimal |= fits(inside) & (scores <= dual.limit).all(axis=0)
+    elif cut.free:
+        signals = np.flatnonzero((may_be_zero & ~is_optimal)[groups.labels])
+        is_optimal |= fits(cut.signal) | fits(_refitted(cut.free.span, cut.signal, slack, signals))
+    return may_be_zero & is_optimal
+
+
+def _slack(cut: CutProblem) -> np.ndarray:
+    """An entry's size counts the terms of the least-norm fit. The answer's own terms could be as large as it liked."""
+    size = np.abs(cut.X)
+    if cut.free:
+        size += np.abs(cut.free.D) @ np.abs(cut.free.span.least_squares(cut.X))
+    return ULPS * DOUBLE * size
+
+
+def _refitted(span: Subspace, R: Ball, slack: np.ndarray, signals: np.ndarray) -> Ball:
+    """R, with these signals moved within the span to be least in units of their slack."""
+    steps = np.zeros((span.rank, slack.shape[1]))
+    for signal in signals:
+        units = np.maximum(slack[:, signal], DOUBLE * slack[:, signal].max() or 1)
+        steps[:, signal] = np.linalg.lstsq(span.basis.centre / units[:, None], R.centre[:, signal] / units)[0]
+    return R - span.basis @ steps
