@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -29,11 +29,15 @@ def array_output(args: Namespace, path: str | None, name: str) -> Iterator[Calla
     suffix = Path(path).suffix.lower()
     if suffix not in (".npy", ".npz", ".mat", *SEPARATORS):
         raise InputError(f"Cannot write {path}: its name must end in .npy, .npz, .mat, .csv, .tsv or .txt.")
+    with file_output(args, path) as file:
+        yield lambda array: _write(file, suffix, name, array)
+
+
+def file_output(args: Namespace, path: str) -> AbstractContextManager[BinaryIO]:
     sources = [split(source)[0].resolve() for key in INPUTS if (source := getattr(args, key, None))]
     if Path(path).resolve() in sources:
         raise InputError(f"Cannot write {path}: it is one of the inputs. Name another file.")
-    with replacing(path) as file:
-        yield lambda array: _write(file, suffix, name, array)
+    return replacing(path)
 
 
 def require_writable(args: Namespace, path: str) -> None:

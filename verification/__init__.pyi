@@ -6,6 +6,7 @@ from ._command import Command
 from ._extremes import Interval
 from ._guarantee import Guarantee, guarantee
 from ._isometry import Isometry, isometry, restricted_isometry
+from ._proofs import Proof, prove
 from ._recovery import certify_recovery
 from ._report import Check, Report
 from ._transition import PhaseTransition, phase_transition
@@ -20,6 +21,7 @@ __all__ = [
     "Interval",
     "Isometry",
     "PhaseTransition",
+    "Proof",
     "Report",
     "certify",
     "certify_recovery",
@@ -29,6 +31,7 @@ __all__ = [
     "isometry",
     "parametrize_with_checks",
     "phase_transition",
+    "prove",
     "restricted_isometry",
     "strategies",
     "verify",

@@ -1,0 +1,129 @@
+"""Tighten each group's bounds, with the cheapest witnesses first, until they give a verdict."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bgsc._partition import members
+from bgsc.verification._proofs._bounds import Bounds, Verdict
+from bgsc.verification._proofs._dictionary import Dictionary
+from bgsc.verification._proofs._group import Group
+from bgsc.verification._proofs._problem import MAX_WORK, RationalProblem, work
+from bgsc.verification._proofs._rational import exact, float_above, floats, norm, to_array, zeros
+from bgsc.verification._proofs._reasons import infeasible_reason, reason
+from bgsc.verification._proofs._witnesses import from_cone_program, from_fast_solver
+
+FAST_SOLVER_ENTRIES = 500  # of D. Below this the cone program takes less time than loading the fast solver.
+MAX_CONE_PROGRAMS = 80  # each takes about ten digits off an upper bound that is far too high
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """A verdict, with its witnesses rounded to floats.
+
+    Attributes:
+        gap: The worst group's relative gap, or its relative excess over the constraint if that is larger. Rounded up.
+        dual: Rows × signals.
+        better: On a fail, feasible coefficients that do better, atoms × signals.
+        bounds: Each group's exact bounds and witnesses. There are none if the problem is infeasible.
+        infeasible: The first group for which nothing is feasible, and the part of its X outside the range.
+    """
+
+    verdict: Verdict
+    reason: str
+    gap: float
+    dual: np.ndarray = field(repr=False)
+    better: np.ndarray | None = field(default=None, repr=False)
+    bounds: Sequence[Bounds] = field(default=(), repr=False)
+    infeasible: tuple[int, np.ndarray] | None = field(default=None, repr=False)
+
+
+def decide(
+    problem: RationalProblem,
+    C: np.ndarray,
+    tol: float,
+    duals: Sequence[np.ndarray] = (),
+    primals: Sequence[np.ndarray] = (),
+    *,
+    enclose: bool = False,
+) -> Decision:
+    """Judge the float matrix C. `duals` and `primals` are float hints, which cannot make a verdict wrong.
+
+    With `enclose`, carry on after the verdict until the bounds on each optimum are within `tol` of each other.
+    """
+    dictionary, X, groups = Dictionary(problem), to_array(problem.X), members(problem.groups)
+    bounds = []
+    for g, signals in enumerate(groups):
+        group, answer = Group(dictionary, X[:, signals]), exact(C[:, signals])
+        if (repair := group.repair(answer)) is None:
+            message = infeasible_reason(g, norm(group.outside).high)
+            return Decision("undecided", message, math.inf, np.zeros(X.shape), infeasible=(g, group.outside))
+        bounds.append(Bounds(group, answer, repair, tol))
+
+    for signals, group_bounds in zip(groups, bounds, strict=True):
+        steps = _tighten(group_bounds, _hints(duals, signals, len(X)), _hints(primals, signals, len(C)), tol)
+        for _ in steps:
+            if group_bounds.is_final() and (not enclose or group_bounds.optimum_gap() <= group_bounds.tol):
+                break
+        if group_bounds.verdict() == "fail" and not enclose:
+            break
+    return _decision(bounds, np.argsort(np.concatenate(groups)))
+
+
+def _hints(hints: Sequence[np.ndarray], signals: np.ndarray, rows: int) -> Iterator[np.ndarray]:
+    parts = (np.reshape(hint, (rows, -1))[:, signals] for hint in hints)
+    return (exact(part) for part in parts if np.isfinite(part).all())
+
+
+def _tighten(bounds: Bounds, duals: Iterator[np.ndarray], primals: Iterator[np.ndarray], tol: float) -> Iterator[None]:
+    """Try one witness after another, and pause before each."""
+    group, D = bounds.group, bounds.group.dictionary.D
+    yield
+    for Theta in duals:
+        bounds.update_lower(Theta)
+        yield
+    for C in primals:
+        bounds.update_upper(C)
+        yield
+    if group.problem.lam or group.bound:
+        bounds.update_lower(group.residual(bounds.best))
+        yield
+    bounds.update_upper(zeros(*bounds.C.shape))
+    if group.problem.lam or group.bound:
+        bounds.update_lower(group.residual(bounds.best))
+    yield
+    if D.size > FAST_SOLVER_ENTRIES and (witnesses := from_fast_solver(group, tol)):
+        bounds.update_lower(witnesses.Theta)
+        yield
+        bounds.update_upper(witnesses.C)
+        yield
+    affordable = work(group.problem, len(D), cone_program=True) <= MAX_WORK
+    for _ in range(MAX_CONE_PROGRAMS if affordable and group.dictionary.unit_cost_atoms.any() else 0):
+        upper = bounds.upper
+        witnesses = from_cone_program(group, upper)
+        bounds.update_lower(witnesses.Theta, witnesses.Z)
+        yield
+        bounds.update_upper(witnesses.C)
+        yield
+        if bounds.upper >= upper / 2:  # the next program would have the same scale
+            return
+
+
+def _decision(bounds: list[Bounds], order: np.ndarray) -> Decision:
+    verdicts, gaps = [group.verdict() for group in bounds], [_gap(group) for group in bounds]
+    verdict: Verdict = "fail" if "fail" in verdicts else "undecided" if "undecided" in verdicts else "pass"
+    g = int(np.argmax(gaps)) if verdict == "pass" else verdicts.index(verdict)
+    dual = floats(np.hstack([group.dual.Theta for group in bounds]))[:, order]
+    better = floats(np.hstack([group.best for group in bounds]))[:, order] if verdict == "fail" else None
+    return Decision(verdict, reason(g, bounds[g]), max(gaps), dual, better, bounds)
+
+
+def _gap(bounds: Bounds) -> float:
+    if bounds.uses_excluded:
+        return math.inf
+    gap = float_above(bounds.gap())
+    if bounds.group.bound is None or (excess := bounds.residual.high - bounds.group.bound) <= 0:
+        return gap
+    return max(gap, float_above(excess / bounds.size.low)) if bounds.size.low else math.inf

@@ -1,0 +1,121 @@
+"""Rational matrices and norms. A matrix is a NumPy array of `fmpq`, which FLINT multiplies."""
+
+import math
+from fractions import Fraction
+from functools import reduce
+from operator import mul
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+ROOT_BITS = (
+    256  # enough to survive the cancellation in ⟨X,Θ⟩ − ε‖Θ‖. The checker takes more, so its bounds are tighter.
+)
+ZERO, ONE, TWO = fmpq(0), fmpq(1), fmpq(2)
+
+
+class Enclosure(NamedTuple):
+    low: fmpq
+    high: fmpq
+
+
+def number(value: float) -> fmpq:
+    return fmpq(*float(value).as_integer_ratio())
+
+
+def exact(array: np.ndarray) -> np.ndarray:
+    """The rationals that these floats are."""
+    values = np.asarray(array, dtype=float)
+    entries = (fmpq(*value.as_integer_ratio()) for value in values.ravel().tolist())
+    return np.fromiter(entries, dtype=object, count=values.size).reshape(values.shape)
+
+
+def rational(array: np.ndarray) -> fmpq_mat:
+    """A 2-D array of floats as a FLINT matrix, with nothing rounded."""
+    return to_flint(exact(array))
+
+
+def to_flint(M: np.ndarray | fmpq_mat) -> fmpq_mat:
+    return fmpq_mat(*M.shape, M.ravel().tolist()) if isinstance(M, np.ndarray) else M
+
+
+def to_array(M: fmpq_mat) -> np.ndarray:
+    return np.fromiter(M.entries(), dtype=object).reshape(M.nrows(), M.ncols())
+
+
+def zeros(*shape: int) -> np.ndarray:
+    return np.full(shape, ZERO, dtype=object)
+
+
+def identity(size: int) -> np.ndarray:
+    M = zeros(size, size)
+    np.fill_diagonal(M, ONE)
+    return M
+
+
+def product(*factors: np.ndarray | fmpq_mat) -> np.ndarray:
+    """The matrix product, taken from the right."""
+    return to_array(reduce(lambda right, left: left * right, map(to_flint, reversed(factors))))
+
+
+def inner(A: np.ndarray, B: np.ndarray) -> fmpq:
+    return sum(map(mul, A.flat, B.flat), ZERO)
+
+
+def to_float(value: fmpq) -> float:
+    """The nearest float, or infinity."""
+    try:
+        return int(value.p) / int(value.q)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def float_above(value: fmpq) -> float:
+    nearest = to_float(value)
+    return math.nextafter(nearest, math.inf) if nearest < math.inf and number(nearest) < value else nearest
+
+
+def floats(M: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(to_float, M.flat), dtype=float, count=M.size).reshape(M.shape)
+
+
+def to_fraction(value: fmpq) -> Fraction:
+    return Fraction(int(value.p), int(value.q))
+
+
+def exponent(value: fmpq) -> int:
+    """log₂|value|, to within 1."""
+    return value.p.bit_length() - value.q.bit_length()
+
+
+def round_down(value: fmpq, bits: int = 53) -> fmpq:
+    """To about so many significant bits, with no limit on the exponent."""
+    unit = TWO ** (exponent(value) - bits)
+    return (value / unit).floor() * unit
+
+
+def round_up(value: fmpq, bits: int = 53) -> fmpq:
+    return -round_down(-value, bits)
+
+
+def root(value: fmpq, degree: int = 2) -> Enclosure:
+    if degree == 1 or value == 0:
+        return Enclosure(value, value)
+    unit = TWO ** (exponent(value) // degree - ROOT_BITS)
+    low = (value / unit**degree).floor().root(degree) * unit
+    return Enclosure(low, low if low**degree == value else low + unit)
+
+
+def norm(M: np.ndarray, p: Fraction | float = 2) -> Enclosure:
+    """The entrywise p-norm, for a rational or infinite p."""
+    if p == 2:
+        return root(inner(M, M))
+    if p == math.inf:
+        largest = max(map(abs, M.flat), default=ZERO)
+        return Enclosure(largest, largest)
+    numerator, denominator = p.as_integer_ratio()
+    powers = [root(abs(entry) ** numerator, denominator) for entry in M.flat]
+    low = sum((power.low for power in powers), ZERO)
+    high = sum((power.high for power in powers), ZERO)
+    return Enclosure(root(low**denominator, numerator).low, root(high**denominator, numerator).high)

@@ -1,0 +1,42 @@
+"""Say in a sentence why a group has its verdict."""
+
+from decimal import Context, Decimal
+
+from flint import fmpq
+
+from bgsc.verification._proofs._bounds import Bounds
+from bgsc.verification._proofs._rational import round_down
+
+
+def reason(g: int, bounds: Bounds) -> str:
+    verdict, value, upper = bounds.verdict(), decimal(bounds.value.high), decimal(bounds.upper)
+    if verdict == "pass":
+        return f"In exact arithmetic, a dual point puts every group within {decimal(bounds.gap(), 2)} of its optimum."
+    if bounds.uses_excluded:
+        return f"Group {g} uses an excluded block."
+    if bounds.violates_constraint():
+        return f"In group {g} the residual exceeds its bound by {decimal(bounds.residual.low - bounds.group.bound, 3)}."
+    if verdict == "fail":
+        return f"In group {g} the objective is {value}, and an exactly feasible point has {upper}."
+    optimum = f"the optimum lies between {decimal(bounds.dual.value)} and {upper}"
+    if bounds.repair is bounds.C:
+        return f"In group {g} the objective is {value}, and it is only known that {optimum}."
+    return (
+        f"In group {g} the answer is only nearly feasible. Its objective is {value}, the nearest feasible point has "
+        f"{decimal(bounds.group.objective(bounds.repair).high)} and lies {decimal(bounds.distance, 3)} away in the "
+        f"penalty's norm, and {optimum}."
+    )
+
+
+def infeasible_reason(g: int, least_residual: fmpq) -> str:
+    return (
+        f"With the numbers exactly as given, nothing is feasible in group {g}: the least possible residual is "
+        f"{decimal(least_residual, 6)}. Give a max_residual above that."
+    )
+
+
+def decimal(value: fmpq, digits: int = 10) -> str:
+    """Also for a number that would underflow or overflow a float."""
+    context, short = Context(prec=digits), round_down(value, 128)
+    quotient = context.divide(Decimal(int(short.p)), Decimal(int(short.q)))
+    return f"{float(quotient):.{digits}g}" if abs(quotient.adjusted()) < 300 else f"{quotient.normalize(context):e}"
