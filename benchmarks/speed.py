@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from peers import PEERS
 
 from bgsc import Problem, fast
-from bgsc.verification._arithmetic import Arithmetic
+from bgsc.verification._certificates._optimum import bounds_from
 
 TOL = 1e-6
 MOST_LIFTED = 5e7
@@ -69,9 +69,9 @@ def workloads(folder: Path | None) -> Iterator[tuple[str, Work]]:
 def gap(work: Work, C: np.ndarray) -> float:
     """The worst relative gap. The dual point is the residual, or in the exact form the same one for every solver."""
     problem = work._replace(X=work.X[:, : C.shape[1]]).problem()
-    arithmetic = Arithmetic(problem)
     Theta = problem.X - problem.D @ C if work.lam else fast.solve(problem, tol=1e-11).dual
-    return max(float((1 - arithmetic.lower_bound(Theta)[1] / arithmetic.repair(C)[1]).max()), 1e-12)
+    optimum = bounds_from(problem, C, Theta)
+    return max(float((1 - optimum.lower / optimum.upper).max()), 1e-12)
 
 
 def ours(work: Work) -> Curve:

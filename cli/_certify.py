@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from bgsc.cli._arguments import add_problem, read_problem
 from bgsc.cli._arrays import read_array
 from bgsc.cli._output import array_output
-from bgsc.cli._terminal import Outcome
+from bgsc.cli._terminal import Outcome, caveat_lines
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,9 +28,12 @@ def run(args: Namespace) -> Outcome:
 
         certificate = certify(problem, C, dual=dual, tol=args.tol)
         save(certificate.dual if certificate.better is None else certificate.better)
-    return Outcome(
-        bool(certificate),
-        f"{certificate.verdict}: {certificate.reason}\n"
-        f"objective {certificate.objective:.10g}\ngap       {certificate.gap:.1e}",
-        {name: getattr(certificate, name) for name in ("verdict", "reason", "objective", "gap")},
-    )
+    lines = [
+        f"{certificate.verdict}: {certificate.reason}",
+        *caveat_lines(certificate.caveats),
+        f"objective {certificate.objective:.10g}",
+        f"gap       {certificate.gap:.1e}",
+        f"evidence  {certificate.evidence}",
+    ]
+    fields = ("verdict", "reason", "objective", "gap", "evidence", "caveats")
+    return Outcome(bool(certificate), "\n".join(lines), {name: getattr(certificate, name) for name in fields})

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from bgsc.cli._arguments import add_penalty, read_penalty
 from bgsc.cli._arrays import read_array
-from bgsc.cli._terminal import Outcome
+from bgsc.cli._terminal import Outcome, caveat_lines
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,4 +30,8 @@ def run(args: Namespace) -> Outcome:
     }
     lines = [f"{name:<28}{'not defined' if value is None else f'{value:.6g}'}" for name, value in figures.values()]
     fields = {key: value for key, (_, value) in figures.items()} | {"cumulative": assured.cumulative.tolist()}
-    return Outcome(True, "\n".join([*lines, assured.reason]), fields | {"reason": assured.reason})
+    return Outcome(
+        True,
+        "\n".join([*lines, assured.reason, *caveat_lines(assured.caveats)]),
+        fields | {"reason": assured.reason, "caveats": assured.caveats},
+    )

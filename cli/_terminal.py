@@ -19,6 +19,10 @@ class Outcome(NamedTuple):
     fields: dict[str, Any]
 
 
+def caveat_lines(caveats: tuple[str, ...]) -> list[str]:
+    return [f"caveat: {caveat}" for caveat in caveats]
+
+
 def as_json(command: str, outcome: Outcome) -> str:
     """JSON has no infinity or NaN, so they become null."""
     loose = json.dumps({"version": JSON_VERSION, "command": command, **outcome.fields})

@@ -1,5 +1,6 @@
 from . import strategies
-from ._certify import Certificate, certify
+from ._certificates._certificate import Certificate
+from ._certificates._certify import certify
 from ._check_solver import check_solver, parametrize_with_checks
 from ._coherence import Coherence, coherence
 from ._command import Command

@@ -47,4 +47,4 @@ def coherence(D: Any, blocks: ArrayLike) -> Coherence:
 
 
 def subspace_coherences(dictionary: Dictionary) -> np.ndarray:
-    return np.minimum(cross_norms([U for U, _ in dictionary.factors]), 1)
+    return np.minimum(cross_norms([block.U for block in dictionary.factors]), 1)

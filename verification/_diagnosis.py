@@ -7,8 +7,8 @@ from unittest import SkipTest
 import numpy as np
 
 from bgsc import Problem
-from bgsc.verification._arithmetic import Arithmetic
-from bgsc.verification._certify import certify
+from bgsc.verification._certificates._certify import certify
+from bgsc.verification._certificates._cut import objective
 from bgsc.verification._examinee import Examinee, Fault
 from bgsc.verification._shrink import excess
 
@@ -79,7 +79,7 @@ def _probe(problem: Problem) -> Problem | None:
 def _fitted(answers: list[tuple[Problem, np.ndarray]]) -> dict[str, Neighbour]:
     """A constant factor on λ. At an optimum ⟨DC, X − DC⟩ = λΩ(C), which gives it."""
     for problem, C in answers:
-        penalty, fit = Arithmetic(problem.replace(lam=None)).objective(C).sum(), problem.D @ C
+        penalty, fit = objective(problem.replace(lam=None), C).sum(), problem.D @ C
         if problem.lam and 0 < penalty < np.inf:
             factor = float(np.vdot(fit, problem.X.reshape(fit.shape) - fit) / (problem.lam * penalty))
             return {f"λ multiplied by {factor:.4g}": _lam_times(lambda q: factor)} if 0 < factor < np.inf else {}  # noqa: B023

@@ -1,7 +1,8 @@
 """A dense or sparse dictionary, cut into blocks, for the measures of coherence and isometry."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from bgsc import InputError, _inputs
 from bgsc._partition import members, members_by_size, partition
 from bgsc._precision import precision_of
-from bgsc._rank import significant
+from bgsc.verification._certificates._spans import CutBlock
 
 MAX_BLOCKS = 10_000  # the coherences of all pairs are held at once
 
@@ -33,26 +34,55 @@ class Dictionary:
         self.parts = [self.D[:, atoms] for atoms in members(self.labels)]
 
     @cached_property
-    def factors(self) -> list[tuple[Any, np.ndarray]]:
-        """U and S of each block USVᵀ, at its numerical rank."""
-        factors = []
-        for part in self.parts:
-            U, S = _sparse_svd(part) if sparse.issparse(part) else np.linalg.svd(part, full_matrices=False)[:2]
-            keep = np.flatnonzero(significant(S, part.shape, self.precision))
-            factors.append((U[:, keep], S[keep]))
-        return factors
+    def factors(self) -> list["Factors"]:
+        return [_factors(part, self.precision) for part in self.parts]
 
 
-def _sparse_svd(part: sparse.csc_array) -> tuple[sparse.csc_array, np.ndarray]:
-    """Atoms that share no rows are orthogonal, so each connected set of atoms is factored alone."""
-    bases, values = [], []
+class Factors(NamedTuple):
+    """A block at its numerical rank.
+
+    Attributes:
+        U: A basis of its span.
+        S: Its singular values.
+        error: A bound on the distance of U from an orthonormal basis of that span.
+        pieces: What the rank rule made of each connected set of its atoms.
+    """
+
+    U: Any
+    S: np.ndarray
+    error: float
+    pieces: list[CutBlock]
+
+
+def _factors(part: Any, precision: float) -> Factors:
+    pieces, bases, values, error = [], [part[:, :0]], [np.zeros(0)], 0.0
+    for rows, atoms in _connected(part):
+        piece = CutBlock(atoms, np.arange(atoms.shape[1]), precision)
+        U = piece.span.basis.centre
+        pieces.append(piece)
+        values.append(np.linalg.svd(U.T @ atoms, compute_uv=False))
+        error = max(error, float(np.linalg.norm(piece.span.basis.radius)) + piece.span.distance)
+        if sparse.issparse(part):
+            places = (np.repeat(rows, U.shape[1]), np.tile(np.arange(U.shape[1]), len(rows)))
+            U = sparse.csc_array((U.ravel(), places), shape=(part.shape[0], U.shape[1]))
+        bases.append(U)
+    return Factors(_joined(bases), np.concatenate(values), error, pieces)
+
+
+def _connected(part: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Sparse atoms that share no rows are orthogonal. So each connected set comes alone, dense, with its rows."""
+    if not sparse.issparse(part):
+        if part.any():
+            yield np.arange(len(part)), part
+        return
     for atoms in members(connected_components(abs(part).T @ abs(part), directed=False)[1]):
-        rows = np.unique(part[:, atoms].indices)
-        U, S, _ = np.linalg.svd(part[:, atoms][rows].toarray(), full_matrices=False)
-        places = (np.repeat(rows, len(S)), np.tile(np.arange(len(S)), len(rows)))
-        bases.append(sparse.csc_array((U.ravel(), places), shape=(part.shape[0], len(S))))
-        values.append(S)
-    return sparse.hstack(bases, format="csc"), np.concatenate(values)
+        if part[:, atoms].count_nonzero():
+            rows = np.unique(part[:, atoms].indices)
+            yield rows, part[:, atoms][rows].toarray()
+
+
+def _joined(parts: list[Any]) -> Any:
+    return sparse.hstack(parts, format="csc") if sparse.issparse(parts[0]) else np.hstack(parts)
 
 
 def dense(M: Any) -> np.ndarray:
@@ -62,7 +92,7 @@ def dense(M: Any) -> np.ndarray:
 def cross_norms(parts: list[Any]) -> np.ndarray:
     """‖A_iᵀA_j‖₂ for every pair, with a zero diagonal."""
     norms, widths = np.zeros((len(parts), len(parts))), np.array([part.shape[1] for part in parts])
-    joined = sparse.hstack(parts, format="csc") if sparse.issparse(parts[0]) else np.hstack(parts)
+    joined = _joined(parts)
     present = np.flatnonzero(widths)
     alike = members_by_size(np.repeat(np.arange(len(present)), widths[present])) if present.size else []
     for i, end in zip(present, np.cumsum(widths[present]), strict=True):

@@ -8,7 +8,8 @@ from unittest import SkipTest
 import numpy as np
 
 from bgsc import InputError, Problem, Solution, _inputs
-from bgsc.verification._certify import Certificate, certify
+from bgsc.verification._certificates._certificate import Certificate
+from bgsc.verification._certificates._certify import certify
 from bgsc.verification._search import Broken, Undecided
 
 Solver = Callable[[Problem], Any]

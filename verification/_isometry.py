@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bgsc import InputError, _inputs
 from bgsc._partition import members
-from bgsc.verification._arithmetic import conjugate
+from bgsc.verification._certificates._norms import conjugate
 from bgsc.verification._dictionary import Dictionary, cross_norms, dense, largest_sums
 from bgsc.verification._extremes import Interval, greatest, least
 
@@ -45,13 +45,13 @@ def isometry(
 
 
 def usable(dictionary: Dictionary, weights: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.isfinite(weights) & [len(S) > 0 for _, S in dictionary.factors])
+    return np.flatnonzero(np.isfinite(weights) & [len(block.S) > 0 for block in dictionary.factors])
 
 
 def bounds(dictionary: Dictionary, weights: np.ndarray, p: float, reconstructed: bool) -> Isometry:
     a, b = [], []
     for label in usable(dictionary, weights):
-        (U, S), weight = dictionary.factors[label], weights[label]
+        (U, S, _, _), weight = dictionary.factors[label], weights[label]
         if p == 2:
             low, high = np.outer((1, 1) if reconstructed else (S.min(), S.max()), (1, 1))
         elif reconstructed:  # M(Uy) = ‖Uy‖_p

@@ -5,10 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from bgsc import Problem, Solution, fast, reference
+from bgsc._partition import members
 from bgsc._precision import DOUBLE
-from bgsc.reference._representers import least_representers
-from bgsc.verification._arithmetic import Arithmetic, ratio
-from bgsc.verification._certify import certify
+from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
+from bgsc.verification._certificates._certify import certify
+from bgsc.verification._certificates._cut import CutProblem, objective
+from bgsc.verification._certificates._dual import Dual
+from bgsc.verification._certificates._norms import ratio
 from bgsc.verification._coherence import coherence
 from bgsc.verification._search import Broken, within
 from bgsc.verification._symmetries import Changed
@@ -18,12 +22,12 @@ COHERENCE_AGREEMENT = 1e-10
 SLACK = 0.5  # a block whose dual score is under this part of its limit has to be exactly zero
 
 
-def proved(problem: Problem, coef: np.ndarray, dual: np.ndarray | None, who: str) -> float:
-    """The certified gap of an answer that has to pass."""
+def proved(problem: Problem, coef: np.ndarray, dual: np.ndarray | None, who: str) -> Certificate:
+    """The certificate of an answer that has to pass."""
     certificate = certify(problem, coef, dual=dual, tol=AGREEMENT)
     if not certificate:
         raise Broken(f"The verdict on {who} is '{certificate.verdict}'. {certificate.reason}", certificate.gap)
-    return certificate.gap
+    return certificate
 
 
 def routes_agree(problem: Problem) -> float:
@@ -34,13 +38,21 @@ def routes_agree(problem: Problem) -> float:
     }
     if problem.p in (1, 2):
         routes["fast"] = fast.solve(problem)
-    arithmetic, values, floor = Arithmetic(problem), [], 0.0
+    values, may_be_zero = [], False
     for name, solution in routes.items():
-        proved(problem, solution.coef, solution.dual, f"the {name} answer")
-        C = solution.coef.reshape(problem.D.shape[1], -1)
-        values += [solution.objective, arithmetic.objective(C).sum()]
-        floor = max(floor, arithmetic.floor(C).sum())
-    return within(max(np.ptp(values) - floor, 0) / (max(values) or 1), AGREEMENT, "The objectives differ")
+        certificate = proved(problem, solution.coef, solution.dual, f"the {name} answer")
+        values += [solution.objective, certificate.objective]
+        may_be_zero |= NEARBY_SIGNAL in certificate.caveats
+    if may_be_zero:  # Such a group's objective is rounding, which need not agree. The others' must.
+        return _without_zero_optima(routes_agree, problem)
+    return within(np.ptp(values) / (max(values) or 1), AGREEMENT, "The objectives differ")
+
+
+def _without_zero_optima(holds: Callable[[Problem], float], problem: Problem) -> float:
+    """The worst error among the groups, each taken alone. A lone group has been certified, and that is all it can be."""
+    if not problem.groups.any():
+        return 0.0
+    return max(holds(problem.replace(X=problem.X[:, signals], groups="all")) for signals in members(problem.groups))
 
 
 def optimality_conditions(problem: Problem) -> float:
@@ -49,31 +61,38 @@ def optimality_conditions(problem: Problem) -> float:
     Θ is feasible, and ⟨D_bC_b, Θ⟩ = λw_b‖C_b‖ for every block, so a block with slack is exactly zero. Θ is the
     residual in the penalised form, and parallel to it in the bounded form.
     """
-    solution, arithmetic, lam = fast.solve(problem), Arithmetic(problem), problem.lam or 1
-    C, Theta = solution.coef.reshape(problem.D.shape[1], -1), solution.dual.reshape(arithmetic.X.shape)
-    R, value, floor = arithmetic.X - arithmetic.D @ C, arithmetic.objective(C), arithmetic.floor(C)
-    scores = arithmetic.scores(Theta, least_representers) / lam
-    if problem.reconstructed:  # Rounding in D_b turns its span by this much, so the scores are no better defined.
-        turns = [DOUBLE * b.S[0] / b.S[-1] / (b.weight * lam) for b in arithmetic.penalised]
-        scores -= np.outer(turns, arithmetic.norm(Theta))
-    errors = [within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")]
-    defects = [
-        lam * arithmetic.block_penalty(b, C) - arithmetic.inner(b.D @ C[b.atoms], Theta) for b in arithmetic.penalised
-    ]
-    defects.append(arithmetic.inner(arithmetic.D[:, arithmetic.free] @ C[arithmetic.free], Theta))
+    solution, cut, lam = fast.solve(problem), CutProblem(problem), problem.lam or 1
+    if NEARBY_SIGNAL in proved(problem, solution.coef, solution.dual, "the fast answer").caveats:
+        return _without_zero_optima(optimality_conditions, problem)
+    C, Theta = solution.coef.reshape(problem.D.shape[1], -1), solution.dual.reshape(cut.X.shape)
+    scores = Dual(cut, None).scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
+    if cut.reconstructed:  # Rounding in D_b turns its span by this much, so the scores are no better defined.
+        turns = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.reconstructed]
+        scores -= np.outer(turns, cut.groups.estimate(Theta)) / (lam * cut.weights)
+    excess = within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")
+    defects = ratio(np.abs(_slackness_defects(cut, C, Theta)), objective(problem, C))
+    defect = within(defects.max(), AGREEMENT, "Complementary slackness fails")
+    if ((scores < SLACK) & (cut.block_norms(C).upper > 0)).any():
+        raise Broken("A block with slack in its dual constraint is not exactly zero.")
+    return max(excess, defect)
+
+
+def _slackness_defects(cut: CutProblem, C: np.ndarray, Theta: np.ndarray) -> np.ndarray:
+    """The terms that add up to the duality gap, one row for each and one column per group."""
+
+    def inner(M: np.ndarray) -> np.ndarray:
+        return cut.groups.reduce(np.add, M * Theta)
+
+    problem, R = cut.problem, cut.residual(cut.X, C).centre
+    penalties = (problem.lam or 1) * cut.weights * cut.block_norms(C).estimate()
+    defects = [penalty - inner(cut.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
+    if cut.free:
+        defects.append(inner(cut.free.D @ C[cut.free.atoms]))
     if problem.lam:
-        defects.append(arithmetic.norm(R - Theta) ** 2 / 2)
+        defects.append(cut.groups.estimate(R - Theta) ** 2 / 2)
     else:
-        defects.append((problem.max_residual or 0) * arithmetic.norm(Theta) - arithmetic.inner(R, Theta))
-    errors.append(
-        within(
-            ratio(np.abs(defects) - floor, value * (value > floor)).max(), AGREEMENT, "Complementary slackness fails"
-        )
-    )
-    for block, score in zip(arithmetic.penalised, scores, strict=True):
-        if ((score < SLACK) & (arithmetic.norm(C[block.atoms]) > 0)).any():
-            raise Broken("A block with slack in its dual constraint is not exactly zero.")
-    return max(errors)
+        defects.append((problem.max_residual or 0) * cut.groups.estimate(Theta) - inner(R))
+    return np.array(defects)
 
 
 def respects(symmetry: Callable[[Problem], Changed]) -> Callable[[Problem], float]:
@@ -81,7 +100,7 @@ def respects(symmetry: Callable[[Problem], Changed]) -> Callable[[Problem], floa
 
     def holds(problem: Problem) -> float:
         changed, back = symmetry(problem)
-        return proved(problem, back(fast.solve(changed).coef), None, "the answer to the changed problem")
+        return proved(problem, back(fast.solve(changed).coef), None, "the answer to the changed problem").gap
 
     return holds
 

@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, fast, reference
+from bgsc import InputError, Problem
+from bgsc._partition import members
 from bgsc._problem import require_problem
-from bgsc.verification._arithmetic import Arithmetic
-from bgsc.verification._certify import Certificate, certify
-
-MARGIN = 1e-3  # how far inside its limit the dual point has to be, for every block off the support
-GAP = 1e-9  # so that those blocks hold at most GAP/MARGIN of any minimiser's penalty
+from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes
+from bgsc.verification._certificates._optimum import Optimum, solver_for
+from bgsc.verification._certificates._spans import CutBlock
+from bgsc.verification._strict_dual import ACCURACY, strict_dual
 
 
 def certify_recovery(problem: Problem, support: ArrayLike) -> Certificate:
     """Whether the exact form recovers how one group X is built from the blocks in `support`.
 
-    On a pass, `dual` is optimal and has slack on every other block, and the blocks of the support are independent.
-    So every minimiser has the same D_bC_b, to within a millionth of the penalty. On a fail, `better` costs less than
-    any coefficients on the support. A tie is undecided.
+    On a pass, the blocks of the support are independent, and `dual` is near an optimal dual point that has slack on
+    every other block. So every minimiser has the same D_bC_b, however small a block's share is. On a fail, `better`
+    costs less than any coefficients on the support. A tie is undecided. The caveats say how X or D had to be changed.
 
     Args:
         problem: In the exact form, with one group.
@@ -28,30 +28,26 @@ def certify_recovery(problem: Problem, support: ArrayLike) -> Certificate:
     require_problem(problem)
     if problem.lam or problem.max_residual or problem.groups.any():
         raise InputError("Recovery is of one group in the exact form: use groups='all', without lam or max_residual.")
-    inside, solver = _mask(support, len(problem.weights)), fast if problem.p in (1, 2) else reference
-    try:
-        planted = solver.solve(problem.replace(weights=np.where(inside, problem.weights, np.inf)), tol=GAP / 10)
-    except InfeasibleError as error:
-        raise InputError(
-            f"X is not built from support, which leaves a residual of {error.least_residual:.3g}."
-        ) from None
-    except ConvergenceError as error:
-        planted = error.solution
-
-    # If it is optimal even when the other blocks are made cheaper, then that problem's dual point has the slack.
-    strict = certify(problem.replace(weights=problem.weights * np.where(inside, 1, 1 - MARGIN)), planted.coef, tol=GAP)
-    arithmetic = Arithmetic(problem)
-    blocks = [
-        b for b, chosen in zip(arithmetic.blocks, inside, strict=True) if (chosen or not b.weight) and b.weight < np.inf
-    ]
-    independent = arithmetic.span(blocks).shape[1] == sum(len(block.S) for block in blocks)
-    if strict and independent:
-        return replace(strict, reason="It is recovered: an optimal dual point has slack on every other block.")
-    plain = certify(problem, planted.coef, dual=strict.dual)
-    if plain.verdict == "fail" and planted.gap <= GAP:
-        return replace(plain, reason=f"It is not recovered. {plain.reason}")
-    cause = "other blocks do as well, or nearly" if independent else "the blocks of the support are not independent"
-    return replace(plain, verdict="undecided", better=None, reason=f"The minimiser may not be unique: {cause}.")
+    inside = _mask(support, len(problem.weights))
+    with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
+        planted = _planted(problem, inside)
+        tie = _undecided(planted)
+        used = (inside & np.isfinite(problem.weights)) | (problem.weights == 0)
+        atoms = [atoms for atoms, is_used in zip(members(problem.blocks), used, strict=True) if is_used]
+        blocks = [CutBlock(problem.D, own, problem._precision) for own in atoms if problem.D[:, own].any()]
+        joint = Optimum(problem.replace(weights=np.where(used, problem.weights, np.inf)))
+        if joint.constraint and joint.constraint.rank != sum(block.span.rank for block in blocks):
+            tie = replace(tie, reason="The minimiser may not be unique: the blocks of the support are not independent.")
+        elif strict := strict_dual(problem, used, planted.best, _has_independent_atoms(blocks)):
+            cuts = (BLOCK_CUT,) * any(block.is_changed for block in blocks)
+            return replace(
+                tie,
+                verdict="pass",
+                reason="It is recovered: an optimal dual point has slack on every other block.",
+                dual=strict.Theta.reshape(problem.X.shape),
+                caveats=tuple(dict.fromkeys(tie.caveats + cuts + strict.caveats)),
+            )
+        return _beaten(problem, planted, tie)
 
 
 def _mask(support: ArrayLike, n_blocks: int) -> np.ndarray:
@@ -61,3 +57,53 @@ def _mask(support: ArrayLike, n_blocks: int) -> np.ndarray:
     if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= n_blocks):
         raise InputError(f"support must be block indices from 0 to {n_blocks - 1}, or {n_blocks} booleans.")
     return np.isin(np.arange(n_blocks), given)
+
+
+def _has_independent_atoms(blocks: list[CutBlock]) -> bool:
+    return all(block.span.rank == block.D.any(axis=0).sum() for block in blocks)
+
+
+def _planted(problem: Problem, inside: np.ndarray) -> Optimum:
+    """Bounds on the least penalty with which the support builds X."""
+    planted = Optimum(problem.replace(weights=np.where(inside, problem.weights, np.inf)))
+    if planted.constraint and planted.constraint.is_infeasible.any():
+        least = np.linalg.norm(planted.constraint.outside.centre)
+        raise InputError(f"X is not built from support, which leaves a residual of {least:.3g}.")
+    planted.update_upper(planted.best)
+    if witnesses := planted.ask(solver_for(problem), np.ones(1, dtype=bool), ACCURACY):
+        planted.update_upper(witnesses[0])
+        planted.update_lower(witnesses[1])
+    return planted
+
+
+def _undecided(planted: Optimum) -> Certificate:
+    lower, upper = planted.lower.item(), planted.upper.item()
+    return Certificate(
+        verdict="undecided",
+        reason="The minimiser may not be unique: other blocks do as well, or nearly.",
+        objective=upper,
+        gap=1 - lower / upper if upper else 0.0,
+        dual=planted.Theta.reshape(planted.cut.problem.X.shape),
+        better=None,
+        caveats=changes(planted),
+    )
+
+
+def _beaten(problem: Problem, planted: Optimum, tie: Certificate) -> Certificate:
+    """A fail, if all the blocks together build the same signal for less than the support can."""
+    whole = Optimum(problem)
+    witnesses = whole.ask(solver_for(problem), np.ones(1, dtype=bool), ACCURACY)
+    if not (witnesses and whole.repair and planted.constraint):
+        return tie
+    better = whole.repair(witnesses[0]) - whole.repair.preimage(planted.constraint.outside)
+    upper, lower = whole.cut.penalty(better).upper.item(), planted.lower.item()
+    if not upper < lower:
+        return tie
+    return replace(
+        tie,
+        verdict="fail",
+        reason=f"It is not recovered: the support costs {lower:.12g} at least, and a feasible point {upper:.12g}.",
+        gap=1 - upper / lower,
+        better=better.centre.reshape(-1, *problem.X.shape[1:]),
+        caveats=tuple(dict.fromkeys(tie.caveats + changes(whole))),
+    )

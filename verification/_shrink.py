@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgsc import ConvergenceError, InfeasibleError, Problem, fast
-from bgsc.verification._arithmetic import Arithmetic
+from bgsc.verification._certificates._cut import objective
 from bgsc.verification._examinee import Examinee, Fault
 from bgsc.verification._recipe import NARROWING
 
@@ -36,7 +36,7 @@ def excess(fault: Fault) -> float:
     """By how much a wrong answer is beaten, relatively. Infinite for other faults, and for an infeasible answer."""
     if fault.certificate is None or fault.certificate.better is None:
         return np.inf
-    best = Arithmetic(fault.problem).objective(fault.certificate.better.reshape(fault.problem.D.shape[1], -1)).sum()
+    best = objective(fault.problem, fault.certificate.better).sum()
     return fault.certificate.objective / best - 1 if 0 < best < fault.certificate.objective else np.inf
 
 

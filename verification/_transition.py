@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import InputError, Problem, _inputs, fast
+from bgsc._partition import members
 from bgsc._progress import progress
-from bgsc.verification._arithmetic import Arithmetic
+from bgsc.verification._certificates._norms import Groups
 from bgsc.verification._guarantee import guarantee
 
 RECOVERED = 1e-4  # the relative error of the D_bC_b, which can be the square root of the solver's gap
@@ -68,9 +69,9 @@ def plant(base: Problem, k: int, s: int, n_groups: int, rng: np.random.Generator
 
 def recovery_errors(problem: Problem, C: np.ndarray, planted: np.ndarray) -> np.ndarray:
     """For each group, the largest error of a D_bC_b, relative to the largest planted one."""
-    arithmetic = Arithmetic(problem)
+    groups, blocks = Groups(problem.groups), members(problem.blocks)
     error, size = (
-        np.max([arithmetic.norm(block.D @ M[block.atoms]) for block in arithmetic.blocks], axis=0)
+        np.max([groups.estimate(problem.D[:, atoms] @ M[atoms]) for atoms in blocks], axis=0)
         for M in (C - planted, planted)
     )
     return error / np.where(size > 0, size, 1)

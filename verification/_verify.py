@@ -71,4 +71,4 @@ def _both_penalties(problem: Problem) -> list[Problem]:
 
 
 def _certified(problem: Problem) -> float:
-    return _properties.proved(problem, fast.solve(problem).coef, None, "the fast answer")
+    return _properties.proved(problem, fast.solve(problem).coef, None, "the fast answer").gap

@@ -13,14 +13,16 @@ from bgsc.verification._certificates._spans import Subspace, has_exact_rank
 
 
 class Constraint:
-    """Attributes:
-    range: The range of D, or None if that is the whole space.
-    directions: A rough orthonormal basis of what the penalised blocks add to the span of the unpenalised ones.
-    is_changed: Whether the range may be smaller than that of the cut blocks.
-    outside: The part of X outside the range.
-    allowance: ε′, for each group. It is zero where the part outside is longer than ε.
-    is_projected: The groups that may have no feasible point, and are taken to be in the range.
-    is_infeasible: Those among them that are further out than rounding can explain.
+    """The range, and where X lies in relation to it.
+
+    Attributes:
+        range: The range of D, or None if that is the whole space.
+        directions: A rough orthonormal basis of what the penalised blocks add to the span of the unpenalised ones.
+        is_changed: Whether the range may be smaller than that of the cut blocks.
+        outside: The part of X outside the range.
+        allowance: ε′, for each group. It is zero where the part outside is longer than ε.
+        is_projected: The groups that may have no feasible point, and are taken to be in the range.
+        is_infeasible: Those among them that are further out than rounding can explain.
     """
 
     def __init__(self, cut: CutProblem) -> None:

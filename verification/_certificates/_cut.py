@@ -16,8 +16,10 @@ class CutProblem:
 
     Attributes:
         free: All unpenalised atoms as one block, if any of them is not zero.
-        penalised: The atoms that pay a penalty, block after block.
-        starts: Where each of their blocks starts among them.
+        labels: Those of the blocks that pay a penalty.
+        blocks: The atoms of each of these.
+        penalised: All of their atoms, block after block.
+        starts: Where each block starts among them.
         weights: Those of the same blocks, as a column.
         reconstructed: The same blocks, cut, under the reconstructed penalty. Otherwise it is empty.
         changed: The blocks that the cut may have changed.
@@ -38,7 +40,8 @@ class CutProblem:
         pays = (problem.weights > 0) & np.isfinite(problem.weights)
         if problem.reconstructed:
             pays &= np.bincount(problem.blocks, self.D.any(axis=0)) > 0
-        blocks = [atoms for atoms, counts in zip(members(problem.blocks), pays, strict=True) if counts]
+        self.labels = np.flatnonzero(pays)
+        self.blocks = blocks = [atoms for atoms, counts in zip(members(problem.blocks), pays, strict=True) if counts]
         self.penalised = np.concatenate([free_atoms[:0], *blocks])
         self.starts = starts_of([len(atoms) for atoms in blocks])
         self.weights = problem.weights[pays, None]
@@ -62,16 +65,20 @@ class CutProblem:
         """DC."""
         return -self.residual(np.zeros(()), C)
 
+    def block_fit(self, b: int, C: Operand, as_given: bool = False) -> Ball:
+        """D_bC_b, for a place b among the penalised blocks."""
+        atoms = self.blocks[b]
+        fit = product(self.D[:, atoms], C[atoms])
+        if self.reconstructed and self.reconstructed[b].is_changed and not as_given:
+            fit -= self.reconstructed[b].removed @ C[atoms]
+        return fit
+
     def block_norms(self, C: Operand, as_given: bool = False) -> Bounds:
         """‖C_b‖_p or ‖D_bC_b‖_p, penalised blocks × groups."""
         if not self.reconstructed:
             return self.groups.norms(C[self.penalised], self.problem.p, self.starts)
-        norms = []
-        for block in self.reconstructed:
-            fit = product(block.D, C[block.atoms])
-            if block.is_changed and not as_given:
-                fit -= block.removed @ C[block.atoms]
-            norms.append(self.groups.norms(fit, self.problem.p))
+        fits = (self.block_fit(b, C, as_given) for b in range(len(self.blocks)))
+        norms = [self.groups.norms(fit, self.problem.p) for fit in fits]
         return Bounds(np.array([norm.lower for norm in norms]), np.array([norm.upper for norm in norms]))
 
     def penalty(self, C: Operand, as_given: bool = False) -> Bounds:
@@ -80,10 +87,12 @@ class CutProblem:
 
     def objective(self, C: np.ndarray, as_given: bool = False) -> Bounds:
         """Without the excluded blocks."""
-        if self.problem.lam is None:
-            return self.penalty(C, as_given)
         misfit = self.groups.norms(self.residual(self.X, C, as_given))
-        return misfit * misfit * 0.5 + self.penalty(C, as_given) * self.problem.lam
+        return self.combined(misfit, self.penalty(C, as_given))
+
+    def combined(self, misfit: Bounds, penalty: Bounds) -> Bounds:
+        """The objective, from ‖X − DC‖ and Ω(C)."""
+        return penalty if self.problem.lam is None else misfit * misfit * 0.5 + penalty * self.problem.lam
 
     def outside(self, span: Subspace, atoms: np.ndarray | slice) -> Ball:
         """The part of X outside a span of these atoms. The fit is taken off first, so that an offset costs no digits."""

@@ -32,7 +32,7 @@ class Dual:
     def lower_bound(self, Theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A dual feasible multiple tΘ of the projected Θ, and its value for each group."""
         Theta, size = self._normalised(Theta)
-        projected = self._projected(Theta)
+        projected = self.projected(Theta)
         largest_score = self.scores(projected, ratio(self.limit, size)).max(axis=0, initial=0)
         longest_t = down(self.limit / largest_score)
         length = self.groups.norms_above(projected)
@@ -60,7 +60,7 @@ class Dual:
             Theta = Theta - self.cut.free.span.project_roughly(Theta)
         return Theta, size
 
-    def _projected(self, Theta: np.ndarray) -> Ball:
+    def projected(self, Theta: np.ndarray) -> Ball:
         """A ball around a point near Θ that is exactly within the range, and exactly off the unpenalised span."""
         projected = Ball.exact(Theta)
         if self.constraint and self.constraint.range:
@@ -80,7 +80,7 @@ class Dual:
             norms = up(self.groups.norms_above(bases.T @ Theta, 2, starts) * stretches)
         else:
             norms = self._representer_norms(Theta, matter_above * cut.weights)
-        return up(norms / cut.weights)
+        return np.where(norms == 0, 0, np.nextafter(norms / cut.weights, np.inf))
 
     @cached_property
     def _joined_bases(self) -> tuple[Ball, np.ndarray, np.ndarray]:
@@ -110,8 +110,7 @@ class Dual:
         limits = ratio(self.limit, size)
         scores = ratio(self.scores(Ball.exact(Theta), limits), limits)
         excess = (1 - 1 / np.fmax(scores, 1)) * (scores == scores.max(axis=0, initial=0))
-        blocks = np.split(self.cut.penalised, self.cut.starts[1:])
         for b in np.flatnonzero(excess.any(axis=1)):
-            U = unit_svd(self.cut.D[:, blocks[b]], self.cut.problem._precision).U
+            U = unit_svd(self.cut.D[:, self.cut.blocks[b]], self.cut.problem._precision).U
             Theta = Theta - U @ (U.T @ Theta) * excess[b, self.groups.labels]
         return Theta * size[self.groups.labels]

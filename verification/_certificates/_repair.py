@@ -39,10 +39,10 @@ class Repair:
         is_feasible = (misfit <= allowance)[self.groups.labels]
         if is_feasible.all():
             return point
-        step = self._exact_step(R)
+        step = self.preimage(R)
         return point + Ball(np.where(is_feasible, 0, step.centre), np.where(is_feasible, 0, step.radius))
 
-    def _exact_step(self, R: Ball) -> Ball:
+    def preimage(self, R: Ball) -> Ball:
         """A ball around a step Δ with ΠDΔ = ΠR. With Δ = Gy, that is the nearly trivial system (PᵀDG)y = PᵀR."""
         P, distance = self._test_space
         return self._right_inverse @ solve_near_identity(distance, P.T @ R)

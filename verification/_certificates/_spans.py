@@ -68,12 +68,9 @@ class CutBlock:
 
     With the kept singular vectors V of the unit atoms, T = V/norms and W = Vᵀ·norms, the cut block is exactly
     D_b·T(WT)⁻¹W. It has the span of D_b·T, and on coefficients in the range of T it gives the same fit as D_b.
-
-    Attributes:
-        is_changed: Whether the cut may differ from D_b. It does not if D_b has this rank exactly.
     """
 
-    def __init__(self, D: np.ndarray, atoms: np.ndarray, precision: float, multiple: float) -> None:
+    def __init__(self, D: np.ndarray, atoms: np.ndarray, precision: float, multiple: float = 1) -> None:
         self.atoms = atoms
         self.D = D[:, atoms]
         svd = unit_svd(self.D, precision, multiple)
@@ -82,7 +79,12 @@ class CutBlock:
         self._spanning = product(self.D, self.T)
         self.span = Subspace(self._spanning * (1 / svd.S), self.T / svd.S)
         self.is_clear = svd.is_clear
-        self.is_changed = not (svd.is_full or has_exact_rank(self.D, self.span.rank))
+        self._is_full = svd.is_full
+
+    @cached_property
+    def is_changed(self) -> bool:
+        """Whether the cut may differ from D_b. It does not if D_b has this rank exactly."""
+        return not (self._is_full or has_exact_rank(self.D, self.span.rank))
 
     @cached_property
     def removed(self) -> Ball:

@@ -34,7 +34,8 @@ def optimal_nearby(cut: CutProblem, dual: Dual, C: np.ndarray, R: Ball) -> np.nd
         # Moving X by the part of R in the unpenalised span leaves a residual that may be dual feasible.
         inside = cut.free.span.project(R)
         scores = dual.scores(R - inside, np.full(groups.count, dual.limit))
-        is_optimal |= fits(inside) & (scores <= dual.limit).all(axis=0)
+        is_small = groups.norms_above(R) <= 2 * groups.estimate(slack)
+        is_optimal |= is_small & fits(inside) & (scores <= dual.limit).all(axis=0)
     elif cut.free:
         signals = np.flatnonzero((may_be_zero & ~is_optimal)[groups.labels])
         is_optimal |= fits(cut.signal) | fits(_refitted(cut.free.span, cut.signal, slack, signals))

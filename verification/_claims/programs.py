@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bgsc import Problem, reference
-from bgsc.verification._arithmetic import Arithmetic
+from bgsc.verification._certificates._optimum import bounds_from
 from bgsc.verification._claim import Claim, Statement
 
 PS = (1, 2, np.inf)
@@ -37,10 +37,11 @@ def counts(problem: Problem) -> dict[str, Any]:
 
 
 def duality(problem: Problem) -> dict[str, Any]:
-    solved = [(Arithmetic(one), reference.solve(one)) for one in (problem.replace(p=p) for p in PS)]
+    solved = [(one, reference.solve(one)) for one in (problem.replace(p=p) for p in PS)]
+    bounds = [bounds_from(one, solution.coef, solution.dual) for one, solution in solved]
     return {
-        "the objective at p = 1, 2, ∞": [arithmetic.repair(solution.coef)[1] for arithmetic, solution in solved],
-        "a dual bound": [arithmetic.lower_bound(solution.dual)[1] for arithmetic, solution in solved],
+        "the objective at p = 1, 2, ∞": [optimum.upper for optimum in bounds],
+        "a dual bound": [optimum.lower for optimum in bounds],
     }
 
 

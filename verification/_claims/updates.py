@@ -7,8 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bgsc import Problem, fast, reference
-from bgsc._precision import DOUBLE
-from bgsc.verification._arithmetic import Arithmetic, truncate
+from bgsc.verification._certificates._cut import objective
 from bgsc.verification._claim import STATIONARY, Claim, Statement, small_problems
 
 
@@ -34,11 +33,18 @@ def with_a_small_entry(rng: np.random.Generator) -> Iterator[Problem]:
     yield from one_block(rng)
 
 
+def thin_svd(D: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """U, S and Vᵀ at the rank of D, which is plain for the small whole numbers here."""
+    U, S, Vt = np.linalg.svd(D, full_matrices=False)
+    rank = np.linalg.matrix_rank(D)
+    return U[:, :rank], S[:rank], Vt[:rank]
+
+
 def penalties(problem: Problem) -> dict[str, Any]:
     C = reference.solve(problem, tol=1e-10).coef
     residual = np.linalg.norm(problem.X - problem.D @ C)
     least = reference.solve(problem.replace(lam=None, max_residual=residual)).objective
-    return {"its penalty": Arithmetic(problem.replace(lam=None)).objective(C), "the least for its residual": least}
+    return {"its penalty": objective(problem.replace(lam=None), C), "the least for its residual": least}
 
 
 def gradient(problem: Problem) -> dict[str, Any]:
@@ -47,26 +53,26 @@ def gradient(problem: Problem) -> dict[str, Any]:
 
 
 def factored_gradient(problem: Problem) -> dict[str, Any]:
-    (_, _, S, Vt), C = truncate(problem.D, DOUBLE), reference.solve(problem, tol=1e-10).coef
+    (_, S, Vt), C = thin_svd(problem.D), reference.solve(problem, tol=1e-10).coef
     Z = S[:, None] * Vt @ C
     left = Vt.T * S**2 @ Vt @ C + Vt.T * S @ Z * problem.lam / np.linalg.norm(Z)
     return {"VS²VᵀC + λVS·SVᵀC/‖SVᵀC‖": left, "N": problem.D.T @ problem.X}
 
 
 def unit_length(problem: Problem) -> dict[str, Any]:
-    _, _, S, Vt = truncate(problem.D, DOUBLE)
+    _, S, Vt = thin_svd(problem.D)
     kappa = np.linalg.norm(problem.D @ reference.solve(problem, tol=1e-10).coef)
     Y = Vt @ problem.D.T @ problem.X / ((kappa + (problem.lam or 0)) * S[:, None])
     return {"‖Y‖ at the optimal κ": np.linalg.norm(Y), "the required length": 1}
 
 
 def closed_form(problem: Problem) -> dict[str, Any]:
-    update = Arithmetic(problem).objective(fast.rbgsc_update(problem.D, problem.X, problem.lam or 0))
+    update = objective(problem, fast.rbgsc_update(problem.D, problem.X, problem.lam or 0))
     return {"the closed form's objective": update, "the optimum": reference.solve(problem).objective}
 
 
 def roots(problem: Problem) -> dict[str, Any]:
-    (_, U, S, Vt), lam = truncate(problem.D, DOUBLE), problem.lam or 0
+    (U, S, Vt), lam = thin_svd(problem.D), problem.lam or 0
     N = Vt @ problem.D.T @ problem.X
     root = brentq(lambda kappa: np.linalg.norm(N / ((kappa + lam) * S[:, None])) - 1, 0, np.linalg.norm(problem.X))
     return {"the root κ": root, "‖UᵀX‖ − λ": np.linalg.norm(U.T @ problem.X) - lam}
@@ -76,7 +82,7 @@ def soft_thresholds(problem: Problem) -> dict[str, Any]:
     problem, inverse = problem.replace(p=1), np.linalg.pinv(problem.D)
     starts = (problem.X, problem.D @ inverse @ problem.X)
     updates = [inverse @ (np.sign(Z) * np.maximum(np.abs(Z) - problem.lam, 0)) for Z in starts]
-    best = min(Arithmetic(problem).objective(C).item() for C in updates)
+    best = min(objective(problem, C).item() for C in updates)
     return {"the better of the two objectives": best, "the optimum": reference.solve(problem).objective}
 
 

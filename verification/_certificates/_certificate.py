@@ -1,0 +1,115 @@
+"""A verdict, with its reason and its caveats in words."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from bgsc.verification._certificates._judgement import Judgement
+from bgsc.verification._certificates._optimum import Optimum
+
+Verdict = Literal["pass", "fail", "undecided"]
+
+BLOCK_CUT = (
+    "Atoms whose coefficients cost nothing are dependent to within rounding, and were cut to their numerical rank."
+)
+RANGE_CUT = "The range of D has directions that rounding could have made, and was cut to its numerical rank."
+PROJECTED = "X is outside the range of D by no more than rounding, and was projected onto it."
+NEARBY_SIGNAL = "The optimum may be zero, so the answer was judged for a signal within a few ulps of X in each entry."
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Certificate:
+    """The verdict on some coefficients. It is true only on a pass.
+
+    Attributes:
+        verdict: "pass", "fail" or "undecided".
+        reason: Why, in one sentence.
+        objective: The objective of the coefficients, summed over groups.
+        gap: The worst group's relative duality gap, or its relative excess over the constraint if that is larger.
+        dual: The best dual feasible point that was found, shaped as X. It is the witness of a pass.
+        better: On a fail, its witness: feasible coefficients that do better. If nothing is feasible, the closest fit.
+        evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic.
+        caveats: A sentence for each change to the numbers that the verdict needs. With none, it is about them as given.
+    """
+
+    verdict: Verdict
+    reason: str
+    objective: float
+    gap: float
+    dual: np.ndarray = field(repr=False)
+    better: np.ndarray | None = field(repr=False)
+    evidence: Literal["floating", "exact"] = "floating"
+    caveats: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+
+def certificate(judgement: Judgement) -> Certificate:
+    """What floating point has proved."""
+    optimum = judgement.optimum
+    tail = optimum.cut.problem.X.shape[1:]
+    gaps = judgement.gaps()
+    needs_nearby = judgement.is_optimal_nearby & ~(gaps <= judgement.tol)
+    gap = float(np.where(needs_nearby, judgement.violation, gaps).max())
+    verdict: Verdict
+    if judgement.fails().any():
+        verdict = "fail"
+        reason, caveats = _why_it_fails(judgement)
+    else:
+        verdict = "pass" if judgement.passes().all() else "undecided"
+        reason = passed(gap) if verdict == "pass" else _why_it_is_undecided(judgement)
+        caveats = changes(optimum) + (NEARBY_SIGNAL,) * bool(needs_nearby.any())
+    return Certificate(
+        verdict=verdict,
+        reason=reason,
+        objective=float(np.where(judgement.uses_excluded, np.inf, judgement.value.estimate()).sum()),
+        gap=gap,
+        dual=optimum.Theta.reshape(-1, *tail),
+        better=optimum.best.reshape(-1, *tail) if verdict == "fail" else None,
+        caveats=caveats,
+    )
+
+
+def passed(gap: float) -> str:
+    return f"A dual point proves every group to be within {gap:.1e} of its optimum."
+
+
+def changes(optimum: Optimum) -> tuple[str, ...]:
+    """How the problem that the bounds are about may differ from the user's."""
+    constraint = optimum.constraint
+    applies = {
+        BLOCK_CUT: optimum.cut.changed,
+        RANGE_CUT: constraint and constraint.is_changed,
+        PROJECTED: constraint and (constraint.is_projected & ~constraint.is_infeasible).any(),
+    }
+    return tuple(caveat for caveat, is_needed in applies.items() if is_needed)
+
+
+def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:
+    """The reason and its caveats. A reason that needs none comes first."""
+    optimum = judgement.optimum
+    if judgement.uses_excluded.any():
+        return f"In group {judgement.uses_excluded.argmax()} it uses an excluded block.", ()
+    if judgement.breaks_constraint.any():
+        g = judgement.breaks_constraint.argmax()
+        return f"In group {g} the residual exceeds its bound by {judgement.excess[g]:.3g}.", ()
+    as_given = bool(judgement.is_beaten(as_given=True).any())
+    g = judgement.is_beaten(as_given).argmax()
+    value = (judgement.value if as_given else judgement.cut_value).lower[g]
+    reason = f"In group {g} the objective is {value:.10g}, and a feasible point has {optimum.upper[g]:.10g}."
+    return reason, () if as_given and optimum.constraint is None else changes(optimum)
+
+
+def _why_it_is_undecided(judgement: Judgement) -> str:
+    optimum = judgement.optimum
+    g = judgement.passes().argmin()
+    if optimum.constraint and judgement.is_infeasible[g]:
+        least = optimum.cut.groups.estimate(optimum.constraint.outside.centre)[g]
+        return f"In group {g} nothing is feasible: the least residual is {least:.3g}. Give a max_residual above that."
+    return (
+        f"In group {g} the objective is {judgement.value.estimate()[g]:.10g}, or at most {judgement.repaired[g]:.10g} "
+        f"once made feasible, and the optimum is only known to lie between {optimum.lower[g]:.10g} and "
+        f"{optimum.upper[g]:.10g}."
+    )

@@ -1,0 +1,92 @@
+"""Judge anyone's coefficients: seek witnesses, the cheapest first, until the verdict is proved."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import Problem, Solution, _inputs, fast, reference
+from bgsc._problem import require_problem
+from bgsc.verification._certificates import _exact
+from bgsc.verification._certificates._certificate import Certificate, certificate
+from bgsc.verification._certificates._judgement import Judgement
+from bgsc.verification._certificates._optimum import Optimum
+from bgsc.verification._certificates._rank import NEARBY
+
+WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
+ILL_POSED = (
+    "The problem is ill-posed: its atoms have no clear numerical rank, and the verdict depends on where it is cut. "
+    "Give a max_residual well above their rounding errors."
+)
+
+
+def certify(
+    problem: Problem, coef: ArrayLike | Solution, *, dual: ArrayLike | None = None, tol: float = 1e-6
+) -> Certificate:
+    """Decide whether `coef` solves `problem` to a relative `tol` in every group.
+
+    A pass needs a dual point whose value is within `tol` of the objective, both at `coef` and at the nearest feasible
+    point. A fail needs a feasible point that is better by more than `tol`, or a constraint exceeded by more than
+    tol·‖X‖. Anything else is undecided. Solvers may be called to find these witnesses, but they are checked here, with
+    every rounding error bounded. If that cannot decide and the problem is small, exact arithmetic does.
+
+    Args:
+        problem: In any form, with any p.
+        coef: Atoms × signals, or a `Solution`.
+        dual: A dual point to try first, shaped as X. It saves time, and cannot make a wrong answer pass.
+        tol: The relative duality gap to allow.
+    """
+    require_problem(problem)
+    if isinstance(coef, Solution):
+        dual = coef.dual if dual is None else dual
+        coef = coef.coef
+    C = _inputs.coefficients("coef", coef, problem.D, problem.X)
+    hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has")
+    tol = _inputs.tolerance(tol)
+    with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
+        judgement = Judgement(Optimum(problem), C, tol)
+        verdict = _decide(judgement, hint)
+        if verdict.verdict != "undecided" and not _holds_for_nearby_cuts(judgement, verdict):
+            verdict = replace(verdict, verdict="undecided", reason=ILL_POSED, better=None)
+        return _exact.as_given(judgement, verdict)
+
+
+def _decide(judgement: Judgement, hint: np.ndarray | None) -> Certificate:
+    """The verdict for one cut."""
+    optimum = judgement.optimum
+    if hint is not None:
+        optimum.update_lower(hint)
+    if optimum.constraint is None and judgement.is_open().any():
+        optimum.update_lower(judgement.R.centre)
+    for solver in (fast, reference):
+        groups = judgement.is_open()
+        if not groups.any():
+            return certificate(judgement)
+        if witnesses := optimum.ask(solver.solve, groups, judgement.tol / WITNESS_MARGIN):
+            _try_witnesses(judgement, *witnesses)
+    return _exact.on_cut_problem(judgement, certificate(judgement))
+
+
+def _try_witnesses(judgement: Judgement, C: np.ndarray, Theta: np.ndarray) -> None:
+    optimum = judgement.optimum
+    optimum.update_upper(C)
+    if judgement.is_open().any():
+        optimum.update_lower(Theta)
+    if judgement.is_open().any():
+        optimum.update_lower(optimum.dual.trimmed(Theta))
+
+
+def _holds_for_nearby_cuts(judgement: Judgement, verdict: Certificate) -> bool:
+    """Where singular values fall smoothly through the threshold, the cut is arbitrary."""
+    optimum = judgement.optimum
+    if optimum.has_clear_rank() or (verdict and not verdict.caveats):
+        return True
+    seen = {optimum.ranks()}
+    for multiple in NEARBY:
+        other = Optimum(optimum.cut.problem, multiple)
+        if other.ranks() not in seen:
+            seen.add(other.ranks())
+            other.update_upper(optimum.best)
+            if _decide(Judgement(other, judgement.C, judgement.tol), optimum.Theta).verdict != verdict.verdict:
+                return False
+    return True

@@ -1,0 +1,85 @@
+"""What the bounds on the optimum prove of one answer, group by group."""
+
+import numpy as np
+
+from bgsc.verification._certificates._balls import UNIT_ROUNDOFF
+from bgsc.verification._certificates._optimum import Optimum
+from bgsc.verification._certificates._zero import optimal_nearby
+
+QUOTIENT_ERROR = 4 * UNIT_ROUNDOFF  # of a difference of two floats divided by a third, and of applying this
+
+
+class Judgement:
+    """The answer C, measured once, against an `Optimum` that goes on improving.
+
+    Attributes:
+        value: Bounds on its objective, with the user's own D.
+        cut_value: The same with the cut blocks.
+        repaired: An upper bound on its objective once it is made feasible.
+        excess: By how much its residual exceeds the constraint, at least.
+        violation: The same at most, relative to ‖X‖.
+        is_optimal_nearby: Where it is optimal for a signal within a few ulps of X.
+    """
+
+    def __init__(self, optimum: Optimum, C: np.ndarray, tol: float) -> None:
+        self.optimum = optimum
+        self.C = C
+        self.tol = tol
+        cut, groups = optimum.cut, optimum.cut.groups
+        self.uses_excluded = groups.any(C[cut.excluded])
+        self.R = cut.residual(cut.X, C, as_given=True)
+        misfit = groups.norms(self.R)
+        self.value = cut.combined(misfit, cut.penalty(C, as_given=True))
+        self.cut_value = cut.objective(C) if cut.changed else self.value
+
+        self.excess = self.violation = np.zeros(groups.count)
+        self.breaks_constraint = self.is_infeasible = np.zeros(groups.count, dtype=bool)
+        if constraint := optimum.constraint:
+            size = groups.norms(cut.X)
+            self.excess = np.maximum(misfit.lower - constraint.eps, 0)
+            self.violation = _at_most(misfit.upper - constraint.eps, size.lower)
+            self.breaks_constraint = _exceeds(self.excess, size.upper, tol)
+            self.is_infeasible = constraint.is_infeasible
+        if constraint or self.uses_excluded.any():
+            self.repaired = optimum.update_upper(C)
+        else:
+            self.repaired = np.maximum(self.value.upper, self.cut_value.upper)
+            optimum.keep(C, self.repaired)
+
+        is_admissible = (self.violation <= tol) & ~self.uses_excluded
+        self.is_optimal_nearby = is_admissible & optimal_nearby(cut, optimum.dual, C, self.R)
+
+    def gaps(self) -> np.ndarray:
+        """The relative width of an interval that holds the optimum, the answer's objective and its repair's."""
+        highest = np.maximum(np.maximum(self.value.upper, self.cut_value.upper), self.repaired)
+        lowest = np.minimum(self.optimum.lower, self.cut_value.lower)
+        gaps = np.maximum(_at_most(highest - lowest, highest), self.violation)
+        return np.where(self.uses_excluded | self.is_infeasible, np.inf, gaps)
+
+    def is_beaten(self, as_given: bool) -> np.ndarray:
+        """Where a feasible point is better by more than tol."""
+        value = (self.value if as_given else self.cut_value).lower
+        is_beaten = _exceeds(value - self.optimum.upper, value, self.tol)
+        return is_beaten & ~self.is_infeasible & ~self.is_optimal_nearby
+
+    def passes(self) -> np.ndarray:
+        return (self.gaps() <= self.tol) | self.is_optimal_nearby
+
+    def fails(self) -> np.ndarray:
+        is_beaten = self.is_beaten(as_given=True) | self.is_beaten(as_given=False)
+        return self.uses_excluded | self.breaks_constraint | is_beaten
+
+    def is_open(self) -> np.ndarray:
+        """The groups for which more evidence could change the verdict: none, once one group has failed."""
+        return ~self.passes() & ~self.is_infeasible & ~self.fails().any()
+
+
+def _at_most(difference: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """An upper bound on difference/whole. It is zero if the difference is not positive, and infinite for NaN."""
+    quotient = np.nextafter(difference / whole * (1 + QUOTIENT_ERROR), np.inf)
+    return np.where(difference <= 0, 0, np.fmin(quotient, np.inf))
+
+
+def _exceeds(difference: np.ndarray, whole: np.ndarray, tol: float) -> np.ndarray:
+    """Whether difference > tol·whole is proved."""
+    return np.nextafter(difference / whole * (1 - QUOTIENT_ERROR), 0) > tol

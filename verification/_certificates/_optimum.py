@@ -1,0 +1,98 @@
+"""The tightest proved bounds on each group's optimum so far, and their witnesses."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution, fast, reference
+from bgsc._precision import as_given
+from bgsc.verification._certificates._constraint import Constraint
+from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._dual import Dual
+from bgsc.verification._certificates._repair import Repair
+
+
+def solver_for(problem: Problem) -> Callable[..., Solution]:
+    return fast.solve if problem.p in (1, 2) else reference.solve
+
+
+class Optimum:
+    """`Theta` is a dual feasible point of value `lower`, and `best` a feasible point of objective at most `upper`."""
+
+    def __init__(self, problem: Problem, multiple: float = 1) -> None:
+        self.cut = cut = CutProblem(problem, multiple)
+        self.constraint = None if problem.lam else Constraint(cut)
+        self.dual = Dual(cut, self.constraint)
+        self.repair = self.constraint and Repair(self.constraint)
+        self.Theta = np.zeros(cut.X.shape)
+        self.lower = np.zeros(cut.groups.count)
+        self.best = np.zeros((cut.D.shape[1], cut.X.shape[1]))
+        self.upper = np.full(cut.groups.count, np.inf)
+
+    def ranks(self) -> tuple[int, ...]:
+        """Where the blocks and the range were cut."""
+        blocks = tuple(block.span.rank for block in self.cut.cut_blocks)
+        return (*blocks, self.constraint.rank) if self.constraint else blocks
+
+    def has_clear_rank(self) -> bool:
+        range_is_clear = self.constraint is None or self.constraint.is_clear
+        return range_is_clear and all(block.is_clear for block in self.cut.cut_blocks)
+
+    def update_lower(self, Theta: np.ndarray) -> None:
+        Theta, lower = self.dual.lower_bound(Theta)
+        is_higher = lower > self.lower
+        self.Theta = np.where(is_higher[self.cut.groups.labels], Theta, self.Theta)
+        self.lower = np.where(is_higher, lower, self.lower)
+
+    def update_upper(self, C: np.ndarray) -> np.ndarray:
+        """Returns an upper bound on the objective of C once it is feasible, with the cut blocks and with the user's."""
+        cut = self.cut
+        C = np.where(cut.excluded[:, None], 0, C)
+        versions = (False, True) if cut.changed else (False,)
+        if self.repair is None:
+            upper = np.max([cut.objective(C, as_given).upper for as_given in versions], axis=0)
+        else:
+            point = self.repair(C)
+            upper = np.max([cut.penalty(point, as_given).upper for as_given in versions], axis=0)
+            upper[cut.groups.any(~np.isfinite(point.radius))] = np.inf
+            C = point.centre
+        self.keep(C, upper)
+        return upper
+
+    def keep(self, C: np.ndarray, upper: np.ndarray) -> None:
+        """Keep a feasible point in the groups where it is the best yet."""
+        is_lower = upper < self.upper
+        self.best = np.where(is_lower[self.cut.groups.labels], C, self.best)
+        self.upper = np.where(is_lower, upper, self.upper)
+
+    def part(self, groups: np.ndarray) -> Problem:
+        """The problem of some of the groups."""
+        problem = self.cut.problem
+        signals = groups[problem.groups]
+        X = as_given(self.cut.X[:, signals], problem._signal_precision)
+        return problem.replace(X=X, groups=problem.groups[signals])
+
+    def ask(self, solve: Callable[..., Solution], groups: np.ndarray, tol: float) -> tuple[np.ndarray, ...] | None:
+        """A solver's C and Θ for some of the groups, with the witnesses so far for the others. Nothing is believed."""
+        try:
+            with warnings.catch_warnings(action="ignore", category=IllPosedWarning):
+                solution = solve(self.part(groups), tol=tol)
+        except ConvergenceError as error:
+            solution = error.solution
+        except (InputError, InfeasibleError):  # not its p, past its size, or out of reach at this accuracy
+            return None
+        signals = groups[self.cut.groups.labels]
+        C, Theta = self.best.copy(), np.zeros(self.Theta.shape)
+        C[:, signals] = solution.coef
+        Theta[:, signals] = solution.dual
+        return C, Theta
+
+
+def bounds_from(problem: Problem, C: np.ndarray, Theta: np.ndarray) -> Optimum:
+    """What these two witnesses alone prove."""
+    with np.errstate(all="ignore"):
+        optimum = Optimum(problem)
+        optimum.update_upper(C.reshape(optimum.best.shape))
+        optimum.update_lower(Theta.reshape(optimum.Theta.shape))
+    return optimum
