@@ -68,13 +68,14 @@ def guarantee(
     b = constants.b.upper * max(stretch, 1) * (1 + constant_error)
     safe = zeta + coherence_error * np.minimum(np.arange(len(zeta)), len(used) - 1)
     k = int(np.count_nonzero((safe[:-1] < 1) & (b * safe[1:] <= a * (1 - safe[:-1]))))
+    is_cut = any(piece.is_changed for block in factors for piece in block.pieces)
+    recovery = "Recovery, with blocks cut to their numerical rank," if is_cut else "Recovery"
     if k == len(used):
-        reason = f"Recovery is guaranteed for all {k} blocks at once."
+        reason = f"{recovery} is guaranteed for all {k} blocks at once."
     else:
-        start = f"Recovery is guaranteed for up to k = {k} blocks" if k else "No guarantee applies"
+        start = f"{recovery} is guaranteed for up to k = {k} blocks" if k else "No guarantee applies"
         value = b / a * zeta[k + 1] + zeta[k] if a else np.inf
         reason = f"{start}: at k = {k + 1}, (b/a)·ζ_k + ζ_(k−1) is {value:.6g}, which is not safely below 1."
-    is_cut = any(piece.is_changed for block in factors for piece in block.pieces)
     return Guarantee(k=k, reason=reason, a=a, b=b, cumulative=zeta, caveats=(CUT,) * is_cut)
 
 

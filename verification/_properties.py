@@ -49,7 +49,7 @@ def routes_agree(problem: Problem) -> float:
 
 
 def _without_zero_optima(holds: Callable[[Problem], float], problem: Problem) -> float:
-    """The worst error among the groups, each taken alone. A lone group has been certified, and that is all it can be."""
+    """The worst error among the groups, each taken alone. A lone group has only its certificate."""
     if not problem.groups.any():
         return 0.0
     return max(holds(problem.replace(X=problem.X[:, signals], groups="all")) for signals in members(problem.groups))

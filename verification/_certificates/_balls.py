@@ -1,7 +1,7 @@
 """Ball arithmetic: arrays that carry a proved bound on their rounding errors.
 
-It assumes IEEE double precision, and a matrix product that adds up its terms, in any order. An overflow ends as a radius
-that is infinite or NaN, which proves nothing.
+It assumes IEEE double precision, and a matrix product that adds up its terms, in any order. An overflow ends as a
+radius that is infinite or NaN, which proves nothing.
 """
 
 from collections.abc import Callable

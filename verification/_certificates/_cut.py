@@ -95,7 +95,7 @@ class CutProblem:
         return penalty if self.problem.lam is None else misfit * misfit * 0.5 + penalty * self.problem.lam
 
     def outside(self, span: Subspace, atoms: np.ndarray | slice) -> Ball:
-        """The part of X outside a span of these atoms. The fit is taken off first, so that an offset costs no digits."""
+        """The part of X outside a span of these atoms. The fit comes off first, so an offset costs no digits."""
         C = np.zeros((self.D.shape[1], self.X.shape[1]))
         C[atoms] = span.least_squares(self.X)
         R = self.residual(self.X, C)
