@@ -6,14 +6,14 @@ import numpy as np
 
 from bgsc.fast._descent import block_descent
 from bgsc.fast._factor import reciprocal
-from bgsc.fast._gap import Ledger, Limits
+from bgsc.fast._gap import Ledger, Limits, is_small_lam
 from bgsc.fast._interior import interior_point
 from bgsc.fast._reduction import Reduction
 from bgsc.fast._splitting import splitting
-from bgsc.fast._standard import Batch, each, inner, times
+from bgsc.fast._standard import Batch, each, inner
+from bgsc.fast._twofold import rounded
 
 FAR = 1e6  # standard coefficients past this make a worse start than zero
-ROUNDING = 1e-14  # the error, relative to ‖X‖, of a residual computed in double precision
 
 # From the cheapest to the surest. Each takes the groups that are still unfinished, and leaves those that resist it.
 METHODS = (block_descent, splitting, interior_point)
@@ -31,23 +31,24 @@ class Answer(NamedTuple):
 
 def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
     """X and `init` are groups × signals × columns."""
-    lam, rows, scale = reduction.lam, reduction.rows, reduction.scale
-    inside = remainder = reduction.outside_free(X)
-    eps = np.zeros(len(X))
-    if rows is not None:
-        inside = times(remainder, rows)
-        outside = remainder - times(inside, rows.T)
-        eps = np.sqrt(np.maximum(reduction.max_residual**2 - inner(outside, outside), 0))
-        # Fitting rounding errors can cost any amount.
-        inside *= each(inner(inside, inside) > ROUNDING**2 * inner(X, X))
+    lam, scale, standard, rows = reduction.lam, reduction.scale, reduction.standard, None
+    remainder = reduction.remainder(X)
+    inside = outside = rounded(remainder)
     size = np.sqrt(inner(inside, inside))
-    if reduction.standard is None:
-        C = reduction.to_user(np.zeros((*X.shape[:2], reduction.width)), X)
-        return Answer(C, remainder * bool(lam), size**2 / 2 * bool(lam), 0 * size, np.zeros(len(X), dtype=int))
+    if standard is not None and (not lam or is_small_lam(lam / (size.max() * scale or 1), limits.tol)):
+        rows, standard = reduction.rotated()
+        inside, outside = rows.split(remainder)
+        size = np.sqrt(inner(inside, inside))
+    if standard is None or not standard.A.size:
+        C, residual = reduction.to_user(np.zeros((*X.shape[:2], reduction.width)), X)
+        residual = outside if residual is None else residual
+        objective = inner(residual, residual) / 2 * bool(lam)
+        return Answer(C, outside * bool(lam), objective, 0 * size, np.zeros(len(X), dtype=int))
 
+    unreachable = np.zeros(len(X)) if rows is None else inner(outside, outside)
+    eps = np.sqrt(np.maximum(reduction.max_residual**2 - unreachable, 0))
     size[size == 0] = 1
-    mu, noise = lam / (size * scale), ROUNDING * np.sqrt(inner(X, X)) / size
-    ledger = Ledger(reduction.standard, Batch(inside / each(size), mu, eps / size, noise), limits)
+    ledger = Ledger(standard, Batch(inside / each(size), lam / (size * scale), eps / size), limits)
     start = None if init is None else _start(reduction, init, size)
     for method in METHODS:
         if ledger.unfinished().any():
@@ -57,10 +58,18 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     unit = (lam or 1) / scale
     Y *= each(size)
     Theta *= unit
-    if rows is not None:
+    objective = primal * size * unit
+    if rows is not None and lam:
+        Theta = rows.restore(Theta) + outside
+        gap = gap * np.where(unreachable > 0, objective * reciprocal(objective + unreachable / 2), 1)
+        objective += unreachable / 2
+    elif rows is not None:
         # The part of X that no block reaches counts against ε, and the dual point has to account for it.
-        Theta = times(Theta, rows.T) + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps))
-    return Answer(reduction.to_user(Y, X), Theta, primal * size * unit, gap, limits.max_iter - ledger.iterations_left)
+        Theta = rows.restore(Theta) + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps))
+    C, residual = reduction.to_user(Y, X)
+    if lam and residual is not None:  # Rounding a large unpenalised coefficient adds to the residual.
+        objective = unit * standard.norms(standard.analyse(Y)).sum(axis=1) + inner(residual, residual) / 2
+    return Answer(C, Theta, objective, gap, limits.max_iter - ledger.iterations_left)
 
 
 def _start(reduction: Reduction, init: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -1,11 +1,11 @@
-"""Singular value decompositions of blocks and of whole dictionaries, cut to their numerical rank."""
+"""Singular value decompositions of blocks and of whole dictionaries."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from bgsc._partition import members_by_size
-from bgsc._rank import significant
+from bgsc.fast._twofold import twofold
 
 # The Gram matrix is several times cheaper to diagonalise, but squares the condition number. Down to this ratio of its
 # eigenvalues it is still good to 1e-12.
@@ -13,8 +13,8 @@ WELL_CONDITIONED = 1e-4
 SLAB_ENTRIES = 2**19  # blocks are factored a slab at a time, which stays in cache and bounds the memory
 
 
-def right_svd(stack: np.ndarray, precision: float) -> tuple[np.ndarray, np.ndarray]:
-    """S and V of each matrix USVᵀ in a stack. Both are zero past the numerical rank."""
+def right_svd(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """S and V of each matrix USVᵀ in a stack, in no fixed order."""
     count, n, k = stack.shape
     S, V, hard = np.empty((count, min(n, k))), np.empty((count, k, min(n, k))), np.ones(count, dtype=bool)
     if k <= n:
@@ -24,8 +24,17 @@ def right_svd(stack: np.ndarray, precision: float) -> tuple[np.ndarray, np.ndarr
         tall = np.linalg.qr(stack[hard], mode="r") if n > 16 else stack[hard]  # spares LAPACK a large U
         _, S[hard], Vt = np.linalg.svd(tall, full_matrices=False)
         V[hard] = Vt.mT
-    keep = significant(S, stack.shape, precision)
-    return S * keep, V * keep[:, None]
+    return S, V
+
+
+def block_rotations(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `right_svd`, but V spans the rows of a wide block to the last place, however weak some directions are."""
+    S, V = right_svd(stack)
+    weak = S.min(axis=1) ** 2 < WELL_CONDITIONED * S.max(axis=1) ** 2
+    if stack.shape[2] > stack.shape[1] and weak.any():
+        U = np.linalg.svd(stack[weak], full_matrices=False)[0]
+        V[weak] = np.linalg.qr((twofold(stack[weak].mT) @ U).high)[0]
+    return S, V
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
@@ -46,9 +55,3 @@ def slabs(D: np.ndarray, blocks: np.ndarray, wanted: np.ndarray) -> Iterator[tup
 def run(indices: np.ndarray) -> np.ndarray | slice:
     """The indices as a slice if they are consecutive, which spares NumPy a slow gather."""
     return slice(indices[0], indices[-1] + 1) if (np.diff(indices) == 1).all() else indices
-
-
-def span(A: np.ndarray, precision: float) -> np.ndarray:
-    """An orthonormal basis of the columns of A, at their numerical rank."""
-    U, S, _ = np.linalg.svd(A, full_matrices=False)
-    return U[:, significant(S, A.shape, precision)]

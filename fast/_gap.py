@@ -7,8 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgsc._precision import DOUBLE
 from bgsc.fast._factor import reciprocal, run
 from bgsc.fast._standard import Batch, Standard, each, inner, ridge, times
+
+RESIDUAL_HEADROOM = 100  # how far below `tol` the rounding error of the residual must stay, for it to be the dual point
+
+
+def is_small_lam(mu: np.ndarray | float, tol: float) -> bool:
+    """Whether the dual point R/μ is too coarse for `tol`: rounding C alone moves its scores by DOUBLE/μ."""
+    return bool(np.min(mu) * tol < RESIDUAL_HEADROOM * DOUBLE)
 
 
 class Measured(NamedTuple):
@@ -42,15 +50,15 @@ def measure(
 
     if batch.penalised:
         primal = penalty + misfit**2 / (2 * batch.mu)
-        gap = (primal - dual - batch.noise * misfit / batch.mu) * reciprocal(primal)
+        gap = (primal - dual) * reciprocal(primal)
     else:
         # Nearly feasible is not enough: the nearest feasible point has to be as good.
         violation = np.maximum(misfit - batch.eps, 0)
         e = standard.spectrum().e
         repair = C + times(R / (e + each(ridge(R, e, batch.eps))), A)
         primal, upper = penalty, np.maximum(penalty, standard.norms(standard.analyse(repair)).sum(axis=1))
-        excess = np.maximum(upper - dual, dual - primal) - batch.noise
-        gap = np.maximum(excess * reciprocal(upper), violation - batch.noise)
+        excess = np.maximum(upper - dual, dual - primal)
+        gap = np.maximum(excess * reciprocal(upper), violation)
     return Measured(C, Theta, scores, primal, np.maximum(gap, 0))
 
 
@@ -67,6 +75,7 @@ class Ledger:
         self.standard, self.batch, self.tol, self.stopped = standard, batch, limits.tol, limits.stop
         self.best = measure(standard, batch, np.zeros((*batch.X.shape[:2], standard.A.shape[1])))
         self.iterations_left = np.full(len(batch.X), limits.max_iter)
+        self.residual_is_dual = batch.penalised and not is_small_lam(batch.mu, limits.tol)
 
     def unfinished(self, groups: np.ndarray | slice | int = slice(None)) -> np.ndarray:
         """Which of these groups still want work."""

@@ -28,7 +28,7 @@ def interior_point(ledger: Ledger, start: np.ndarray | None) -> None:
 
 
 def _finish(ledger: Ledger, group: int) -> None:
-    standard, (X, mu, eps, _) = ledger.standard, (array[group] for array in ledger.batch)
+    standard, (X, mu, eps) = ledger.standard, (array[group] for array in ledger.batch)
     P, A, e = standard.spectrum()
     path = CentralPath(standard, A, e, X @ P, mu, eps)
     unreachable = (X - X @ P @ P.T) / mu if mu else 0
@@ -45,7 +45,7 @@ def _finish(ledger: Ledger, group: int) -> None:
         index, C, Z = np.array([group]), path.without_dust(), path.Z[None]
         Theta = (path.Theta @ P.T + unreachable)[None]
         # The residual is the dual point that anyone can check from C alone, so it is given a head start.
-        by_residual = mu and standard.L is None and arrivals < 6
+        by_residual = ledger.residual_is_dual and standard.L is None and arrivals < 6
         ledger.offer(index, C[None], None if by_residual else Theta, Z)
         if arrivals >= 10 and ledger.unfinished(group):
             ledger.offer(index, path.C[None], Theta, Z)

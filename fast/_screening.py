@@ -8,10 +8,13 @@ import numpy as np
 from bgsc._partition import members_by_size
 from bgsc._problem import Problem
 from bgsc.fast._batch import Answer, solve_batch
-from bgsc.fast._factor import reciprocal, right_svd, run, slabs
+from bgsc.fast._factor import reciprocal, slabs
 from bgsc.fast._gap import Limits
+from bgsc.fast._rank import cut_blocks
 from bgsc.fast._reduction import Reduction
-from bgsc.fast._standard import blockwise, times
+from bgsc.fast._standard import times
+from bgsc.fast._twofold import rounded
+from bgsc.fast._unpenalised import Unpenalised
 
 WIDE = 5  # atoms per row
 MANY_ATOMS = 4000  # up to here, block descent has working sets of its own
@@ -28,15 +31,21 @@ def is_wide(problem: Problem) -> bool:
 
 
 class Screen:
-    """Scores N_b(Θ)/w_b for every block, from D as it is."""
+    """Scores N_b(Θ)/w_b for every block, from D as it is, or from orthonormal bases if reconstructed."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.by_size, self.lam = problem, members_by_size(problem.blocks), problem.lam or 0.0
-        self.whiteners = []
+        free_atoms = np.flatnonzero(problem.weights[problem.blocks] == 0)
+        self.free = Unpenalised(problem.D, free_atoms, problem._precision) if free_atoms.size else None
+        self.unclear = bool(self.free and self.free.unclear)
+        self.D = problem.D
         if problem.reconstructed:
-            for labels, atoms, stack in slabs(problem.D, problem.blocks, np.isfinite(problem.weights)):
-                S, V = right_svd(stack, problem._precision)
-                self.whiteners.append((labels, run(atoms.ravel()), V * reciprocal(S)[:, None]))
+            self.D = np.zeros(problem.D.shape, order="F")
+            for _, atoms, stack in slabs(problem.D, problem.blocks, reciprocal(problem.weights) > 0):
+                cut = cut_blocks(stack, problem._precision)
+                basis = rounded(cut.basis)
+                self.D[:, atoms[:, : basis.shape[2]]] = basis.swapaxes(0, 1)
+                self.unclear |= cut.unclear
 
     def norms(self, Z: np.ndarray) -> np.ndarray:
         """The dual norm of each block of Z, one row per group."""
@@ -47,12 +56,7 @@ class Screen:
         return norms
 
     def scores(self, Theta: np.ndarray) -> np.ndarray:
-        Z = times(Theta, self.problem.D)
-        norms = self.norms(Z)
-        for labels, atoms, T in self.whiteners:
-            seen = blockwise(Z[..., atoms], T).reshape(*Z.shape[:2], len(T), -1)
-            norms[:, labels] = np.sqrt(np.einsum("gsbk,gsbk->gb", seen, seen))
-        return norms * reciprocal(self.problem.weights)
+        return self.norms(times(Theta, self.D)) * reciprocal(self.problem.weights)
 
 
 def solve_wide(screen: Screen, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
@@ -62,6 +66,7 @@ def solve_wide(screen: Screen, X: np.ndarray, init: np.ndarray | None, limits: L
     best = Answer(C, np.empty(X.shape), np.empty(len(X)), np.ones(len(X)), np.zeros(len(X), dtype=int))
     chosen = (screen.norms(C) > 0) & np.isfinite(problem.weights) | (problem.weights == 0)
     live, goals = np.arange(len(X)), np.full(len(X), max(LOOSE, limits.tol))
+    remainder = screen.free.remainder(X).high if screen.free else X
     while live.size:
         for g in live:
             own = limits._replace(tol=goals[g], max_iter=limits.max_iter - best.iterations[g])
@@ -74,7 +79,7 @@ def solve_wide(screen: Screen, X: np.ndarray, init: np.ndarray | None, limits: L
         again = []
         for g, scores in zip(live, screen.scores(best.Theta[live]) / lam * ~chosen[live], strict=True):
             Theta, shrink, stalled = best.Theta[g], 1 / max(scores.max(), 1), best.gap[g] > goals[g]
-            loss = (1 - shrink) * (np.vdot(X[g], Theta) - (1 + shrink) * np.vdot(Theta, Theta) / 2)
+            loss = (1 - shrink) * (np.vdot(remainder[g], Theta) - (1 + shrink) * np.vdot(Theta, Theta) / 2)
             Theta *= shrink
             best.gap[g] += max(loss, 0) / (best.objective[g] or 1)
             spent = limits.stop or best.iterations[g] >= limits.max_iter or (stalled and shrink == 1)

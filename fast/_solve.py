@@ -1,5 +1,6 @@
 """The public entry points: cut a problem into batches, solve them, and assemble the `Solution`."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
-from bgsc._errors import ConvergenceError, InfeasibleError, InputError
+from bgsc._errors import ConvergenceError, IllPosedWarning, InputError
 from bgsc._partition import members_by_size
 from bgsc._problem import Problem, require_problem
 from bgsc._progress import progress
 from bgsc._solution import Solution
 from bgsc.fast._batch import Answer, solve_batch
 from bgsc.fast._factor import run
+from bgsc.fast._feasibility import require_feasible
 from bgsc.fast._gap import Limits
 from bgsc.fast._reduction import Reduction
 from bgsc.fast._screening import Screen, is_wide, solve_wide
@@ -46,6 +48,9 @@ def solve(
     Raises:
         ConvergenceError: A group missed `tol`. The error carries the best solution.
         InfeasibleError: No coefficients meet the constraint of the exact or bounded form.
+
+    Warns:
+        IllPosedWarning: Some atoms have no clear numerical rank.
     """
     require_supported(problem)
     init = init.coef if isinstance(init, Solution) else init
@@ -103,6 +108,7 @@ def _solve(
         if len(batches) > 1:
             stack.enter_context(one_blas_thread())
         dictionary = prepare(tol)
+        warn_if_unclear(dictionary, stacklevel=4)
         work: Callable[..., Answer] = solve_wide if isinstance(dictionary, Screen) else solve_batch
         tasks = ((dictionary, _gather(X, b), None if start is None else _gather(start, b), limits) for b in batches)
         answers = spread(work, tasks, n_jobs) if len(batches) > 1 else [work(*next(tasks))]
@@ -139,12 +145,20 @@ def require_supported(problem: Problem) -> None:
         raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
 
 
+def warn_if_unclear(dictionary: Screen | Reduction, stacklevel: int = 3) -> None:
+    """Warn once for each dictionary, however many λ share it."""
+    if dictionary.unclear:
+        dictionary.unclear = False
+        warnings.warn(IllPosedWarning(), stacklevel=stacklevel)
+
+
 def _prepare(problem: Problem, tol: float) -> Screen | Reduction:
     """The work on the dictionary that all batches share."""
     if is_wide(problem):
         return Screen(problem)
     reduction = Reduction(problem)
-    _require_reach(problem, reduction, tol)
+    if problem.form != "penalised":
+        require_feasible(problem, reduction, _batches(problem), tol)
     return reduction
 
 
@@ -160,16 +174,3 @@ def _batches(problem: Problem) -> list[np.ndarray]:
 
 def _gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(columns.T[run(signals.ravel())]).reshape(*signals.shape, -1)
-
-
-def _require_reach(problem: Problem, reduction: Reduction, tol: float) -> None:
-    if reduction.rows is None:
-        return
-    X, basis = problem.X.reshape(len(problem.D), -1), np.hstack([reduction.free_basis, reduction.rows])
-    if basis.shape[1] == len(X):
-        return
-    pieces = np.array_split(X, -(-X.size // BATCH_ENTRIES), axis=1)
-    outside = np.concatenate([((piece - basis @ (basis.T @ piece)) ** 2).sum(axis=0) for piece in pieces])
-    least, size = (np.sqrt(np.bincount(problem.groups, x)) for x in (outside, np.einsum("ns,ns->s", X, X)))
-    if (beyond := np.flatnonzero(least > reduction.max_residual + tol * size)).size:
-        raise InfeasibleError(int(beyond[0]), float(least[beyond[0]]))

@@ -113,7 +113,7 @@ class Iterate:
         due |= drifted & (self.gap_per_length[live] == 0)
         if (rows := np.flatnonzero(due)).size:
             who = live[rows]
-            Theta = None if self.batch.penalised else self.W[rows] / each(self.t[who])
+            Theta = None if ledger.residual_is_dual else times(self.W[rows], self.basis.T) / each(self.t[who])
             gaps = ledger.offer(self.groups[who], self.state[run(who), 1], Theta).gap
             self.gap_per_length[who] = gaps * reciprocal(lengths[rows])
         stay = ledger.unfinished(self.groups[live]) & np.isfinite(lengths)

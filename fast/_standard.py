@@ -101,7 +101,6 @@ class Batch(NamedTuple):
     X: np.ndarray  # groups × signals × rows, each group of norm 1 or 0
     mu: np.ndarray  # zero unless penalised
     eps: np.ndarray  # zero unless bounded
-    noise: np.ndarray  # the size of the rounding errors in X
 
     @property
     def penalised(self) -> bool:
@@ -112,7 +111,7 @@ class Batch(NamedTuple):
 
 
 def diagonalise(A: np.ndarray) -> Spectrum:
-    (S,), (P,) = right_svd(A.T[None], precision=0)
+    (S,), (P,) = right_svd(A.T[None])
     return Spectrum(P, P.T @ A, S**2)
 
 

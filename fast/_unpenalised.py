@@ -1,0 +1,57 @@
+"""The span of the unpenalised atoms. Signals may have a huge offset along it, so it is held in twofold precision."""
+
+import numpy as np
+
+from bgsc._precision import DOUBLE
+from bgsc.fast._rank import cut_blocks
+from bgsc.fast._twofold import Twofold, twofold
+
+REFINEMENTS = 3  # of the coefficients; each gains 16 digits, less those of the condition number
+
+
+class Unpenalised:
+    """All the unpenalised atoms as one block, at its numerical rank. Signals are rows."""
+
+    def __init__(self, D: np.ndarray, atoms: np.ndarray, precision: float) -> None:
+        self.atoms, self.D = atoms, D[:, atoms]
+        cut = cut_blocks(self.D[None], precision, accurate=True)
+        kept = cut.least_norm[0].any(axis=0)
+        self.basis, self.T = twofold(cut.basis)[0][:, kept], cut.least_norm[0][:, kept]
+        self.rank, self.unclear = int(kept.sum()), cut.unclear
+
+    def project_off(self, X: Twofold) -> Twofold:
+        """X less its part in the span."""
+        return X * 0.0 if self.rank == len(self.D) else project_off(X, self.basis)
+
+    def fit(self, X: Twofold) -> tuple[np.ndarray, np.ndarray]:
+        """The least-squares coefficients, by iterative refinement, and the residual that they leave once rounded."""
+        C = X.high @ self.basis.high @ self.T.T
+        residual = self._residual(X, C)
+        resolution = DOUBLE * np.linalg.norm(residual.high, axis=-1, keepdims=True)
+        for _ in range(REFINEMENTS):
+            C = C + (residual @ self.basis).high @ self.T.T
+            # Refinement shrinks a coefficient that should be zero, but never makes it so.
+            C[np.abs(C) * np.linalg.norm(self.D, axis=0) <= resolution] = 0
+            residual = self._residual(X, C)
+        return C, residual.high
+
+    def remainder(self, X: np.ndarray) -> Twofold:
+        """What each group (groups × signals × rows) leaves for the penalised blocks.
+
+        That is nothing if the unpenalised atoms fit every entry to its last place: the rest is the rounding of X.
+        """
+        signals = twofold(X.reshape(-1, X.shape[2]))
+        C, residual = self.fit(signals)
+        last_place = DOUBLE * (np.abs(signals.high) + np.abs(C) @ np.abs(self.D).T)
+        misfit = (np.abs(residual) > last_place).reshape(len(X), -1).any(axis=1)
+        return self.project_off(signals).reshape(*X.shape) * (1.0 * misfit[:, None, None])
+
+    def _residual(self, X: Twofold, C: np.ndarray) -> Twofold:
+        return X - twofold(C) @ self.D.T
+
+
+def project_off(X: Twofold, basis: Twofold) -> Twofold:
+    """Rows of X, less their part in a span. The basis is orthonormal only to rounding, which a second pass removes."""
+    for _ in range(2):
+        X = X - (X @ basis).high @ basis.mT
+    return X
