@@ -9,7 +9,7 @@ from scipy import sparse
 from bgsc import _inputs
 from bgsc._errors import InputError
 from bgsc._problem import Problem
-from bgsc.reference._blocks import require_small
+from bgsc.reference._limits import require_small
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

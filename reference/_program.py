@@ -1,5 +1,6 @@
 """The paper's programs, as CVXPY expressions."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import _inputs
+from bgsc._errors import IllPosedWarning
 from bgsc._partition import members, members_by_size
 from bgsc._problem import Problem
-from bgsc.reference._blocks import factored, require_small, truncated
 from bgsc.reference._lift import lift_arrays
+from bgsc.reference._limits import require_small
+from bgsc.reference._presolve import PresolvedDictionary, PresolvedGroup
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,15 +39,20 @@ class Formulation:
 def formulate(problem: Problem, *, lifted: bool = False) -> Formulation:
     """P_ℓ1,p (Eq. 3) or P′_ℓ1,p (Eq. 7), in the problem's own units. If `lifted`, they are Eq. 4 and 6, over D′."""
     require_small(problem)
-    C, R, Omega = (_lifted_terms if _inputs.flag("lifted", lifted) else _matrix_terms)(problem)
+    terms = _lifted_terms if _inputs.flag("lifted", lifted) else _matrix_terms
+    dictionary = PresolvedDictionary(problem)
+    if dictionary.unclear:
+        warnings.warn(IllPosedWarning(), stacklevel=2)
+    C, R, Omega = terms(problem, dictionary.cut())
 
     objective, constraints = Omega, []
     if problem.lam is not None:
         objective = cp.sum_squares(R) / 2 + problem.lam * Omega
     elif problem.max_residual:
-        constraints += [cp.norm(R[:, group], "fro") <= problem.max_residual for group in members(problem.groups)]
+        misfit = _misfit(dictionary, R)
+        constraints += [cp.norm(misfit[:, group], "fro") <= problem.max_residual for group in members(problem.groups)]
     else:
-        constraints += [-R == 0]  # DC = X, so that Θ is minus its dual value
+        constraints += [-_misfit(dictionary, R) == 0]  # DC = X, so that Θ is minus its dual value
     if (excluded := np.flatnonzero(np.isinf(problem.weights)[problem.blocks])).size:
         constraints += [C[excluded] == 0]
 
@@ -77,9 +85,9 @@ def entrywise_norms(stack: Any, count: int, p: Any, approx: bool = False) -> Any
     return cp.hstack([cp.pnorm(rows[i], p, max_denom=2**20, approx=approx) for i in range(count)])
 
 
-def _matrix_terms(problem: Problem) -> tuple[Any, Any, Any]:
+def _matrix_terms(problem: Problem, D: np.ndarray) -> tuple[Any, Any, Any]:
     """C, X − DC and Ω(C)."""
-    D, X = truncated(problem.D, factored(problem)), problem.X.reshape(len(problem.D), -1)
+    X = problem.X.reshape(len(problem.D), -1)
     C = cp.Variable((D.shape[1], X.shape[1]), name="C")
     Omega = sum(
         penalty(C[:, group], problem.blocks, problem.weights, problem.p, D if problem.reconstructed else None)
@@ -88,9 +96,9 @@ def _matrix_terms(problem: Problem) -> tuple[Any, Any, Any]:
     return C, X - D @ C, Omega
 
 
-def _lifted_terms(problem: Problem) -> tuple[Any, Any, Any]:
+def _lifted_terms(problem: Problem, D: np.ndarray) -> tuple[Any, Any, Any]:
     """The same from each group's c′, x′ − D′c′ and Ω(c′), laid out as matrices again."""
-    D, X = truncated(problem.D, factored(problem)), problem.X.reshape(len(problem.D), -1)
+    X = problem.X.reshape(len(problem.D), -1)
     C, R, Omega = [], [], 0
     for group in members(problem.groups):
         lift = lift_arrays(D, X[:, group], problem.blocks)
@@ -100,3 +108,18 @@ def _lifted_terms(problem: Problem) -> tuple[Any, Any, Any]:
         R.append(cp.reshape(lift.x - lift.D @ c, (len(D), len(group)), order="F"))
     order = np.argsort(np.argsort(problem.groups, kind="stable"))
     return cp.hstack(C)[:, order], cp.hstack(R)[:, order], Omega
+
+
+def _misfit(dictionary: PresolvedDictionary, R: Any) -> Any:
+    """What a constraint bounds: R, with DC projected onto the numerical range of D. So is X, if it must and may be."""
+    if dictionary.spans_everything:
+        return R
+    problem = dictionary.problem
+    X = problem.X.reshape(R.shape)
+    outside = np.zeros(R.shape)
+    for signals in members(problem.groups):
+        group = PresolvedGroup(dictionary, X[:, signals])
+        if group.reduced.max_residual or not group.feasible(tol=0):
+            outside[:, signals] = group.outside
+    basis = np.hstack([dictionary.free.basis.high, dictionary.rows])
+    return basis @ (basis.T @ R) + outside

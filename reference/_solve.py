@@ -1,16 +1,20 @@
 """Solve a problem with CVXPY, group by group, and believe the answer only as far as its duality gap."""
 
+import warnings
+
 import numpy as np
 
 from bgsc import _inputs
-from bgsc._errors import ConvergenceError, InfeasibleError
+from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError
 from bgsc._partition import members
+from bgsc._precision import DOUBLE
 from bgsc._problem import Problem
 from bgsc._solution import Solution
-from bgsc.reference._backends import ladder
-from bgsc.reference._blocks import require_small
-from bgsc.reference._conditioning import Conditioned
-from bgsc.reference._group import Group
+from bgsc.reference._backends import Backend, ladder
+from bgsc.reference._bounds import LEAST_OBJECTIVE, Bounds
+from bgsc.reference._conic import candidates
+from bgsc.reference._limits import require_small
+from bgsc.reference._presolve import PresolvedDictionary, PresolvedGroup
 
 
 def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: str | None = None) -> Solution:
@@ -25,35 +29,30 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
     Raises:
         ConvergenceError: A group missed `tol`. The error carries the best solution.
         InfeasibleError: No coefficients meet the constraint of the exact or bounded form.
+
+    Warns:
+        IllPosedWarning: The answer depends on a numerical rank that is unclear.
     """
     require_small(problem)
     lifted, tol, backends = _inputs.flag("lifted", lifted), _inputs.tolerance(tol), ladder(solver)
-    dictionary, X = Conditioned(problem), problem.X.reshape(len(problem.D), -1)
-    groups = [(signals, Group(problem, dictionary, X[:, signals])) for signals in members(problem.groups)]
-    for g, (signals, group) in enumerate(groups):
-        if not problem.lam and group.least_residual > (problem.max_residual or 0) + tol * np.linalg.norm(X[:, signals]):
+    dictionary = PresolvedDictionary(problem)
+    if dictionary.unclear:
+        warnings.warn(IllPosedWarning(), stacklevel=2)
+    X = problem.X.reshape(len(problem.D), -1)
+    groups = [PresolvedGroup(dictionary, X[:, signals]) for signals in members(problem.groups)]
+    for g, group in enumerate(groups):
+        if not group.feasible(tol):
             raise InfeasibleError(g, group.least_residual)
 
-    C, Theta = np.empty((problem.D.shape[1], X.shape[1])), np.empty(X.shape)
-    active = np.zeros((len(problem.weights), len(groups)), dtype=bool)
-    for g, (signals, group) in enumerate(groups):
-        for backend in backends:
-            if not group.gap <= tol:
-                group.improve(backend, lifted)
-        C[:, signals], Theta[:, signals] = dictionary.coefficients(group.Y, X[:, signals]), group.dual()
-        active[dictionary.labels, g] = group.active(tol)
-        for label in np.flatnonzero(problem.weights == 0):
-            atoms = problem.blocks == label
-            size = np.linalg.norm(problem.D[:, atoms] @ C[atoms][:, signals])
-            active[label, g] = size > tol * np.linalg.norm(X[:, signals])
-
-    gaps, tail = np.array([group.gap for _, group in groups]), problem.X.shape[1:]
+    parts = [_solve_group(group, backends, lifted, tol) for group in groups]
+    gaps = np.array([part.gap for part in parts])
+    order = np.argsort(np.argsort(problem.groups, kind="stable"))
     solution = Solution(
-        coef=C.reshape(-1, *tail),
-        objective=sum(group.upper + group.constant for _, group in groups),
+        coef=np.hstack([part.coef for part in parts])[:, order].reshape(-1, *problem.X.shape[1:]),
+        objective=sum(part.objective for part in parts),
         gap=float(gaps.max()),
-        dual=Theta.reshape(-1, *tail),
-        active_blocks=active,
+        dual=np.hstack([part.dual for part in parts])[:, order].reshape(problem.X.shape),
+        active_blocks=np.column_stack([part.active_blocks for part in parts]),
     )
     if not solution.gap <= tol:
         raise ConvergenceError(
@@ -62,3 +61,35 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
             solution,
         )
     return solution
+
+
+def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, tol: float) -> Solution:
+    bounds = Bounds(group.reduced)
+    for attempts, backend in enumerate(backends):
+        # What no block reaches can dwarf the rest of the objective. It counts only once a solver has had a try.
+        if bounds.gap(group.constant if attempts else 0) <= tol or bounds.upper < LEAST_OBJECTIVE:
+            break
+        if found := candidates(group.reduced, bounds.upper, backend, lifted):
+            bounds.update_upper(found[0])
+            bounds.update_lower(found[1])
+
+    C = group.coefficients(bounds.Y)
+    Theta = group.dual(bounds.theta)
+    presolve_error = DOUBLE**2 * np.vdot(group.terms(C), np.abs(Theta))  # Θ is the optimum's derivative in X.
+    active = group.active_unpenalised(C, tol)
+    active[group.dictionary.labels] = bounds.active(tol)
+    return Solution(
+        coef=C,
+        objective=_objective(group, C, bounds.penalties(bounds.Y).sum()),
+        gap=bounds.gap(group.constant, presolve_error),
+        dual=Theta,
+        active_blocks=active,
+    )
+
+
+def _objective(group: PresolvedGroup, C: np.ndarray, penalty: float) -> float:
+    """The objective at C as it was rounded. If the unpenalised atoms fit X to its last places, it is 0."""
+    if not group.reduced.lam or not group.scale:
+        return float(penalty)
+    R = group.residual(C).high
+    return float(np.vdot(R, R) / 2 + group.reduced.lam * penalty)

@@ -1,23 +1,28 @@
 """The ℓ0 programs (Eq. 1, 2 and 5), by trying every set of blocks, smallest first."""
 
+import warnings
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
 from bgsc import _inputs
-from bgsc._errors import InfeasibleError, InputError
+from bgsc._errors import IllPosedWarning, InfeasibleError, InputError
 from bgsc._partition import members
+from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem
-from bgsc._rank import significant
-from bgsc.reference._blocks import factored, require_small
+from bgsc.reference import _rank
 from bgsc.reference._lift import lift_arrays
+from bgsc.reference._limits import require_small
+from bgsc.reference._presolve import OUT_OF_RANGE, PresolvedDictionary, PresolvedGroup
+from bgsc.reference._span import Span
 
 MAX_SUBSETS = 50_000
 MAX_WORK = 10**9  # subsets × rows × columns², about the multiplications of their factorisations
 BATCH_ENTRIES = 2**20
-ROUNDING = 8  # a fit is exact if its backward error is within this many epsilons for each row
+BACKWARD_ERROR = 8 * DOUBLE  # of a least-squares fit, for each row
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,17 +51,22 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
     require_small(problem)
     if problem.lam or problem.max_residual:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
-    X, found = problem.X.reshape(len(problem.D), -1), []
+    X = as_given(problem.X.reshape(len(problem.D), -1), problem._signal_precision)
+    found, unclear = [], False
     C = np.empty((problem.D.shape[1], X.shape[1]))
     for g, signals in enumerate(members(problem.groups)):
         part = problem.replace(X=X[:, signals], groups="all")
         if _inputs.flag("lifted", lifted):
-            lift, dtype = lift_arrays(part.D, part.X, part.blocks), part._arguments()["D"].dtype
+            lift = lift_arrays(part.D, X[:, signals], part.blocks)
             if lift.D.shape[0] * lift.D.shape[1] ** 2 > MAX_WORK:
                 raise InputError(f"D′ is {lift.D.shape}, which is past the limit of {MAX_WORK:,} multiplications.")
-            part = part.replace(D=lift.D.astype(dtype), X=lift.x, blocks=lift.blocks)
-        found.append(Search(part).run(g))
+            part = part.replace(D=as_given(lift.D.toarray(), problem._precision), X=lift.x, blocks=lift.blocks)
+        search = Search(part)
+        found.append(search.run(g))
+        unclear |= search.dictionary.unclear
         C[:, signals] = found[-1].coef.reshape(len(C), -1)
+    if unclear:
+        warnings.warn(IllPosedWarning(), stacklevel=2)
     return Sparsest(
         coef=C.reshape(-1, *problem.X.shape[1:]),
         active_blocks=np.hstack([one.active_blocks for one in found]),
@@ -65,64 +75,88 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
     )
 
 
+class Fits(NamedTuple):
+    """The least-squares fit of each of several subsets of blocks."""
+
+    exact: np.ndarray
+    rank: np.ndarray
+    Y: np.ndarray
+
+
 class Search:
-    """The enumeration for one group."""
+    """The enumeration for one group. A block counts only by its span, so it is cut as a reconstructed one is."""
 
     def __init__(self, problem: Problem) -> None:
-        self.X, self.precision, self.blocks = (
-            problem.X.reshape(len(problem.D), -1),
-            problem._precision,
-            factored(problem),
-        )
-        self.ranks = np.array([len(block.S) for block in self.blocks])
-        self.free = np.flatnonzero((problem.weights == 0) & (self.ranks > 0))
-        self.counted = np.flatnonzero((problem.weights > 0) & np.isfinite(problem.weights) & (self.ranks > 0))
-        # Each block at unit norm and full rank, padded with zeros to one width.
-        self.stack = np.zeros((len(self.blocks), max(self.ranks.max(), 1), len(self.X)))
-        for padded, block in zip(self.stack, self.blocks, strict=True):
-            padded[: len(block.S)] = (block.U * block.S / block.S[:1]).T
+        weights = np.where(np.isfinite(problem.weights), problem.weights > 0, np.inf)
+        self.problem = problem = problem.replace(reconstructed=True, weights=weights)
+        self.dictionary = PresolvedDictionary(problem)
+        self.group = PresolvedGroup(self.dictionary, problem.X.reshape(len(problem.D), -1))
+        self.precision = max(problem._precision, problem._signal_precision)
+
+        free, spans = self.dictionary.free, self.dictionary.spans
+        self.ranks = np.array([span.rank for span in spans], dtype=int)
+        self.atom_counts = np.array([span.nonzero.sum() for span in spans], dtype=int)
+        # Each block's unit atoms, at full rank and off the unpenalised span, padded with zeros to one width.
+        self.stack = np.zeros((len(spans), self.ranks.max(initial=1), len(problem.D)))
+        for padded, span in zip(self.stack, spans, strict=True):
+            padded[: span.rank] = (free.project(span.basis)[1].high * span.S).T
+        # An offset along an unpenalised atom is gone from the target, but the rounding that it caused is not.
+        unpenalised_fit = self.group.coefficients(np.zeros((self.ranks.sum(), self.group.X.shape[1])))
+        self.rounding = OUT_OF_RANGE * self.precision * self.group.terms(unpenalised_fit)
 
     def run(self, group: int) -> Sparsest:
-        (fits,), _, _, (residual,) = self._fit(self.counted[None])
-        if not fits:
-            raise InfeasibleError(group, float(residual))
+        blocks, width, rows = self.stack.shape
+        if not self._fit(np.arange(blocks)[None]).exact[0]:
+            raise InfeasibleError(group, self.group.least_residual)
         tried = work = 0
-        for k in range(len(self.counted) + 1):
-            count, columns = comb(len(self.counted), k), (k + len(self.free)) * self.stack.shape[1]
-            tried, work = tried + count, work + count * len(self.X) * columns**2
+        for k in range(blocks + 1):
+            count, columns = comb(blocks, k), k * width
+            tried += count
+            work += count * rows * columns**2
             if tried > MAX_SUBSETS or work > MAX_WORK:
                 raise InputError(
                     f"Group {group} needs at least {k} blocks, and that means {tried:,} subsets and {work:,} "
                     f"multiplications. The limits are {MAX_SUBSETS:,} and {MAX_WORK:,}: use fewer or smaller blocks."
                 )
-            subsets = np.array(list(combinations(self.counted, k)), dtype=int)
-            batches = np.array_split(subsets, min(count, 1 + count * columns * self.X.size // BATCH_ENTRIES))
-            if len(winners := np.concatenate([batch[self._fit(batch)[0]] for batch in batches])):
+            subsets = np.array(list(combinations(range(blocks), k)), dtype=int)
+            batches = np.array_split(subsets, min(count, 1 + count * columns * self.group.X.size // BATCH_ENTRIES))
+            if len(winners := np.concatenate([batch[self._fit(batch).exact] for batch in batches])):
                 break
         return self._solution(winners)
 
-    def _fit(self, subsets: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For each subset with the unpenalised blocks: whether it fits, its rank, its coefficients and its residual."""
-        chosen = np.hstack([subsets, np.tile(self.free, (len(subsets), 1))])
-        A = self.stack[chosen].reshape(len(chosen), chosen.shape[1] * self.stack.shape[1], len(self.X)).mT
+    def _fit(self, subsets: np.ndarray) -> Fits:
+        X, (_, width, rows) = self.group.target, self.stack.shape
+        A = self.stack[subsets].reshape(len(subsets), subsets.shape[1] * width, rows).mT
         U, S, Vt = np.linalg.svd(A, full_matrices=False)
-        keep = significant(S, A.shape, self.precision)
-        seen = U.mT @ self.X * keep[..., None]
+        atoms = self.atom_counts[subsets].sum(axis=1, keepdims=True) + self.dictionary.free.nonzero.sum()
+        largest = S.max(axis=1, keepdims=True, initial=1)  # of unit atoms, before they were projected
+        keep = _rank.threshold(rows, atoms, largest, self.problem._precision) < S
+        seen = U.mT @ X * keep[..., None]
         Y = Vt.mT @ (seen / np.where(keep, S, 1)[..., None])
-        residual, size = np.linalg.norm(self.X - U @ seen, axis=(1, 2)), np.linalg.norm(self.X)
-        noise = ROUNDING * len(self.X) * self.precision * (size + np.linalg.norm(Y, axis=(1, 2)))
-        return residual <= np.minimum(noise, np.sqrt(self.precision) * size), keep.sum(axis=1), Y, residual
+        return Fits(self._is_rounding(X - U @ seen, Y), keep.sum(axis=1), Y)
+
+    def _is_rounding(self, R: np.ndarray, Y: np.ndarray) -> np.ndarray:
+        """Whether each residual is one that rounding could have left."""
+        residual, scale = np.linalg.norm(R, axis=(1, 2)), self.group.scale
+        relative = OUT_OF_RANGE * self.precision + BACKWARD_ERROR * R.shape[1]
+        noise = np.minimum(relative * (scale + np.linalg.norm(Y, axis=(1, 2))), np.sqrt(self.precision) * scale)
+        # If R is the projection of errors E in X, then ‖R‖² = ⟨R, E⟩. So those in other entries excuse nothing.
+        return residual**2 <= residual * noise + (np.abs(R) * self.rounding).sum(axis=(1, 2))
 
     def _solution(self, winners: np.ndarray) -> Sparsest:
-        """It is unique if one subset fits, and the spans of its blocks are independent."""
-        _, (rank,), (Y,), _ = self._fit(winners[:1])
-        chosen, width = np.append(winners[0], self.free), self.stack.shape[1]
-        C = np.zeros((sum(len(block.atoms) for block in self.blocks), self.X.shape[1]))
-        active = np.zeros((len(self.blocks), 1), dtype=bool)
-        for i, label in enumerate(chosen):
-            atoms, weight, _, S, V = self.blocks[label]
-            part = Y[i * width :][: len(S)]
-            C[atoms] = V @ part / S[0]
-            active[label] = weight > 0 or np.linalg.norm(part) > np.sqrt(self.precision) * np.linalg.norm(self.X)
-        unique = len(winners) == 1 and rank == self.ranks[chosen].sum()
-        return Sparsest(coef=C, active_blocks=active, k=np.array([winners.shape[1]]), unique=bool(unique))
+        """It is unique if one subset fits, and the spans of its blocks and the unpenalised ones are independent."""
+        problem, dictionary, chosen = self.problem, self.dictionary, winners[0]
+        fit = self._fit(winners[:1])
+        Y = np.zeros((len(dictionary.blocks), self.group.X.shape[1]))
+        for i, b in enumerate(chosen):
+            S = dictionary.spans[b].S
+            Y[dictionary.blocks == b] = S[:, None] * fit.Y[0, i * self.stack.shape[1] :][: len(S)]
+        C = self.group.coefficients(Y)
+
+        active = self.group.active_unpenalised(C, np.sqrt(self.precision))
+        active[np.array(dictionary.labels, dtype=int)[chosen]] = True
+        free = np.flatnonzero(problem.weights == 0)
+        free_ranks = sum(Span(problem.D[:, problem.blocks == b], problem._precision).rank for b in free)
+        independent = fit.rank[0] + dictionary.free.rank == self.ranks[chosen].sum() + free_ranks
+        unique = bool(len(winners) == 1 and independent)
+        return Sparsest(coef=C, active_blocks=active[:, None], k=np.array([len(chosen)]), unique=unique)

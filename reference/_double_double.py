@@ -1,0 +1,86 @@
+"""Matrices in twice the working precision, for sums in which nearly everything cancels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+SLICES = 3  # of about 20 bits each, after which the rest of a product can be rounded
+
+
+@dataclass(frozen=True, eq=False)
+class DoubleDouble:
+    """The unevaluated sum high + low, where `high` is that sum rounded to a double."""
+
+    high: np.ndarray
+    low: np.ndarray
+
+    def __getitem__(self, index: Any) -> "DoubleDouble":
+        return DoubleDouble(self.high[index], self.low[index])
+
+    def __add__(self, other: "Matrix") -> "DoubleDouble":
+        other = widen(other)
+        return _sum([self.high, other.high, self.low, other.low])
+
+    def __sub__(self, other: "Matrix") -> "DoubleDouble":
+        other = widen(other)
+        return self + DoubleDouble(-other.high, -other.low)
+
+    def __matmul__(self, other: "Matrix") -> "DoubleDouble":
+        """The scheme of Ozaki et al.: slices of the factors are so short that BLAS multiplies them without error."""
+        other = widen(other)
+        if not (self.high.any() and other.high.any()):
+            return widen(np.zeros((len(self.high), other.high.shape[1])))
+        # Slices are cut by rows, so a small column would otherwise fall below all of them.
+        sizes = np.abs(self.high).max(axis=0)
+        balance = _power_of_two(sizes)
+        bits = (52 - len(balance).bit_length()) // 2
+        left, left_rests = _slices(self.high / balance, bits, axis=1)
+        balanced = np.where(sizes > 0, balance, 0)[:, None]
+        right, right_rests = _slices(other.high * balanced, bits, axis=0)
+
+        exact = [left[i] @ right[j] for i in range(SLICES) for j in range(SLICES - i)]
+        rest = sum(left[i] @ right_rests[SLICES - i] for i in range(SLICES)) + left_rests[SLICES] @ right_rests[0]
+        return _sum([*exact, rest, self.high @ other.low + self.low @ other.high])
+
+
+Matrix = DoubleDouble | np.ndarray
+
+
+def widen(M: Matrix) -> DoubleDouble:
+    return M if isinstance(M, DoubleDouble) else DoubleDouble(M, np.zeros(M.shape))
+
+
+def hstack(parts: list[DoubleDouble]) -> DoubleDouble:
+    return DoubleDouble(np.hstack([part.high for part in parts]), np.hstack([part.low for part in parts]))
+
+
+def _power_of_two(sizes: np.ndarray) -> np.ndarray:
+    """The next one above each size."""
+    return np.ldexp(1.0, np.frexp(sizes)[1])
+
+
+def _slices(M: np.ndarray, bits: int, axis: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The slices of M, and what is left of M without the first 0, 1, … of them."""
+    shift = 1.5 * _power_of_two(np.abs(M).max(axis=axis, keepdims=True)) * 2.0**52
+    slices, rests = [], [M]
+    for _ in range(SLICES):
+        shift = shift / 2.0**bits
+        slices.append(rests[-1] + shift - shift)
+        rests.append(rests[-1] - slices[-1])
+    return slices, rests
+
+
+def _sum(terms: list[np.ndarray]) -> DoubleDouble:
+    total, errors = terms[0], np.zeros(())
+    for term in terms[1:]:
+        total, error = _two_sum(total, term)
+        errors = errors + error
+    return DoubleDouble(*_two_sum(total, errors))
+
+
+def _two_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Knuth's: the rounded sum, and its exact error."""
+    total = a + b
+    b_rounded = total - a
+    return total, (a - (total - b_rounded)) + (b - b_rounded)

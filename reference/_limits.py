@@ -1,0 +1,15 @@
+"""The limit on a problem's size."""
+
+from bgsc._errors import InputError
+from bgsc._problem import Problem, require_problem
+
+MAX_ENTRIES = 2 * 10**7  # rows × atoms × signals: the non-zeros of D′, and of the matrix that CVXPY builds
+
+
+def require_small(problem: Problem) -> None:
+    require_problem(problem)
+    if (entries := problem.D.shape[1] * problem.X.size) > MAX_ENTRIES:
+        raise InputError(
+            f"problem is too large for the reference and the lift: rows × atoms × signals is {entries:,}, and the "
+            f"limit is {MAX_ENTRIES:,}. Take fewer signals at a time, or use fast.solve."
+        )
