@@ -9,6 +9,7 @@ from bgsc.reference._representers import entrywise_norm, least_representers
 
 ROOT_TOLERANCE = 1e-14  # of a repaired residual's norm, relative to the bound
 LEAST_OBJECTIVE = np.finfo(float).tiny / DOUBLE  # Below this, underflow may have taken an objective's digits.
+UNDERFLOW_GAP = np.inf  # Nothing is known then.
 
 
 class Bounds:
@@ -38,9 +39,12 @@ class Bounds:
         """The relative gap, once `constant` is added to both bounds and each is taken to be off by `error`."""
         if self.zero_is_optimal:
             return 0.0
-        if self.upper + constant < LEAST_OBJECTIVE:
-            return 1.0
+        if self.underflows(constant):
+            return UNDERFLOW_GAP
         return (max(self.upper - self.lower, 0) + 2 * error) / (self.upper + constant)
+
+    def underflows(self, constant: float = 0) -> bool:
+        return self.upper + constant < LEAST_OBJECTIVE
 
     def update_upper(self, Y: np.ndarray) -> None:
         """Keep Y if it is the best yet, once it is moved to a feasible point nearby."""

@@ -20,7 +20,7 @@ class DoubleDouble:
 
     def __add__(self, other: "Matrix") -> "DoubleDouble":
         other = widen(other)
-        return _sum([self.high, other.high, self.low, other.low])
+        return _sum([self.high, other.high], self.low + other.low)
 
     def __sub__(self, other: "Matrix") -> "DoubleDouble":
         other = widen(other)
@@ -34,14 +34,14 @@ class DoubleDouble:
         # Slices are cut by rows, so a small column would otherwise fall below all of them.
         sizes = np.abs(self.high).max(axis=0)
         balance = _power_of_two(sizes)
-        bits = (52 - len(balance).bit_length()) // 2
+        bits = (53 - (SLICES * len(balance)).bit_length()) // 2
         left, left_rests = _slices(self.high / balance, bits, axis=1)
         balanced = np.where(sizes > 0, balance, 0)[:, None]
         right, right_rests = _slices(other.high * balanced, bits, axis=0)
 
-        exact = [left[i] @ right[j] for i in range(SLICES) for j in range(SLICES - i)]
+        exact = [sum(left[i] @ right[order - i] for i in range(order + 1)) for order in range(SLICES)]
         rest = sum(left[i] @ right_rests[SLICES - i] for i in range(SLICES)) + left_rests[SLICES] @ right_rests[0]
-        return _sum([*exact, rest, self.high @ other.low + self.low @ other.high])
+        return _sum(exact, rest + self.high @ other.low + self.low @ other.high)
 
 
 Matrix = DoubleDouble | np.ndarray
@@ -71,12 +71,13 @@ def _slices(M: np.ndarray, bits: int, axis: int) -> tuple[list[np.ndarray], list
     return slices, rests
 
 
-def _sum(terms: list[np.ndarray]) -> DoubleDouble:
-    total, errors = terms[0], np.zeros(())
+def _sum(terms: list[np.ndarray], small: np.ndarray) -> DoubleDouble:
+    """The sum of the terms and of `small`, which is no larger than their rounding errors."""
+    total = terms[0]
     for term in terms[1:]:
         total, error = _two_sum(total, term)
-        errors = errors + error
-    return DoubleDouble(*_two_sum(total, errors))
+        small = small + error
+    return DoubleDouble(*_two_sum(total, small))
 
 
 def _two_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -67,7 +67,8 @@ def penalty(C: Any, blocks: np.ndarray, weights: np.ndarray, p: float, D: Any = 
     for labels, atoms in members_by_size(blocks):  # Blocks of one size share an expression, which compiles faster.
         counted = (weights[labels] > 0) & (weights[labels] < np.inf)
         if counted.any():
-            parts = C[atoms[counted].ravel()]
+            rows = atoms[counted].ravel()
+            parts = C if np.array_equal(rows, np.arange(C.shape[0])) else C[rows]  # An index is slow to compile.
             if D is not None:
                 parts = sparse.block_diag([sparse.coo_array(D[:, block]) for block in atoms[counted]], "csr") @ parts
             Omega += weights[labels[counted]] @ entrywise_norms(parts, counted.sum(), p, approx)

@@ -34,5 +34,6 @@ def numerical_rank(S: np.ndarray, rows: int, atoms: int, precision: float) -> Ra
 
 def atom_norms(D: np.ndarray) -> np.ndarray:
     """The scale that makes each atom a unit vector, which is 1 for an atom of zeros. No square underflows."""
-    norms = np.hypot.reduce(D, axis=0, initial=0)
-    return np.where(norms > 0, norms, 1)
+    largest = np.abs(D).max(axis=0, initial=0)
+    scales = np.where(largest > 0, largest, 1)
+    return scales * np.maximum(np.linalg.norm(D / scales, axis=0), 1)

@@ -11,10 +11,11 @@ from bgsc._precision import DOUBLE
 from bgsc._problem import Problem
 from bgsc._solution import Solution
 from bgsc.reference._backends import Backend, ladder
-from bgsc.reference._bounds import LEAST_OBJECTIVE, Bounds
+from bgsc.reference._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._conic import candidates
 from bgsc.reference._limits import require_small
 from bgsc.reference._presolve import PresolvedDictionary, PresolvedGroup
+from bgsc.reference._representers import entrywise_norm
 
 
 def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: str | None = None) -> Solution:
@@ -54,6 +55,11 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
         dual=np.hstack([part.dual for part in parts])[:, order].reshape(problem.X.shape),
         active_blocks=np.column_stack([part.active_blocks for part in parts]),
     )
+    if solution.gap == UNDERFLOW_GAP:
+        raise ConvergenceError(
+            f"The objective of group {gaps.argmax()} underflows. Scale X up, or use the exact form for a tiny lam.",
+            solution,
+        )
     if not solution.gap <= tol:
         raise ConvergenceError(
             f"With {' and '.join(sorted({backend.solver for backend in backends}))}, group {gaps.argmax()} reached a "
@@ -67,7 +73,7 @@ def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, t
     bounds = Bounds(group.reduced)
     for attempts, backend in enumerate(backends):
         # What no block reaches can dwarf the rest of the objective. It counts only once a solver has had a try.
-        if bounds.gap(group.constant if attempts else 0) <= tol or bounds.upper < LEAST_OBJECTIVE:
+        if bounds.gap(group.constant if attempts else 0) <= tol or bounds.underflows():
             break
         if found := candidates(group.reduced, bounds.upper, backend, lifted):
             bounds.update_upper(found[0])
@@ -80,16 +86,21 @@ def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, t
     active[group.dictionary.labels] = bounds.active(tol)
     return Solution(
         coef=C,
-        objective=_objective(group, C, bounds.penalties(bounds.Y).sum()),
+        objective=_objective(group, C),
         gap=bounds.gap(group.constant, presolve_error),
         dual=Theta,
         active_blocks=active,
     )
 
 
-def _objective(group: PresolvedGroup, C: np.ndarray, penalty: float) -> float:
-    """The objective at C as it was rounded. If the unpenalised atoms fit X to its last places, it is 0."""
-    if not group.reduced.lam or not group.scale:
+def _objective(group: PresolvedGroup, C: np.ndarray) -> float:
+    """The objective at C as it was rounded."""
+    dictionary, problem = group.dictionary, group.dictionary.problem
+    parts = [C[atoms] for atoms in dictionary.atoms]
+    if problem.reconstructed:
+        parts = [span.fit(part) for span, part in zip(dictionary.spans, parts, strict=True)]
+    penalty = problem.weights[dictionary.labels] @ [entrywise_norm(part, problem.p) for part in parts]
+    if not problem.lam:
         return float(penalty)
     R = group.residual(C).high
-    return float(np.vdot(R, R) / 2 + group.reduced.lam * penalty)
+    return float(np.vdot(R, R) / 2 + problem.lam * penalty)

@@ -1,5 +1,7 @@
 """The span of atoms whose coefficients cost nothing, at its numerical rank."""
 
+from functools import cached_property
+
 import numpy as np
 
 from bgsc._precision import DOUBLE
@@ -7,7 +9,7 @@ from bgsc.reference import _rank
 from bgsc.reference._double_double import DoubleDouble, Matrix, widen
 
 WELL_CONDITIONED = 1e2  # Up to this condition number, the SVD's own basis is orthonormal to 13 digits.
-REFINEMENTS = 3  # Each gains nearly 16 digits: two fill a double-double, and the size of the third is their error.
+REFINEMENTS = 3  # of a projection. Each gains at least those 13 digits, and a double-double has 32.
 
 
 class Span:
@@ -28,7 +30,8 @@ class Span:
 
         self.T = widen(self.V / self.S / self.norms[:, None])
         self.basis = widen(D) @ self.T
-        if self.rank and self.S[0] > WELL_CONDITIONED * self.S[-1]:
+        self.well_conditioned = not self.rank or self.S[0] <= WELL_CONDITIONED * self.S[-1]
+        if not self.well_conditioned:
             triangle = np.linalg.cholesky(self.basis.high.T @ self.basis.high, upper=True)
             correction = np.linalg.inv(triangle)
             self.T = self.T @ correction
@@ -46,6 +49,8 @@ class Span:
         coordinates = widen(np.zeros((self.rank, outside.high.shape[1])))
         for _ in range(REFINEMENTS if self.rank else 0):
             step = self.basis.high.T @ outside.high
+            if (np.abs(step) <= 4 * DOUBLE * np.abs(outside.high).max(axis=0)).all():  # It is only rounding.
+                break
             coordinates = coordinates + step
             outside = outside - self.basis @ step
         return coordinates, outside
@@ -58,10 +63,17 @@ class Span:
         C = self.T @ coordinates
         if self.rank in (0, self.nonzero.sum()):
             return C.high
-        row_space = np.linalg.qr(self.V * self.norms[:, None])[0] * self.nonzero[:, None]
-        move = row_space @ (row_space.T @ C.high) - C.high
-        undo, change = self.project(widen(self.D) @ move)
+        null_part = self._row_space.project(C)[1]
+        coordinates_lost, change = self.project(widen(self.D) @ null_part)
         rounding = DOUBLE * np.linalg.norm(np.abs(self.D) @ np.abs(C.high))
         if np.linalg.norm(change.high) > min(rounding, max_change):
             return C.high
-        return (C + move - self.T @ undo).high
+        return (C - null_part + self.T @ coordinates_lost).high
+
+    @cached_property
+    def _row_space(self) -> "Span":
+        return Span(self.D.T @ self.basis.high, DOUBLE)
+
+    def fit(self, C: np.ndarray) -> np.ndarray:
+        """DC, however much cancels in it."""
+        return self.D @ C if self.well_conditioned else (widen(self.D) @ C).high
