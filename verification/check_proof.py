@@ -21,7 +21,7 @@ from typing import Any
 
 Matrix = list[list[Fraction]]
 LOW, HIGH = 0, 1  # the side from which a root is bounded
-ROOT_BITS, MAX_P_NUMERATOR = 512, 16
+ROOT_BITS, MAX_P_NUMERATOR, PRIME = 512, 16, 3_141_592_653_589_793_239
 MAX_BYTES, MAX_DIGITS, MAX_ENTRIES, MAX_WORK = 2**27, 2**17, 2 * 10**6, 10**9  # work is in products of short integers
 PROBLEM = "D X blocks groups lam max_residual p reconstructed weights"
 CLAIMS = "verdict tol lower upper zero_blocks nonzero_blocks unique radius"
@@ -103,6 +103,15 @@ def is_zero(A: Matrix) -> bool:
     return not any(map(any, A))
 
 
+def is_independent(A: Matrix) -> bool:
+    """Gaussian elimination. Rows that are independent modulo a prime are independent."""
+    rows = [[entry % PRIME for entry in cleared(row)[0]] for row in A]
+    while rows and any(pivot := rows[0]):
+        j = pivot.index(max(pivot))
+        rows = [[(a * pivot[j] - b * row[j]) % PRIME for a, b in zip(row, pivot, strict=True)] for row in rows[1:]]
+    return not rows
+
+
 def root(value: Fraction, degree: int, side: int) -> Fraction:
     if degree == 1 or value == 0:
         return value
@@ -142,13 +151,16 @@ class Problem:
         require(all(cost >= 0 for cost in self.costs.values()), "a weight is negative")
         self.excluded = [j for b, atoms in enumerate(self.blocks) if b not in self.costs for j in atoms]
 
+    def spend(self, work: int) -> None:
+        self.work += work
+        require(self.work <= MAX_WORK, "the proof is too large")
+
     def witness(self, record: Any, rows: int, columns: int, uses: int) -> Matrix:
         """A matrix from the file. Each entry takes part in about `uses` products, which count towards the limit."""
         numerators, denominator = fields(record, "numerators denominator")
         numerators, denominator = table(numerators, rows, columns, integer), integer(denominator)
         length = 1 + max(entry.bit_length() for row in [[denominator], *numerators] for entry in row) // 1024
-        self.work += rows * columns * length * (uses + 10 * length)
-        require(self.work <= MAX_WORK, "the witnesses are too large")
+        self.spend(rows * columns * length * (uses + 10 * length))
         return [[Fraction(entry, denominator) for entry in row] for row in numerators]
 
     def penalty(self, C: Matrix, side: int) -> Fraction:
@@ -175,8 +187,7 @@ class Group:
     def __init__(self, problem: Problem, signals: list[int], coef: Matrix, record: Any) -> None:
         self.problem, self.s = problem, len(signals)
         self.X, self.C = ([[row[j] for j in signals] for row in M] for M in (problem.X, coef))
-        dual, Z, best, self.repair, inverses, self.inverse = fields(record, "dual Z best repair block_inverses inverse")
-        self.block_inverses = listed(inverses, len(problem.blocks))
+        dual, Z, best, self.repair, self.inverse = fields(record, "dual Z best repair inverse")
         self.best = self.feasible(problem.witness(best, problem.m, self.s, problem.n))
         self.upper = self.objective(self.best, HIGH)
 
@@ -237,7 +248,8 @@ class Group:
             change *= root(Fraction(self.s * (problem.n if problem.reconstructed else len(atoms))), 2, HIGH)
         require(problem.penalised and self.dual_norms[b] + change < problem.costs[b], f"block {b} is not proved zero")
         if problem.reconstructed:  # so far only D_b C_b is zero
-            problem.least_singular_value(atoms, self.block_inverses[b])
+            problem.spend(problem.n * len(atoms) ** 2)
+            require(is_independent(take(problem.Dt, atoms)), f"the atoms of block {b} are not proved independent")
 
     def radius(self, zero: list[int], nonzero: list[int]) -> Fraction:
         """The optimal fit is unique, so the optimum is too if the atoms outside the zero blocks are independent."""

@@ -90,10 +90,12 @@ def _tighten(bounds: Bounds, duals: Iterator[np.ndarray], primals: Iterator[np.n
     if group.problem.lam or group.bound:
         bounds.update_lower(group.residual(bounds.best))
         yield
-    bounds.update_upper(zeros(*bounds.C.shape))
-    if group.problem.lam or group.bound:
-        bounds.update_lower(group.residual(bounds.best))
-    yield
+    unpenalised = group.dictionary.refit_free(zeros(*bounds.C.shape), group.X)
+    if group.is_feasible(unpenalised):
+        bounds.update_upper(unpenalised)
+        yield
+        bounds.update_lower(group.residual(unpenalised))
+        yield
     if D.size > FAST_SOLVER_ENTRIES and (witnesses := from_fast_solver(group, tol)):
         bounds.update_lower(witnesses.Theta)
         yield

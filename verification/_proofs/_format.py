@@ -36,7 +36,6 @@ def witness_fields(bounds: Bounds, support: Support) -> dict[str, Any]:
         "Z": [matrix(Z.get(label)) for label in labels],
         "best": matrix(bounds.best),
         "repair": None if bounds.repair is bounds.C or bounds.verdict() != "pass" else matrix(bounds.repair),
-        "block_inverses": [matrix(support.block_inverses.get(label)) for label in labels],
         "inverse": matrix(support.inverse),
     }
 

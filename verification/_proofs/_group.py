@@ -8,7 +8,7 @@ from flint import fmpq
 from bgsc.verification._proofs._dictionary import Dictionary
 from bgsc.verification._proofs._rational import ZERO, Enclosure, inner, number, product, root, round_up
 
-OVERSHOOT = 1 + fmpq(1, 2**30)  # Newton's method approaches the bound from outside, and has to cross it
+OVERSHOOT = 1 + fmpq(1, 2**10)  # Newton's method approaches the bound from outside, and has to cross it
 MAX_NEWTON_STEPS = 100  # it needs a few for each scale of singular values
 
 

@@ -3,12 +3,13 @@
 import math
 from fractions import Fraction
 from functools import reduce
-from operator import mul
+from operator import lshift
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat, fmpz_mat
 
+MANTISSA_BITS = 53
 ROOT_BITS = (
     256  # enough to survive the cancellation in ⟨X,Θ⟩ − ε‖Θ‖. The checker takes more, so its bounds are tighter.
 )
@@ -24,16 +25,17 @@ def number(value: float) -> fmpq:
     return fmpq(*float(value).as_integer_ratio())
 
 
-def exact(array: np.ndarray) -> np.ndarray:
-    """The rationals that these floats are."""
-    values = np.asarray(array, dtype=float)
-    entries = (fmpq(*value.as_integer_ratio()) for value in values.ravel().tolist())
-    return np.fromiter(entries, dtype=object, count=values.size).reshape(values.shape)
-
-
 def rational(array: np.ndarray) -> fmpq_mat:
-    """A 2-D array of floats as a FLINT matrix, with nothing rounded."""
-    return to_flint(exact(array))
+    """A 2-D array of finite floats as a FLINT matrix, with nothing rounded."""
+    fractions, exponents = np.frexp(np.asarray(array, dtype=float))
+    mantissas = np.ldexp(fractions, MANTISSA_BITS).astype(np.int64)
+    least = int(exponents.min(initial=0))
+    integers = map(lshift, mantissas.ravel().tolist(), (exponents - least).ravel().tolist())
+    return fmpq_mat(fmpz_mat(*mantissas.shape, list(integers))) * TWO ** (least - MANTISSA_BITS)
+
+
+def exact(array: np.ndarray) -> np.ndarray:
+    return to_array(rational(array))
 
 
 def to_flint(M: np.ndarray | fmpq_mat) -> fmpq_mat:
@@ -60,7 +62,7 @@ def product(*factors: np.ndarray | fmpq_mat) -> np.ndarray:
 
 
 def inner(A: np.ndarray, B: np.ndarray) -> fmpq:
-    return sum(map(mul, A.flat, B.flat), ZERO)
+    return (fmpq_mat(1, A.size, A.ravel().tolist()) * fmpq_mat(B.size, 1, B.ravel().tolist()))[0, 0]
 
 
 def to_float(value: fmpq) -> float:
@@ -89,13 +91,13 @@ def exponent(value: fmpq) -> int:
     return value.p.bit_length() - value.q.bit_length()
 
 
-def round_down(value: fmpq, bits: int = 53) -> fmpq:
+def round_down(value: fmpq, bits: int = MANTISSA_BITS) -> fmpq:
     """To about so many significant bits, with no limit on the exponent."""
     unit = TWO ** (exponent(value) - bits)
     return (value / unit).floor() * unit
 
 
-def round_up(value: fmpq, bits: int = 53) -> fmpq:
+def round_up(value: fmpq, bits: int = MANTISSA_BITS) -> fmpq:
     return -round_down(-value, bits)
 
 

@@ -36,7 +36,6 @@ class Support(NamedTuple):
     """One group's claims, and their witnesses. `radius` and `inverse` are None unless the optimum is proved unique."""
 
     zero: list[int]
-    block_inverses: dict[int, np.ndarray]
     nonzero: list[int]
     radius: fmpq | None = None
     inverse: np.ndarray | None = None
@@ -46,38 +45,37 @@ def support(bounds: Bounds) -> Support:
     group, problem = bounds.group, bounds.group.problem
     zero = np.flatnonzero(problem.weights == math.inf).tolist()
     if group.bound:
-        return Support(zero, {}, [])
+        return Support(zero, [])
     # How far the fit of the best point can be from that of an optimum, and in the penalised form Θ from Θ*.
     fit_radius = root(2 * (bounds.upper - bounds.dual.value)).high if problem.lam else ZERO
-    screened, block_inverses = _screen(bounds, fit_radius) if problem.lam else ([], {})
-    zero = sorted(zero + screened)
+    if problem.lam:
+        zero += _screen(bounds, fit_radius)
     kept = ~np.isin(problem.blocks, zero)
     if (inverse := left_inverse(group.dictionary.D[:, kept])) is None:
-        return Support(zero, block_inverses, [])
+        return Support(zero, [])
 
     centre = np.where(kept[:, None], bounds.best, ZERO)
     distance = (fit_radius + norm(product(problem.D, bounds.best - centre)).high) / inverse.sigma
     nonzero = [label for label, atoms in enumerate(members(problem.blocks)) if norm(centre[atoms]).low > distance]
-    return Support(zero, block_inverses, nonzero, norm(bounds.C - centre).high + distance, inverse.Y)
+    return Support(zero, nonzero, norm(bounds.C - centre).high + distance, inverse.Y)
 
 
-def _screen(bounds: Bounds, dual_radius: fmpq) -> tuple[list[int], dict[int, np.ndarray]]:
+def _screen(bounds: Bounds, dual_radius: fmpq) -> list[int]:
     """The blocks whose dual constraint is slack throughout a ball about Θ, which holds Θ*."""
     group, q = bounds.group, conjugate(bounds.group.problem.p)
     correlations = product(group.dictionary.transpose, bounds.dual.Theta)
-    zero, inverses = [], {}
+    zero = []
     for block in group.dictionary.blocks:
         Z = bounds.dual.Z[block.label] if block.reconstructed else correlations[block.atoms]
         room = block.cost - norm(Z, q).high
         change = dual_radius * (root(fmpq(Z.size)).high if q < 2 else ONE)
-        if change * (ONE if block.reconstructed else norm(block.D).high) >= room:
-            continue
-        if block.reconstructed:  # so far only D_b C_b is zero
-            if (inverse := left_inverse(block.D)) is None:
-                continue
-            inverses[block.label] = inverse.Y
-        zero.append(block.label)
-    return zero, inverses
+        if block.reconstructed:  # Slack proves only that D_b C_b is zero.
+            proved = change < room and len(block.span.independent) == len(block.atoms)
+        else:
+            proved = change * norm(block.D).high < room
+        if proved:
+            zero.append(block.label)
+    return zero
 
 
 def left_inverse(M: np.ndarray) -> LeftInverse | None:
