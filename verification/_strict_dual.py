@@ -125,7 +125,7 @@ def _imitation_prices(support: Problem, whole: CutProblem, is_other: np.ndarray)
         return np.ones((0, 1))
     if whole.reconstructed:
         spans = [whole.reconstructed[b].span for b in others]
-        atoms = [span.basis * np.array(span.stretch * np.sqrt(len(whole.D))) for span in spans]
+        atoms = [span.basis * np.full(span.rank, span.stretch * np.sqrt(len(whole.D))) for span in spans]
     else:
         atoms = [Ball.exact(whole.D[:, whole.blocks[b]]) for b in others]
     joined = Ball.join(atoms, axis=1)

@@ -1,11 +1,15 @@
 """Small problems that are built to defeat floating point. Each kind has one difficulty, in any form and penalty."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
 
-from bgsc import Problem
+from scipy.optimize import brentq
+
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, fast, reference
+from bgsc.verification._certificates._cut import CutProblem
 
 
 class Draft(NamedTuple):
@@ -116,3 +120,76 @@ def problem(kind, rng):
         options["max_residual"] = least + rng.choice([0.5, 0.1, 0.01]) * size
     X = X + draft.offset * D[:, :1]
     return Problem(draft.D, X, blocks=draft.blocks, groups="all", weights=draft.weights, **options)
+
+
+def solved(problem):
+    """The solver's answer, even if it missed its tolerance, or zero if it found nothing feasible."""
+    solve = fast.solve if problem.p in (1, 2) else reference.solve
+    try:
+        with warnings.catch_warnings(action="ignore", category=IllPosedWarning):
+            return solve(problem, tol=1e-9).coef
+    except ConvergenceError as error:
+        return error.solution.coef
+    except InfeasibleError:
+        return np.zeros((problem.D.shape[1], problem.X.shape[1]))
+
+
+def weak_directions(problem, atoms, rng):
+    """Coefficients on these atoms, of unit fit each, that together fit as little as they can."""
+    norms = np.linalg.norm(problem.D[:, atoms], axis=0)
+    norms[norms == 0] = 1
+    direction = np.zeros((problem.D.shape[1], problem.X.shape[1]))
+    if len(norms):
+        weakest = np.linalg.svd(problem.D[:, atoms] / norms)[2][-1]
+        direction[atoms] = np.outer(weakest / norms, rng.normal(size=problem.X.shape[1]))
+    return direction
+
+
+def worse_by(problem, optimum, direction, excess):
+    """The point along a direction whose objective is higher by this part, as nearly as floats allow."""
+    cut = CutProblem(problem)
+
+    def shortfall(exponent):
+        return cut.objective(optimum + 2.0**exponent * direction, as_given=True).estimate().item() - goal
+
+    goal = cut.objective(optimum, as_given=True).estimate().item() * (1 + excess)
+    if not shortfall(-200) < 0 < shortfall(60):
+        return optimum + 1e-9 * direction
+    return optimum + 2.0 ** brentq(shortfall, -200, 60, xtol=0.01, disp=False) * direction
+
+
+def answers(problem, tol, rng):
+    """Pairs of a name and coefficients, most of them near the line between a pass and a fail."""
+    optimum = solved(problem)
+    atom_weights = problem.weights[problem.blocks]
+    usable = np.isfinite(atom_weights)
+    norms = np.linalg.norm(problem.D, axis=0)
+    anywhere = rng.normal(size=optimum.shape) * (usable / np.where(norms > 0, norms, 1))[:, None]
+    keeps_fit = weak_directions(problem, usable, rng)
+    costless = np.flatnonzero(atom_weights == 0 if (atom_weights == 0).any() else problem.blocks == 0)
+    yield "the solver's", optimum
+    for name, excess in (("just inside", rng.choice([0.5, 0.9])), ("just outside", rng.choice([1.1, 2]))):
+        yield name, worse_by(problem, optimum, anywhere if problem.lam else keeps_fit, excess * tol)
+    yield "junk", optimum + weak_directions(problem, costless, rng) * 10.0 ** rng.integers(0, 18)
+    yield (
+        "damaged",
+        [
+            optimum * (atom_weights == 0)[:, None],
+            optimum * (rng.random(optimum.shape) < 0.8),
+            optimum * (1 + 10 ** -rng.uniform(3, 12) * rng.normal(size=optimum.shape)),
+            np.linalg.pinv(problem.D * usable, rtol=0) @ problem.X * usable[:, None],
+        ][rng.integers(4)],
+    )
+
+
+def dual(problem, C, rng):
+    """None, or a hint that is meant to mislead."""
+    direction = [
+        problem.X,
+        problem.X - problem.D @ C,
+        problem.D[:, :1] + 0 * problem.X,
+        rng.normal(size=problem.X.shape),
+    ]
+    Theta = direction[rng.integers(4)]
+    Theta = Theta / (np.abs(Theta).max() or 1) * rng.choice([1, 1e-308, 1e308, 1e-160, 1e20])
+    return Theta if rng.random() < 0.5 and np.isfinite(Theta).all() else None

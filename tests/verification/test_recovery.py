@@ -87,3 +87,44 @@ def test_a_tie_is_not_a_recovery():
 def test_phase_transition():
     result = phase_transition(TWO_BASES, 2, ks=[3, 32], group_sizes=[1, 2], trials=3)
     assert (result.guaranteed, result.rates.tolist()) == (3, [[1, 0], [1, 0]])
+
+
+@pytest.mark.parametrize("p", [2, 1, np.inf])
+@pytest.mark.parametrize("reconstructed", [False, True])
+@pytest.mark.parametrize(("size", "share"), [(1e9, 1), (1, 1e-9), (1, 1e-30)])
+def test_a_block_with_a_tiny_share(p, reconstructed, size, share):
+    problem = Problem([[1, 0, 0], [0, size, size]], [1, share], blocks=1, p=p, reconstructed=reconstructed)
+    problem = problem.replace(weights=[1, 1, 0.1])
+    assert not certify_recovery(problem, [0, 1])
+    assert certify_recovery(problem, [0, 2])
+
+
+def test_a_cheaper_block_is_found_however_little_it_saves():
+    certificate = certify_recovery(Problem([[1, 0, 0], [0, 1e9, 1e10]], [1, 1], blocks=1), [0, 1])
+    assert (certificate.verdict, certificate.caveats) == ("fail", ())
+
+
+def test_a_tiny_entry_within_a_block_at_p_1():
+    problem = Problem([[1, 0, 0], [0, 1, 2]], [1, 1e-14], blocks=[0, 0, 1], p=1)
+    assert not certify_recovery(problem, [0])
+    assert certify_recovery(problem.replace(weights=[1, 3]), [0]).caveats == ()
+
+
+@pytest.mark.parametrize("p", [2, 1, 1.5, np.inf])
+@pytest.mark.parametrize("reconstructed", [False, True])
+def test_a_recovery_is_certified_with_every_penalty(rng, p, reconstructed):
+    D = np.hstack([np.eye(16), hadamard(16) / 4])
+    problem = Problem(D, D[:, [0, 1, 16, 17]] @ rng.normal(size=(4, 2)), blocks=2, groups=2, p=p)
+    problem = problem.replace(reconstructed=reconstructed, weights=[1] * 8 + [0.5] + [1] * 7)
+    assert certify_recovery(problem, [0, 8])
+    assert certify_recovery(problem, [0, 3, 8])  # The third block is not needed.
+
+
+def test_a_guarantee_keeps_small_atoms_and_names_a_cut():
+    D = np.array([[1, 0, 0], [0, 1e-20, 1]])
+    assert guarantee(D, [0, 0, 1], reconstructed=True).k == 0
+    nearly_dependent = np.array([[1, 1, 0], [0, 1e-8, 1]], dtype=np.float32)
+    assured = guarantee(nearly_dependent, [0, 0, 1])
+    assert (assured.k, len(assured.caveats), "numerical rank" in assured.reason) == (2, 1, True)
+    assert guarantee([[1, 1, 0], [0, 0, 1]], [0, 0, 1]).caveats == ()
+    assert guarantee(nearly_dependent.astype(float), [0, 0, 1]).k == 0

@@ -41,9 +41,10 @@ class Subspace:
         self.rank = T.shape[1]
         self.distance = distance_from_identity(spanning.T @ spanning)
         if self.distance > ORTHONORMAL:
-            _, S, Vt = np.linalg.svd(spanning.centre, full_matrices=False)
-            self.basis = spanning @ (Vt.T / S)
-            self.coefficients = T @ (Vt.T / S)
+            R = np.linalg.qr(spanning.centre, mode="r")
+            correction = np.linalg.pinv(R, rtol=0) * np.sign(R.diagonal())  # triangular, so the order is kept
+            self.basis = spanning @ correction
+            self.coefficients = T @ correction
             self.distance = distance_from_identity(self.basis.T @ self.basis)
 
     @property
