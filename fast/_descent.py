@@ -1,4 +1,5 @@
 """The paper's block descent, for the penalised form. It is the quickest method unless the blocks are coherent.
+Its only dual point is the residual, so it leaves a small λ to the other methods.
 
 The kernel takes its steps in single precision. Each round starts from an exact gradient, so the rounds refine the
 answer to any accuracy.
@@ -25,7 +26,7 @@ MOST_WORK = 5e9  # for one call of the kernel, which cannot be interrupted
 
 def block_descent(ledger: Ledger, start: np.ndarray | None) -> None:
     standard, batch = ledger.standard, ledger.batch
-    if not batch.penalised or standard.L is not None:
+    if not ledger.residual_is_dual or standard.L is not None:
         return
     (n, m), s, groups = standard.A.shape, batch.X.shape[1], np.flatnonzero(ledger.unfinished())
     if start is None:

@@ -35,5 +35,5 @@ def _least_squares(reduction: Reduction, X: np.ndarray) -> tuple[np.ndarray, np.
         rows, standard = reduction.rotated()
         inside, outside = rows.split(remainder)
         Y = times(inside * reciprocal(standard.spectrum().e), rows.A)
-    C = reduction.to_user(Y, X)[0]
+    C = reduction.to_user(Y, X)
     return outside, np.abs(X) + times(np.abs(C), np.abs(reduction.D).T)

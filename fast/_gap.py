@@ -11,7 +11,8 @@ from bgsc._precision import DOUBLE
 from bgsc.fast._factor import reciprocal, run
 from bgsc.fast._standard import Batch, Standard, each, inner, ridge, times
 
-RESIDUAL_HEADROOM = 100  # how far below `tol` the rounding error of the residual must stay, for it to be the dual point
+UNLIMITED = 2**50  # iterations, which a float counts exactly
+RESIDUAL_HEADROOM = 100  # how far below `tol` the rounding errors of a residual must stay
 
 
 def is_small_lam(mu: np.ndarray | float, tol: float) -> bool:

@@ -10,12 +10,14 @@ from contextlib import suppress
 import numpy as np
 
 from bgsc.fast._cones import Cones
-from bgsc.fast._gap import Ledger
+from bgsc.fast._gap import Ledger, measure
 from bgsc.fast._newton import Newton
 from bgsc.fast._standard import Standard
+from bgsc.fast._support import growing_supports, on_support
 
 MOST_STEPS = 80
 TO_BOUNDARY = 0.98  # the part of the way to the edge of the cones that a step may go
+LATE_ARRIVALS = 10  # at the wanted gap, after which the support is taken to be as clear as it will get
 DUST = 100  # a cell is dust if its share of the objective is less than this many times its dual slack
 
 
@@ -42,13 +44,26 @@ def _finish(ledger: Ledger, group: int) -> None:
             continue
         arrivals += 1
         wanted *= 0.1 if arrivals % 2 == 0 else 1
-        index, C, Z = np.array([group]), path.without_dust(), path.Z[None]
+        index, Z = np.array([group]), path.Z[None]
+        C = on_support(standard, path.C, path.support(), A, path.X - path.R)
         Theta = (path.Theta @ P.T + unreachable)[None]
         # The residual is the dual point that anyone can check from C alone, so it is given a head start.
         by_residual = ledger.residual_is_dual and standard.L is None and arrivals < 6
         ledger.offer(index, C[None], None if by_residual else Theta, Z)
-        if arrivals >= 10 and ledger.unfinished(group):
-            ledger.offer(index, path.C[None], Theta, Z)
+        if arrivals >= LATE_ARRIVALS and ledger.unfinished(group):
+            _put_cells_back(ledger, group, path, Theta)
+
+
+def _put_cells_back(ledger: Ledger, group: int, path: "CentralPath", Theta: np.ndarray) -> None:
+    """If the interior point is within tol but its support is not, offer larger supports until one is."""
+    index, Z = np.array([group]), path.Z[None]
+    if measure(ledger.standard, ledger.batch.take(index), path.C[None], Theta, Z).gap > ledger.tol:
+        return
+    rho = np.linalg.norm(path.R) / np.linalg.norm(path.Theta)
+    for C in growing_supports(ledger.standard, path.C, path.support(), path.X - path.R, rho):
+        ledger.offer(index, C[None], Theta, Z)
+        if not ledger.unfinished(group):
+            return
 
 
 class CentralPath:
@@ -129,19 +144,8 @@ class CentralPath:
         self.Z, self.R = -minus_Z, R if self.eps else self.mu * self.Theta
         return self.gap()
 
-    def without_dust(self) -> np.ndarray:
-        """C with exact zeros where it only holds dust, and the fit restored by least squares on the rest."""
-        standard, (s, m) = self.standard, self.C.shape
-        sizes, slacks = standard.norms(standard.analyse(self.C)[None])[0], 1 - standard.norms(self.Z[None])[0]
-        kept = sizes > DUST * slacks * self._objective()
-        if standard.L is not None:
-            kept = kept.reshape(s, len(standard.L), -1).any(axis=2)
-        if standard.L is not None or not standard.entrywise:
-            kept = np.repeat(kept, np.diff(standard.starts), axis=-1)
-        kept = kept.reshape(-1, m) & self.A.any(axis=0)
-        C = self.C * kept
-        missing = self.X - self.R - C @ self.A.T
-        for row, columns in enumerate(kept):
-            signals = slice(row, row + 1) if standard.entrywise else slice(None)
-            C[signals, columns] += np.linalg.lstsq(self.A[:, columns], missing[signals].T, rcond=1e-10)[0].T
-        return C
+    def support(self) -> np.ndarray:
+        """Which cells hold more than dust."""
+        sizes = self.standard.norms(self.standard.analyse(self.C)[None])[0]
+        slacks = 1 - self.standard.norms(self.Z[None])[0]
+        return sizes > DUST * slacks * self._objective()

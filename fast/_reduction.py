@@ -7,6 +7,7 @@ import numpy as np
 from bgsc._problem import Problem
 from bgsc.fast import _rank
 from bgsc.fast._factor import block_rotations, reciprocal, right_svd, run, slabs
+from bgsc.fast._objective import residual
 from bgsc.fast._rows import MAX_PLAIN_CONDITION, Rows, leading_range, plain_rows, twofold_rows, whole_range
 from bgsc.fast._standard import Spectrum, Standard, blockwise
 from bgsc.fast._twofold import Twofold, rounded, stacked, twofold
@@ -35,11 +36,13 @@ class Reduction:
         scale: What the standard dictionary was divided by, to be of unit size.
         free: The unpenalised atoms, if there are any.
         unclear: Whether any rank was a close call.
+        cancels: Whether the coefficients can be far larger than their penalty, so that rounding them matters.
     """
 
     def __init__(self, problem: Problem, wanted: np.ndarray | None = None) -> None:
         weights, (n, self.n_atoms) = problem.weights, problem.D.shape
-        self.D, self.lam, self.max_residual = problem.D, problem.lam or 0.0, problem.max_residual or 0.0
+        self.problem, self.D = problem, problem.D
+        self.lam, self.max_residual = problem.lam or 0.0, problem.max_residual or 0.0
         wanted = np.isfinite(weights) if wanted is None else wanted
         parts = _slabs(problem, wanted & (weights > 0))
         L = None
@@ -50,6 +53,7 @@ class Reduction:
         free_atoms = np.flatnonzero((wanted & (weights == 0))[problem.blocks])
         self.free = Unpenalised(problem.D, free_atoms, problem._precision) if free_atoms.size else None
         self.unclear = any(part.unclear for part in parts) or bool(self.free and self.free.unclear)
+        self.cancels = bool(self.free) or any(isinstance(part.exact_T, Twofold) for part in parts)
         self.scale = max((part.norms.max() for part in parts), default=0.0) or 1.0
         self.parts = [_projected(part, self.free, problem.p) for part in parts] if self.free else parts
         self.maps = [(run(part.atoms.ravel()), part.T.mT / self.scale) for part in self.parts]
@@ -83,19 +87,17 @@ class Reduction:
         """What the unpenalised atoms leave of X, which is groups × signals × rows."""
         return self.free.remainder(X) if self.free else X
 
-    def to_user(self, Y: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """The user's coefficients for standard ones, and X − DC if there are unpenalised atoms."""
+    def to_user(self, Y: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """The user's coefficients for standard ones. Both are groups × signals × columns."""
         C, at = np.zeros((*Y.shape[:2], self.n_atoms)), 0
         for atoms, T in self.maps:
             width = T.shape[0] * T.shape[1]
             C[..., atoms] = blockwise(Y[..., at : at + width], T)
             at += width
-        if not self.free:
-            return C, None
-        by_signal, used = C.reshape(-1, self.n_atoms), C.any(axis=(0, 1))
-        left = twofold(X.reshape(-1, len(self.D))) - twofold(by_signal[:, used]) @ self.D[:, used].T
-        by_signal[:, self.free.atoms], residual = self.free.fit(left)
-        return C, residual.reshape(X.shape)
+        if self.free:
+            left = residual(self.D, C, X).reshape(-1, len(self.D))
+            C[..., self.free.atoms] = self.free.fit(left)[0].reshape(*Y.shape[:2], -1)
+        return C
 
     def from_user(self, C: np.ndarray) -> np.ndarray:
         """Standard coefficients for the user's."""

@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dgejsv
 from bgsc.fast._factor import reciprocal, right_svd
 from bgsc.fast._rank import orthonormaliser
 from bgsc.fast._standard import diagonalise, times
-from bgsc.fast._twofold import Twofold, rounded, twofold
+from bgsc.fast._twofold import RESOLUTION, Twofold, rounded, twofold
 from bgsc.fast._unpenalised import project_off
 
 MAX_PLAIN_CONDITION = 1e3  # up to here, a change of rows in double precision moves the optimum by under 1e-12
@@ -39,6 +39,7 @@ class Rows(NamedTuple):
         for rotation in self.rotations:
             coordinates = coordinates @ rotation
         outside = project_off(signals, self.basis).high
+        outside[np.linalg.norm(outside, axis=1) <= RESOLUTION * np.linalg.norm(signals.high, axis=1)] = 0
         return coordinates.high.reshape(count, s, len(self.A)), outside.reshape(count, s, n)
 
     def restore(self, Theta: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from bgsc._solution import Solution
 from bgsc.fast._batch import Answer, solve_batch
 from bgsc.fast._factor import run
 from bgsc.fast._feasibility import require_feasible
-from bgsc.fast._gap import Limits
+from bgsc.fast._gap import UNLIMITED, Limits
 from bgsc.fast._reduction import Reduction
 from bgsc.fast._screening import Screen, is_wide, solve_wide
 from bgsc.fast._threads import one_blas_thread, spread
@@ -25,7 +25,6 @@ from bgsc.fast._threads import one_blas_thread, spread
 # Enough signals for BLAS to run at speed, and few enough to stay in cache. The batches never depend on n_jobs.
 BATCH_SIGNALS = 160
 BATCH_ENTRIES = 2**20
-UNLIMITED = 2**50  # iterations, which a float counts exactly
 
 
 def solve(

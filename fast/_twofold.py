@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 MANTISSA = 53  # bits of a double
+RESOLUTION = 1e-28  # a result is good to this part of the size of its terms
 VELTKAMP = 2.0**27 + 1  # splits a double into two halves whose products are exact
 
 
 @dataclass(frozen=True, eq=False)
 class Twofold:
-    """The unevaluated sum high + low, where `high` is the sum rounded. Results are good to 1e-29 of their terms."""
+    """The unevaluated sum high + low, where `high` is the sum rounded."""
 
     high: np.ndarray
     low: np.ndarray

@@ -6,6 +6,7 @@ from bgsc._precision import DOUBLE
 from bgsc.fast._rank import cut_blocks
 from bgsc.fast._twofold import Twofold, twofold
 
+LAST_PLACES = 3  # how many units of DOUBLE·(|X| + |D||C|) an entry of X may owe to its own rounding
 REFINEMENTS = 3  # of the coefficients; each gains 16 digits, less those of the condition number
 
 
@@ -38,12 +39,12 @@ class Unpenalised:
     def remainder(self, X: np.ndarray) -> Twofold:
         """What each group (groups × signals × rows) leaves for the penalised blocks.
 
-        That is nothing if the unpenalised atoms fit every entry to its last place: the rest is the rounding of X.
+        That is nothing if the unpenalised atoms fit every entry to its last places: the rest is the rounding of X.
         """
         signals = twofold(X.reshape(-1, X.shape[2]))
         C, residual = self.fit(signals)
-        last_place = DOUBLE * (np.abs(signals.high) + np.abs(C) @ np.abs(self.D).T)
-        misfit = (np.abs(residual) > last_place).reshape(len(X), -1).any(axis=1)
+        last_places = LAST_PLACES * DOUBLE * (np.abs(signals.high) + np.abs(C) @ np.abs(self.D).T)
+        misfit = (np.abs(residual) > last_places).reshape(len(X), -1).any(axis=1)
         return self.project_off(signals).reshape(*X.shape) * (1.0 * misfit[:, None, None])
 
     def _residual(self, X: Twofold, C: np.ndarray) -> Twofold:
