@@ -1,7 +1,6 @@
 """Matrices in twice the working precision, for sums in which nearly everything cancels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,6 @@ class DoubleDouble:
 
     high: np.ndarray
     low: np.ndarray
-
-    def __getitem__(self, index: Any) -> "DoubleDouble":
-        return DoubleDouble(self.high[index], self.low[index])
 
     def __add__(self, other: "Matrix") -> "DoubleDouble":
         other = widen(other)

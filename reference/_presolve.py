@@ -20,6 +20,7 @@ from bgsc.reference._span import Span
 LAST_PLACES = 2 * DOUBLE  # A fit this close to X, relative to each entry's terms, is exact for a neighbour of X.
 NEGLIGIBLE = 1e-13  # a change in the fit that no tolerance sees, relative to the part of X outside the unpenalised span
 OUT_OF_RANGE = 4  # by how many epsilons of its terms rounding may have put X outside the range of D
+NEARLY_FEASIBLE = 1e-3  # of ‖B‖². Up to there, taking ε from a residual's norm costs three digits of the optimum.
 
 
 class Reduced(NamedTuple):
@@ -35,6 +36,12 @@ class Reduced(NamedTuple):
     p: float
     lam: float | None
     max_residual: float
+    excess: float  # ‖B‖² − ε², by which Y = 0 misses the bound. It is right even if nearly all of it cancels.
+
+    @property
+    def zero_nearly_fits(self) -> bool:
+        """Whether ε is so close to ‖B‖ that the bound must be measured from B, as ‖AY‖² − 2⟨B, AY⟩ + excess ≤ 0."""
+        return bool(self.excess < NEARLY_FEASIBLE * np.vdot(self.B, self.B))
 
 
 class PresolvedDictionary:
@@ -156,16 +163,28 @@ class PresolvedGroup:
         self.least_residual = float(np.linalg.norm(self.outside))
         self.constant = self.least_residual**2 / 2 if problem.lam else 0.0
 
-        bound = problem.max_residual or 0
+        B = dictionary.rotation.T @ (widen(dictionary.rows.T) @ (rest - self.outside)).high
+        max_residual, excess = self._bound(rest, np.vdot(B, B))
         self.reduced = Reduced(
             A=dictionary.A,
-            B=dictionary.rotation.T @ (widen(dictionary.rows.T) @ (rest - self.outside)).high,
+            B=B,
             blocks=dictionary.blocks,
             bases=[span.basis.high for span in dictionary.spans] or None,
             p=problem.p,
             lam=problem.lam,
-            max_residual=np.sqrt(max(bound - self.least_residual, 0)) * np.sqrt(bound + self.least_residual),
+            max_residual=max_residual,
+            excess=excess,
         )
+
+    def _bound(self, target: DoubleDouble, reached: float) -> tuple[float, float]:
+        """What `outside` leaves of ε, and `Reduced.excess`. `reached` is ‖B‖²."""
+        bound = min(self.dictionary.problem.max_residual or 0, 2 * self.scale)  # Any larger one says the same.
+        if bound <= self.least_residual:
+            return 0, reached
+        excess = _excess(target, bound)
+        if excess < reached / 2:  # Each formula is used where less cancels in it.
+            return np.sqrt(reached - excess), excess
+        return np.sqrt(bound - self.least_residual) * np.sqrt(bound + self.least_residual), excess
 
     def feasible(self, tol: float) -> bool:
         """Whether the constraint can be met, to `tol`·‖X‖ or to the rounding of D and X."""
@@ -209,6 +228,14 @@ class PresolvedGroup:
         """Θ, with its best extension to the directions that no block reaches."""
         outward = 1 if self.reduced.lam else np.linalg.norm(theta) / (self.reduced.max_residual or np.inf)
         return self.dictionary.rows @ (self.dictionary.rotation @ theta) + outward * self.outside
+
+
+def _excess(X: DoubleDouble, bound: float) -> float:
+    """‖X‖² − bound²."""
+    row = DoubleDouble(X.high.reshape(1, -1), X.low.reshape(1, -1))
+    column = DoubleDouble(row.high.T, row.low.T)
+    scalar = np.array([[bound]])
+    return (row @ column - widen(scalar) @ scalar).high.item()
 
 
 def _exact_fit(span: Span, X: np.ndarray, coordinates: DoubleDouble) -> np.ndarray | None:

@@ -98,6 +98,15 @@ def test_a_tiny_lam_and_atoms_of_any_size(solve, rng, shape, noise, factor, spre
     assert_proved(problem, solve(problem))
 
 
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("share", [0.99, 1 - 1e-6, 1 - 1e-12, 1 - 1e-15, 1, 1 + 1e-15])
+@pytest.mark.parametrize("rows", [4, 12])
+def test_a_bound_that_zero_all_but_meets(solve, rng, rows, share, p):
+    X = rng.normal(size=(rows, 2))
+    problem = Problem(rng.normal(size=(rows, 8)), X, blocks=2, groups=2, p=p, max_residual=share * np.linalg.norm(X))
+    assert_proved(problem, solve(problem))
+
+
 @pytest.mark.parametrize("kind", ["plain", "sizes", "tiny_lam", "float32"])
 def test_generated_problems(solve, rng, kind):
     judged = 0
