@@ -17,7 +17,7 @@ import datasets
 import numpy as np
 
 from bgsc import Problem, fast
-from bgsc.verification import check_proof, prove
+from bgsc.verification import Proof, check_proof, prove
 from bgsc.verification._proofs import RationalProblem, decide
 from bgsc.verification._proofs._rational import floats
 
@@ -66,6 +66,15 @@ def answers(problem: Problem, rng: np.random.Generator) -> Iterator[np.ndarray]:
         yield optimum * (1 + change * penalised)
 
 
+def outcome(proof: Proof) -> str:
+    if proof.verdict != "undecided":
+        return proof.verdict
+    if proof.lower is None:
+        return "infeasible"
+    tight = proof.upper - proof.lower <= TOL * proof.upper
+    return "nearly feasible" if tight and "nearly feasible" in proof.reason else "other"
+
+
 def count_undecided(n_problems: int) -> None:
     print("kind | pass | fail | infeasible as given | nearly feasible | other undecided | ms")
     for kind in HOSTILE["KINDS"]:
@@ -77,9 +86,7 @@ def count_undecided(n_problems: int) -> None:
                 start = time.process_time()
                 proof = prove(problem, coef, tol=TOL)
                 seconds += time.process_time() - start
-                final = all(bounds.is_final() for bounds in proof._decision.bounds)
-                cause = "infeasible" if proof.lower is None else "nearly feasible" if final else "other"
-                counts[cause if proof.verdict == "undecided" else proof.verdict] += 1
+                counts[outcome(proof)] += 1
         shares = (counts[name] / counts.total() for name in ("pass", "fail", "infeasible", "nearly feasible", "other"))
         print(kind, *(f"{share:.1%}" for share in shares), f"{1e3 * seconds / counts.total():.1f}", sep=" | ")
 

@@ -143,7 +143,7 @@ class Problem:
         self.penalised, self.reconstructed = lam is not None, flag(reconstructed)
         lam, self.bound = 1 if lam is None else number(lam), Fraction(0) if bound is None else number(bound)
         require(lam > 0 and self.bound >= 0 and not (self.penalised and bound is not None), "bad lam or max_residual")
-        self.p = math.inf if p == "inf" else number(p)
+        self.p: Any = math.inf if p == "inf" else number(p)
         require(p == "inf" or (self.p >= 1 and self.p.numerator <= MAX_P_NUMERATOR), "p is not covered")
         self.q = 1 if p == "inf" else math.inf if p == 1 else self.p / (self.p - 1)
         weights = listed(weights, len(self.blocks))
@@ -160,7 +160,7 @@ class Problem:
         numerators, denominator = fields(record, "numerators denominator")
         numerators, denominator = table(numerators, rows, columns, integer), integer(denominator)
         length = 1 + max(entry.bit_length() for row in [[denominator], *numerators] for entry in row) // 1024
-        self.spend(rows * columns * length * (uses + 10 * length))
+        self.spend(rows * columns * length**2 * (uses + 10))
         return [[Fraction(entry, denominator) for entry in row] for row in numerators]
 
     def penalty(self, C: Matrix, side: int) -> Fraction:

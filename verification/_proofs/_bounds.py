@@ -46,10 +46,10 @@ class Bounds:
             self.dual = point
 
     def violates_constraint(self) -> bool:
-        return self.group.bound is not None and self.residual.low > self.group.bound + self.tol * self.size.high
+        return not self.group.penalised and self.residual.low > self.group.bound + self.tol * self.size.high
 
     def meets_constraint(self) -> bool:
-        return self.group.bound is None or self.residual.high <= self.group.bound + self.tol * self.size.low
+        return self.group.penalised or self.residual.high <= self.group.bound + self.tol * self.size.low
 
     def is_near_repair(self) -> bool:
         """Whether Ω(repair − C) is within √tol of the objective. If not, the two objectives agree only by chance."""

@@ -1,7 +1,7 @@
 """A well-scaled sum of norms under linear equations, solved in floating point by Clarabel. Nothing here is trusted."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import clarabel
 import numpy as np
@@ -84,7 +84,7 @@ class ConeProgram:
 
 
 def solve_sum_of_norms(
-    M: np.ndarray, B: np.ndarray, bases: list[np.ndarray], p: float, residual: Literal["penalised", "bounded"]
+    M: np.ndarray, B: np.ndarray, bases: list[np.ndarray], p: float, *, penalised: bool
 ) -> ConeSolution:
     """Minimise Σ_b ‖Q_b Y_b‖_p, plus ½‖R‖² or with ‖R‖ ≤ 1, subject to M·[Y; R] = B. R may have no rows."""
     program, signals = ConeProgram(), B.shape[1]
@@ -99,7 +99,7 @@ def solve_sum_of_norms(
         program.add(definitions[-1], entries)
         program.add_product(definitions[-1], -Q, Y_b)
         program.add_norm(entries.ravel(), p)
-    if residual == "penalised":
+    if penalised:
         program.squared = R.ravel().tolist()
     elif R.size:
         ball = program.expressions([clarabel.SecondOrderConeT(R.size + 1)], np.append(1, np.zeros(R.size)))

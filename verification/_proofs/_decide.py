@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from bgsc._partition import members
 from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._dictionary import Dictionary
 from bgsc.verification._proofs._group import Group
-from bgsc.verification._proofs._problem import MAX_WORK, RationalProblem, work
+from bgsc.verification._proofs._problem import RationalProblem
 from bgsc.verification._proofs._rational import exact, float_above, floats, norm, to_array, zeros
 from bgsc.verification._proofs._reasons import infeasible_reason, reason
 from bgsc.verification._proofs._witnesses import from_cone_program, from_fast_solver
@@ -48,10 +49,12 @@ def decide(
     primals: Sequence[np.ndarray] = (),
     *,
     enclose: bool = False,
+    cone_program: bool = True,
 ) -> Decision:
     """Judge the float matrix C. `duals` and `primals` are float hints, which cannot make a verdict wrong.
 
     With `enclose`, carry on after the verdict until the bounds on each optimum are within `tol` of each other.
+    Without `cone_program`, leave out the last and dearest source of witnesses.
     """
     dictionary, X, groups = Dictionary(problem), to_array(problem.X), members(problem.groups)
     bounds = []
@@ -64,7 +67,7 @@ def decide(
 
     for signals, group_bounds in zip(groups, bounds, strict=True):
         steps = _tighten(group_bounds, _hints(duals, signals, len(X)), _hints(primals, signals, len(C)), tol)
-        for _ in steps:
+        for _ in chain(steps, _tighten_by_cone_programs(group_bounds) if cone_program else ()):
             if group_bounds.is_final() and (not enclose or group_bounds.optimum_gap() <= group_bounds.tol):
                 break
         if group_bounds.verdict() == "fail" and not enclose:
@@ -78,8 +81,8 @@ def _hints(hints: Sequence[np.ndarray], signals: np.ndarray, rows: int) -> Itera
 
 
 def _tighten(bounds: Bounds, duals: Iterator[np.ndarray], primals: Iterator[np.ndarray], tol: float) -> Iterator[None]:
-    """Try one witness after another, and pause before each."""
-    group, D = bounds.group, bounds.group.dictionary.D
+    """Try one cheap witness after another, and pause for a look at the bounds between them."""
+    group = bounds.group
     yield
     for Theta in duals:
         bounds.update_lower(Theta)
@@ -87,7 +90,7 @@ def _tighten(bounds: Bounds, duals: Iterator[np.ndarray], primals: Iterator[np.n
     for C in primals:
         bounds.update_upper(C)
         yield
-    if group.problem.lam or group.bound:
+    if group.penalised or group.bound:
         bounds.update_lower(group.residual(bounds.best))
         yield
     unpenalised = group.dictionary.refit_free(zeros(*bounds.C.shape), group.X)
@@ -96,13 +99,16 @@ def _tighten(bounds: Bounds, duals: Iterator[np.ndarray], primals: Iterator[np.n
         yield
         bounds.update_lower(group.residual(unpenalised))
         yield
-    if D.size > FAST_SOLVER_ENTRIES and (witnesses := from_fast_solver(group, tol)):
+    if group.dictionary.D.size > FAST_SOLVER_ENTRIES and (witnesses := from_fast_solver(group, tol)):
         bounds.update_lower(witnesses.Theta)
         yield
         bounds.update_upper(witnesses.C)
         yield
-    affordable = work(group.problem, len(D), cone_program=True) <= MAX_WORK
-    for _ in range(MAX_CONE_PROGRAMS if affordable and group.dictionary.unit_cost_atoms.any() else 0):
+
+
+def _tighten_by_cone_programs(bounds: Bounds) -> Iterator[None]:
+    group = bounds.group
+    for _ in range(MAX_CONE_PROGRAMS if group.dictionary.unit_cost_atoms.any() else 0):
         upper = bounds.upper
         witnesses = from_cone_program(group, upper)
         bounds.update_lower(witnesses.Theta, witnesses.Z)
@@ -126,6 +132,6 @@ def _gap(bounds: Bounds) -> float:
     if bounds.uses_excluded:
         return math.inf
     gap = float_above(bounds.gap())
-    if bounds.group.bound is None or (excess := bounds.residual.high - bounds.group.bound) <= 0:
+    if bounds.group.penalised or (excess := bounds.residual.high - bounds.group.bound) <= 0:
         return gap
     return max(gap, float_above(excess / bounds.size.low)) if bounds.size.low else math.inf

@@ -39,8 +39,8 @@ def dual_point(group: Group, Theta: np.ndarray, guesses: dict[int, np.ndarray] |
     if group.bound:
         gain -= group.bound * norm(Theta).high
     limits = [block.cost / size for block in dictionary.blocks if (size := norm(Z[block.label], q).high)]
-    if group.bound is None and squared:
+    if group.penalised and squared:
         limits.append(gain / squared)
     scale = round_down(min(limits, default=ZERO) * INTERIOR, SCALE_BITS) if gain > 0 else ZERO
-    value = scale * gain - (scale**2 * squared / 2 if group.bound is None else 0)
+    value = scale * gain - (scale**2 * squared / 2 if group.penalised else 0)
     return DualPoint(Theta * scale, {label: Z[label] * scale for label in Z}, value)

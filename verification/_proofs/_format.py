@@ -8,6 +8,7 @@ import numpy as np
 
 from bgsc import Problem
 from bgsc.verification._proofs._bounds import Bounds
+from bgsc.verification._proofs._decide import Decision
 from bgsc.verification._proofs._rational import to_flint
 from bgsc.verification._proofs._support import Support
 
@@ -28,7 +29,14 @@ def problem_fields(problem: Problem) -> dict[str, Any]:
     }
 
 
-def witness_fields(bounds: Bounds, support: Support) -> dict[str, Any]:
+def witness_fields(decision: Decision, supports: list[Support]) -> dict[str, Any]:
+    if decision.infeasible:
+        group, dual = decision.infeasible
+        return {"witnesses": [], "infeasible": {"group": group, "dual": matrix(dual)}}
+    return {"witnesses": list(map(_group_witnesses, decision.bounds, supports)), "infeasible": None}
+
+
+def _group_witnesses(bounds: Bounds, support: Support) -> dict[str, Any]:
     labels = range(len(bounds.group.problem.weights))
     Z = bounds.dual.Z if bounds.group.problem.reconstructed else {}
     return {

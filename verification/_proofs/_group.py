@@ -13,18 +13,19 @@ MAX_NEWTON_STEPS = 100  # it needs a few for each scale of singular values
 
 
 class Group:
-    """The signals X of one group. `bound` is ε: 0 in the exact form, and None in the penalised form."""
+    """The signals X of one group. `bound` is ε in the bounded form, and otherwise 0."""
 
     def __init__(self, dictionary: Dictionary, X: np.ndarray) -> None:
         self.dictionary, self.problem, self.X = dictionary, dictionary.problem, X
-        self.bound = None if self.problem.lam else number(self.problem.max_residual or 0)
+        self.penalised = self.problem.lam is not None
+        self.bound = number(self.problem.max_residual or 0)
 
     def residual(self, C: np.ndarray) -> np.ndarray:
         return self.X - product(self.problem.D, C)
 
     def objective(self, C: np.ndarray) -> Enclosure:
         penalty = self.dictionary.penalty(C)
-        if self.bound is not None:
+        if not self.penalised:
             return penalty
         residual = self.residual(C)
         misfit = inner(residual, residual) / 2
@@ -33,7 +34,7 @@ class Group:
     def is_feasible(self, C: np.ndarray) -> bool:
         if C[self.dictionary.excluded].any():
             return False
-        if self.bound is None:
+        if self.penalised:
             return True
         residual = self.residual(C)
         return inner(residual, residual) <= self.bound**2

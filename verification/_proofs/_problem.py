@@ -11,9 +11,8 @@ from bgsc import InputError, Problem
 from bgsc.verification._proofs._rational import rational
 
 MAX_P_NUMERATOR = 16  # a p-norm is bounded by raising its entries to this power
-MAX_ENTRIES = 500_000  # of D
-MAX_WORK = 60.0
-SMALL_WORK = 3.0
+MAX_ENTRIES = 500_000  # of each matrix
+MAX_SECONDS, SMALL_SECONDS = 60, 4  # as estimated from the problem, so that a refusal never depends on the machine
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,9 @@ class RationalProblem:
 
 def is_small(problem: Problem) -> bool:
     """Whether p is covered, and a decision takes at most a few seconds even if it needs the cone program."""
-    return _is_covered(problem.p) and work(problem, len(problem.D), cone_program=True) <= SMALL_WORK
+    if not _is_covered(problem.p) or problem.D.size > MAX_ENTRIES:
+        return False
+    return estimated_seconds(problem, cone_program=True) <= SMALL_SECONDS
 
 
 def require_provable(problem: Problem) -> None:
@@ -56,28 +57,36 @@ def require_provable(problem: Problem) -> None:
             f"prove takes p = inf, or a p that is exactly a fraction with a numerator of at most {MAX_P_NUMERATOR}, "
             f"such as 1, 1.5, 2 or 3, not p = {problem.p!r}. Use certify for other p."
         )
-    if problem.D.size > MAX_ENTRIES:
-        raise InputError(f"D has {problem.D.size:,} entries, past prove's limit of {MAX_ENTRIES:,}. Use certify.")
-    if (estimate := work(problem, len(problem.D), cone_program=False)) > MAX_WORK:
+    if (entries := max(problem.D.size, problem.X.size, problem.D.shape[1] * len(problem.groups))) > MAX_ENTRIES:
         raise InputError(
-            f"Exact arithmetic on this problem is estimated at {estimate:,.0f} seconds, past prove's limit of "
-            f"{MAX_WORK:g}. Prove fewer signals at a time, or use certify."
+            f"D, X or coef has {entries:,} entries, past prove's limit of {MAX_ENTRIES:,}. "
+            "Prove fewer signals at a time, or use certify."
+        )
+    if (seconds := estimated_seconds(problem, cone_program=False)) > MAX_SECONDS:
+        raise InputError(
+            f"Exact arithmetic on this problem is estimated to take {seconds:,.0f} seconds, past prove's limit of "
+            f"{MAX_SECONDS}. Prove fewer signals at a time, or use certify."
         )
 
 
-def work(problem: Problem | RationalProblem, rows: int, *, cone_program: bool) -> float:
-    """Roughly the seconds that one core needs. An exact solve costs the cube of its order, and long results follow."""
-    atoms, signals, groups = len(problem.blocks), len(problem.groups), problem.groups.max() + 1
-    rank = min(rows, atoms)
-    free = min(rows, np.count_nonzero(problem.weights[problem.blocks] == 0))
+def estimated_seconds(problem: Problem, *, cone_program: bool) -> float:
+    """On one core. Roughly: the constants are fitted to random problems."""
+    (rows, atoms), signals, groups = problem.D.shape, len(problem.groups), int(problem.groups.max()) + 1
+    free = min(rows, int(np.sum(problem.weights[problem.blocks] == 0)))
     block = min(rows, np.bincount(problem.blocks).max()) if problem.reconstructed else 0
-    seconds = 2e-3 * groups + 2e-6 * rows * atoms * signals * (1 + (free + block) / 10)
+    exponents = np.frexp(problem.D[problem.D != 0])[1]
+    length = 1 + (np.ptp(exponents) / 60 if exponents.size else 0)  # of the entries, over a common denominator
+
+    def solving(order: int, columns: int) -> float:
+        """An exact solve, and the products with its long result."""
+        return 2e-7 * order**2 * (rows + columns) * (1 + order / 300) * length**1.5
+
+    per_signal = 2e-6 * rows * atoms * length + solving(free, atoms) + solving(block, block) * len(problem.weights)
     if problem.lam is None or cone_program:
-        solves = 5 if problem.max_residual else 1
-        seconds += 1e-6 * solves * signals * rank**2 * (rows + atoms) * (1 + rank / 100)
-    if cone_program:
-        seconds += groups * (1e-2 + 3e-5 * rows * atoms * (1 + free))
-    return float(seconds)
+        solves = (8 if problem.max_residual else 1) * (6 if problem.reconstructed else 1)
+        per_signal += solves * solving(min(rows, atoms), atoms)
+    per_group = 2e-3 + cone_program * (1e-2 + 3e-5 * rows * atoms * (1 + free / 2) * length)
+    return float(signals * per_signal + groups * per_group)
 
 
 def conjugate(p: float) -> Fraction | float:

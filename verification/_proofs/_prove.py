@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,10 +14,10 @@ from bgsc._problem import require_problem
 from bgsc._storage import replacing
 from bgsc.verification._proofs import _format
 from bgsc.verification._proofs._bounds import Verdict
-from bgsc.verification._proofs._decide import Decision, decide
-from bgsc.verification._proofs._problem import RationalProblem, require_provable
+from bgsc.verification._proofs._decide import decide
+from bgsc.verification._proofs._problem import MAX_SECONDS, RationalProblem, estimated_seconds, require_provable
 from bgsc.verification._proofs._rational import ZERO, float_above, norm, round_down, round_up, to_fraction
-from bgsc.verification._proofs._support import Support, support
+from bgsc.verification._proofs._support import support
 
 BOUND_BITS = 128  # the bounds are rounded outwards, or they would run to thousands of digits
 
@@ -48,8 +48,7 @@ class Proof:
     _problem: Problem = field(repr=False)
     _coef: np.ndarray = field(repr=False)
     _tol: float = field(repr=False)
-    _decision: Decision = field(repr=False)
-    _supports: Sequence[Support] = field(repr=False)
+    _witnesses: dict[str, Any] = field(repr=False)
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -60,7 +59,6 @@ class Proof:
             file.write(self._json())
 
     def _json(self) -> bytes:
-        infeasible = self._decision.infeasible
         document = {
             "format_version": _format.FORMAT_VERSION,
             "claims": {
@@ -75,8 +73,7 @@ class Proof:
             },
             "problem": _format.problem_fields(self._problem),
             "coef": self._coef.tolist(),
-            "witnesses": list(map(_format.witness_fields, self._decision.bounds, self._supports)),
-            "infeasible": infeasible and {"group": infeasible[0], "dual": _format.matrix(infeasible[1])},
+            **self._witnesses,
         }
         return json.dumps(document, allow_nan=False, separators=(",", ":")).encode() + b"\n"
 
@@ -104,7 +101,8 @@ def prove(problem: Problem, coef: ArrayLike | Solution, *, tol: float = 1e-6) ->
     tol = _inputs.tolerance(tol)
     require_provable(problem)
 
-    decision = decide(RationalProblem.of(problem), C, tol, duals, enclose=True)
+    affordable = estimated_seconds(problem, cone_program=True) <= MAX_SECONDS
+    decision = decide(RationalProblem.of(problem), C, tol, duals, enclose=True, cone_program=affordable)
     supports = [support(bounds) for bounds in decision.bounds]
     zero, nonzero = np.zeros((2, len(problem.weights), problem.groups.max() + 1), dtype=bool)
     for g, claims in enumerate(supports):
@@ -124,6 +122,5 @@ def prove(problem: Problem, coef: ArrayLike | Solution, *, tol: float = 1e-6) ->
         _problem=problem,
         _coef=C,
         _tol=tol,
-        _decision=decision,
-        _supports=supports,
+        _witnesses=_format.witness_fields(decision, supports),
     )

@@ -27,11 +27,11 @@ def number(value: float) -> fmpq:
 
 def rational(array: np.ndarray) -> fmpq_mat:
     """A 2-D array of finite floats as a FLINT matrix, with nothing rounded."""
-    fractions, exponents = np.frexp(np.asarray(array, dtype=float))
+    fractions, exponents = np.frexp(np.asarray_chkfinite(array, dtype=float))
     mantissas = np.ldexp(fractions, MANTISSA_BITS).astype(np.int64)
     least = int(exponents.min(initial=0))
     integers = map(lshift, mantissas.ravel().tolist(), (exponents - least).ravel().tolist())
-    return fmpq_mat(fmpz_mat(*mantissas.shape, list(integers))) * TWO ** (least - MANTISSA_BITS)
+    return fmpq_mat(fmpz_mat(len(mantissas), mantissas.shape[1], list(integers))) * TWO ** (least - MANTISSA_BITS)
 
 
 def exact(array: np.ndarray) -> np.ndarray:
@@ -39,7 +39,7 @@ def exact(array: np.ndarray) -> np.ndarray:
 
 
 def to_flint(M: np.ndarray | fmpq_mat) -> fmpq_mat:
-    return fmpq_mat(*M.shape, M.ravel().tolist()) if isinstance(M, np.ndarray) else M
+    return fmpq_mat(len(M), M.shape[1], M.ravel().tolist()) if isinstance(M, np.ndarray) else M
 
 
 def to_array(M: fmpq_mat) -> np.ndarray:

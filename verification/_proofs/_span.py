@@ -1,7 +1,7 @@
 """The span of some rational columns: exact least squares, and a basis that floating point can work with."""
 
 import numpy as np
-from flint import nmod_mat
+from flint import fmpz_mat, nmod_mat
 
 from bgsc.verification._proofs._rational import TWO, exact, exponent, floats, identity, product, to_array, to_flint
 
@@ -33,6 +33,7 @@ def independent_columns(M: np.ndarray) -> list[int]:
     if not M.size:
         return []
     integers = to_flint(M).numer_denom()[0]
+    echelon: nmod_mat | fmpz_mat
     echelon, rank = nmod_mat(integers, PRIME).rref()
     if rank < min(M.shape):
         echelon, _, rank = integers.rref()

@@ -54,7 +54,7 @@ def support(bounds: Bounds) -> Support:
     if (inverse := left_inverse(group.dictionary.D[:, kept])) is None:
         return Support(zero, [])
 
-    centre = np.where(kept[:, None], bounds.best, ZERO)
+    centre = np.where(kept[:, None], bounds.best, zeros(1))
     distance = (fit_radius + norm(product(problem.D, bounds.best - centre)).high) / inverse.sigma
     nonzero = [label for label, atoms in enumerate(members(problem.blocks)) if norm(centre[atoms]).low > distance]
     return Support(zero, nonzero, norm(bounds.C - centre).high + distance, inverse.Y)

@@ -60,7 +60,7 @@ def from_cone_program(group: Group, upper: fmpq) -> Witnesses:
     """
     dictionary, E = group.dictionary, group.dictionary.range
     Y_unit = round_down(upper / number(group.problem.lam or 1))
-    R_unit = round_down(root(upper if group.bound is None else group.squared_slack).low)
+    R_unit = round_down(root(upper if group.penalised else group.squared_slack).low)
     equations = product(E.transpose, dictionary.free_span.project_off(dictionary.unit_cost_atoms)) * Y_unit
     if R_unit:
         equations = np.hstack([equations, to_array(E.gram) * R_unit])
@@ -70,7 +70,7 @@ def from_cone_program(group: Group, upper: fmpq) -> Witnesses:
         floats(product(W.T, E.transpose, dictionary.free_span.project_off(group.X))),
         [block.unit_cost[1] for block in dictionary.blocks],
         group.problem.p,
-        "penalised" if group.bound is None else "bounded",
+        penalised=group.penalised,
     )
 
     C = dictionary.coefficients(exact(solution.Y) * Y_unit)

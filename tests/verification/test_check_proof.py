@@ -1,0 +1,187 @@
+"""The stand-alone checker accepts a true proof, and rejects it once any one thing in it is false."""
+
+import ast
+import json
+import shutil
+import subprocess
+import sys
+from fractions import Fraction
+from functools import cache, reduce
+from operator import getitem
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bgsc import Problem
+from bgsc.verification import check_proof, prove
+
+STORED = Path(__file__).with_name("proof-format-1.json")
+SMALL = Problem(np.eye(4), [3, 4, 0.3, 0.4], blocks=2, lam=1)
+ANSWER = [2.4, 3.2001, 0, 0]
+OFFSET = Problem([[1, 0, 0, 1], [0, 1, 2, 1]], [1e15, 1], blocks=1, weights=[0, 1, 1, np.inf])
+CASES = {
+    "penalised": (SMALL, ANSWER),
+    "wrong": (SMALL, [2.4, 3.21, 0, 0]),
+    "reconstructed": (SMALL.replace(reconstructed=True), ANSWER),
+    "null space": (SMALL.replace(D=[[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0] * 4], reconstructed=True), ANSWER),
+    "two groups": (SMALL.replace(X=np.c_[SMALL.X, SMALL.X], groups=1), np.c_[ANSWER, ANSWER]),
+    "loose": (Problem([[4]], [1], blocks=1, lam=3.9), [0]),
+    "loose at p = inf": (Problem([[1]], [[0.2525] * 4], blocks=1, groups="all", lam=1, p=np.inf), [[0] * 4]),
+    "exact": (OFFSET, [1e15, 1e-9, 0.5, 0]),
+    "inside": (Problem(np.eye(2), [3, 4], blocks=2, max_residual=1), [2.4 + 1e-7, 3.2]),
+    "bounded": (Problem(np.eye(2), [3, 4], blocks=2, max_residual=1), [2.4 - 1e-7, 3.2]),
+    "large bound": (Problem([[1]], [1], blocks=1, weights=[0], max_residual=1), [1]),
+    "infeasible": (Problem([[1], [0]], [3, 4], blocks=1, max_residual=3), [3]),
+}
+
+
+@cache
+def saved(case):
+    return prove(*CASES[case])._json()
+
+
+def rational(*rows):
+    """A witness with these rows. A number is a row of one."""
+    rows = [[hex(int(Fraction(entry) * 2**80)) for entry in np.atleast_1d(row).tolist()] for row in rows]
+    return {"numerators": rows, "denominator": hex(2**80)}
+
+
+def bound(value):
+    return "{:#x}/{:#x}".format(*value.as_integer_ratio())
+
+
+def forged(case, changes):
+    proof = json.loads(saved(case))
+    for path, value in changes.items():
+        *parents, last = (int(key) if key.isdigit() else key for key in path.split("."))
+        reduce(getitem, parents, proof)[last] = value
+    return proof
+
+
+ZERO_CLAIM = {"claims.zero_blocks.0.0": True, "claims.nonzero_blocks.0.0": False, "claims.verdict": "undecided"}
+ZERO_CLAIM |= {"claims.unique": False, "claims.radius": None, "claims.lower": bound(0), "claims.upper": bound(9)}
+FORGERIES = [
+    ("penalised", {"claims.lower": bound(4.625 + 1e-14)}, "lower bound"),
+    ("penalised", {"claims.upper": bound(4.625 - 1e-14)}, "upper bound"),
+    ("bounded", {"claims.lower": bound(4 + 1e-14)}, "lower bound"),
+    ("penalised", {"claims.radius": 0.99e-4}, "radius"),
+    ("penalised", {"claims.unique": False}, "radius needs"),
+    ("penalised", {"claims.verdict": "fail"}, "fail is not"),
+    ("bounded", {"claims.verdict": "fail"}, "fail is not"),
+    ("penalised", {"claims.tol": 1e-10}, "pass is not"),
+    ("wrong", {"claims.verdict": "pass"}, "pass is not"),
+    ("wrong", {"claims.tol": 1e-4}, "fail is not"),
+    ("penalised", {"claims.zero_blocks.0.0": True}, "block 0 is not proved zero"),
+    ("penalised", {"claims.nonzero_blocks.1.0": True}, "block 1 is not proved non-zero"),
+    ("exact", {"claims.zero_blocks.1.0": True}, "block 1 is not proved zero"),
+    ("null space", {"claims.zero_blocks.1.0": True}, "not proved independent"),
+    ("loose", ZERO_CLAIM | {"witnesses.0.dual": rational(0.9), "witnesses.0.best": rational(0)}, "proved zero"),
+    ("loose at p = inf", ZERO_CLAIM | {"witnesses.0.dual": rational([0.2] * 4)}, "proved zero"),
+    ("null space", {"claims.unique": True, "witnesses.0.inverse": rational(*np.eye(4))}, "left inverse"),
+    ("exact", {"claims.unique": True}, "more atoms than rows"),
+    ("bounded", {"claims.unique": True, "witnesses.0.inverse": rational(*np.eye(2))}, "bounded form"),
+    ("penalised", {"witnesses.0.inverse": rational([1, 0, 0, 0], [1, 0, 0, 0])}, "left inverse"),
+    ("penalised", {"witnesses.0.dual": rational(0.6, 0.8 + 1e-15, 0.3, 0.4)}, "not feasible in block 0"),
+    ("penalised", {"witnesses.0.dual": rational(0, 0, 0, 0)}, "not proved"),
+    ("penalised", {"witnesses.0.best": rational(2.4, 3.3, 0, 0)}, "upper bound"),
+    ("exact", {"witnesses.0.dual": rational(2**-80, 0.5)}, "not feasible in block 0"),
+    ("exact", {"witnesses.0.best": rational(1e15, 0, 0.5 - 2**-50, 0)}, "should be feasible"),
+    ("exact", {"witnesses.0.best": rational(1e15 - 1, 0, 0, 1)}, "excluded"),
+    ("exact", {"witnesses.0.repair": None}, "should be feasible"),
+    ("exact", {"witnesses.0.repair": rational(1e15, 2**-13, 0.5 - 2**-14, 0)}, "pass is not"),
+    ("exact", {"coef.2.0": -0.5}, "pass is not"),  # nearly feasible, and its objective is optimal by chance
+    ("exact", {"coef.2.0": 0.4999}, "pass is not"),
+    ("exact", {"coef.2.0": 0.5001}, "pass is not"),
+    ("exact", {"coef.0.0": 0}, "pass is not"),
+    ("exact", {"coef.3.0": 1e-300}, "pass is not"),
+    ("bounded", {"witnesses.0.repair": rational(2.4 - 1e-9, 3.2)}, "should be feasible"),
+    ("inside", {"problem.max_residual": 1.001}, "lower bound"),
+    ("reconstructed", {"witnesses.0.Z.1": rational(0, 0, 0, 0)}, "Z is wrong"),
+    ("reconstructed", {"witnesses.0.Z.0.numerators.2.0": hex(2**999)}, "not feasible in block 0"),
+    ("two groups", {"coef.0.1": 2.41, "claims.radius": None}, "pass is not"),
+    ("penalised", {"problem.X.0.0": 3.001}, "upper bound"),
+    ("penalised", {"problem.D.0.0": 1.001}, "not feasible"),
+    ("penalised", {"problem.lam": 0.999}, "not feasible"),
+    ("penalised", {"problem.weights.0": 1.001}, "upper bound"),
+    ("penalised", {"problem.p": 1}, "not proved"),
+    ("infeasible", {"infeasible.dual": rational(1, 4)}, "not proved infeasible"),
+    ("infeasible", {"problem.max_residual": 4}, "not proved infeasible"),
+    ("infeasible", {"problem.max_residual": None, "problem.lam": 1}, "constrained"),
+    ("infeasible", {"claims.verdict": "pass"}, "no verdict"),
+    ("infeasible", {"claims.lower": bound(1)}, "no verdict"),
+    ("infeasible", {"claims.unique": True}, "no verdict"),
+    ("infeasible", {"claims.zero_blocks.0.0": True}, "no verdict"),
+]
+MALFORMED = [
+    ({"format_version": 2}, "version"),
+    ({"claims.also": "true"}, "exactly the fields"),
+    ({"claims.verdict": "PASS"}, "verdict"),
+    ({"claims.tol": 1}, "tol"),
+    ({"claims.unique": "no"}, "true or false"),
+    ({"claims.radius": float("nan")}, "finite"),
+    ({"witnesses": []}, "length 1"),
+    ({"coef": [[2.4], [3.2]]}, "length 4"),
+    ({"problem.D.1": [0, 1]}, "length 4"),
+    ({"problem.D": [[]]}, "empty"),
+    ({"problem.blocks": [0, 0, 2, 2]}, "labels"),
+    ({"problem.weights.1": -1}, "negative"),
+    ({"problem.lam": -1}, "bad lam"),
+    ({"problem.max_residual": 1}, "bad lam"),
+    ({"problem.p": 0.5}, "not covered"),
+    ({"problem.p": 1e300}, "not covered"),
+    ({"witnesses.0.dual.denominator": "f" * 200_000}, "too large"),
+    ({"problem.D": [[0] * 2000] * 2000}, "too large"),
+    ({"problem.D": [[0] * 1000] * 1000, "problem.X": [[0] * 1000] * 1000}, "too large"),
+]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_true_proof_is_accepted(case):
+    proof = forged(case, {})
+    assert check_proof.check(proof).startswith(proof["claims"]["verdict"].upper())
+
+
+@pytest.mark.parametrize(("case", "changes", "complaint"), FORGERIES + [("penalised", *row) for row in MALFORMED])
+def test_a_false_or_malformed_proof_is_rejected(case, changes, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        check_proof.check(forged(case, changes))
+
+
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_WORK"])
+def test_a_proof_past_a_limit_is_refused(limit, monkeypatch, capsys):
+    monkeypatch.setattr(check_proof, limit, 1000)
+    assert check_proof.main([str(STORED)]) == 1
+    assert "too large" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text[: len(text) // 2],
+        lambda text: b"[" * 100_000,
+        lambda text: b"[]",
+        lambda text: b"\xff\xfe\x00",
+        lambda text: text.replace(b'"claims":{', b'"claims":{"verdict":"fail",'),
+        lambda text: text.replace(b'"denominator":"', b'"denominator":"z'),
+    ],
+)
+def test_a_damaged_file_is_refused(spoil, tmp_path, capsys):
+    (path := tmp_path / "proof.json").write_bytes(spoil(saved("penalised")))
+    assert check_proof.main([str(path)]) == 1
+    assert capsys.readouterr().out.startswith("REJECTED")
+
+
+def test_it_runs_alone_and_names_the_verdict(tmp_path):
+    shutil.copy(check_proof.__file__, tmp_path)
+    prove(*CASES["wrong"]).save(tmp_path / "wrong.json")
+    for arguments, status, words in [([STORED], 0, "PASS"), (["wrong.json"], 0, "FAIL"), (["no"], 1, "REJECTED")]:
+        command = [sys.executable, "-I", "-S", "check_proof.py", *arguments]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert (run.returncode, words in run.stdout) == (status, True)
+
+
+def test_proofs_share_no_code_with_certify_or_the_checker():
+    for path in Path(check_proof.__file__).parent.glob("_proofs/*.py"):
+        imports = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)]
+        assert all("._proofs" in node.module for node in imports if node.module.startswith("bgsc.verification"))
