@@ -8,8 +8,8 @@ It exits with 0 if they all hold, whichever verdict is claimed, and otherwise wi
     otherwise          minimise Ω(C) subject to ‖X − DC‖ ≤ ε, where ε is max_residual or 0
 
 with Ω(C) = Σ_b w_b‖C_b‖_p, or Σ_b w_b‖D_b C_b‖_p if reconstructed. Norms are entrywise, and w_b = inf forces C_b = 0.
-A matrix is a list of rows of Fractions. A JSON number stands for the nearest double. Nothing else is ever rounded,
-except roots, which are enclosed. bgsc's docs/proofs.md has the format and the derivations.
+A matrix is a list of rows of Fractions. A JSON number stands for the nearest double. Only roots and totals are rounded,
+and to the safe side. bgsc's docs/proofs.md has the format and the derivations.
 """
 
 import json
@@ -124,6 +124,11 @@ def root(value: Fraction, degree: int, side: int) -> Fraction:
     return guess * unit
 
 
+def rounded(value: Fraction, side: int) -> Fraction:
+    """A short bound on a quantity that is never negative, so that sums over groups stay short."""
+    return root(max(value, Fraction(0)) ** 2, 2, side)
+
+
 def norm(A: Matrix, side: int, p: Any = 2) -> Fraction:
     if p == 2:
         return root(inner(A, A), 2, side)
@@ -143,8 +148,8 @@ class Problem:
         self.penalised, self.reconstructed = lam is not None, flag(reconstructed)
         lam, self.bound = 1 if lam is None else number(lam), Fraction(0) if bound is None else number(bound)
         require(lam > 0 and self.bound >= 0 and not (self.penalised and bound is not None), "bad lam or max_residual")
-        self.p: Any = math.inf if p == "inf" else number(p)
-        require(p == "inf" or (self.p >= 1 and self.p.numerator <= MAX_P_NUMERATOR), "p is not covered")
+        self.p = math.inf if p == "inf" else number(p)
+        require(p == "inf" or (p >= 1 and number(p).numerator <= MAX_P_NUMERATOR), "p is not covered")
         self.q = 1 if p == "inf" else math.inf if p == 1 else self.p / (self.p - 1)
         weights = listed(weights, len(self.blocks))
         self.costs = {b: lam * number(weight) for b, weight in enumerate(weights) if weight != "inf"}
@@ -299,10 +304,10 @@ def check(proof: Any) -> str:
         for b in zero_labels:
             groups[g].check_zero(b)
         if unique or nonzero_labels:
-            radii.append(groups[g].radius(zero_labels, nonzero_labels))
+            radii.append(rounded(groups[g].radius(zero_labels, nonzero_labels), HIGH))
     lower, upper = (Fraction(*listed(bound.split("/"), 2, integer)) for bound in (lower, upper))
-    require(lower <= sum(group.lower for group in groups), "the lower bound is not proved")
-    require(upper >= sum(group.upper for group in groups), "the upper bound is not proved")
+    require(lower <= sum(rounded(group.lower, LOW) for group in groups), "the lower bound is not proved")
+    require(upper >= sum(rounded(group.upper, HIGH) for group in groups), "the upper bound is not proved")
     require(radius is None or number(radius) >= norm([radii], HIGH), "the radius is not proved")
     require(verdict != "pass" or all(group.passes(number(tol)) for group in groups), "the pass is not proved")
     require(verdict != "fail" or any(group.fails(number(tol)) for group in groups), "the fail is not proved")

@@ -28,6 +28,8 @@ CASES = {
     "two groups": (SMALL.replace(X=np.c_[SMALL.X, SMALL.X], groups=1), np.c_[ANSWER, ANSWER]),
     "loose": (Problem([[4]], [1], blocks=1, lam=3.9), [0]),
     "loose at p = inf": (Problem([[1]], [[0.2525] * 4], blocks=1, groups="all", lam=1, p=np.inf), [[0] * 4]),
+    "zero": (Problem([[4]], [1], blocks=1, lam=4.1), [0]),
+    "parallel": (Problem([[1, 0.5]], [3], blocks=1, lam=1), [1.75, 0]),
     "exact": (OFFSET, [1e15, 1e-9, 0.5, 0]),
     "inside": (Problem(np.eye(2), [3, 4], blocks=2, max_residual=1), [2.4 + 1e-7, 3.2]),
     "bounded": (Problem(np.eye(2), [3, 4], blocks=2, max_residual=1), [2.4 - 1e-7, 3.2]),
@@ -59,8 +61,9 @@ def forged(case, changes):
     return proof
 
 
-ZERO_CLAIM = {"claims.zero_blocks.0.0": True, "claims.nonzero_blocks.0.0": False, "claims.verdict": "undecided"}
-ZERO_CLAIM |= {"claims.unique": False, "claims.radius": None, "claims.lower": bound(0), "claims.upper": bound(9)}
+LOOSE = {"claims.verdict": "undecided", "claims.lower": bound(0), "claims.upper": bound(9), "claims.radius": None}
+ZERO_CLAIM = LOOSE | {"claims.zero_blocks.0.0": True, "claims.nonzero_blocks.0.0": False, "claims.unique": False}
+NONZERO_CLAIM = LOOSE | {"claims.zero_blocks.0.0": False, "claims.nonzero_blocks.0.0": True}
 FORGERIES = [
     ("penalised", {"claims.lower": bound(4.625 + 1e-14)}, "lower bound"),
     ("penalised", {"claims.upper": bound(4.625 - 1e-14)}, "upper bound"),
@@ -79,6 +82,8 @@ FORGERIES = [
     ("loose", ZERO_CLAIM | {"witnesses.0.dual": rational(0.9), "witnesses.0.best": rational(0)}, "proved zero"),
     ("loose at p = inf", ZERO_CLAIM | {"witnesses.0.dual": rational([0.2] * 4)}, "proved zero"),
     ("null space", {"claims.unique": True, "witnesses.0.inverse": rational(*np.eye(4))}, "left inverse"),
+    ("zero", NONZERO_CLAIM | {"witnesses.0.best": rational(0.01), "witnesses.0.inverse": rational(0.25)}, "non-zero"),
+    ("parallel", LOOSE | {"witnesses.0.best": rational(1.75, 0.5), "claims.radius": 0.8}, "radius"),
     ("exact", {"claims.unique": True}, "more atoms than rows"),
     ("bounded", {"claims.unique": True, "witnesses.0.inverse": rational(*np.eye(2))}, "bounded form"),
     ("penalised", {"witnesses.0.inverse": rational([1, 0, 0, 0], [1, 0, 0, 0])}, "left inverse"),
@@ -148,11 +153,18 @@ def test_a_false_or_malformed_proof_is_rejected(case, changes, complaint):
         check_proof.check(forged(case, changes))
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_WORK"])
-def test_a_proof_past_a_limit_is_refused(limit, monkeypatch, capsys):
-    monkeypatch.setattr(check_proof, limit, 1000)
+def test_a_proof_past_a_limit_is_refused(monkeypatch, capsys):
+    monkeypatch.setattr(check_proof, "MAX_WORK", 10**5)
+    assert check_proof.main([str(STORED)]) == 0
+    with pytest.raises(ValueError, match="proof is too large"):
+        check_proof.check(forged("penalised", {"witnesses.0.best.denominator": "f" * 100_000}))
+    monkeypatch.setattr(check_proof, "MAX_BYTES", 1000)
     assert check_proof.main([str(STORED)]) == 1
-    assert "too large" in capsys.readouterr().out
+    assert "file is too large" in capsys.readouterr().out
+
+
+def test_it_checks_exactly_one_file():
+    assert check_proof.main([str(STORED), "unchecked.json"]) == 1
 
 
 @pytest.mark.parametrize(

@@ -108,8 +108,8 @@ def prove(problem: Problem, coef: ArrayLike | Solution, *, tol: float = 1e-6) ->
     for g, claims in enumerate(supports):
         zero[claims.zero, g] = nonzero[claims.nonzero, g] = True
     unique = bool(supports) and all(claims.radius is not None for claims in supports)
-    lower = round_down(sum((bounds.dual.value for bounds in decision.bounds), ZERO), BOUND_BITS)
-    upper = round_up(sum((bounds.upper for bounds in decision.bounds), ZERO), BOUND_BITS)
+    lower = sum((round_down(bounds.dual.value, BOUND_BITS) for bounds in decision.bounds), ZERO)
+    upper = sum((round_up(bounds.upper, BOUND_BITS) for bounds in decision.bounds), ZERO)
     return Proof(
         verdict=decision.verdict,
         reason=decision.reason,

@@ -18,6 +18,7 @@ from bgsc.verification._proofs._rational import (
     norm,
     product,
     root,
+    round_up,
     zeros,
 )
 
@@ -57,7 +58,7 @@ def support(bounds: Bounds) -> Support:
     centre = np.where(kept[:, None], bounds.best, zeros(1))
     distance = (fit_radius + norm(product(problem.D, bounds.best - centre)).high) / inverse.sigma
     nonzero = [label for label, atoms in enumerate(members(problem.blocks)) if norm(centre[atoms]).low > distance]
-    return Support(zero, nonzero, norm(bounds.C - centre).high + distance, inverse.Y)
+    return Support(zero, nonzero, round_up(norm(bounds.C - centre).high + distance), inverse.Y)
 
 
 def _screen(bounds: Bounds, dual_radius: fmpq) -> list[int]:
