@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import InputError, Problem
+from bgsc import InputError, Problem, fast, reference
 from bgsc._partition import members
 from bgsc._problem import require_problem
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes
-from bgsc.verification._certificates._optimum import Optimum, solver_for
+from bgsc.verification._certificates._optimum import Optimum
 from bgsc.verification._certificates._spans import CutBlock
 from bgsc.verification._strict_dual import ACCURACY, strict_dual
 
@@ -69,11 +69,17 @@ def _planted(problem: Problem, inside: np.ndarray) -> Optimum:
     if planted.constraint and planted.constraint.is_infeasible.any():
         least = np.linalg.norm(planted.constraint.outside.centre)
         raise InputError(f"X is not built from support, which leaves a residual of {least:.3g}.")
-    planted.update_upper(planted.best)
-    if witnesses := planted.ask(solver_for(problem), np.ones(1, dtype=bool), ACCURACY):
-        planted.update_upper(witnesses[0])
-        planted.update_lower(witnesses[1])
-    return planted
+    return _tightened(planted)
+
+
+def _tightened(optimum: Optimum) -> Optimum:
+    optimum.update_upper(optimum.best)
+    for solver in (fast, reference):
+        is_open = ~(optimum.upper - optimum.lower <= 10 * ACCURACY * optimum.lower)
+        if is_open.any() and (witnesses := optimum.ask(solver.solve, is_open, ACCURACY)):
+            optimum.update_upper(witnesses[0])
+            optimum.update_lower(witnesses[1])
+    return optimum
 
 
 def _undecided(planted: Optimum) -> Certificate:
@@ -91,11 +97,10 @@ def _undecided(planted: Optimum) -> Certificate:
 
 def _beaten(problem: Problem, planted: Optimum, tie: Certificate) -> Certificate:
     """A fail, if all the blocks together build the same signal for less than the support can."""
-    whole = Optimum(problem)
-    witnesses = whole.ask(solver_for(problem), np.ones(1, dtype=bool), ACCURACY)
-    if not (witnesses and whole.repair and planted.constraint):
+    whole = _tightened(Optimum(problem))
+    if not (whole.repair and planted.constraint):
         return tie
-    better = whole.repair(witnesses[0]) - whole.repair.preimage(planted.constraint.outside)
+    better = whole.repair(whole.best) - whole.repair.preimage(planted.constraint.outside)
     upper, lower = whole.cut.penalty(better).upper.item(), planted.lower.item()
     if not upper < lower:
         return tie

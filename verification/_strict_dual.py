@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc import Problem
+from bgsc import Problem, fast, reference
 from bgsc._precision import DOUBLE
 from bgsc.verification._certificates._balls import INFLATION, Ball
 from bgsc.verification._certificates._certificate import BLOCK_CUT, changes
 from bgsc.verification._certificates._cut import CutProblem, starts_of
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._norms import down, ratio, up
-from bgsc.verification._certificates._optimum import Optimum, solver_for
+from bgsc.verification._certificates._optimum import Optimum
 
 ACCURACY = 1e-12  # asked of the solvers
 DISCOUNTS = (0.1, 1e-3)  # on the other blocks' weights, each of which leaves that much slack if the support still wins
@@ -52,9 +52,10 @@ def strict_dual(problem: Problem, used: np.ndarray, C: np.ndarray, has_independe
     is_other = ~used[whole.labels]
     prices = _imitation_prices(planted.cut.problem, whole, is_other)
 
+    solve = fast.solve if problem.p in (1, 2) else reference.solve
     for discount in DISCOUNTS:
         discounted = Optimum(balanced.replace(weights=problem.weights * np.where(used, 1, 1 - discount)))
-        witnesses = discounted.ask(solver_for(problem), np.ones(whole.groups.count, dtype=bool), ACCURACY)
+        witnesses = discounted.ask(solve, np.ones(whole.groups.count, dtype=bool), ACCURACY)
         if witnesses is None:
             continue
         Theta, scores = _feasible_on_support(whole, witnesses[1], is_other, discount)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
-
 from scipy.optimize import brentq
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, fast, reference

@@ -115,7 +115,7 @@ def test_a_tiny_entry_within_a_block_at_p_1():
 def test_a_recovery_is_certified_with_every_penalty(rng, p, reconstructed):
     D = np.hstack([np.eye(16), hadamard(16) / 4])
     problem = Problem(D, D[:, [0, 1, 16, 17]] @ rng.normal(size=(4, 2)), blocks=2, groups=2, p=p)
-    problem = problem.replace(reconstructed=reconstructed, weights=[1] * 8 + [0.5] + [1] * 7)
+    problem = problem.replace(reconstructed=reconstructed, weights=[1] + [3] * 7 + [2] + [8] * 7)
     assert certify_recovery(problem, [0, 8])
     assert certify_recovery(problem, [0, 3, 8])  # The third block is not needed.
 

@@ -22,7 +22,7 @@ def test_certify_never_contradicts_prove(kind):
 
 @pytest.mark.parametrize("kind", hostile.KINDS)
 def test_the_bounds_enclose_the_optimum_to_the_last_bit(kind):
-    """With witnesses that are optimal but for their rounding, a bound that is off by a few ulps is on the wrong side."""
+    """With witnesses that are optimal but for rounding, a bound that is off by a few ulps is on the wrong side."""
     compared = 0
     for seed in range(12):
         problem = hostile.problem(kind, np.random.default_rng(seed))

@@ -5,16 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution, fast, reference
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution
 from bgsc._precision import as_given
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._repair import Repair
-
-
-def solver_for(problem: Problem) -> Callable[..., Solution]:
-    return fast.solve if problem.p in (1, 2) else reference.solve
 
 
 class Optimum:
