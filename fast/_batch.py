@@ -9,7 +9,7 @@ from bgsc.fast._factor import reciprocal
 from bgsc.fast._gap import Ledger, Limits, is_small_lam
 from bgsc.fast._interior import interior_point
 from bgsc.fast._near_bound import least_margin, shrink_to_bound, surplus_of
-from bgsc.fast._objective import objective_at
+from bgsc.fast._objective import objective_at, residual
 from bgsc.fast._reduction import Reduction
 from bgsc.fast._rows import Rows
 from bgsc.fast._splitting import splitting
@@ -47,25 +47,42 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     batch = Batch(inside / each(size), lam / (size * reduction.scale), eps / size)
     start = None if init is None else _start(reduction, init, size)
     near = np.flatnonzero(inside.any(axis=(1, 2)) & (np.abs(1 - batch.eps) < least_margin(limits.tol)))
-    surpluses = {g: surplus_of(remainder[g], reduction.max_residual) / size[g] ** 2 for g in near}
+    surpluses = {g: surplus_of(remainder[g], reduction.max_residual) / size[g] ** 2 for g in near.tolist()}
     ledger = _iterate(standard, batch, start, limits, surpluses)
 
     Y, Theta, _, primal, gap = ledger.best
     unit = (lam or 1) / reduction.scale
     Y *= each(size)
     Theta *= unit
-    objective = primal * size * unit
+    iterations = limits.max_iter - ledger.iterations_left
+    answer = Answer(reduction.to_user(Y, X), Theta, primal * size * unit, gap, iterations)
     if rows is not None and lam:
-        # The part of X that no block reaches adds the same to the primal and to the dual.
-        Theta = rows.restore(Theta) + outside
-        gap = gap * np.where(objective > 0, objective * reciprocal(objective + inner(outside, outside) / 2), 1)
+        answer = _penalised_in_user_rows(answer, rows, outside)
     elif rows is not None:
-        # The part of X that no block reaches counts against ε, and the dual point has to account for it.
-        Theta = rows.restore(Theta) + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps))
-    C = reduction.to_user(Y, X)
+        answer = _constrained_in_user_rows(answer, rows, outside, eps, reduction.D, X)
     if reduction.cancels or (lam and rows is not None):
-        objective = objective_at(reduction.problem, lam, C, X)
-    return Answer(C, Theta, objective, gap, limits.max_iter - ledger.iterations_left)
+        answer = answer._replace(objective=objective_at(reduction.problem, lam, answer.C, X))
+    return answer
+
+
+def _penalised_in_user_rows(answer: Answer, rows: Rows, outside: np.ndarray) -> Answer:
+    """The part of X that no block reaches adds the same to the primal and to the dual."""
+    objective = answer.objective + inner(outside, outside) / 2
+    share = np.where(answer.objective > 0, answer.objective * reciprocal(objective), 1)
+    return answer._replace(Theta=rows.restore(answer.Theta) + outside, objective=objective, gap=answer.gap * share)
+
+
+def _constrained_in_user_rows(
+    answer: Answer, rows: Rows, outside: np.ndarray, eps: np.ndarray, D: np.ndarray, X: np.ndarray
+) -> Answer:
+    """The part of X that no block reaches counts against ε, and the dual point has to account for it."""
+    Theta, gap = answer.Theta, answer.gap
+    Theta = rows.restore(Theta) + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps))
+    if isinstance(rows.basis, Twofold):
+        # Nearly dependent atoms can need coefficients so large that, once rounded, they no longer fit.
+        misfit = rows.split(residual(D, answer.C, X))[0]
+        gap = np.maximum(gap, (np.sqrt(inner(misfit, misfit)) - eps) * reciprocal(np.sqrt(inner(X, X))))
+    return answer._replace(Theta=Theta, gap=gap)
 
 
 def _choose_rows(

@@ -41,11 +41,13 @@ def measure(
         R, penalty = X, np.zeros(len(X))
     misfit = np.sqrt(inner(R, R))
     if Theta is None:
-        Theta = R * each(reciprocal(batch.mu))
+        Theta, least_divisor = R * each(reciprocal(batch.mu)), np.ones(len(X))
+    else:  # An interior point falls short of the constraints, so Θ may also grow, up to its best multiple.
+        least_divisor = batch.mu * inner(Theta, Theta) * reciprocal(inner(X, Theta))
     scores = times(Theta, A)
     Z = standard.analyse(scores) if Z is None else Z + standard.analyse(scores - standard.synthesise(Z))
     largest = standard.norms(Z).max(axis=1)
-    Theta = Theta * each(reciprocal(np.maximum(largest, 1) if batch.penalised else largest))
+    Theta = Theta * each(reciprocal(np.maximum(largest, least_divisor)))
     square = inner(Theta, Theta)
     dual = inner(X, Theta) - batch.mu * square / 2 - batch.eps * np.sqrt(square)
 

@@ -19,21 +19,24 @@ MOST_STEPS = 80
 TO_BOUNDARY = 0.98  # the part of the way to the edge of the cones that a step may go
 LATE_ARRIVALS = 10  # at the wanted gap, after which the support is taken to be as clear as it will get
 DUST = 100  # a cell is dust if its share of the objective is less than this many times its dual slack
+BREAKDOWNS = FloatingPointError, np.linalg.LinAlgError  # of a step, past the limits of double precision
 
 
 def interior_point(ledger: Ledger, start: np.ndarray | None) -> None:
     """Warm starts are of no use to this method."""
+    P, A, e = ledger.standard.spectrum()
     for group in np.flatnonzero(ledger.unfinished()).tolist():
-        # Past the limits of double precision a step breaks down, and the ledger keeps the best answer before it.
-        with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="raise", under="ignore"):
-            _finish(ledger, group)
+        X, mu, eps = (array[group] for array in ledger.batch)
+        with suppress(*BREAKDOWNS), np.errstate(all="raise", under="ignore"):
+            path = CentralPath(ledger.standard, A, e, X @ P, mu, eps)
+            with suppress(*BREAKDOWNS):
+                _follow(ledger, group, path)
+            if ledger.unfinished(group):
+                _offer(ledger, group, path, by_residual=False)
+                _put_cells_back(ledger, group, path)
 
 
-def _finish(ledger: Ledger, group: int) -> None:
-    standard, (X, mu, eps) = ledger.standard, (array[group] for array in ledger.batch)
-    P, A, e = standard.spectrum()
-    path = CentralPath(standard, A, e, X @ P, mu, eps)
-    unreachable = (X - X @ P @ P.T) / mu if mu else 0
+def _follow(ledger: Ledger, group: int, path: "CentralPath") -> None:
     wanted, arrivals = 0.1 * ledger.tol, 0
     for _ in range(MOST_STEPS):
         if not ledger.unfinished(group):
@@ -44,26 +47,37 @@ def _finish(ledger: Ledger, group: int) -> None:
             continue
         arrivals += 1
         wanted *= 0.1 if arrivals % 2 == 0 else 1
-        index, Z = np.array([group]), path.Z[None]
-        C = on_support(standard, path.C, path.support(), A, path.X - path.R)
-        Theta = (path.Theta @ P.T + unreachable)[None]
         # The residual is the dual point that anyone can check from C alone, so it is given a head start.
-        by_residual = ledger.residual_is_dual and standard.L is None and arrivals < 6
-        ledger.offer(index, C[None], None if by_residual else Theta, Z)
-        if arrivals >= LATE_ARRIVALS and ledger.unfinished(group):
-            _put_cells_back(ledger, group, path, Theta)
+        _offer(ledger, group, path, by_residual=ledger.residual_is_dual and path.standard.L is None and arrivals < 6)
+        if arrivals >= LATE_ARRIVALS:
+            _put_cells_back(ledger, group, path)
 
 
-def _put_cells_back(ledger: Ledger, group: int, path: "CentralPath", Theta: np.ndarray) -> None:
-    """If the interior point is within tol but its support is not, offer larger supports until one is."""
-    index, Z = np.array([group]), path.Z[None]
-    if measure(ledger.standard, ledger.batch.take(index), path.C[None], Theta, Z).gap > ledger.tol:
+def _offer(ledger: Ledger, group: int, path: "CentralPath", *, by_residual: bool) -> None:
+    """Offer the iterate, with exact zeros where it only holds dust."""
+    C = on_support(path.standard, path.C, path.support(), path.A, path.X - path.R)
+    ledger.offer(np.array([group]), C[None], None if by_residual else _dual_point(ledger, group, path), path.Z[None])
+
+
+def _put_cells_back(ledger: Ledger, group: int, path: "CentralPath") -> None:
+    """If the iterate is within tol but its support is not, offer larger supports until one is."""
+    if not ledger.unfinished(group):
         return
-    rho = np.linalg.norm(path.R) / np.linalg.norm(path.Theta)
-    for C in growing_supports(ledger.standard, path.C, path.support(), path.X - path.R, rho):
+    index, Theta, Z = np.array([group]), _dual_point(ledger, group, path), path.Z[None]
+    if measure(path.standard, ledger.batch.take(index), path.C[None], Theta, Z).gap > ledger.tol:
+        return
+    rho = float(np.linalg.norm(path.R) / np.linalg.norm(path.Theta))
+    for C in growing_supports(path.standard, path.C, path.support(), path.X - path.R, rho):
         ledger.offer(index, C[None], Theta, Z)
         if not ledger.unfinished(group):
             return
+
+
+def _dual_point(ledger: Ledger, group: int, path: "CentralPath") -> np.ndarray:
+    """Θ in the rows of the batch, with the part of X that the spectrum's rows leave out."""
+    X, P = ledger.batch.X[group], path.standard.spectrum().P
+    unreachable = (X - X @ P @ P.T) / path.mu if path.mu else 0
+    return (path.Theta @ P.T + unreachable)[None]
 
 
 class CentralPath:

@@ -52,8 +52,9 @@ def cut_blocks(stack: np.ndarray, precision: float, *, accurate: bool = False) -
     kept, unclear = significant(S, stack.shape[1], norms, precision)
     S = S * kept
     T = reciprocal(norms)[:, :, None] * V * reciprocal(S)[:, None]
+    weak = np.square(S) < WELL_CONDITIONED * np.square(S).max(axis=1, keepdims=True)
     basis: np.ndarray | Twofold
-    if accurate or (kept & (S**2 < WELL_CONDITIONED * S.max(axis=1, keepdims=True) ** 2)).any():
+    if accurate or (kept & weak).any():
         basis = twofold(stack) @ T
         correction = orthonormaliser(basis.high)
         basis, T = basis @ correction, twofold(T) @ correction

@@ -57,7 +57,8 @@ def plain_rows(A: np.ndarray, basis: np.ndarray) -> Rows | None:
 
 def twofold_rows(A: Twofold, basis: Twofold) -> Rows:
     """In twofold precision."""
-    atoms, rotations = A.mT @ basis, []
+    atoms = A.mT @ basis
+    rotations: list[np.ndarray] = []
     for _ in range(MAX_ROTATIONS):
         unit = atoms.high * reciprocal(np.linalg.norm(atoms.high, axis=0))
         if np.abs(np.triu(unit.T @ unit, 1)).max(initial=0) <= MAX_COSINE:
@@ -80,7 +81,7 @@ def whole_range(unit_atoms: Twofold) -> Twofold:
     (S,), (V,) = right_svd(unit_atoms.high[None])
     magnified = unit_atoms @ (V / np.maximum(S, SVD_RESOLUTION))
     (S,), _ = right_svd(magnified.high[None])
-    return leading_range(magnified, np.count_nonzero(S > SVD_RESOLUTION))
+    return leading_range(magnified, int(np.count_nonzero(S > SVD_RESOLUTION)))
 
 
 def _jacobi_rotation(tall: np.ndarray) -> np.ndarray:

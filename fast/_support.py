@@ -48,7 +48,7 @@ def growing_supports(
 def _columns(standard: Standard, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The columns of C that these cells depend on: one row for each signal if entrywise, and else one for all."""
     if standard.L is not None:
-        cells = cells.reshape(shape[0], len(standard.L), -1).any(axis=2)
+        cells = np.asarray(cells.reshape(shape[0], len(standard.L), -1).any(axis=2))
     if standard.L is not None or not standard.entrywise:
         cells = np.repeat(cells, np.diff(standard.starts), axis=-1)
     return cells.reshape(-1, shape[1])

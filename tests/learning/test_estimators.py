@@ -66,3 +66,13 @@ def test_two_dask_workers_give_the_local_result(rng):
             remote = fast.solve(problem)
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
     assert (remote.coef == local.coef).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_default_tol_has_a_margin_on_samples_far_from_the_origin(seed):
+    """As in `check_fit_idempotent`. λ is tiny beside such samples, so their residuals are poor dual points."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(loc=100, size=(100, 2)), rng.integers(2, size=80)
+    classifier = BlockSparseClassifier()
+    problem = Problem(X[:80].T, X[80:].T, blocks=y, groups=1, lam=classifier.lam)
+    assert fast.solve(problem, tol=classifier.tol / 100).gap <= 1e-12
