@@ -13,7 +13,7 @@ from bgsc.fast._objective import objective_at, residual
 from bgsc.fast._reduction import Reduction
 from bgsc.fast._rows import Rows
 from bgsc.fast._splitting import splitting
-from bgsc.fast._standard import Batch, Standard, each, inner
+from bgsc.fast._standard import Batch, Standard, each, inner, times
 from bgsc.fast._twofold import Twofold, rounded
 
 FAR = 1e6  # standard coefficients past this make a worse start than zero
@@ -36,53 +36,73 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     """X and `init` are groups × signals × columns."""
     lam, remainder = reduction.lam, reduction.remainder(X)
     standard, rows, inside, outside = _choose_rows(reduction, remainder, limits.tol)
-    if standard is None or not standard.A.size:
-        C = reduction.to_user(np.zeros((*X.shape[:2], reduction.width)), X)
-        objective = objective_at(reduction.problem, lam, C, X)
-        return Answer(C, rounded(remainder) * bool(lam), objective, np.zeros(len(X)), np.zeros(len(X), dtype=int))
-
-    size = np.sqrt(inner(inside, inside))
-    size[size == 0] = 1
     eps = np.sqrt(np.maximum(reduction.max_residual**2 - inner(outside, outside), 0))
-    batch = Batch(inside / each(size), lam / (size * reduction.scale), eps / size)
+    if standard is None or not standard.A.size:
+        Y, zeros = np.zeros((*X.shape[:2], reduction.width)), np.zeros(len(X))
+        answer = Answer(Y, rounded(remainder) * bool(lam), zeros, zeros, zeros.astype(int))
+    else:
+        answer = _solve_standard(reduction, standard, inside, eps, remainder, init, limits)
+        if rows is not None:
+            answer = _in_user_rows(answer, rows, outside, lam, eps)
+    C = reduction.to_user(answer.C, X)
+
+    objective, gap = answer.objective, answer.gap
+    if reduction.cancels or standard is None or (rows is not None and isinstance(rows.basis, Twofold)):
+        objective = objective_at(reduction.problem, lam, C, X)
+        if not lam:  # Nearly dependent atoms can need coefficients so large that, once rounded, they no longer fit.
+            violation = _misfit_in_range(reduction, rows, C, X) - eps
+            gap = np.maximum(gap, violation * reciprocal(np.sqrt(inner(X, X))))
+    return answer._replace(C=C, objective=objective, gap=gap)
+
+
+def _solve_standard(
+    reduction: Reduction,
+    standard: Standard,
+    X: np.ndarray,
+    eps: np.ndarray,
+    remainder: np.ndarray | Twofold,
+    init: np.ndarray | None,
+    limits: Limits,
+) -> Answer:
+    """In the standard form's rows and coefficients, and in the user's units."""
+    size = np.sqrt(inner(X, X))
+    margin = least_margin(limits.tol)
+    near_bound = np.abs(size - eps) < margin * size
+    size[size == 0] = 1
+    batch = Batch(
+        X / each(size), reduction.lam / (size * reduction.scale), np.where(near_bound, 1 - margin, eps / size)
+    )
+    ledger = Ledger(standard, batch, limits)
     start = None if init is None else _start(reduction, init, size)
-    near = np.flatnonzero(inside.any(axis=(1, 2)) & (np.abs(1 - batch.eps) < least_margin(limits.tol)))
-    surpluses = {g: surplus_of(remainder[g], reduction.max_residual) / size[g] ** 2 for g in near.tolist()}
-    ledger = _iterate(standard, batch, start, limits, surpluses)
+    for method in METHODS:
+        if ledger.unfinished().any():
+            method(ledger, start)
+    for group in np.flatnonzero(near_bound).tolist():
+        shrink_to_bound(ledger, group, surplus_of(remainder[group], reduction.max_residual) / size[group] ** 2)
 
     Y, Theta, _, primal, gap = ledger.best
-    unit = (lam or 1) / reduction.scale
+    unit = (reduction.lam or 1) / reduction.scale
     Y *= each(size)
     Theta *= unit
-    iterations = limits.max_iter - ledger.iterations_left
-    answer = Answer(reduction.to_user(Y, X), Theta, primal * size * unit, gap, iterations)
-    if rows is not None and lam:
-        answer = _penalised_in_user_rows(answer, rows, outside)
-    elif rows is not None:
-        answer = _constrained_in_user_rows(answer, rows, outside, eps, reduction.D, X)
-    if reduction.cancels or (lam and rows is not None):
-        answer = answer._replace(objective=objective_at(reduction.problem, lam, answer.C, X))
-    return answer
+    return Answer(Y, Theta, primal * size * unit, gap, limits.max_iter - ledger.iterations_left)
 
 
-def _penalised_in_user_rows(answer: Answer, rows: Rows, outside: np.ndarray) -> Answer:
-    """The part of X that no block reaches adds the same to the primal and to the dual."""
-    objective = answer.objective + inner(outside, outside) / 2
+def _in_user_rows(answer: Answer, rows: Rows, outside: np.ndarray, lam: float, eps: np.ndarray) -> Answer:
+    """Account for the part of X that no block reaches."""
+    Theta = rows.restore(answer.Theta)
+    if not lam:  # It counts against ε.
+        return answer._replace(Theta=Theta + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps)))
+    objective = answer.objective + inner(outside, outside) / 2  # It adds the same to the primal and to the dual.
     share = np.where(answer.objective > 0, answer.objective * reciprocal(objective), 1)
-    return answer._replace(Theta=rows.restore(answer.Theta) + outside, objective=objective, gap=answer.gap * share)
+    return answer._replace(Theta=Theta + outside, objective=objective, gap=answer.gap * share)
 
 
-def _constrained_in_user_rows(
-    answer: Answer, rows: Rows, outside: np.ndarray, eps: np.ndarray, D: np.ndarray, X: np.ndarray
-) -> Answer:
-    """The part of X that no block reaches counts against ε, and the dual point has to account for it."""
-    Theta, gap = answer.Theta, answer.gap
-    Theta = rows.restore(Theta) + outside * each(np.sqrt(inner(Theta, Theta)) * reciprocal(eps))
-    if isinstance(rows.basis, Twofold):
-        # Nearly dependent atoms can need coefficients so large that, once rounded, they no longer fit.
-        misfit = rows.split(residual(D, answer.C, X))[0]
-        gap = np.maximum(gap, (np.sqrt(inner(misfit, misfit)) - eps) * reciprocal(np.sqrt(inner(X, X))))
-    return answer._replace(Theta=Theta, gap=gap)
+def _misfit_in_range(reduction: Reduction, rows: Rows | None, C: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """‖X − DC‖ for each group, less the part that no coefficients could remove."""
+    R = residual(reduction.D, C, X).high
+    bases = [rounded(part.basis) for part in (rows, reduction.free) if part is not None]
+    inside = times(R, np.hstack([np.zeros((R.shape[2], 0)), *bases]))
+    return np.sqrt(inner(inside, inside))
 
 
 def _choose_rows(
@@ -91,24 +111,12 @@ def _choose_rows(
     """The standard form, its rows unless they are the user's, and the parts of X inside and outside them."""
     # In the exact and bounded forms λ is 0, which counts as small.
     largest = np.sqrt(inner(rounded(X), rounded(X)).max()) or 1
-    if reduction.standard is None or not is_small_lam(reduction.lam / (largest * reduction.scale), tol):
+    if reduction.standard is None:
+        return None, None, rounded(X)[..., :0], rounded(X)
+    if not is_small_lam(reduction.lam / (largest * reduction.scale), tol):
         return reduction.standard, None, rounded(X), rounded(X)[..., :0]
     rows, standard = reduction.rotated()
     return standard, rows, *rows.split(X)
-
-
-def _iterate(
-    standard: Standard, batch: Batch, start: np.ndarray | None, limits: Limits, surpluses: dict[int, float]
-) -> Ledger:
-    """Run the methods in turn. `surpluses` has the groups whose ε is too near ‖X‖ for them."""
-    batch.eps[list(surpluses)] = 1 - least_margin(limits.tol)
-    ledger = Ledger(standard, batch, limits)
-    for method in METHODS:
-        if ledger.unfinished().any():
-            method(ledger, start)
-    for group, surplus in surpluses.items():
-        shrink_to_bound(ledger, group, surplus)
-    return ledger
 
 
 def _start(reduction: Reduction, init: np.ndarray, size: np.ndarray) -> np.ndarray:

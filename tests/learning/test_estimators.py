@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 from sklearn.decomposition import SparseCoder
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 from sklearn.svm import LinearSVC
@@ -70,9 +70,12 @@ def test_two_dask_workers_give_the_local_result(rng):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_default_tol_has_a_margin_on_samples_far_from_the_origin(seed):
-    """As in `check_fit_idempotent`. λ is tiny beside such samples, so their residuals are poor dual points."""
-    rng = np.random.default_rng(seed)
-    X, y = rng.normal(loc=100, size=(100, 2)), rng.integers(2, size=80)
-    classifier = BlockSparseClassifier()
-    problem = Problem(X[:80].T, X[80:].T, blocks=y, groups=1, lam=classifier.lam)
-    assert fast.solve(problem, tol=classifier.tol / 100).gap <= 1e-12
+    """The data of `check_fit_idempotent`, with other last bits. Beside it λ is tiny, so residuals are poor duals."""
+    source = np.random.RandomState(0)
+    X, y = source.normal(loc=100, size=(100, 2)), source.randint(2, size=100)
+    train, test = next(ShuffleSplit(test_size=0.2, random_state=source).split(X))
+    X += np.spacing(X) * np.random.default_rng(seed).integers(-2, 3, X.shape)
+    classifier = BlockSparseClassifier().fit(X[train], y[train])
+    predicted = classifier.predict(X[test])
+    # A miss of tol is a warning, which is an error here.
+    assert (classifier.set_params(tol=classifier.tol / 100).predict(X[test]) == predicted).all()
