@@ -46,7 +46,7 @@ class Bounds:
         return (max(self.upper - self.lower, 0) + 2 * error) / (self.upper + constant)
 
     def underflows(self, constant: float = 0) -> bool:
-        return self.upper + constant < LEAST_OBJECTIVE
+        return bool(self.upper + constant < LEAST_OBJECTIVE)
 
     def update_upper(self, Y: np.ndarray) -> None:
         """Keep Y if it is the best yet, once it is moved to a feasible point nearby."""

@@ -35,7 +35,7 @@ class DoubleDouble:
         balanced = np.where(sizes > 0, balance, 0)[:, None]
         right, right_rests = _slices(other.high * balanced, bits, axis=0)
 
-        exact = [sum(left[i] @ right[order - i] for i in range(order + 1)) for order in range(SLICES)]
+        exact: list = [sum(left[i] @ right[order - i] for i in range(order + 1)) for order in range(SLICES)]
         rest = sum(left[i] @ right_rests[SLICES - i] for i in range(SLICES)) + left_rests[SLICES] @ right_rests[0]
         return _sum(exact, rest + self.high @ other.low + self.low @ other.high)
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from bgsc import ConvergenceError, InfeasibleError, Problem, reference
+from bgsc._precision import DOUBLE
+from bgsc.reference._span import Span
 from bgsc.verification import prove
 
 TOL = 1e-8
@@ -53,9 +55,9 @@ def test_large_atoms_are_active_on_a_tiny_share_of_the_penalty(solve):
 
 
 def test_an_unpenalised_block_that_is_not_used_is_exactly_zero(solve):
-    D = [[3, 1], [3, 2], [0, 7]]
-    solution = solve(Problem(D, [1e12, 1e12, 0], blocks=1, weights=[0, 0], lam=1))
-    assert (solution.coef.tolist(), solution.active_blocks[:, 0].tolist()) == ([1e12 / 3, 0], [True, False])
+    D = np.array([[3, 1], [7, 2], [11, -1], [0, 7]])
+    solution = solve(Problem(D, D[:, 0] * np.pi * 1e12, blocks=1, weights=[0, 0], lam=1))
+    assert (solution.coef[1], solution.active_blocks[:, 0].tolist()) == (0, [True, False])
 
 
 def test_an_objective_that_underflows_is_refused(solve):
@@ -127,6 +129,20 @@ def test_an_ill_conditioned_block(solve, rng, options):
     D[:, 1] = D[:, 0] + 2.0**-36 * D[:, 1]
     Theta = solve(problem.replace(D=D)).dual  # Unlike the coefficients, it can be rounded at no cost.
     assert x @ Theta - Theta @ Theta / 2 == pytest.approx(solve(problem).objective, rel=2 * TOL)
+
+
+def test_the_basis_of_an_ill_conditioned_block_is_orthonormal(rng):
+    D = rng.normal(size=(7, 3)) * [1, 1e-6, 1e-12] @ rng.normal(size=(3, 3))
+    U = Span(D, DOUBLE).basis.high
+    np.testing.assert_allclose(U.T @ U, np.eye(3), rtol=0, atol=1e-13)
+
+
+def test_rows_that_are_nearly_dependent(solve, rng):
+    """Adding one equation to another, without rounding, does not change the exact form."""
+    rows = rng.integers(-99, 99, (3, 9)).astype(float)
+    optimum = solve(Problem(rows[:, 1:], rows[:, 0], blocks=2)).objective
+    rows[1] = rows[0] + 2.0**-38 * rows[1]
+    assert solve(Problem(rows[:, 1:], rows[:, 0], blocks=2)).objective == pytest.approx(optimum, rel=2 * TOL)
 
 
 @pytest.mark.parametrize("single", ["D", "X"])
