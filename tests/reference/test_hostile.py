@@ -56,7 +56,7 @@ def test_large_atoms_are_active_on_a_tiny_share_of_the_penalty(solve):
 
 def test_an_unpenalised_block_that_is_not_used_is_exactly_zero(solve):
     D = np.array([[3, 1], [7, 2], [11, -1], [0, 7]])
-    solution = solve(Problem(D, D[:, 0] * np.pi * 1e12, blocks=1, weights=[0, 0], lam=1))
+    solution = solve(Problem(D, D[:, 0] * 1e12 / 13, blocks=1, weights=[0, 0], lam=1))
     assert (solution.coef[1], solution.active_blocks[:, 0].tolist()) == (0, [True, False])
 
 
