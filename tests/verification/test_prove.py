@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
 
-from bgsc import InputError, Problem, fast, reference
+from bgsc import InputError, Problem, Solution, fast, reference
 from bgsc.verification import check_proof, prove
 from bgsc.verification._proofs import RationalProblem, decide, is_small, rational
 from bgsc.verification._proofs._rational import floats
+from bgsc.verification._proofs._span import PRIME
 
 
 def checked(problem, coef, **options):
@@ -43,6 +44,9 @@ KNOWN = {
     "exact offset, dearer atom": (EXACT_OFFSET, [1e15, 1, 0], "fail"),
     "exact offset, cheap but not feasible": (EXACT_OFFSET, [1e15, 0, 0], "undecided"),
     "exact offset, optimal objective by chance": (EXACT_OFFSET, [1e15, 0, -0.5], "undecided"),
+    "exact offset, repair is too dear": (EXACT_OFFSET, [1e15, 1e-4, 0.4999], "undecided"),
+    "exact offset, just too cheap": (EXACT_OFFSET, [1e15, 0, 0.5 * (1 - 1.1e-6)], "undecided"),
+    "singular modulo the prime": (atoms([[2**31, 1], [-PRIME % 2**31, PRIME // 2**31 + 1]], [0, 1]), [0, 0], "fail"),
     "tiny objective": (atoms(TWO_ROWS, [1, 1], weights=[0, 1, 1], lam=1e-17), [1, 11, -5], "fail"),
     "tall float32": (TREND, [-1005, 0.5], "pass"),
     "tall float32, no trend": (TREND, [0, 0], "fail"),
@@ -105,6 +109,14 @@ def test_nothing_is_claimed_of_optima_that_differ():
     )
     assert null_space
     assert not null_space.zero_blocks.any()
+
+
+def test_a_dual_point_with_slack_does_not_hide_a_small_block():
+    problem = atoms(np.eye(2), [[0.2525] * 4, [3, 0, 0, 0]], groups="all", lam=1, p=np.inf)
+    coef, dual = np.array([[0] * 4, [2, 0, 0, 0]]), np.array([[0.2] * 4, [1, 0, 0, 0]])
+    proof = checked(problem, Solution(coef=coef, dual=dual, objective=0, gap=0, active_blocks=None), tol=0.01)
+    assert proof
+    assert not proof.zero_blocks.any()
 
 
 @pytest.mark.parametrize("p", [1, 1.5, 2, 3, np.inf])
