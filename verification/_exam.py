@@ -53,9 +53,15 @@ QUESTIONS = {
         _always("weights", weights=(0.02, 30, 0.05, 8, 100), lams=st.sampled_from([0.5, 0.2]))
     ),
     "weights": Question(_always("weights")),
+    # With noise, and more rows than atoms, the optimum is never zero, which no iterative solver could reach.
     "zero and infinite weights": Question(
         _always(
-            "weights", rows=range(12, 20), weights=(0, np.inf, 1, 2, 1, 0.5), n_blocks=range(2, 6), sizes=range(1, 4)
+            "weights",
+            rows=range(16, 24),
+            weights=(0, np.inf, 1, 2, 1, 0.5),
+            n_blocks=range(2, 6),
+            sizes=range(1, 4),
+            signals=("noise", "planted and noise"),
         )
     ),
     "the reconstructed penalty": Question(_always("reconstructed")),

@@ -110,3 +110,9 @@ def test_a_program_that_hangs(check):
     report = check(program("import time; time.sleep(1000)", timeout=0.2))
     assert len(report.failures) == len(report.checks)
     assert "did not finish" in report.failures[0].detail
+
+
+def test_no_check_asks_for_an_optimum_of_zero():
+    """Only an answer that is right to its last bits would pass there, and an iterative solver's never is."""
+    report = check_solver(lambda problem: fast.solve(problem).coef * (1 + 1e-12), supports={"weights"}, cases=25)
+    assert report, str(report)

@@ -67,12 +67,9 @@ def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, 
     if decision.better is None:
         return replace(decided, verdict="pass", reason=passed(gap), better=None)
     better[:, signals] = decision.better
-    g, bounds = next(
-        pair for pair in zip(np.flatnonzero(groups), decision.bounds, strict=True) if pair[1].verdict() == "fail"
-    )
-    return replace(
-        decided, verdict="fail", reason=reason(g, bounds), better=better.reshape(-1, *certificate.dual.shape[1:])
-    )
+    place = [bounds.verdict() for bounds in decision.bounds].index("fail")
+    why = reason(int(np.flatnonzero(groups)[place]), decision.bounds[place])
+    return replace(decided, verdict="fail", reason=why, better=better.reshape(-1, *certificate.dual.shape[1:]))
 
 
 def _fits_as_given(judgement: Judgement, gap: float) -> np.ndarray:

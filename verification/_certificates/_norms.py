@@ -16,7 +16,7 @@ def conjugate(p: float) -> float:
     return p / (p - 1)
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
     """top/bottom, and zero where bottom is."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
 

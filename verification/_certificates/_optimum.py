@@ -20,7 +20,7 @@ class Optimum:
         self.cut = cut = CutProblem(problem, multiple)
         self.constraint = None if problem.lam else Constraint(cut)
         self.dual = Dual(cut, self.constraint)
-        self.repair = self.constraint and Repair(self.constraint)
+        self.repair = Repair(self.constraint) if self.constraint else None
         self.Theta = np.zeros(cut.X.shape)
         self.lower = np.zeros(cut.groups.count)
         self.best = np.zeros((cut.D.shape[1], cut.X.shape[1]))

@@ -39,8 +39,8 @@ class Repair:
         is_feasible = (misfit <= allowance)[self.groups.labels]
         if is_feasible.all():
             return point
-        step = self.preimage(R)
-        return point + Ball(np.where(is_feasible, 0, step.centre), np.where(is_feasible, 0, step.radius))
+        rest = self.preimage(R)
+        return point + Ball(np.where(is_feasible, 0, rest.centre), np.where(is_feasible, 0, rest.radius))
 
     def preimage(self, R: Ball) -> Ball:
         """A ball around a step Δ with ΠDΔ = ΠR. With Δ = Gy, that is the nearly trivial system (PᵀDG)y = PᵀR."""

@@ -41,7 +41,7 @@ class Subspace:
         self.rank = T.shape[1]
         self.distance = distance_from_identity(spanning.T @ spanning)
         if self.distance > ORTHONORMAL:
-            R = np.linalg.qr(spanning.centre, mode="r")
+            R = np.linalg.qr(spanning.centre).R
             correction = np.linalg.pinv(R, rtol=0) * np.sign(R.diagonal())  # triangular, so the order is kept
             self.basis = spanning @ correction
             self.coefficients = T @ correction
