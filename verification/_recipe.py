@@ -69,7 +69,8 @@ def problems(draw: st.DrawFn, recipe: Recipe, supports: frozenset[str]) -> Probl
         return draw(st.sampled_from([word for word in menu if word in recipe.always] or menu))
 
     D, blocks = draw(dictionaries(recipe, supports))
-    rng, form = draw(GENERATORS), one_of("penalised", "bounded", "exact")
+    (rng,) = draw(GENERATORS).spawn(1)  # Hypothesis likes to repeat a seed, which would make the noise an atom.
+    form = one_of("penalised", "bounded", "exact")
     p = draw(st.sampled_from({"": [2.0], "p1": [1.0], "any-p": [np.inf, 1.5, np.pi]}[one_of("", "p1", "any-p")]))
     reconstructed, weights = bool(one_of("", "reconstructed")), np.ones(blocks.max() + 1)
     if one_of("", "weights"):
