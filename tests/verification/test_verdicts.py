@@ -84,6 +84,14 @@ def test_a_regression_with_an_offset_needs_no_exact_arithmetic(solve, rng, offse
     assert right.objective == pytest.approx(solve(problem.replace(X=x)).objective, rel=1e-5)
 
 
+@pytest.mark.parametrize(("offset", "lam"), [(1e9, 5), (0, 1e-14)], ids=["a column of timestamps", "a tiny lambda"])
+def test_a_dual_constraint_near_the_rounding_of_the_residual(rng, offset, lam):
+    D = np.column_stack([np.ones(300), offset + rng.normal(size=300), rng.normal(size=(300, 9))])
+    problem = Problem(D, D[:, 1] - offset + rng.normal(size=300), blocks=1, weights=[0] + [1] * 10, lam=lam)
+    certificate = certify(problem, fast.solve(problem).coef)
+    assert (certificate.verdict, certificate.evidence, certificate.caveats) == ("pass", "floating", ())
+
+
 def test_unpenalised_blocks_that_are_nearly_dependent():
     problem = Problem(single([[1, 1], [0, 1e-7]]), [0, 1], blocks=1, weights=[0, 0], lam=1)
     cut = certify(problem, [0, 0])

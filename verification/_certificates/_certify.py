@@ -74,6 +74,8 @@ def _try_witnesses(judgement: Judgement, C: np.ndarray, Theta: np.ndarray) -> No
         optimum.update_lower(Theta)
     if judgement.is_open().any():
         optimum.update_lower(optimum.dual.trimmed(Theta))
+    if judgement.is_open().any():
+        optimum.update_lower_by_relaxing(Theta, judgement.tol)
 
 
 def _holds_for_nearby_cuts(judgement: Judgement, verdict: Certificate) -> bool:

@@ -85,7 +85,9 @@ class Constraint:
 
     def _measure_outside(self, span: Subspace, svd: UnitSVD) -> None:
         cut = self.cut
-        self.outside = cut.outside(span, slice(None))
+        C = span.least_squares(cut.X)
+        R = cut.residual(cut.X, C)
+        self.outside = R - span.project(R)
         distance = cut.groups.norms(self.outside)
         least = down(np.sqrt(down(np.fmax(self.eps - distance.upper, 0) * (self.eps + distance.upper), 4)))
         most = up(np.sqrt(np.fmax(self.eps - distance.lower, 0)) * np.sqrt(self.eps + distance.lower), 6)
@@ -98,7 +100,7 @@ class Constraint:
         # Rounding X, or the atoms that it is built from, moves it as far as it would move one more atom.
         precision = max(cut.problem._precision, cut.problem._signal_precision)
         unit_rounding = max(NEARBY) * threshold(len(cut.X), len(svd.V), svd.S.max(initial=0), precision)
-        terms = cut.groups.estimate(svd.norms[:, None] * span.least_squares(cut.X)) + cut.groups.estimate(cut.X)
+        terms = cut.groups.estimate(svd.norms[:, None] * C) + cut.groups.estimate(cut.X)
         self.is_infeasible = distance.lower > self.eps + unit_rounding * terms
 
     def misfit_above(self, R: Ball) -> np.ndarray:

@@ -8,7 +8,7 @@ from bgsc import Problem
 from bgsc._partition import members
 from bgsc.verification._certificates._balls import Ball, Operand, product, residual
 from bgsc.verification._certificates._norms import Bounds, Groups
-from bgsc.verification._certificates._spans import CutBlock, Subspace
+from bgsc.verification._certificates._spans import CutBlock
 
 
 class CutProblem:
@@ -94,17 +94,19 @@ class CutProblem:
         """The objective, from ‖X − DC‖ and Ω(C)."""
         return penalty if self.problem.lam is None else misfit * misfit * 0.5 + penalty * self.problem.lam
 
-    def outside(self, span: Subspace, atoms: np.ndarray | slice) -> Ball:
-        """The part of X outside a span of these atoms. The fit comes off first, so an offset costs no digits."""
-        C = np.zeros((self.D.shape[1], self.X.shape[1]))
-        C[atoms] = span.least_squares(self.X)
-        R = self.residual(self.X, C)
-        return R - span.project(R)
+    def less_unpenalised(self, M: np.ndarray) -> Ball:
+        """M, less a combination of the cut unpenalised atoms that is nearly its least-squares fit."""
+        if self.free is None:
+            return Ball.exact(M)
+        C = self.free.span.least_squares(M)
+        R = residual(M, self.free.D, C)
+        return R + self.free.removed @ C if self.free.is_changed else R
 
     @cached_property
     def signal(self) -> Ball:
-        """The part of X that the unpenalised blocks leave."""
-        return self.outside(self.free.span, self.free.atoms) if self.free else Ball.exact(self.X)
+        """The part of X outside the unpenalised span. The fit comes off first, so that an offset costs no digits."""
+        R = self.less_unpenalised(self.X)
+        return R - self.free.span.project(R) if self.free else R
 
 
 def starts_of(sizes: list[int]) -> np.ndarray:

@@ -71,16 +71,31 @@ class Dual:
         return projected
 
     def scores(self, Theta: Ball, matter_above: np.ndarray) -> np.ndarray:
-        """Upper bounds on N_b(Θ)/w_b, penalised blocks × groups. Those below `matter_above` may be loose."""
+        """Upper bounds on N_b(Θ)/w_b, penalised blocks × groups, for a Θ that is off the unpenalised span.
+
+        Those below `matter_above` may be loose.
+        """
         cut = self.cut
         if not cut.reconstructed:
-            norms = self.groups.norms_above(product(cut.D[:, cut.penalised].T, Theta), self.q, cut.starts)
+            norms = self.groups.norms_above(self._correlations(Theta), self.q, cut.starts)
         elif self.q == 2:
             bases, starts, stretches = self._joined_bases
             norms = up(self.groups.norms_above(bases.T @ Theta, 2, starts) * stretches)
         else:
             norms = self._representer_norms(Theta, matter_above * cut.weights)
         return np.where(norms == 0, 0, np.nextafter(norms / cut.weights, np.inf))
+
+    def _correlations(self, Theta: Ball) -> Ball:
+        """DᵀΘ for the penalised atoms."""
+        if self.cut.free is None:
+            return product(self.cut.D[:, self.cut.penalised].T, Theta)
+        atoms = self._atoms_less_unpenalised.T
+        return product(atoms.centre, Theta) + Ball(0 * atoms.centre, atoms.radius) @ Theta
+
+    @cached_property
+    def _atoms_less_unpenalised(self) -> Ball:
+        """Θ does not see an atom's part in the unpenalised span, but a large one would multiply the radius of Θ."""
+        return self.cut.less_unpenalised(self.cut.D[:, self.cut.penalised])
 
     @cached_property
     def _joined_bases(self) -> tuple[Ball, np.ndarray, np.ndarray]:

@@ -36,7 +36,25 @@ class Optimum:
         return range_is_clear and all(block.is_clear for block in self.cut.cut_blocks)
 
     def update_lower(self, Theta: np.ndarray) -> None:
-        Theta, lower = self.dual.lower_bound(Theta)
+        self._keep_dual(*self.dual.lower_bound(Theta))
+
+    def update_lower_by_relaxing(self, Theta: np.ndarray, tol: float) -> None:
+        """Take the blocks that are used almost for free to be unpenalised, which can only lower the optimum.
+
+        Their dual constraints may be tighter than Θ's own rounding, and no scaling of Θ meets those.
+        """
+        cut = self.cut
+        penalties = cut.block_norms(self.best).estimate() * cut.weights * (cut.problem.lam or 1)
+        is_cheap = penalties.any(axis=1) & (penalties <= tol / 2 * self.upper / len(penalties)).all(axis=1)
+        if not is_cheap.any() or self.constraint or cut.changed:
+            return
+        weights = cut.problem.weights.copy()
+        weights[cut.labels[is_cheap]] = 0
+        relaxed = CutProblem(cut.problem.replace(weights=weights), cut.multiple)
+        if not relaxed.changed:  # A cut would restrict it again.
+            self._keep_dual(*Dual(relaxed, None).lower_bound(Theta))
+
+    def _keep_dual(self, Theta: np.ndarray, lower: np.ndarray) -> None:
         is_higher = lower > self.lower
         self.Theta = np.where(is_higher[self.cut.groups.labels], Theta, self.Theta)
         self.lower = np.where(is_higher, lower, self.lower)
