@@ -39,7 +39,7 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     eps = np.sqrt(np.maximum(reduction.max_residual**2 - inner(outside, outside), 0))
     if standard is None or not standard.A.size:
         Y, zeros = np.zeros((*X.shape[:2], reduction.width)), np.zeros(len(X))
-        answer = Answer(Y, rounded(remainder) * bool(lam), zeros, zeros, zeros.astype(int))
+        answer = Answer(Y, outside * bool(lam), inner(outside, outside) / 2 * bool(lam), zeros, zeros.astype(int))
     else:
         answer = _solve_standard(reduction, standard, inside, eps, remainder, init, limits)
         if rows is not None:
@@ -47,7 +47,7 @@ def solve_batch(reduction: Reduction, X: np.ndarray, init: np.ndarray | None, li
     C = reduction.to_user(answer.C, X)
 
     objective, gap = answer.objective, answer.gap
-    if reduction.cancels or standard is None or (rows is not None and isinstance(rows.basis, Twofold)):
+    if reduction.cancels or (rows is not None and isinstance(rows.basis, Twofold)):
         objective = objective_at(reduction.problem, lam, C, X)
         if not lam:  # Nearly dependent atoms can need coefficients so large that, once rounded, they no longer fit.
             violation = _misfit_in_range(reduction, rows, C, X) - eps

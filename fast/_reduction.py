@@ -96,7 +96,11 @@ class Reduction:
             at += width
         if self.free:
             left = residual(self.D, C, X).reshape(-1, len(self.D))
-            C[..., self.free.atoms] = self.free.fit(left)[0].reshape(*Y.shape[:2], -1)
+            alone = np.repeat(~C.any(axis=(1, 2)), C.shape[1])
+            free = np.empty((len(alone), len(self.free.atoms)))
+            free[alone] = self.free.fit_entrywise(left[alone])[0]
+            free[~alone] = self.free.fit(left[~alone])[0]
+            C[..., self.free.atoms] = free.reshape(*Y.shape[:2], -1)
         return C
 
     def from_user(self, C: np.ndarray) -> np.ndarray:

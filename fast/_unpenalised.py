@@ -3,6 +3,7 @@
 import numpy as np
 
 from bgsc._precision import DOUBLE
+from bgsc.fast._factor import reciprocal
 from bgsc.fast._rank import cut_blocks
 from bgsc.fast._twofold import Twofold, twofold
 
@@ -36,16 +37,31 @@ class Unpenalised:
             residual = self._residual(X, C)
         return C, residual.high
 
+    def fit_entrywise(self, X: Twofold) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients, and whether each signal is met to the last places of every entry.
+
+        Least squares spreads the rounding of large entries onto small ones, so a near miss is tried again weighted.
+        """
+        C, residual = self.fit(X)
+        allowed = LAST_PLACES * DOUBLE * (np.abs(X.high) + np.abs(C) @ np.abs(self.D).T)
+        met = (np.abs(residual) <= allowed).all(axis=1)
+        near = np.linalg.norm(residual, axis=1) <= np.linalg.norm(allowed, axis=1)
+        for i in np.flatnonzero(near & ~met):
+            weights = reciprocal(allowed[i])
+            step = np.linalg.lstsq(self.basis.high * weights[:, None], residual[i] * weights)[0]
+            weighted = C[i : i + 1] + self.T @ step
+            if (np.abs(self._residual(X[i : i + 1], weighted).high) <= allowed[i]).all():
+                C[i], met[i] = weighted[0], True
+        return C, met
+
     def remainder(self, X: np.ndarray) -> Twofold:
         """What each group (groups × signals × rows) leaves for the penalised blocks.
 
         That is nothing if the unpenalised atoms fit every entry to its last places: the rest is the rounding of X.
         """
         signals = twofold(X.reshape(-1, X.shape[2]))
-        C, residual = self.fit(signals)
-        last_places = LAST_PLACES * DOUBLE * (np.abs(signals.high) + np.abs(C) @ np.abs(self.D).T)
-        misfit = (np.abs(residual) > last_places).reshape(len(X), -1).any(axis=1)
-        return self.project_off(signals).reshape(*X.shape) * (1.0 * misfit[:, None, None])
+        met = self.fit_entrywise(signals)[1].reshape(len(X), -1).all(axis=1)
+        return self.project_off(signals).reshape(*X.shape) * np.where(met, 0.0, 1.0)[:, None, None]
 
     def _residual(self, X: Twofold, C: np.ndarray) -> Twofold:
         return X - twofold(C) @ self.D.T

@@ -124,6 +124,14 @@ def test_hostile_problems(kind, p):
         assert certificate, f"seed {seed}: {certificate.reason}"
 
 
+@pytest.mark.parametrize(("kind", "seed"), [("dependent", 302), ("zero_optimum", 249)])
+def test_the_rounding_of_large_entries_is_not_spread_onto_small_ones(kind, seed):
+    problem = hostile.problem(kind, np.random.default_rng(seed)).replace(p=2)
+    solution = fast.solve(problem)
+    assert not solution.active_blocks[problem.weights > 0].any()
+    assert certify(problem, solution)
+
+
 def test_coefficients_too_large_to_fit_once_rounded_are_not_returned():
     D = np.array([[0.3, 0.3 + 1e-13], [0.7, 0.7 - 2e-13]])
     with pytest.raises(ConvergenceError, match="Rounding"):
