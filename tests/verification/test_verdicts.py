@@ -110,6 +110,11 @@ def test_an_answer_that_is_right_as_given_passes_whatever_the_cut():
     assert said.RANGE_CUT in cut.caveats
 
 
+def test_a_nearly_feasible_answer_with_the_right_objective_by_chance():
+    problem = Problem([[1, 1], [0, 2**-30]], [1, 5 * 2**-30], blocks=1)
+    assert (certify(problem, [-4, 5]).verdict, certify(problem, [5, -4]).verdict) == ("pass", "undecided")
+
+
 def test_cancellation():
     problem = Problem(TWINS, [1, 1], blocks=1, weights=[0, 0] + [1] * 998)
     assert certify(problem, np.pad([3e9 + 1.001, -3e9, 1], (0, 997))).verdict == "fail"

@@ -16,6 +16,7 @@ class Judgement:
         value: Bounds on its objective, with the user's own D.
         cut_value: The same with the cut blocks.
         repaired: An upper bound on its objective once it is made feasible.
+        is_near_repair: Where that moves it by at most √tol. If not, the two objectives can agree only by chance.
         excess: By how much its residual exceeds the constraint, at least.
         violation: The same at most, relative to ‖X‖.
         is_optimal_nearby: Where it is optimal for a signal within a few ulps of X.
@@ -40,8 +41,11 @@ class Judgement:
             self.violation = _at_most(misfit.upper - constraint.eps, size.lower)
             self.breaks_constraint = _exceeds(self.excess, size.upper, tol)
             self.is_infeasible = constraint.is_infeasible
+        self.is_near_repair = np.ones(groups.count, dtype=bool)
         if constraint or self.uses_excluded.any():
-            self.repaired = optimum.update_upper(C)
+            point, self.repaired = optimum.made_feasible(C)
+            optimum.keep(point.centre, self.repaired)
+            self.is_near_repair = cut.penalty(point - C).upper <= np.sqrt(tol) * self.repaired
         else:
             self.repaired = np.maximum(self.value.upper, self.cut_value.upper)
             optimum.keep(C, self.repaired)
@@ -54,7 +58,7 @@ class Judgement:
         highest = np.maximum(np.maximum(self.value.upper, self.cut_value.upper), self.repaired)
         lowest = np.minimum(self.optimum.lower, self.cut_value.lower)
         gaps = np.maximum(_at_most(highest - lowest, highest), self.violation)
-        return np.where(self.uses_excluded | self.is_infeasible, np.inf, gaps)
+        return np.where(self.uses_excluded | self.is_infeasible | ~self.is_near_repair, np.inf, gaps)
 
     def is_beaten(self, as_given: bool) -> np.ndarray:
         """Where a feasible point is better by more than tol."""

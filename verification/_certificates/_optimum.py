@@ -7,6 +7,7 @@ import numpy as np
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution
 from bgsc._precision import as_given
+from bgsc.verification._certificates._balls import Ball
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual
@@ -59,20 +60,20 @@ class Optimum:
         self.Theta = np.where(is_higher[self.cut.groups.labels], Theta, self.Theta)
         self.lower = np.where(is_higher, lower, self.lower)
 
-    def update_upper(self, C: np.ndarray) -> np.ndarray:
-        """Returns an upper bound on the objective of C once it is feasible, with the cut blocks and with the user's."""
+    def update_upper(self, C: np.ndarray) -> None:
+        point, upper = self.made_feasible(C)
+        self.keep(point.centre, upper)
+
+    def made_feasible(self, C: np.ndarray) -> tuple[Ball, np.ndarray]:
+        """A ball around a feasible point near C, and a bound on its objective with the blocks cut and as given."""
         cut = self.cut
         C = np.where(cut.excluded[:, None], 0, C)
         versions = (False, True) if cut.changed else (False,)
         if self.repair is None:
-            upper = np.max([cut.objective(C, as_given).upper for as_given in versions], axis=0)
-        else:
-            point = self.repair(C)
-            upper = np.max([cut.penalty(point, as_given).upper for as_given in versions], axis=0)
-            upper[cut.groups.any(~np.isfinite(point.radius))] = np.inf
-            C = point.centre
-        self.keep(C, upper)
-        return upper
+            return Ball.exact(C), np.max([cut.objective(C, as_given).upper for as_given in versions], axis=0)
+        point = self.repair(C)
+        upper = np.max([cut.penalty(point, as_given).upper for as_given in versions], axis=0)
+        return point, np.where(cut.groups.any(~np.isfinite(point.radius)), np.inf, upper)
 
     def keep(self, C: np.ndarray, upper: np.ndarray) -> None:
         """Keep a feasible point in the groups where it is the best yet."""
