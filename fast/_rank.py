@@ -77,7 +77,7 @@ def _least_norm(stack: np.ndarray, T: np.ndarray, row_space: np.ndarray, kept: n
     """T projected onto the kept columns of `row_space`, in each block where that changes D·T only by rounding."""
     order = np.argsort(~kept, axis=1, kind="stable")[:, None]
     Q = np.linalg.qr(np.take_along_axis(row_space, order, axis=2))[0]
-    Q *= np.take_along_axis(kept[:, None], order, axis=2) & stack.any(axis=1)[:, :, None]
+    Q *= np.take_along_axis(kept[:, None], order, axis=2) & stack.mT.any(axis=2, keepdims=True)
     moved = Q @ (Q.mT @ T)
     change = np.linalg.norm(stack @ (moved - T), axis=1)
     rounding = ROUNDING_UNITS * DOUBLE * np.linalg.norm(np.abs(stack) @ np.abs(T), axis=1)
