@@ -19,7 +19,7 @@ from bgsc.reference._span import Span
 
 LAST_PLACES = 2 * DOUBLE  # A fit this close to X, relative to each entry's terms, is exact for a neighbour of X.
 NEGLIGIBLE = 1e-13  # a change in the fit that no tolerance sees, relative to the part of X outside the unpenalised span
-OUT_OF_RANGE = 4  # by how many epsilons of its terms rounding may have put X outside the range of D
+OUT_OF_RANGE = 32  # by how many epsilons of its terms rounding may have put X outside the range of D
 NEARLY_FEASIBLE = 1e-3  # of ‖B‖². Up to there, taking ε from a residual's norm costs three digits of the optimum.
 
 
@@ -187,9 +187,9 @@ class PresolvedGroup:
         return np.sqrt(bound - self.least_residual) * np.sqrt(bound + self.least_residual), excess
 
     def feasible(self, tol: float) -> bool:
-        """Whether the constraint can be met, to `tol`·‖X‖ or to the rounding of D and X."""
+        """Whether the constraint can be met, to `tol` of what the unpenalised atoms leave, or to rounding."""
         problem = self.dictionary.problem
-        excess = self.least_residual - (problem.max_residual or 0) - tol * np.linalg.norm(self.X)
+        excess = self.least_residual - (problem.max_residual or 0) - tol * self.scale
         if problem.lam or excess <= 0:
             return True
         A, sizes = self.reduced.A, _rank.atom_norms(self.reduced.A.T)[:, None]

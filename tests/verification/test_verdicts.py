@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bgsc import ConvergenceError, IllPosedWarning, Problem, fast, reference
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, fast, reference
 from bgsc.verification import certify, prove
 from bgsc.verification._certificates import _certificate as said
 from bgsc.verification._certificates import _exact
@@ -90,6 +90,12 @@ def test_a_dual_constraint_near_the_rounding_of_the_residual(rng, offset, lam):
     problem = Problem(D, D[:, 1] - offset + rng.normal(size=300), blocks=1, weights=[0] + [1] * 10, lam=lam)
     certificate = certify(problem, fast.solve(problem).coef)
     assert (certificate.verdict, certificate.evidence, certificate.caveats) == ("pass", "floating", ())
+
+
+@SOLVERS
+def test_an_offset_does_not_hide_that_nothing_is_feasible(solve):
+    with pytest.raises(InfeasibleError, match="residual is 2"):
+        solve(Problem(np.eye(3, 2), [1e12, 1, 2], blocks=1, weights=[0, 1], max_residual=1))
 
 
 def test_unpenalised_blocks_that_are_nearly_dependent():

@@ -45,8 +45,13 @@ def optimal_nearby(cut: CutProblem, dual: Dual, C: np.ndarray, R: Ball) -> np.nd
 def _slack(cut: CutProblem) -> np.ndarray:
     """An entry's size counts the terms of the least-norm fit. The answer's own terms could be as large as it liked."""
     size = np.abs(cut.X)
-    if cut.free:
-        size += np.abs(cut.free.D) @ np.abs(cut.free.span.least_squares(cut.X))
+    if free := cut.free:
+        C = free.span.least_squares(cut.X)  # of least norm for unit atoms
+        terms = np.abs(free.D) @ np.abs(C)
+        if free.span.rank < len(C) and not free.is_changed:
+            row_space = np.linalg.qr(free.W.T).Q
+            terms = np.maximum(terms, np.abs(free.D) @ np.abs(row_space @ (row_space.T @ C)))
+        size += terms
     return ULPS * DOUBLE * size
 
 
