@@ -197,6 +197,14 @@ class PresolvedGroup:
         precision = max(problem._precision, problem._signal_precision)
         return bool(excess <= OUT_OF_RANGE * precision * np.linalg.norm(self.terms(C)))
 
+    def violation(self, C: np.ndarray) -> float:
+        """By what part of ‖X‖ the rounded C misses the constraint. Nearly dependent atoms can need a huge C."""
+        if self.reduced.lam or not self.X.any():
+            return 0.0
+        basis = np.hstack([self.dictionary.free.basis.high, self.dictionary.rows])
+        misfit = np.linalg.norm(basis.T @ self.residual(C).high)
+        return float((misfit - self.reduced.max_residual) / np.linalg.norm(self.X))
+
     def terms(self, C: np.ndarray) -> np.ndarray:
         """|X| + |D||C|: the size of what is summed in each entry of the residual."""
         return np.abs(self.X) + np.abs(self.dictionary.problem.D) @ np.abs(C)

@@ -87,7 +87,7 @@ def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, t
     return Solution(
         coef=C,
         objective=_objective(group, C),
-        gap=bounds.gap(group.constant, presolve_error),
+        gap=max(bounds.gap(group.constant, presolve_error), group.violation(C)),
         dual=Theta,
         active_blocks=active,
     )

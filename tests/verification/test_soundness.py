@@ -1,15 +1,15 @@
 """`certify` against exact arithmetic, on a seeded sample of hostile problems."""
 
-from fractions import Fraction
-
 import hostile
 import numpy as np
 import pytest
 import soundness
 
-from bgsc.verification import prove
 from bgsc.verification._certificates._certificate import changes
 from bgsc.verification._certificates._optimum import bounds_from
+from bgsc.verification._proofs._decide import decide
+from bgsc.verification._proofs._problem import RationalProblem
+from bgsc.verification._proofs._rational import floats, number
 
 
 @pytest.mark.parametrize("kind", hostile.KINDS)
@@ -26,13 +26,13 @@ def test_the_bounds_enclose_the_optimum_to_the_last_bit(kind):
     compared = 0
     for seed in range(12):
         problem = hostile.problem(kind, np.random.default_rng(seed))
-        proof = prove(problem, hostile.solved(problem), tol=1e-15)
-        if proof.lower is None:
+        decision = decide(RationalProblem.of(problem), hostile.solved(problem), tol=1e-15, enclose=True)
+        if decision.infeasible:
             continue
-        best = np.array(proof._decision.bounds[0].best, dtype=float)
-        optimum = bounds_from(problem, best, proof._decision.dual)
+        (exact,) = decision.bounds
+        optimum = bounds_from(problem, floats(exact.best), decision.dual)
         if not changes(optimum):
-            assert Fraction(optimum.lower.item()) <= proof.upper
-            assert optimum.upper.item() >= proof.lower
+            assert number(optimum.lower.item()) <= exact.upper
+            assert np.isinf(optimum.upper) or number(optimum.upper.item()) >= exact.dual.value
             compared += 1
     assert compared >= 4

@@ -98,6 +98,13 @@ def test_an_offset_does_not_hide_that_nothing_is_feasible(solve):
         solve(Problem(np.eye(3, 2), [1e12, 1, 2], blocks=1, weights=[0, 1], max_residual=1))
 
 
+@SOLVERS
+def test_coefficients_too_large_to_fit_once_rounded(solve, rng):
+    U, _, Vt = np.linalg.svd(rng.normal(size=(5, 5)))
+    with pytest.raises(ConvergenceError):
+        solve(Problem(U * [1, 1, 1, 1, 1e-12] @ Vt, rng.normal(size=5), blocks=1))
+
+
 def test_unpenalised_blocks_that_are_nearly_dependent():
     problem = Problem(single([[1, 1], [0, 1e-7]]), [0, 1], blocks=1, weights=[0, 0], lam=1)
     cut = certify(problem, [0, 0])
