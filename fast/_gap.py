@@ -1,4 +1,4 @@
-"""The duality gap of the standard form, whose dual is
+"""The duality gap of the standard form, and the best iterate by that measure. The dual is
 
 maximise ⟨X, Θ⟩ − (μ/2)‖Θ‖² − ε‖Θ‖   subject to   ΘA = ZL,  with every cell of Z of norm at most 1.
 """
@@ -8,61 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc._precision import DOUBLE
-from bgsc.fast._factor import reciprocal, run
-from bgsc.fast._standard import Batch, Standard, each, inner, ridge, times
+from bgsc.fast._linalg._arrays import as_slice, frobenius, inner, per_group, reciprocal, times
+from bgsc.fast._standard import Answer, Batch, StandardForm, ridge_for_bound
 
 UNLIMITED = 2**50  # iterations, which a float counts exactly
 RESIDUAL_HEADROOM = 100  # how far below `tol` the rounding errors of a residual must stay
-
-
-def is_small_lam(mu: np.ndarray | float, tol: float) -> bool:
-    """Whether the dual point R/μ is too coarse for `tol`: rounding C alone moves its scores by DOUBLE/μ."""
-    return bool(np.min(mu) * tol < RESIDUAL_HEADROOM * DOUBLE)
-
-
-class Measured(NamedTuple):
-    """Coefficients for each group of a batch, and how good they are."""
-
-    C: np.ndarray
-    Theta: np.ndarray  # dual feasible
-    scores: np.ndarray  # ΘA, before Θ was scaled to be feasible
-    primal: np.ndarray
-    gap: np.ndarray
-
-
-def measure(
-    standard: Standard, batch: Batch, C: np.ndarray, Theta: np.ndarray | None = None, Z: np.ndarray | None = None
-) -> Measured:
-    """Judge C by the dual point Θ, which in the penalised form is the residual unless it is given."""
-    A, X = standard.A, batch.X
-    if C.any():
-        R, penalty = X - times(C, A.T), standard.norms(standard.analyse(C)).sum(axis=1)
-    else:
-        R, penalty = X, np.zeros(len(X))
-    misfit = np.sqrt(inner(R, R))
-    if Theta is None:
-        Theta, least_divisor = R * each(reciprocal(batch.mu)), np.ones(len(X))
-    else:  # An interior point falls short of the constraints, so Θ may also grow, up to its best multiple.
-        least_divisor = batch.mu * inner(Theta, Theta) * reciprocal(inner(X, Theta))
-    scores = times(Theta, A)
-    Z = standard.analyse(scores) if Z is None else Z + standard.analyse(scores - standard.synthesise(Z))
-    largest = standard.norms(Z).max(axis=1)
-    Theta = Theta * each(reciprocal(np.maximum(largest, least_divisor)))
-    square = inner(Theta, Theta)
-    dual = inner(X, Theta) - batch.mu * square / 2 - batch.eps * np.sqrt(square)
-
-    if batch.penalised:
-        primal = penalty + misfit**2 / (2 * batch.mu)
-        gap = (primal - dual) * reciprocal(primal)
-    else:
-        # Nearly feasible is not enough: the nearest feasible point has to be as good.
-        violation = np.maximum(misfit - batch.eps, 0)
-        e = standard.spectrum().e
-        repair = C + times(R / (e + each(ridge(R, e, batch.eps))), A)
-        primal, upper = penalty, np.maximum(penalty, standard.norms(standard.analyse(repair)).sum(axis=1))
-        excess = np.maximum(upper - dual, dual - primal)
-        gap = np.maximum(excess * reciprocal(upper), violation)
-    return Measured(C, Theta, scores, primal, np.maximum(gap, 0))
 
 
 class Limits(NamedTuple):
@@ -71,26 +21,93 @@ class Limits(NamedTuple):
     stop: list[bool]  # not empty once the caller has left; unlike an Event, a list can be sent to another process
 
 
-class Ledger:
-    """The best answer so far for each group of a batch. The methods offer answers, and only `measure` judges them."""
+class PrimalDual(NamedTuple):
+    """Coefficients and a dual point for each group of a batch, and how good they are."""
 
-    def __init__(self, standard: Standard, batch: Batch, limits: Limits) -> None:
-        self.standard, self.batch, self.tol, self.stopped = standard, batch, limits.tol, limits.stop
-        self.best = measure(standard, batch, np.zeros((*batch.X.shape[:2], standard.A.shape[1])))
+    C: np.ndarray
+    Theta: np.ndarray  # dual feasible
+    scores: np.ndarray  # ΘA, before Θ was scaled to be feasible
+    primal: np.ndarray
+    gap: np.ndarray  # relative
+
+
+def is_small_lam(mu: np.ndarray | float, tol: float) -> bool:
+    """Whether the dual point R/μ is too coarse for `tol`: rounding C alone moves its scores by DOUBLE/μ."""
+    return bool(np.min(mu) * tol < RESIDUAL_HEADROOM * DOUBLE)
+
+
+def duality_gap(
+    standard: StandardForm, batch: Batch, C: np.ndarray, Theta: np.ndarray | None = None, Z: np.ndarray | None = None
+) -> PrimalDual:
+    """Judge C by the dual point Θ, which in the penalised form is R/μ unless it is given. Z is a guess at its cells."""
+    is_zero = not C.any()
+    R = batch.X if is_zero else batch.X - times(C, standard.A.T)
+    penalty = np.zeros(len(C)) if is_zero else standard.penalty.value(C)
+    Theta, scores = _feasible_dual_point(standard, batch, R, Theta, Z)
+    squared_norm = inner(Theta, Theta)
+    dual = inner(batch.X, Theta) - batch.mu * squared_norm / 2 - batch.eps * np.sqrt(squared_norm)
+
+    if batch.penalised:
+        primal = penalty + inner(R, R) / (2 * batch.mu)
+        gap = (primal - dual) * reciprocal(primal)
+    else:  # Nearly feasible is not enough: the nearest feasible point has to be as good.
+        primal = penalty
+        upper = np.maximum(primal, standard.penalty.value(_nearest_feasible(standard, batch, C, R)))
+        excess = np.maximum(upper - dual, dual - primal)
+        violation = frobenius(R) - batch.eps
+        gap = np.maximum(excess * reciprocal(upper), violation)
+    return PrimalDual(C, Theta, scores, primal, np.maximum(gap, 0))
+
+
+def _feasible_dual_point(
+    standard: StandardForm, batch: Batch, R: np.ndarray, Theta: np.ndarray | None, Z: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A multiple of Θ that meets the dual's constraint, and the scores ΘA of Θ as it came."""
+    penalty = standard.penalty
+    if Theta is None:
+        Theta = R * per_group(reciprocal(batch.mu))
+        least_divisor = np.ones(len(R))
+    else:  # An interior point falls short of the constraints, so Θ may also grow, up to its best multiple.
+        least_divisor = batch.mu * inner(Theta, Theta) * reciprocal(inner(batch.X, Theta))
+    scores = times(Theta, standard.A)
+    Z = penalty.analyse(scores) if Z is None else Z + penalty.analyse(scores - penalty.synthesise(Z))
+    divisor = np.maximum(penalty.dual_norm(Z), least_divisor)
+    return Theta * per_group(reciprocal(divisor)), scores
+
+
+def _nearest_feasible(standard: StandardForm, batch: Batch, C: np.ndarray, R: np.ndarray) -> np.ndarray:
+    e = standard.spectrum().e
+    rho = ridge_for_bound(R, e, batch.eps)
+    return C + times(R / (e + per_group(rho)), standard.A)
+
+
+class BestIterate:
+    """The best point so far for each group of a batch. The methods propose points, and `duality_gap` ranks them."""
+
+    def __init__(self, standard: StandardForm, batch: Batch, limits: Limits) -> None:
+        self.standard = standard
+        self.batch = batch
+        self.limits = limits
+        self.point = duality_gap(standard, batch, np.zeros((*batch.X.shape[:2], standard.A.shape[1])))
         self.iterations_left = np.full(len(batch.X), limits.max_iter)
         self.residual_is_dual = batch.penalised and not is_small_lam(batch.mu, limits.tol)
 
     def unfinished(self, groups: np.ndarray | slice | int = slice(None)) -> np.ndarray:
         """Which of these groups still want work."""
-        return (self.best.gap[groups] > self.tol) & (self.iterations_left[groups] > 0) & (not self.stopped)
+        return (self.point.gap[groups] > self.limits.tol) & (self.iterations_left[groups] > 0) & (not self.limits.stop)
 
-    def offer(
+    def update(
         self, groups: np.ndarray, C: np.ndarray, Theta: np.ndarray | None = None, Z: np.ndarray | None = None
-    ) -> Measured:
-        """Measure an answer for some groups, and keep it where it is the best yet."""
-        offered = measure(self.standard, self.batch.take(run(groups)), C, Theta, Z)
-        if (better := np.flatnonzero(offered.gap < self.best.gap[groups])).size:
-            target, source = run(groups[better]), run(better)
-            for kept, new in zip(self.best, offered, strict=True):
+    ) -> PrimalDual:
+        """Measure a point for some groups, and keep it where it is the best yet."""
+        candidate = duality_gap(self.standard, self.batch.take(as_slice(groups)), C, Theta, Z)
+        better = np.flatnonzero(candidate.gap < self.point.gap[groups])
+        if better.size:
+            target, source = as_slice(groups[better]), as_slice(better)
+            for kept, new in zip(self.point, candidate, strict=True):
                 kept[target] = new[source]
-        return offered
+        return candidate
+
+    def answer(self) -> Answer:
+        iterations = self.limits.max_iter - self.iterations_left
+        return Answer(self.point.C, self.point.Theta, self.point.primal, self.point.gap, iterations)

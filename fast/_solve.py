@@ -1,8 +1,10 @@
-"""The public entry points: cut a problem into batches, solve them, and assemble the `Solution`."""
+"""The public entry points: presolve → choose a method → iterate → map back.
+
+The dictionary is presolved once. The signals then go in batches, and `_batch.py` takes each through the other steps.
+"""
 
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 
 import numpy as np
@@ -10,21 +12,23 @@ from numpy.typing import ArrayLike
 
 from bgsc import _inputs
 from bgsc._errors import ConvergenceError, IllPosedWarning, InputError
-from bgsc._partition import members_by_size
+from bgsc._fields import require_known
 from bgsc._problem import Problem, require_problem
 from bgsc._progress import progress
 from bgsc._solution import Solution
-from bgsc.fast._batch import Answer, solve_batch
-from bgsc.fast._factor import run
-from bgsc.fast._feasibility import require_feasible
+from bgsc.fast._assemble import Assembly, batches_of, gather
+from bgsc.fast._batch import solve_batch
 from bgsc.fast._gap import UNLIMITED, Limits
-from bgsc.fast._reduction import Reduction
-from bgsc.fast._screening import Screen, is_wide, solve_wide
-from bgsc.fast._threads import one_blas_thread, spread
+from bgsc.fast._linalg._arrays import times
+from bgsc.fast._linalg._double_double import rounded
+from bgsc.fast._methods._choice import wants_working_sets
+from bgsc.fast._methods._dual_norm import largest_dual_norm
+from bgsc.fast._methods._working_set import WideDictionary, solve_on_working_sets
+from bgsc.fast._presolve._feasibility import require_feasible
+from bgsc.fast._presolve._pipeline import Presolve
+from bgsc.fast._threads import map_on_workers, one_blas_thread
 
-# Enough signals for BLAS to run at speed, and few enough to stay in cache. The batches never depend on n_jobs.
-BATCH_SIGNALS = 160
-BATCH_ENTRIES = 2**20
+SUPPORTED_FIELDS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
 
 
 def solve(
@@ -54,7 +58,14 @@ def solve(
     require_supported(problem)
     init = init.coef if isinstance(init, Solution) else init
     start = None if init is None else _inputs.coefficients("init", init, problem.D, problem.X)
-    return _solve(problem, partial(_prepare, problem), start, *_options(tol, max_iter, n_jobs))
+    tol, max_iter, n_jobs = _options(tol, max_iter, n_jobs)
+    batches = batches_of(problem)
+    with _blas_threads(batches):
+        dictionary = _presolve(problem)
+        if isinstance(dictionary, Presolve) and problem.form != "penalised":
+            require_feasible(dictionary, batches, tol)
+        _warn_if_unclear(dictionary)
+        return _solve_batches(dictionary, batches, problem.lam or 0.0, start, tol, max_iter, n_jobs)
 
 
 def path(
@@ -66,19 +77,51 @@ def path(
     `lam` or `max_residual` is ignored. The other arguments are those of `solve`.
     """
     require_supported(problem)
-    values, options = np.atleast_1d(_inputs.real_array("lams", lams)), _options(tol, max_iter, n_jobs)
+    values = np.atleast_1d(_inputs.real_array("lams", lams))
+    tol, max_iter, n_jobs = _options(tol, max_iter, n_jobs)
     if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
         raise InputError("lams must be a list of positive, finite numbers.")
     problem = problem.replace(lam=values[0], max_residual=None)
-    shared, solutions, start = _prepare(problem, tol), {}, None
+    batches = batches_of(problem)
+    dictionary = _presolve(problem)
+    _warn_if_unclear(dictionary)
+
     descending = np.unique(values)[::-1].tolist()
-    with progress(len(descending), "lambda") as advance:
+    solutions = {}
+    start = None
+    with progress(len(descending), "lambda") as advance, _blas_threads(batches):
         for lam in descending:
-            shared.lam = lam
-            solutions[lam] = _solve(problem, lambda _: shared, start, *options)
-            start = solutions[lam].coef.reshape(problem.D.shape[1], -1)
+            solutions[lam] = _solve_batches(dictionary, batches, lam, start, tol, max_iter, n_jobs)
+            start = solutions[lam].coef
             advance(1)
     return [solutions[lam] for lam in values.tolist()]
+
+
+def lam_max(problem: Problem) -> float:
+    """The least λ at which every penalised block of every group is zero: max N_b(R₀)/w_b.
+
+    R₀ is the part of X outside the span of the unpenalised blocks. The problem's `lam` or `max_residual` is ignored.
+    """
+    require_supported(problem)
+    problem = problem if problem.lam else problem.replace(lam=1, max_residual=None)
+    presolve = Presolve(problem)
+    _warn_if_unclear(presolve)
+    if presolve.standard is None:
+        return 0.0
+    A = presolve.accurate_dictionary().high if presolve.unpenalised else presolve.standard.A
+    largest = 0.0
+    for signals in batches_of(problem):
+        scores = times(rounded(presolve.remainder(gather(problem.X, signals))), A)
+        largest = largest_dual_norm(presolve.standard.penalty, scores, largest)
+    return float(largest * presolve.scale)
+
+
+def require_supported(problem: Problem) -> None:
+    """All that the fast solver takes. It refuses the rest."""
+    require_problem(problem)
+    require_known(problem, SUPPORTED_FIELDS, "The fast solver", "Use reference.solve.")
+    if problem.p not in (1, 2):
+        raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
 
 
 def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> tuple[float, int | None, int | None]:
@@ -87,89 +130,55 @@ def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> tuple[floa
     return _inputs.tolerance(tol), None if max_iter is None else _inputs.count("max_iter", max_iter), n_jobs
 
 
-def _solve(
-    problem: Problem,
-    prepare: Callable[[float], Screen | Reduction],
+def _blas_threads(batches: list[np.ndarray]) -> AbstractContextManager[None]:
+    """Several batches share the cores among themselves, and a single one leaves them to BLAS."""
+    return one_blas_thread() if len(batches) > 1 else nullcontext()
+
+
+def _presolve(problem: Problem) -> Presolve | WideDictionary:
+    """The work on the dictionary that all batches and all λ share."""
+    return WideDictionary(problem) if wants_working_sets(problem) else Presolve(problem)
+
+
+def _warn_if_unclear(dictionary: Presolve | WideDictionary) -> None:
+    if dictionary.unclear:
+        warnings.warn(IllPosedWarning(), stacklevel=3)
+
+
+def _solve_batches(
+    dictionary: Presolve | WideDictionary,
+    batches: list[np.ndarray],
+    lam: float,
     start: np.ndarray | None,
     tol: float,
     max_iter: int | None,
     n_jobs: int | None,
 ) -> Solution:
-    limits = Limits(tol, min(max_iter or UNLIMITED, UNLIMITED), [])
-    X, batches = problem.X.reshape(len(problem.D), -1), _batches(problem)
-    n_groups, by_size = problem.groups.max() + 1, members_by_size(problem.blocks)
-    coef, dual = np.empty((X.shape[1], problem.D.shape[1])), np.empty(X.shape[::-1])
-    objective, excess = np.zeros(n_groups), np.zeros(n_groups)
-    active = np.zeros((n_groups, len(problem.weights)), dtype=bool)
+    """λ is 0 unless penalised."""
+    problem = dictionary.problem
+    limits = Limits(tol, min(max_iter or UNLIMITED, UNLIMITED), stop=[])
+    work = solve_batch if isinstance(dictionary, Presolve) else partial(solve_on_working_sets, solve_batch)
+    tasks = (
+        (dictionary, lam, gather(problem.X, signals), None if start is None else gather(start, signals), limits)
+        for signals in batches
+    )
+    assembly = Assembly(problem)
     with ExitStack() as stack:
         stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
-        advance = stack.enter_context(progress(X.shape[1], "signal"))
-        if len(batches) > 1:
-            stack.enter_context(one_blas_thread())
-        dictionary = prepare(tol)
-        warn_if_unclear(dictionary, stacklevel=4)
-        work: Callable[..., Answer] = solve_wide if isinstance(dictionary, Screen) else solve_batch
-        tasks = ((dictionary, _gather(X, b), None if start is None else _gather(start, b), limits) for b in batches)
-        answers = spread(work, tasks, n_jobs) if len(batches) > 1 else [work(*next(tasks))]
+        advance = stack.enter_context(progress(len(problem.groups), "signal"))
+        answers = map_on_workers(work, tasks, n_jobs) if len(batches) > 1 else [work(*next(tasks))]
         for signals, answer in zip(batches, answers, strict=True):
             advance(signals.size)
-            where, groups = run(signals.ravel()), problem.groups[signals[:, 0]]
-            coef[where], dual[where] = answer.C.reshape(signals.size, -1), answer.Theta.reshape(signals.size, -1)
-            np.add.at(objective, groups, answer.objective)
-            np.add.at(excess, groups, answer.gap * np.maximum(answer.objective, 1e-300))
-            used = np.asarray(answer.C.any(axis=1))
-            for labels, atoms in by_size:
-                rows, columns = np.nonzero(used[:, run(atoms.ravel())].reshape(-1, *atoms.shape).any(axis=2))
-                active[groups[rows], labels[columns]] = True
+            assembly.add(signals, answer)
+    return _converged_solution(assembly, tol, max_iter)
 
-    gaps, tail = excess / np.maximum(objective, 1e-300), problem.X.shape[1:]
-    solution = Solution(
-        coef=coef.T.reshape(-1, *tail),
-        objective=float(objective.sum()),
-        gap=float(gaps.max()),
-        dual=dual.T.reshape(-1, *tail),
-        active_blocks=active.T,
-    )
+
+def _converged_solution(assembly: Assembly, tol: float, max_iter: int | None) -> Solution:
+    solution = assembly.solution()
     if not solution.gap <= tol:
+        worst = assembly.gaps().argmax()
         remedy = "Raise max_iter or tol" if max_iter else "Rounding may not allow that for this problem: raise tol"
         raise ConvergenceError(
-            f"Group {gaps.argmax()} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. {remedy}.", solution
+            f"Group {worst} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. {remedy}.", solution
         )
     return solution
-
-
-def require_supported(problem: Problem) -> None:
-    require_problem(problem)
-    if problem.p not in (1, 2):
-        raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
-
-
-def warn_if_unclear(dictionary: Screen | Reduction, stacklevel: int = 3) -> None:
-    """Warn once for each dictionary, however many λ share it."""
-    if dictionary.unclear:
-        dictionary.unclear = False
-        warnings.warn(IllPosedWarning(), stacklevel=stacklevel)
-
-
-def _prepare(problem: Problem, tol: float) -> Screen | Reduction:
-    """The work on the dictionary that all batches share."""
-    if is_wide(problem):
-        return Screen(problem)
-    reduction = Reduction(problem)
-    if problem.form != "penalised":
-        require_feasible(problem, reduction, _batches(problem), tol)
-    return reduction
-
-
-def _batches(problem: Problem) -> list[np.ndarray]:
-    """The signals of each batch, one row per group. At p = 1 only a bound on the residual ties signals together."""
-    separable = problem.p == 1 and not problem.max_residual
-    most = min(BATCH_SIGNALS, BATCH_ENTRIES // max(problem.D.shape))
-    batches = []
-    for _, signals in members_by_size(np.arange(len(problem.groups)) if separable else problem.groups):
-        batches += np.array_split(signals, min(len(signals), -(-signals.size // max(most, 1))))
-    return batches
-
-
-def _gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(columns.T[run(signals.ravel())]).reshape(*signals.shape, -1)

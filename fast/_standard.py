@@ -1,9 +1,6 @@
-"""One standard form for all twelve cases. Signals are rows, and for each group it is
+"""One standard form for all twelve cases. Signals are rows, Ω is a `Penalty`, and for each group it is
 
-    minimise Σ_cells ‖(CLᵀ)_cell‖₂ + f(X − CAᵀ),    f(R) = ‖R‖²/2μ,  or R = 0,  or ‖R‖ ≤ ε.
-
-At p = 2 a cell is a block across the group's signals, and at p = 1 it is one entry. L is the identity, except for the
-reconstructed penalty at p = 1, where it holds an orthonormal basis of each block.
+minimise Ω(C) + f(X − CAᵀ),    f(R) = ‖R‖²/2μ,  or R = 0,  or ‖R‖ ≤ ε.
 """
 
 from collections.abc import Callable
@@ -12,87 +9,59 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bgsc.fast._factor import reciprocal, right_svd
+from bgsc.fast._kernels._secular import secular_roots
+from bgsc.fast._linalg._svd import Spectrum, diagonalise
+from bgsc.fast._penalty import Penalty
 
 T = TypeVar("T")
 
 
-class Spectrum(NamedTuple):
-    """A = PÂ, where P has orthonormal columns and ÂÂᵀ = diag(e)."""
-
-    P: np.ndarray
-    A: np.ndarray
-    e: np.ndarray
-
-
-def on_demand(make: Callable[["Standard"], T]) -> Callable[["Standard"], T]:
+def cached(make: Callable[["StandardForm"], T]) -> Callable[["StandardForm"], T]:
     """Keeps the result. Two threads may both make it, to the same effect: there is no lock for a fork to inherit."""
 
-    def get(self: "Standard") -> T:
-        if make.__name__ not in self.made:
-            self.made[make.__name__] = make(self)
-        return self.made[make.__name__]
+    def get(self: "StandardForm") -> T:
+        if make.__name__ not in self.cache:
+            self.cache[make.__name__] = make(self)
+        return self.cache[make.__name__]
 
     return get
 
 
-@dataclass(eq=False)
-class Standard:
-    """The dictionary of the standard form. In the exact and bounded forms its rows are orthogonal and not zero."""
+@dataclass(frozen=True, eq=False)
+class StandardForm:
+    """What all groups share. In the exact and bounded forms the rows of A are orthogonal and not zero."""
 
     A: np.ndarray
-    starts: np.ndarray  # block b is columns starts[b] to starts[b + 1]
-    entrywise: bool  # whether a cell is one entry
-    L: np.ndarray | None = None  # blocks × n × width
-    made: dict[str, Any] = field(default_factory=dict, repr=False)
+    penalty: Penalty
+    cache: dict[str, Any] = field(default_factory=dict, repr=False)
 
-    @on_demand
+    def with_orthogonal_rows(self, A: np.ndarray) -> "StandardForm":
+        """The same penalty, over a dictionary that is its own spectrum."""
+        spectrum = Spectrum(np.eye(len(A)), A, np.einsum("nm,nm->n", A, A))
+        return StandardForm(A, self.penalty, {"spectrum": spectrum})
+
+    @cached
     def spectrum(self) -> Spectrum:
         return diagonalise(self.A)
 
-    @on_demand
-    def single(self) -> np.ndarray:
+    @cached
+    def single_spectrum(self) -> np.ndarray:
         """The spectrum's dictionary, in single precision."""
         return self.spectrum().A.astype(np.float32)
 
-    @on_demand
-    def atoms(self) -> np.ndarray:
+    @cached
+    def single_atoms(self) -> np.ndarray:
         """Aᵀ, in single precision."""
         return self.A.T.astype(np.float32, order="C")
 
-    @on_demand
-    def gram(self) -> np.ndarray:
+    @cached
+    def single_gram(self) -> np.ndarray:
         """AᵀA, in single precision."""
         return (self.A.T @ self.A).astype(np.float32)
 
-    @on_demand
-    def squares(self) -> np.ndarray:
-        """The diagonal of AᵀA."""
+    @cached
+    def squared_atom_norms(self) -> np.ndarray:
         return np.einsum("nm,nm->m", self.A, self.A)
-
-    def cells(self) -> np.ndarray:
-        """Where each cell starts, for one signal."""
-        return np.arange(self.A.shape[1] + 1) if self.entrywise else self.starts
-
-    def analyse(self, C: np.ndarray) -> np.ndarray:
-        """CLᵀ, along the last axis."""
-        return C if self.L is None else blockwise(C, self.L.mT)
-
-    def synthesise(self, Z: np.ndarray) -> np.ndarray:
-        """ZL, along the last axis."""
-        return Z if self.L is None else blockwise(Z, self.L)
-
-    def norms(self, Z: np.ndarray) -> np.ndarray:
-        """The norm of each cell, one row per group, from groups × signals × columns."""
-        if self.entrywise:
-            return np.abs(Z).reshape(len(Z), -1)
-        return np.sqrt(np.add.reduceat(np.einsum("gsm,gsm->gm", Z, Z), self.starts[:-1], axis=1))
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """One value per cell, as from `norms`, shaped to multiply groups × signals × columns."""
-        if self.entrywise:
-            return values.reshape(len(values), -1, self.A.shape[1])
-        return np.repeat(values, np.diff(self.starts), axis=1)[:, None]
 
 
 class Batch(NamedTuple):
@@ -110,44 +79,22 @@ class Batch(NamedTuple):
         return Batch(*(array[index] for array in self))
 
 
-def diagonalise(A: np.ndarray) -> Spectrum:
-    (S,), (P,) = right_svd(A.T[None])
-    return Spectrum(P, P.T @ A, S**2)
+class Answer(NamedTuple):
+    """The answer to a batch, which each transform of presolve maps back in turn. One entry per group."""
+
+    C: np.ndarray
+    Theta: np.ndarray
+    objective: np.ndarray
+    gap: np.ndarray  # relative
+    iterations: np.ndarray
 
 
-def ridge(R: np.ndarray, e: np.ndarray, eps: np.ndarray) -> np.ndarray:
-    """Each group's ρ with ‖Rρ/(ρ + e)‖ = ε. The shortest step that brings the residual R within ε is R/(ρ + e)·A."""
+def ridge_for_bound(R: np.ndarray, e: np.ndarray, eps: np.ndarray) -> np.ndarray:
+    """Each group's ρ with ‖Rρ/(ρ + e)‖ = ε. The shortest step that brings the residual R within ε is R/(ρ + e)·A.
+
+    With κ = ε/ρ this is the secular equation. ρ is infinite if R is within ε already, and zero if ε is.
+    """
     if not eps.any():
         return np.zeros(len(R))
-    squares, t, goal = np.einsum("gsn,gsn->gn", R, R), np.zeros(len(R)), np.where(eps > 0, eps, np.inf)
-    for _ in range(100):  # Newton's method on 1/‖·‖, which is concave in t = 1/ρ
-        inverse = 1 / (1 + t[:, None] * e)
-        left = squares * inverse**2
-        excess = np.maximum(np.sqrt(left.sum(axis=1)) / goal - 1, 0)
-        if not excess.max() > 1e-15:
-            break
-        t += excess * left.sum(axis=1) * reciprocal((left * inverse) @ e)
-    return np.where(eps > 0, np.where(t > 0, reciprocal(t), np.inf), 0)
-
-
-def blockwise(Z: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    """Split the last axis of Z evenly among a stack of matrices, and multiply each part by its own."""
-    count, rows, columns = matrices.shape
-    out = np.empty((*Z.shape[:-1], count * columns))
-    np.matmul(Z.reshape(-1, count, rows).swapaxes(0, 1), matrices, out=out.reshape(-1, count, columns).swapaxes(0, 1))
-    return out
-
-
-def times(Z: np.ndarray, M: np.ndarray) -> np.ndarray:
-    """ZM for all groups in one matrix product."""
-    return (Z.reshape(Z.shape[0] * Z.shape[1], Z.shape[2]) @ M).reshape(*Z.shape[:-1], M.shape[1])
-
-
-def inner(Y: np.ndarray, Z: np.ndarray) -> np.ndarray:
-    """⟨Y, Z⟩ for each group."""
-    return np.einsum("gsn,gsn->g", Y, Z)
-
-
-def each(values: np.ndarray) -> np.ndarray:
-    """One value per group, shaped to multiply groups × signals × columns."""
-    return values[:, None, None]
+    kappa = secular_roots(np.einsum("gsn,gsn->gn", R, R), e, np.where(eps > 0, eps, np.inf))
+    return np.divide(eps, kappa, out=np.where(eps > 0, np.inf, 0), where=kappa > 0)

@@ -49,14 +49,14 @@ def one_blas_thread() -> Iterator[None]:
                 _Holders.limit.restore_original_limits()
 
 
-def spread(function: Callable[..., Any], tasks: Iterator[Sequence[Any]], n_jobs: int | None) -> Iterator[Any]:
+def map_on_workers(function: Callable[..., Any], tasks: Iterator[Sequence[Any]], n_jobs: int | None) -> Iterator[Any]:
     """function(*task) for each task, in order, on threads unless the user has configured another joblib backend."""
     from joblib import Parallel, delayed  # slow to import, and a small solve does without it
 
-    run = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", batch_size=1)
-    return run(delayed(_held)(function, task) for task in tasks)
+    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", batch_size=1)
+    return parallel(delayed(_on_one_blas_thread)(function, task) for task in tasks)
 
 
-def _held(function: Callable[..., Any], task: Sequence[Any]) -> Any:
+def _on_one_blas_thread(function: Callable[..., Any], task: Sequence[Any]) -> Any:
     with one_blas_thread():
         return function(*task)

@@ -70,8 +70,13 @@ class BlockSparseCoder(Coder):
         tol: float = TOL,
         n_jobs: int | None = -1,
     ) -> None:
-        self.dictionary, self.blocks, self.lam, self.reconstructed = dictionary, blocks, lam, reconstructed
-        self.p, self.tol, self.n_jobs = p, tol, n_jobs
+        self.dictionary = dictionary
+        self.blocks = blocks
+        self.lam = lam
+        self.reconstructed = reconstructed
+        self.p = p
+        self.tol = tol
+        self.n_jobs = n_jobs
 
     @property
     def components_(self) -> np.ndarray:  # type: ignore[override]
@@ -124,7 +129,11 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         tol: float = TOL,
         n_jobs: int | None = -1,
     ) -> None:
-        self.lam, self.reconstructed, self.p, self.tol, self.n_jobs = lam, reconstructed, p, tol, n_jobs
+        self.lam = lam
+        self.reconstructed = reconstructed
+        self.p = p
+        self.tol = tol
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the samples."""
@@ -146,8 +155,10 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
 
     def _residuals(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        samples, rows, uncoded = validate_data(self, X, reset=False), [], 0
+        samples = validate_data(self, X, reset=False)
         classes = [self.blocks_ == block for block in range(len(self.classes_))]
+        rows = []
+        uncoded = 0
         for part in np.split(samples, range(CHUNK, len(samples), CHUNK)):
             C = codes(self.components_, part, blocks=self.blocks_, **self.get_params())
             rows.append([np.linalg.norm(part - C[:, own] @ self.components_[own], axis=1) for own in classes])

@@ -66,10 +66,21 @@ class ICSDictionaryLearning(Coder):
         n_jobs: int | None = -1,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
-        self.n_blocks, self.block_size, self.lam, self.beta, self.gamma = n_blocks, block_size, lam, beta, gamma
-        self.reconstructed, self.group_size, self.groups_per_class = reconstructed, group_size, groups_per_class
-        self.transform_lam, self.max_iter, self.tol, self.dict_init = transform_lam, max_iter, tol, dict_init
-        self.callback, self.n_jobs, self.random_state = callback, n_jobs, random_state
+        self.n_blocks = n_blocks
+        self.block_size = block_size
+        self.lam = lam
+        self.beta = beta
+        self.gamma = gamma
+        self.reconstructed = reconstructed
+        self.group_size = group_size
+        self.groups_per_class = groups_per_class
+        self.transform_lam = transform_lam
+        self.max_iter = max_iter
+        self.tol = tol
+        self.dict_init = dict_init
+        self.callback = callback
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, signal_groups: ArrayLike | None = None) -> Self:
         """Learn from samples × features.
@@ -77,26 +88,30 @@ class ICSDictionaryLearning(Coder):
         `signal_groups` has a label for each sample, or is a size, and says which are coded together. Without it,
         groups are drawn within each class of `y`. Without either, each sample is coded alone.
         """
-        schedule, rng = np.atleast_1d(_inputs.real_array("lam", self.lam)), check_random_state(self.random_state)
-        lams = [_inputs.amount("lam", lam) for lam in schedule]
-        beta, tol = _inputs.amount("beta", self.beta, zero=True), _inputs.amount("tol", self.tol, zero=True)
+        lams = [_inputs.amount("lam", lam) for lam in np.atleast_1d(_inputs.real_array("lam", self.lam))]
+        beta = _inputs.amount("beta", self.beta, zero=True)
+        tol = _inputs.amount("tol", self.tol, zero=True)
         gamma = None if self.gamma is None else _inputs.amount("gamma", self.gamma)
+        max_iter = _inputs.count("max_iter", self.max_iter)
         if self.transform_lam is not None:
             _inputs.amount("transform_lam", self.transform_lam)
+        rng = check_random_state(self.random_state)
+
         signals, groups = self._grouped(validate_data(self, X, dtype=np.float64), y, signal_groups, rng)
-        D, most = self._start(signals, groups, rng), _inputs.count("max_iter", self.max_iter)
+        D = self._start(signals, groups, rng)
         self._penalty: dict[str, Any] = {"blocks": self.block_size, "reconstructed": self.reconstructed}
-        problem = Problem(D, signals, groups=groups, **self._penalty)
-        learner = Learner(problem, beta, gamma, self.n_jobs)
+        learner = Learner(Problem(D, signals, groups=groups, **self._penalty), beta, gamma, self.n_jobs)
         self.history_: list[dict[str, float]] = []
-        with progress(most, "iteration") as advance:
-            for iteration in range(most):
-                self.history_.append(learner.iterate(lams[min(iteration, len(lams) - 1)], rng))
-                self.components_, self.n_iter_ = learner.problem.D.T.copy(), iteration + 1
+        with progress(max_iter, "iteration") as advance:
+            for iteration in range(max_iter):
+                lam = lams[min(iteration, len(lams) - 1)]
+                self.history_.append(learner.iterate(lam, rng))
+                self.components_ = learner.problem.D.T.copy()
+                self.n_iter_ = iteration + 1
                 if self.callback:
                     self.callback(self)
                 advance(1)
-                if iteration >= len(lams) and self._settled(tol):
+                if iteration >= len(lams) and self._has_converged(tol):
                     break
         if signals.any() and not (learner.C.any() and self.components_.any()):
             warnings.warn("Every code is zero, so nothing was learned. Lower lam, or gamma.", stacklevel=2)
@@ -112,10 +127,10 @@ class ICSDictionaryLearning(Coder):
             warnings.warn("Every code is zero. One sample needs less λ than a group: set transform_lam.", stacklevel=2)
         return C
 
-    def _settled(self, tol: float) -> bool:
+    def _has_converged(self, tol: float) -> bool:
         before, now = self.history_[-2:]
-        untried = now["reseeded"] > before["reseeded"]
-        return abs(before["objective"] - now["objective"]) < tol * before["objective"] and not untried
+        has_new_blocks = now["reseeded"] > before["reseeded"]
+        return abs(before["objective"] - now["objective"]) < tol * before["objective"] and not has_new_blocks
 
     def _grouped(
         self, X: np.ndarray, y: Any, signal_groups: Any, rng: np.random.RandomState
@@ -123,21 +138,21 @@ class ICSDictionaryLearning(Coder):
         """The signals, as columns, and their groups."""
         if signal_groups is not None or y is None:
             return X.T, partition("signal_groups", 1 if signal_groups is None else signal_groups, len(X), "sample")
-        size, drawn = _inputs.count("group_size", self.group_size), []
+        size = _inputs.count("group_size", self.group_size)
         y = np.atleast_1d(np.asarray(y))
         classes = np.unique(y, axis=0, return_inverse=True)[1] if y.size > len(y) == len(X) else y  # several targets
+        drawn = []
         for samples in members(partition("y", classes, len(X), "sample")):
             if self.groups_per_class is None:
                 drawn += np.array_split(rng.permutation(samples), -(-len(samples) // size))
             else:
-                drawn += [
-                    rng.permutation(samples)[:size]
-                    for _ in range(_inputs.count("groups_per_class", self.groups_per_class))
-                ]
+                count = _inputs.count("groups_per_class", self.groups_per_class)
+                drawn += [rng.permutation(samples)[:size] for _ in range(count)]
         return X[np.concatenate(drawn)].T, np.repeat(np.arange(len(drawn)), [len(group) for group in drawn])
 
     def _start(self, signals: np.ndarray, groups: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-        n_blocks, size = _inputs.count("n_blocks", self.n_blocks), _inputs.count("block_size", self.block_size)
+        n_blocks = _inputs.count("n_blocks", self.n_blocks)
+        size = _inputs.count("block_size", self.block_size)
         if self.dict_init is None:
             return first_dictionary(signals, groups, n_blocks, size, rng, self.n_jobs)
         D = check_array(self.dict_init, dtype=np.float64, input_name="dict_init").T

@@ -2,13 +2,13 @@
 
 from fractions import Fraction
 
+import fast_methods as methods
 import hostile
 import numpy as np
 import pytest
 
 from bgsc import ConvergenceError, IllPosedWarning, Problem, fast
-from bgsc.fast import _screening
-from bgsc.fast._twofold import RESOLUTION, twofold
+from bgsc.fast._linalg._double_double import RESOLUTION, double_double
 from bgsc.verification import certify, prove
 
 SPLIT = [[1, 0, 0], [0, 1, 2]]
@@ -49,10 +49,10 @@ def test_a_float32_block_of_very_different_atoms():
     assert fast.solve(problem).objective == pytest.approx(0.04875, rel=1e-6)
 
 
-def test_twofold_products_against_rationals(rng):
+def test_double_double_products_against_rationals(rng):
     sizes = 10 ** rng.uniform(-20, 20, 40)
     A, B = rng.normal(size=(3, 40)) * sizes, rng.normal(size=(40, 2)) / sizes[:, None]
-    product = twofold(A) * 0.1 @ B - A @ B * 0.1
+    product = double_double(A) * 0.1 @ B - A @ B * 0.1
     exact = rational(A) * Fraction(0.1) @ rational(B) - rational(A @ B * 0.1)
     assert (abs(rational(product.high) + rational(product.low) - exact) < RESOLUTION * np.abs(A) @ np.abs(B)).all()
 
@@ -77,13 +77,14 @@ def test_an_offset_moves_only_the_intercept(rng, offset, options):
     assert solution.objective == pytest.approx(residual @ residual / 2 + moved.lam * penalty, rel=1e-13)
 
 
-def test_an_offset_on_the_route_for_wide_dictionaries(monkeypatch, rng):
+def test_an_offset_on_the_route_for_wide_dictionaries(rng):
     D, x = np.column_stack([np.ones(10), rng.normal(size=(10, 60))]), rng.integers(-9, 9, 10)
     problem = Problem(D, x, blocks=1, weights=[0] + [1] * 60, lam=1)
     expected = fast.solve(problem).coef
-    for name, value in {"WIDE": 0, "MANY_ATOMS": 0, "WORTH": 0, "FIRST": 1, "GROWTH": 1}.items():
-        monkeypatch.setattr(_screening, name, value)
-    np.testing.assert_allclose(fast.solve(problem.replace(X=x + 1e15)).coef[1:], expected[1:], atol=1e-5)
+    with methods.working_sets() as sizes:
+        solution = fast.solve(problem.replace(X=x + 1e15))
+    assert len(sizes) > 1
+    np.testing.assert_allclose(solution.coef[1:], expected[1:], atol=1e-5)
 
 
 def test_a_signal_in_the_unpenalised_span_leaves_no_dust(rng):

@@ -3,12 +3,15 @@
 import _thread
 import multiprocessing
 import os
+import queue
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import fast_methods
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
@@ -45,20 +48,54 @@ def test_calls_from_forked_workers(many):
 
 
 def test_an_interruption_stops_the_workers(many, monkeypatch):
-    seen, first, solve_batch = [], threading.Lock(), _solve.solve_batch
+    calls, first, late_answers, solve_batch = [], threading.Lock(), queue.Queue(), _solve.solve_batch
 
-    def interrupting(reduction, X, init, limits):
-        seen.append(limits)
+    def interrupting(presolve, lam, X, init, limits):
+        calls.append(limits)
         time.sleep(0.05)  # Work this slow leaves the main thread time to notice, however busy the machine is.
-        if len(seen) > 8 and first.acquire(blocking=False):
-            _thread.interrupt_main()
-        return solve_batch(reduction, X, init, limits)
+        if len(calls) <= 8 or not first.acquire(blocking=False):
+            return solve_batch(presolve, lam, X, init, limits)
+        _thread.interrupt_main()
+        deadline = time.monotonic() + 30
+        while not limits.stop and time.monotonic() < deadline:
+            time.sleep(0.01)
+        answer = solve_batch(presolve, lam, X, init, limits)
+        late_answers.put(answer)
+        return answer
 
     monkeypatch.setattr(_solve, "solve_batch", interrupting)
     with pytest.raises(KeyboardInterrupt):
         fast.solve(many.replace(X=np.tile(many.X, 50)), n_jobs=2)
-    assert seen[0].stop
-    assert len(seen) < 200
+    late = late_answers.get(timeout=60)
+    assert not late.iterations.any()
+    assert late.gap.max() > 1e-3  # There was work to do.
+    assert len(calls) < 200
+
+
+def test_the_kernels_run_without_compilation():
+    script = """
+import inspect
+import fast_methods as methods
+import numpy as np
+from bgsc import Problem, fast
+from bgsc.fast._kernels._descent import descend
+assert inspect.isfunction(descend)
+rng = np.random.default_rng(0)
+problem = Problem(rng.normal(size=(6, 9)), rng.normal(size=(6, 2)), blocks=3, groups="all", lam=1)
+bounded = problem.replace(lam=None, max_residual=1)
+for case, gram in [(problem, True), (problem, False), (bounded, True)]:
+    with methods.only("block_descent" if case.lam else "splitting", gram=gram):
+        print(fast.solve(case).objective)
+"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", script]
+    folder = Path(fast_methods.__file__).parent
+    run = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    rng = np.random.default_rng(0)
+    problem = Problem(rng.normal(size=(6, 9)), rng.normal(size=(6, 2)), blocks=3, groups="all", lam=1)
+    expected = [fast.solve(case).objective for case in (problem, problem, problem.replace(lam=None, max_residual=1))]
+    assert [float(line) for line in run.stdout.split()] == pytest.approx(expected, rel=1e-7)
 
 
 def test_with_nowhere_to_cache_and_without_cvxpy():
@@ -69,7 +106,7 @@ def refuse(*args, **kwargs):
     raise PermissionError
 tempfile.TemporaryFile = refuse
 from bgsc import Problem, fast
-from bgsc.fast._sweeps import descend
+from bgsc.fast._kernels._descent import descend
 print(fast.solve(Problem([[1, 0], [0, 1]], [3, 4], blocks=2, lam=1)).objective.__round__(6))
 print(descend.stats.cache_path, len(descend.signatures), "cvxpy" in sys.modules)
 """

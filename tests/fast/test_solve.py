@@ -1,15 +1,19 @@
 """What `solve`, `path` and `lam_max` promise, beyond the properties of `bgsc verify`."""
 
+import fast_methods as methods
 import numpy as np
 import pytest
 from hypothesis import given
 
 from bgsc import ConvergenceError, InputError, Problem, fast, reference
-from bgsc.fast import _batch, _descent, _screening
+from bgsc.fast import _solve
 from bgsc.verification import certify, strategies
 
 FORMS = [{}, {"lam": None}, {"lam": None, "max_residual": 1}]
 PENALTIES = [{"p": p, "reconstructed": reconstructed} for p in (1, 2) for reconstructed in (False, True)]
+PROXIMAL_PENALTIES = [penalty for penalty in PENALTIES if penalty != {"p": 1, "reconstructed": True}]
+MAX_FIRST_ORDER_ITERATIONS = 200
+MAX_NEWTON_STEPS = 30
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)
@@ -58,29 +62,94 @@ def test_lam_max_is_where_the_penalised_blocks_vanish(problem):
     assert certify(problem.replace(lam=0.99 * lam), below)
 
 
-@pytest.mark.parametrize("penalty", PENALTIES[:1] + PENALTIES[2:])
-@pytest.mark.parametrize("method", _batch.METHODS)
-def test_each_method_alone(monkeypatch, grouped, method, penalty):
-    monkeypatch.setattr(_batch, "METHODS", [method])
+@pytest.mark.parametrize("penalty", PROXIMAL_PENALTIES)
+@pytest.mark.parametrize("kernel", ["gram", "atoms"])
+def test_descent_alone(grouped, kernel, penalty):
     problem = grouped.replace(**penalty)
-    assert certify(problem, fast.solve(problem).coef)
+    with methods.only("block_descent", gram=kernel == "gram") as ran:
+        solution = fast.solve(problem, max_iter=MAX_FIRST_ORDER_ITERATIONS)
+    assert ran == {"block_descent", kernel}
+    assert certify(problem, solution.coef)
+
+
+@pytest.mark.parametrize("penalty", PROXIMAL_PENALTIES)
+@pytest.mark.parametrize("form", FORMS)
+def test_splitting_alone(grouped, form, penalty):
+    problem = grouped.replace(**form, **penalty)
+    with methods.only("splitting") as ran:
+        solution = fast.solve(problem)
+    assert ran == {"splitting"}
+    assert certify(problem, solution)
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("form", FORMS)
+def test_the_interior_point_alone(grouped, form, penalty):
+    problem = grouped.replace(**form, **penalty)
+    with methods.only("interior_point") as ran:
+        solution = fast.solve(problem, max_iter=MAX_NEWTON_STEPS)
+    assert ran == {"interior_point"}
+    assert certify(problem, solution)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, {"block_descent", "gram"}),
+        ({"lam": None}, {"splitting"}),
+        ({"lam": None, "max_residual": 1}, {"splitting"}),
+        ({"p": 1, "reconstructed": True}, {"interior_point"}),
+    ],
+)
+def test_an_easy_problem_needs_no_fallback(grouped, changes, expected):
+    with methods.only(*methods.METHODS) as ran:
+        fast.solve(grouped.replace(**changes))
+    assert ran == expected
+
+
+def test_one_signal_is_not_worth_a_gram_matrix(rng):
+    problem = Problem(rng.normal(size=(50, 200)), rng.normal(size=50), blocks=4, lam=15)
+    with methods.only(*methods.METHODS) as ran:
+        solution = fast.solve(problem)
+    assert ran == {"block_descent", "atoms"}
+    assert certify(problem, solution.coef)
 
 
 @given(strategies.problems({"groups", "weights", "reconstructed", "p1"}))
 def test_the_routes_for_wide_dictionaries_on_small_ones(problem):
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"WIDE": 0, "MANY_ATOMS": 0, "WORTH": 0, "FIRST": 1, "GROWTH": 1}.items():
-            patch.setattr(_screening, name, value)
-        patch.setattr(_descent, "GRAM_ATOMS", 0)
+    problem = problem.replace(reconstructed=problem.reconstructed and problem.p == 2)  # The other has no such route.
+    with methods.working_sets() as sizes, methods.only(*methods.METHODS, gram=False):
         solutions = fast.path(problem, [2 * problem.lam, problem.lam])
+    assert sizes
     assert certify(problem, solutions[1])
 
 
 def test_a_wide_dictionary(rng):
     D = rng.normal(size=(200, 5000))
     problem = Problem(D, D[:, :20] @ rng.normal(size=(20, 4)), blocks=5, groups="all", lam=100)
-    assert _screening.is_wide(problem)
-    assert certify(problem, fast.solve(problem).coef)
+    with methods.working_sets(force=False) as sizes:
+        solution = fast.solve(problem)
+    assert 0 < max(sizes) < 500
+    assert certify(problem, solution.coef)
+
+
+def test_a_path_leaves_its_presolve_as_it_was(monkeypatch, grouped):
+    seen, solve_batch = [], _solve.solve_batch
+
+    def watched(presolve, *args):
+        seen.append(dict(vars(presolve)))
+        return solve_batch(presolve, *args)
+
+    monkeypatch.setattr(_solve, "solve_batch", watched)
+    fast.path(grouped, [2, 1])
+    assert all(seen[-1][name] is value for name, value in seen[0].items())
+
+
+def test_a_field_that_the_solver_does_not_list_is_refused(monkeypatch, grouped):
+    monkeypatch.setattr(_solve, "SUPPORTED_FIELDS", set(_solve.SUPPORTED_FIELDS) - {"weights"})
+    for call in (fast.solve, fast.lam_max, lambda problem: fast.path(problem, [1])):
+        with pytest.raises(InputError, match=r"weights.*reference"):
+            call(grouped)
 
 
 def test_other_p_is_refused(small):

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 from sklearn.decomposition import SparseCoder
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
@@ -48,6 +49,30 @@ def test_pipelines_and_grid_search():
             GridSearchCV(make_pipeline(Normalizer(), *steps), grid, cv=2, error_score="raise").fit(X, y).best_score_
             > 0.85
         )
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [("cab", [[-np.sqrt(10), -np.sqrt(25), -np.sqrt(17)]]), ("baa", [np.sqrt(10) - np.sqrt(17)])],
+    ids=["three classes", "two classes"],
+)
+def test_the_decision_function(labels, expected):
+    """Over orthonormal atoms at λ = 1, the code of (3, 4, 0) is (2, 3, 0). Columns follow the sorted labels."""
+    classifier = BlockSparseClassifier(lam=1).fit(np.eye(3), list(labels))
+    np.testing.assert_allclose(classifier.decision_function([[3, 4, 0]]), expected)
+    assert classifier.predict([[3, 4, 0]]).tolist() == ["a"]
+
+
+def test_inverse_transform(rng):
+    coder = BlockSparseCoder([[1.0, 0, 0], [0, 0.6, 0.8]], lam=1)
+    np.testing.assert_allclose(coder.inverse_transform([[2, 5]]), [[2, 3, 4]])
+    np.testing.assert_allclose(coder.inverse_transform(coder.transform([[3, 3, 4]])), [[2, 2.4, 3.2]])
+
+    X = rng.normal(size=(20, 2)) @ rng.normal(size=(2, 5))
+    learner = ICSDictionaryLearning(n_blocks=1, block_size=2, transform_lam=1e-4, max_iter=2, random_state=0)
+    with pytest.raises(NotFittedError):
+        learner.inverse_transform([[1, 2]])
+    np.testing.assert_allclose(learner.fit(X).inverse_transform(learner.transform(X)), X, atol=1e-3)
 
 
 def test_a_lam_that_codes_nothing_is_reported():

@@ -39,7 +39,7 @@ def optimum_by(route, problem):
 
 CASES = (noisy_block, trend, small_atom)
 ROUTES = {
-    "fast": "bgsc.fast._rank.threshold",
+    "fast": "bgsc.fast._presolve._rank.threshold",
     "reference": "bgsc.reference._rank.threshold",
     "certificates": "bgsc.verification._certificates._rank.threshold",
 }

@@ -11,34 +11,34 @@ VELTKAMP = 2.0**27 + 1  # splits a double into two halves whose products are exa
 
 
 @dataclass(frozen=True, eq=False)
-class Twofold:
+class DoubleDouble:
     """The unevaluated sum high + low, where `high` is the sum rounded."""
 
     high: np.ndarray
     low: np.ndarray
 
-    __array_ufunc__ = None  # NumPy then leaves `array @ twofold` to this class.
+    __array_ufunc__ = None  # NumPy then leaves `array @ DoubleDouble` to this class.
 
     @property
-    def mT(self) -> "Twofold":
-        return Twofold(self.high.mT, self.low.mT)
+    def mT(self) -> "DoubleDouble":
+        return DoubleDouble(self.high.mT, self.low.mT)
 
-    def reshape(self, *shape: int) -> "Twofold":
-        return Twofold(self.high.reshape(shape), self.low.reshape(shape))
+    def reshape(self, *shape: int) -> "DoubleDouble":
+        return DoubleDouble(self.high.reshape(shape), self.low.reshape(shape))
 
-    def __getitem__(self, index: Any) -> "Twofold":
-        return Twofold(self.high[index], self.low[index])
+    def __getitem__(self, index: Any) -> "DoubleDouble":
+        return DoubleDouble(self.high[index], self.low[index])
 
-    def __add__(self, other: "Twofold | np.ndarray") -> "Twofold":
-        other = twofold(other)
+    def __add__(self, other: "DoubleDouble | np.ndarray") -> "DoubleDouble":
+        other = double_double(other)
         total = _two_sum(self.high, other.high)
         return _two_sum(total.high, total.low + (self.low + other.low))
 
-    def __sub__(self, other: "Twofold | np.ndarray") -> "Twofold":
-        other = twofold(other)
-        return self + Twofold(-other.high, -other.low)
+    def __sub__(self, other: "DoubleDouble | np.ndarray") -> "DoubleDouble":
+        other = double_double(other)
+        return self + DoubleDouble(-other.high, -other.low)
 
-    def __mul__(self, factor: np.ndarray | float) -> "Twofold":
+    def __mul__(self, factor: np.ndarray | float) -> "DoubleDouble":
         """Dekker's product."""
         a_head, a_tail = _halves(self.high)
         b_head, b_tail = _halves(factor)
@@ -46,37 +46,51 @@ class Twofold:
         error = (a_head * b_head - product) + a_head * b_tail + a_tail * b_head + a_tail * b_tail
         return _two_sum(product, error + self.low * factor)
 
-    def __matmul__(self, other: "Twofold | np.ndarray") -> "Twofold":
+    def __matmul__(self, other: "DoubleDouble | np.ndarray") -> "DoubleDouble":
         product = _matrix_product(self.high, rounded(other))
         low = product.low
         if self.low.any():
             low = low + self.low @ rounded(other)
-        if isinstance(other, Twofold):
+        if isinstance(other, DoubleDouble):
             low = low + self.high @ other.low
         return _two_sum(product.high, low)
 
-    def __rmatmul__(self, other: np.ndarray) -> "Twofold":
-        return twofold(other) @ self
+    def __rmatmul__(self, other: np.ndarray) -> "DoubleDouble":
+        return double_double(other) @ self
 
 
-def twofold(values: Twofold | np.ndarray) -> Twofold:
-    return values if isinstance(values, Twofold) else Twofold(values, np.broadcast_to(0.0, values.shape))
+def double_double(values: DoubleDouble | np.ndarray) -> DoubleDouble:
+    return values if isinstance(values, DoubleDouble) else DoubleDouble(values, np.broadcast_to(0.0, values.shape))
 
 
-def rounded(values: Twofold | np.ndarray) -> np.ndarray:
-    return values.high if isinstance(values, Twofold) else values
+def rounded(values: DoubleDouble | np.ndarray) -> np.ndarray:
+    return values.high if isinstance(values, DoubleDouble) else values
 
 
-def stacked(parts: list[Twofold]) -> Twofold:
+def stacked(parts: list[DoubleDouble]) -> DoubleDouble:
     """Joined along the first axis."""
-    return Twofold(np.concatenate([part.high for part in parts]), np.concatenate([part.low for part in parts]))
+    return DoubleDouble(np.concatenate([part.high for part in parts]), np.concatenate([part.low for part in parts]))
 
 
-def _two_sum(a: np.ndarray, b: np.ndarray) -> Twofold:
+def project_off(X: DoubleDouble, basis: DoubleDouble) -> DoubleDouble:
+    """Rows of X, less their part in a span. The basis is orthonormal only to rounding, which a second pass removes."""
+    for _ in range(2):
+        X = X - (X @ basis).high @ basis.mT
+    return X
+
+
+def residual(D: np.ndarray, C: np.ndarray, X: np.ndarray) -> DoubleDouble:
+    """X − CDᵀ, where C and X are groups × signals × columns."""
+    used = C.any(axis=(0, 1))
+    fit = double_double(C.reshape(-1, C.shape[2])[:, used]) @ D[:, used].T
+    return double_double(X) - fit.reshape(*X.shape)
+
+
+def _two_sum(a: np.ndarray, b: np.ndarray) -> DoubleDouble:
     """Knuth's error-free sum."""
     total = a + b
     b_part = total - a
-    return Twofold(total, (a - (total - b_part)) + (b - b_part))
+    return DoubleDouble(total, (a - (total - b_part)) + (b - b_part))
 
 
 def _halves(values: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +99,7 @@ def _halves(values: Any) -> tuple[np.ndarray, np.ndarray]:
     return head, values - head
 
 
-def _matrix_product(A: np.ndarray, B: np.ndarray) -> Twofold:
+def _matrix_product(A: np.ndarray, B: np.ndarray) -> DoubleDouble:
     """Ozaki's scheme: the leading slices of A and B have so few bits that any BLAS multiplies them exactly."""
     bits = (MANTISSA - A.shape[-1].bit_length()) // 2
     balance = _power_of_two(A, axis=-2)
@@ -98,7 +112,7 @@ def _matrix_product(A: np.ndarray, B: np.ndarray) -> Twofold:
     partial = _two_sum(A_first @ B_first, A_first @ B_second)
     total = _two_sum(partial.high, A_second @ B_first)
     tail = A_first @ B_tail + A_second @ B_rest + A_tail @ B
-    return Twofold(total.high, total.low + partial.low + tail)
+    return DoubleDouble(total.high, total.low + partial.low + tail)
 
 
 def _leading_bits(values: np.ndarray, bits: int, axis: int) -> tuple[np.ndarray, np.ndarray]:

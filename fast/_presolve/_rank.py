@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc._precision import DOUBLE
-from bgsc.fast._factor import WELL_CONDITIONED, reciprocal, right_svd
-from bgsc.fast._twofold import Twofold, rounded, twofold
+from bgsc.fast._linalg._arrays import reciprocal
+from bgsc.fast._linalg._double_double import DoubleDouble, double_double, rounded
+from bgsc.fast._linalg._svd import WELL_CONDITIONED, orthonormaliser, right_svd
 
 ROUNDING_UNITS = 4  # how many times its typical size a rounding error is taken to reach
 UNCLEAR = 1 / 2, 8  # a singular value between these multiples of the threshold could be data or rounding
@@ -19,8 +20,8 @@ UNCLEAR = 1 / 2, 8  # a singular value between these multiples of the threshold 
 class CutBlocks(NamedTuple):
     """A stack of blocks at their numerical rank. Columns past the rank are zero."""
 
-    basis: np.ndarray | Twofold  # orthonormal, and equal to D·T
-    T: np.ndarray | Twofold
+    basis: np.ndarray | DoubleDouble  # orthonormal, and equal to D·T
+    T: np.ndarray | DoubleDouble
     least_norm: np.ndarray  # T, moved along the null space of D wherever it has one
     unclear: bool
 
@@ -46,31 +47,25 @@ def significant(S: np.ndarray, n: int, norms: np.ndarray, precision: float) -> t
 
 
 def cut_blocks(stack: np.ndarray, precision: float, *, accurate: bool = False) -> CutBlocks:
-    """Cut each block of a stack. The result is twofold if a block is ill-conditioned, or if `accurate`."""
+    """Cut each block of a stack. The result is in double-double if a block is ill-conditioned, or if `accurate`."""
     norms = atom_norms(stack)
     S, V = right_svd(stack * reciprocal(norms)[:, None])
     kept, unclear = significant(S, stack.shape[1], norms, precision)
     S = S * kept
     T = reciprocal(norms)[:, :, None] * V * reciprocal(S)[:, None]
     weak = np.square(S) < WELL_CONDITIONED * np.square(S).max(axis=1, keepdims=True)
-    basis: np.ndarray | Twofold
+    basis: np.ndarray | DoubleDouble
     if accurate or (kept & weak).any():
-        basis = twofold(stack) @ T
+        basis = double_double(stack) @ T
         correction = orthonormaliser(basis.high)
-        basis, T = basis @ correction, twofold(T) @ correction
+        basis = basis @ correction
+        T = double_double(T) @ correction
     else:
         basis = stack @ T
     least_norm = rounded(T)
     if (kept.sum(axis=1) < np.count_nonzero(norms, axis=1)).any():
         least_norm = _least_norm(stack, least_norm, norms[:, :, None] * V, kept)
     return CutBlocks(basis, T, least_norm, unclear)
-
-
-def orthonormaliser(basis: np.ndarray) -> np.ndarray:
-    """The triangular W for which basis·W is orthonormal, given nearly orthonormal columns and zero ones."""
-    used = basis.any(axis=-2, keepdims=True)
-    gram = basis.mT @ basis + np.eye(basis.shape[-1]) * ~used
-    return np.linalg.inv(np.linalg.cholesky(gram)).mT * used
 
 
 def _least_norm(stack: np.ndarray, T: np.ndarray, row_space: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -3,7 +3,17 @@
 A point is one flat vector: the heads t of all the cones, and then all their tails u.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+
+
+class Scaling(NamedTuple):
+    """Nesterov and Todd's scaling of a pair x, y: W = β·rotate(w, ·), for which Wy = W⁻¹x."""
+
+    beta: np.ndarray
+    w: np.ndarray
+    point: np.ndarray  # Wy
 
 
 class Cones:
@@ -22,7 +32,8 @@ class Cones:
 
     def det(self, x: np.ndarray) -> np.ndarray:
         """t² − ‖u‖², which is positive inside the cone."""
-        heads, tails = x[: self.count], self.tail_norms(x)
+        heads = x[: self.count]
+        tails = self.tail_norms(x)
         return (heads - tails) * (heads + tails)
 
     def product(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -38,22 +49,30 @@ class Cones:
         result[: self.count] = heads
         return result
 
-    def boost(self, w: np.ndarray, x: np.ndarray) -> np.ndarray:
+    def rotate(self, w: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Apply to x the hyperbolic rotation that takes the identity to w, where det w = 1."""
         heads = self.sums(w * x)
         result = x + w * ((heads + x[: self.count]) / (1 + w[: self.count]))[self.owner]
         result[: self.count] = heads
         return result
 
-    def scaling(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Nesterov and Todd's β and w, for which W = β·boost(w, ·) has Wy = W⁻¹x."""
+    def nt_scaling(self, x: np.ndarray, y: np.ndarray) -> Scaling:
         x_size, y_size = np.sqrt(self.det(x)), np.sqrt(self.det(y))
-        x, y = x / x_size[self.owner], y / y_size[self.owner]
-        w = (x + self.sign * y) / np.sqrt(2 + 2 * self.sums(x * y))[self.owner]
-        return np.sqrt(x_size / y_size)[self.owner], w
+        unit_x, unit_y = x / x_size[self.owner], y / y_size[self.owner]
+        w = (unit_x + self.sign * unit_y) / np.sqrt(2 + 2 * self.sums(unit_x * unit_y))[self.owner]
+        beta = np.sqrt(x_size / y_size)[self.owner]
+        return Scaling(beta, w, beta * self.rotate(w, y))
 
-    def reach(self, x: np.ndarray, direction: np.ndarray) -> float:
+    def scale(self, scaling: Scaling, y: np.ndarray) -> np.ndarray:
+        """Wy."""
+        return scaling.beta * self.rotate(scaling.w, y)
+
+    def unscale(self, scaling: Scaling, x: np.ndarray) -> np.ndarray:
+        """W⁻¹x."""
+        return self.rotate(self.sign * scaling.w, x) / scaling.beta
+
+    def max_step(self, x: np.ndarray, direction: np.ndarray) -> float:
         """How far x can move along the direction and stay inside."""
         size = np.sqrt(self.det(x))[self.owner]
-        seen = self.boost(self.sign * x / size, direction / size)
-        return 1 / max((self.tail_norms(seen) - seen[: self.count]).max(), 1e-300)
+        scaled = self.rotate(self.sign * x / size, direction / size)
+        return 1 / max((self.tail_norms(scaled) - scaled[: self.count]).max(), 1e-300)

@@ -1,0 +1,62 @@
+"""How the kernels are compiled. The first solve waits for it, so they are written to compile quickly."""
+
+import zlib
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+from numba import config, njit, types
+from numba.extending import intrinsic
+
+Pointer = Any  # to the entries of an array from some place on, as `at` gives it
+
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},  # Sums may be reordered, but NaN and infinity keep their meaning.
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile for Python to call, on first use, and cache on disk where there is somewhere to write."""
+    # Numba's cache notices a change only in the kernel's own file, so a checksum of the folder goes into its name.
+    function.__qualname__ += f"_{_checksum():x}"
+    try:
+        return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # Numba found no writable folder for its cache
+        return njit(nogil=True, **_OPTIONS)(function)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile for the kernels to call. Python must not call it."""
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    import os
+
+    if function.__name__ in os.environ.get("INL", "").split() or os.environ.get("INL") == "all":
+        options["inline"] = "always"
+    return njit(**options)(function)
+
+
+def _checksum() -> int:
+    sources = [path.read_bytes() for path in files("bgsc.fast._kernels").iterdir() if path.name.endswith(".py")]
+    return zlib.crc32(b"".join(sorted(sources)))
+
+
+def _slice_from(values: Any, offset: int) -> Pointer:
+    return values.reshape(-1)[offset:]
+
+
+def _pointer_to(typing_context: Any, values: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_array = isinstance(values, types.Array)
+        start = context.make_array(values)(context, builder, args[0]).data if is_array else args[0]
+        return builder.gep(start, [args[1]])
+
+    if getattr(values, "layout", "C") == "C":
+        return types.CPointer(values.dtype)(values, types.intp), generate
+    return None
+
+
+# at(values, offset) is values.ravel()[offset:], for a C-contiguous array or a pointer. Compiled, it is a bare address.
+at: Any = _slice_from if config.DISABLE_JIT else intrinsic(_pointer_to)  # type: ignore[attr-defined]

@@ -1,0 +1,302 @@
+"""Block descent on growing working sets. `_sweep.py` has the problem, the notation and the step. For each group:
+
+    measure the gap → choose a working set → copy it out → sweep it, with Anderson acceleration → update C and Q
+
+and again, until the gap is small or the group's budget is spent. Work is counted in multiplications per signal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bgsc.fast._kernels._anderson import COUNT, RESTART, accelerate, new_histories
+from bgsc.fast._kernels._blas import CACHE_LINE, aligned_zeros, axpy, clear, copy, dot, gemm_add, gemm_nt, total
+from bgsc.fast._kernels._compile import Pointer, at, helper, kernel
+from bgsc.fast._kernels._sweep import Subproblem, sweep
+
+MIN_JOINING_BLOCKS = 3  # may join a working set at once, or as many as are active if that is more
+EXPECTED_SWEEPS = 30  # a larger working set is not begun without the work left for these
+MAX_NET_FAILURES = 2  # the call gives up once so many more groups have run out of work than have not
+
+# Factors by which the gap is to shrink:
+GROWING_SET_REDUCTION = 0.1  # on a working set that blocks have just joined, as more may follow
+SETTLED_SET_REDUCTION = 1e-5  # on any other, after which the sweeps have added up too much rounding
+CALL_REDUCTION = 1e-7  # in one call, after which Q has to be formed afresh in double precision
+
+
+class Dictionary(NamedTuple):
+    gram_or_atoms: np.ndarray  # AᵀA, or else Aᵀ, in single precision
+    is_gram: bool
+    e: np.ndarray  # the squared norm of each atom
+    starts: np.ndarray  # block b is columns starts[b] to starts[b + 1]
+
+
+class Groups(NamedTuple):
+    """One entry for each group. `descend` updates all but μ in place."""
+
+    C: np.ndarray  # groups × signals × atoms
+    Q: np.ndarray  # (X − CAᵀ)A
+    mu: np.ndarray
+    fit: np.ndarray  # ½‖X − CAᵀ‖²
+    work_left: np.ndarray
+    sweeps_left: np.ndarray
+
+
+class Group(NamedTuple):
+    """One group's problem on all the blocks. The fields are those of `Groups` and `Dictionary`."""
+
+    s: int  # signals
+    m: int  # atoms
+    C: Pointer
+    Q: Pointer
+    mu: float
+    gram_or_atoms: Pointer
+    row_length: int  # of that matrix
+    is_gram: bool
+    e: Pointer
+    n_blocks: int
+    starts: Pointer
+
+
+class Workspace(NamedTuple):
+    """Memory for one group at a time, so that the kernel allocates nothing. Each array has a row for each use."""
+
+    indices: np.ndarray
+    double: np.ndarray
+    single: np.ndarray
+    rows: np.ndarray  # of a subproblem
+    history_vectors: np.ndarray
+    history_scalars: np.ndarray
+
+
+def new_workspace(dictionary: Dictionary, s: int) -> Workspace:
+    """For groups of s signals."""
+    m, n = (length + CACHE_LINE for length in dictionary.gram_or_atoms.shape)
+    return Workspace(
+        np.zeros((2, m), np.intp),
+        np.empty((5, s * m)),
+        aligned_zeros(3, s * (m + n)),
+        aligned_zeros(1, m * n),
+        *new_histories(1, s * (m + n)),
+    )
+
+
+@kernel
+def descend(dictionary: Dictionary, groups: Groups, tol: float, max_work: float, workspace: Workspace) -> bool:
+    """Bring one group after another to a relative gap of `tol`, until the call has done `max_work`.
+
+    Returns False if it gave up, as most groups so far ran out of work: they share a dictionary, so the rest would too.
+    """
+    fit, work_left, sweeps_left = at(groups.fit, 0), at(groups.work_left, 0), at(groups.sweeps_left, 0)
+    blocks = at(workspace.indices, 0)
+    norms_C, norms_Q = at(workspace.double, 0), at(workspace.double, workspace.double.shape[1])
+    net_failures = 0
+    for g in range(len(groups.mu)):
+        group = _group(dictionary, groups, g)
+        least_gap = 0.0
+        while max_work > 0 and work_left[g] > 0 and sweeps_left[g] > 0:
+            primal, gap = _duality_gap(group, fit[g], norms_C, norms_Q)
+            if least_gap and not (gap > tol * primal and gap > least_gap):
+                break
+            least_gap = least_gap or CALL_REDUCTION * abs(gap) + 1e-300
+
+            n_blocks, has_grown = _choose_working_set(group, norms_C, norms_Q, blocks)
+            if n_blocks == 0:
+                break
+            sub = _subproblem(group, blocks, n_blocks, workspace)
+            sweep_work, update_work = _work_needed(group, sub)
+            if has_grown and EXPECTED_SWEEPS * sweep_work > work_left[g]:
+                work_left[g] = 0
+                break
+
+            _copy_working_set(group, blocks, sub)
+            goal = max((GROWING_SET_REDUCTION if has_grown else SETTLED_SET_REDUCTION) * gap, tol * primal)
+            max_sweeps = min(sweeps_left[g], min(work_left[g], max_work) / sweep_work)
+            sweeps = _sweep_until(sub, group.mu, goal, max_sweeps, workspace)
+            fit[g] -= _update_group(group, blocks, sub)
+
+            max_work -= sweeps * sweep_work + update_work
+            work_left[g] -= sweeps * sweep_work + update_work
+            sweeps_left[g] -= sweeps
+        net_failures += -1 if work_left[g] > 0 else 1
+        if net_failures == MAX_NET_FAILURES:
+            return False
+    return True
+
+
+@helper
+def _group(dictionary: Dictionary, groups: Groups, g: int) -> Group:
+    _, s, m = groups.C.shape
+    return Group(
+        s=s,
+        m=m,
+        C=at(groups.C, g * s * m),
+        Q=at(groups.Q, g * s * m),
+        mu=groups.mu[g],
+        gram_or_atoms=at(dictionary.gram_or_atoms, 0),
+        row_length=dictionary.gram_or_atoms.shape[1],
+        is_gram=dictionary.is_gram,
+        e=at(dictionary.e, 0),
+        n_blocks=len(dictionary.starts) - 1,
+        starts=at(dictionary.starts, 0),
+    )
+
+
+@helper
+def _duality_gap(group: Group, fit: float, norms_C: Pointer, norms_Q: Pointer) -> tuple[float, float]:
+    """The objective, and its gap to the dual point α(X − CAᵀ), where α ≤ 1 brings every ‖αQ_b‖ within μ.
+
+    It also fills in each ‖C_b‖ and ‖Q_b‖.
+    """
+    for t in range(group.s):  # At first they hold the squared norm of each column.
+        for i in range(group.m):
+            c, q = group.C[t * group.m + i], group.Q[t * group.m + i]
+            norms_C[i] = c * c + (norms_C[i] if t else 0.0)
+            norms_Q[i] = q * q + (norms_Q[i] if t else 0.0)
+    penalty = 0.0
+    largest_Q = group.mu
+    for b in range(group.n_blocks):
+        first = group.starts[b]
+        k = group.starts[b + 1] - first
+        norms_C[b] = np.sqrt(total(at(norms_C, first), k))
+        norms_Q[b] = np.sqrt(total(at(norms_Q, first), k))
+        penalty += group.mu * norms_C[b]
+        largest_Q = norms_Q[b] if norms_Q[b] > largest_Q else largest_Q
+    alpha = group.mu / largest_Q
+    gap = penalty - alpha * dot(group.C, group.Q, group.s * group.m) + (1 - alpha) * (1 - alpha) * fit
+    return fit + penalty, gap
+
+
+@helper
+def _choose_working_set(group: Group, norms_C: Pointer, norms_Q: Pointer, blocks: Pointer) -> tuple[int, bool]:
+    """List the active blocks, and then the zero blocks that most violate their optimality condition ‖Q_b‖ ≤ μ.
+
+    Returns how many there are, and whether any is new. The ‖Q_b‖ of a block is set to zero once it is listed.
+    """
+    n_active = 0
+    for b in range(group.n_blocks):
+        if norms_C[b] > 0:
+            blocks[n_active] = b
+            norms_Q[b] = 0
+            n_active += 1
+    n_blocks = n_active
+    for _ in range(n_active if n_active > MIN_JOINING_BLOCKS else MIN_JOINING_BLOCKS):
+        worst = 0
+        for b in range(group.n_blocks):
+            worst = b if norms_Q[b] > norms_Q[worst] else worst
+        if not norms_Q[worst] > group.mu:
+            break
+        blocks[n_blocks] = worst
+        norms_Q[worst] = 0
+        n_blocks += 1
+    return n_blocks, n_blocks > n_active
+
+
+@helper
+def _subproblem(group: Group, blocks: Pointer, n_blocks: int, workspace: Workspace) -> Subproblem:
+    """Lay the working set out in the workspace. ΔAᵀ follows Δ, so that the two can be accelerated as one vector."""
+    starts = at(workspace.indices, workspace.indices.shape[1])
+    for j in range(n_blocks):
+        starts[j + 1] = starts[j] + group.starts[blocks[j] + 1] - group.starts[blocks[j]]
+    stride = (starts[n_blocks] + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE  # so that loops are aligned, with no tail
+    length = workspace.double.shape[1]
+    return Subproblem(
+        s=group.s,
+        stride=stride,
+        n_blocks=n_blocks,
+        starts=starts,
+        e=at(workspace.double, 0),
+        C0=at(workspace.double, length),
+        Q0=at(workspace.double, 2 * length),
+        delta=at(workspace.single, 0),
+        new_C=at(workspace.double, 3 * length),
+        is_gram=group.is_gram,
+        image=at(workspace.single, 0 if group.is_gram else group.s * stride),
+        rows=at(workspace.rows, 0),
+        row_length=stride if group.is_gram else group.row_length,
+        per_atom=at(workspace.double, 4 * length),
+        per_entry=at(workspace.single, workspace.single.shape[1]),
+    )
+
+
+@helper
+def _work_needed(group: Group, sub: Subproblem) -> tuple[int, int]:
+    """For one sweep, and for the update of Q that follows the last."""
+    width = sub.starts[sub.n_blocks]
+    if group.is_gram:
+        return width * sub.row_length, width * group.m
+    return 2 * width * sub.row_length, group.m * group.row_length
+
+
+@helper
+def _copy_working_set(group: Group, blocks: Pointer, sub: Subproblem) -> None:
+    """Fill in the subproblem's e, C₀, Q₀ and rows."""
+    width = sub.starts[sub.n_blocks]
+    for j in range(sub.n_blocks):
+        first = group.starts[blocks[j]]
+        own_first = sub.starts[j]
+        k = sub.starts[j + 1] - own_first
+        for t in range(group.s):
+            copy(at(sub.C0, t * sub.stride + own_first), at(group.C, t * group.m + first), k)
+            copy(at(sub.Q0, t * sub.stride + own_first), at(group.Q, t * group.m + first), k)
+        for i in range(k):
+            sub.e[own_first + i] = group.e[first + i]
+            row = at(sub.rows, (own_first + i) * sub.row_length)
+            source = at(group.gram_or_atoms, (first + i) * group.row_length)
+            if group.is_gram:  # Only the working set's columns are wanted.
+                for other in range(sub.n_blocks):
+                    size = sub.starts[other + 1] - sub.starts[other]
+                    copy(at(row, sub.starts[other]), at(source, group.starts[blocks[other]]), size)
+                clear(at(row, width), sub.row_length - width)
+            else:
+                copy(row, source, sub.row_length)
+
+
+@helper
+def _sweep_until(sub: Subproblem, mu: float, goal: float, max_sweeps: float, workspace: Workspace) -> int:
+    """Sweep from Δ = 0 until the estimated gap is within the goal, and return how often.
+
+    A sweep is a map of the point (Δ, ΔAᵀ), and every sweep but the last is accelerated.
+    """
+    size = sub.s * (sub.stride if sub.is_gram else sub.stride + sub.row_length)
+    point = sub.delta
+    previous = at(workspace.single, 2 * workspace.single.shape[1])
+    vectors, scalars = at(workspace.history_vectors, 0), at(workspace.history_scalars, 0)
+    scalars[COUNT] = RESTART
+    clear(point, size)
+    sweeps = 0
+    while True:
+        copy(previous, point, size)
+        gap = sweep(sub, mu)
+        sweeps += 1
+        if not (gap > goal and sweeps < max_sweeps):
+            return sweeps
+        axpy(point, -1.0, previous, size)  # point = previous + accelerate(point − previous)
+        accelerate(point, size, vectors, scalars)
+        axpy(point, 1.0, previous, size)
+
+
+@helper
+def _update_group(group: Group, blocks: Pointer, sub: Subproblem) -> float:
+    """Copy the new C back, and take ΔAᵀA off Q. Returns the fall of the fit, ⟨Δ, the mean of the old and the new Q⟩."""
+    s, m = group.s, group.m
+    gradient_change = sub.per_entry  # ΔAᵀA, for the atoms outside the working set too
+    if group.is_gram:
+        clear(gradient_change, s * m)
+        for j in range(sub.n_blocks):
+            k = sub.starts[j + 1] - sub.starts[j]
+            rows = at(group.gram_or_atoms, group.starts[blocks[j]] * m)
+            gemm_add(s, k, m, at(sub.delta, sub.starts[j]), sub.stride, rows, gradient_change)
+    else:
+        gemm_nt(s, m, group.row_length, sub.image, group.gram_or_atoms, gradient_change, m)
+    fall = 0.0
+    for j in range(sub.n_blocks):
+        for t in range(s):
+            for i in range(sub.starts[j + 1] - sub.starts[j]):
+                entry = t * m + group.starts[blocks[j]] + i
+                own_entry = t * sub.stride + sub.starts[j] + i
+                group.C[entry] = sub.new_C[own_entry]
+                fall += sub.delta[own_entry] * (group.Q[entry] - gradient_change[entry] / 2)
+    for entry in range(s * m):
+        group.Q[entry] -= gradient_change[entry]
+    return fall

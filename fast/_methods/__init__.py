@@ -1,0 +1,1 @@
+"""The methods for the standard form, and the choice among them."""

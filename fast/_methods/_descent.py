@@ -1,0 +1,58 @@
+"""The paper's block descent, for the penalised form. It is the quickest method unless the blocks are coherent.
+
+The step itself is in `_kernels/_sweep.py`, which works in single precision. This file calls the kernel in rounds. Each
+starts from a gradient in double precision, so the rounds refine the answer to any accuracy.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bgsc.fast._gap import BestIterate, PrimalDual, duality_gap
+from bgsc.fast._kernels._descent import Dictionary, Groups, descend, new_workspace
+from bgsc.fast._linalg._arrays import as_slice, per_group
+from bgsc.fast._standard import StandardForm
+
+MAX_ROUNDS = 8  # a round that ends by itself costs this part of the budget, so that rounding cannot keep it going
+MAX_CALL_MULTIPLICATIONS = 2e9  # for one call of the kernel, which cannot be interrupted
+KERNEL_TOL = 0.9  # as a part of tol, since the kernel's own gap has rounding errors
+
+
+def block_descent(
+    best: BestIterate, start: np.ndarray | None, *, use_gram: bool, budget: Callable[[int], float]
+) -> None:
+    """While `count` groups are unfinished, each may have used `budget(count)` multiplications per signal."""
+    s = best.batch.X.shape[1]
+    dictionary = _dictionary(best.standard, use_gram)
+    workspace = new_workspace(dictionary, s)
+    max_work = MAX_CALL_MULTIPLICATIONS / s
+
+    groups = np.flatnonzero(best.unfinished())
+    C, _, scores, primal, _ = _starting_point(best, groups, start)
+    spent = np.zeros(len(groups))
+    while groups.size and (spent < budget(len(groups))).any():
+        allowed = budget(len(groups))
+        mu = best.batch.mu[groups]
+        fit = mu * (primal - best.standard.penalty.value(C)) if C.any() else mu * primal
+        state = Groups(C, scores * per_group(mu), mu, fit, allowed - spent, best.iterations_left[groups])
+        promising = descend(dictionary, state, KERNEL_TOL * best.limits.tol, max_work, workspace)
+
+        work = allowed - spent - state.work_left
+        spent += work + (allowed / MAX_ROUNDS if work.sum() < max_work else 0)
+        moved = np.flatnonzero(state.sweeps_left < best.iterations_left[groups])
+        best.iterations_left[groups] = state.sweeps_left
+        if moved.size:
+            _, _, scores[as_slice(moved)], primal[moved], _ = best.update(groups[moved], C[as_slice(moved)])
+        again = np.flatnonzero(best.unfinished(groups) & promising)
+        groups, C, scores, primal, spent = (array[again] for array in (groups, C, scores, primal, spent))
+
+
+def _dictionary(standard: StandardForm, use_gram: bool) -> Dictionary:
+    gram_or_atoms = standard.single_gram() if use_gram else standard.single_atoms()
+    return Dictionary(gram_or_atoms, use_gram, standard.squared_atom_norms(), standard.penalty.cell_starts(1))
+
+
+def _starting_point(best: BestIterate, groups: np.ndarray, start: np.ndarray | None) -> PrimalDual:
+    if start is None:
+        return PrimalDual(*(array[groups] for array in best.point))
+    return duality_gap(best.standard, best.batch.take(groups), start[groups])
