@@ -1,4 +1,7 @@
-"""How the kernels are compiled. The first solve waits for it, so they are written to compile quickly."""
+"""How the kernels are compiled. The first solve waits for it, so they are written to compile quickly.
+
+Three options and the pointers of `at` go beyond Numba's everyday interface. Each says below what it saves.
+"""
 
 import zlib
 from collections.abc import Callable
@@ -13,8 +16,8 @@ Pointer = Any  # to the entries of an array from some place on, as `at` gives it
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},  # Sums may be reordered, but NaN and infinity keep their meaning.
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
+    "no_cfunc_wrapper": True,  # Undocumented. Nothing calls from C, and the wrappers add a twentieth to compilation.
+    "_nrt": False,  # Undocumented. Nothing is allocated, and reference counts add a quarter to compilation.
 }
 
 
@@ -30,12 +33,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile for the kernels to call. Python must not call it."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-    import os
-
-    if function.__name__ in os.environ.get("INL", "").split() or os.environ.get("INL") == "all":
-        options["inline"] = "always"
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}  # Undocumented. Wrappers add a tenth.
     return njit(**options)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper that is pasted into its caller. Each level of calls has all the code below it optimised once more."""
+    return njit(inline="always", **_OPTIONS)(function)
 
 
 def _checksum() -> int:
@@ -59,4 +63,6 @@ def _pointer_to(typing_context: Any, values: Any, offset: Any) -> Any:
 
 
 # at(values, offset) is values.ravel()[offset:], for a C-contiguous array or a pointer. Compiled, it is a bare address.
+# Arrays carry their shapes through every call and test each index for a minus sign: with them, descent takes two
+# thirds longer to compile.
 at: Any = _slice_from if config.DISABLE_JIT else intrinsic(_pointer_to)  # type: ignore[attr-defined]

@@ -11,11 +11,12 @@ import numpy as np
 
 from bgsc.fast._kernels._anderson import COUNT, RESTART, accelerate, new_histories
 from bgsc.fast._kernels._blas import CACHE_LINE, aligned_zeros, axpy, clear, copy, dot, gemm_add, gemm_nt, total
-from bgsc.fast._kernels._compile import Pointer, at, helper, kernel
+from bgsc.fast._kernels._compile import Pointer, at, helper, inlined, kernel
 from bgsc.fast._kernels._sweep import Subproblem, sweep
 
 MIN_JOINING_BLOCKS = 3  # may join a working set at once, or as many as are active if that is more
 EXPECTED_SWEEPS = 30  # a larger working set is not begun without the work left for these
+MIN_SWEEP_WORK = 2000  # a sweep has overheads, and takes as long as this many multiplications however small it is
 MAX_NET_FAILURES = 2  # the call gives up once so many more groups have run out of work than have not
 
 # Factors by which the gap is to shrink:
@@ -61,9 +62,9 @@ class Group(NamedTuple):
 class Workspace(NamedTuple):
     """Memory for one group at a time, so that the kernel allocates nothing. Each array has a row for each use."""
 
-    indices: np.ndarray
-    double: np.ndarray
-    single: np.ndarray
+    indices: np.ndarray  # the working set's blocks, and its starts
+    double: np.ndarray  # e, C₀, Q₀, new_C and per_atom. Between working sets the first two hold each ‖C_b‖ and ‖Q_b‖.
+    single: np.ndarray  # the point (Δ, ΔAᵀ), per_entry, and the point before the sweep
     rows: np.ndarray  # of a subproblem
     history_vectors: np.ndarray
     history_scalars: np.ndarray
@@ -93,7 +94,7 @@ def descend(dictionary: Dictionary, groups: Groups, tol: float, max_work: float,
     net_failures = 0
     for g in range(len(groups.mu)):
         group = _group(dictionary, groups, g)
-        least_gap = 0.0
+        least_gap = 0.0  # Zero until the first working set, which is always solved. Then it is positive.
         while max_work > 0 and work_left[g] > 0 and sweeps_left[g] > 0:
             primal, gap = _duality_gap(group, fit[g], norms_C, norms_Q)
             if least_gap and not (gap > tol * primal and gap > least_gap):
@@ -223,9 +224,9 @@ def _subproblem(group: Group, blocks: Pointer, n_blocks: int, workspace: Workspa
 def _work_needed(group: Group, sub: Subproblem) -> tuple[int, int]:
     """For one sweep, and for the update of Q that follows the last."""
     width = sub.starts[sub.n_blocks]
-    if group.is_gram:
-        return width * sub.row_length, width * group.m
-    return 2 * width * sub.row_length, group.m * group.row_length
+    sweep_work = (1 if group.is_gram else 2) * width * sub.row_length
+    update_work = (width if group.is_gram else group.m) * group.row_length
+    return sweep_work if sweep_work > MIN_SWEEP_WORK else MIN_SWEEP_WORK, update_work
 
 
 @helper
@@ -252,7 +253,7 @@ def _copy_working_set(group: Group, blocks: Pointer, sub: Subproblem) -> None:
                 copy(row, source, sub.row_length)
 
 
-@helper
+@inlined
 def _sweep_until(sub: Subproblem, mu: float, goal: float, max_sweeps: float, workspace: Workspace) -> int:
     """Sweep from Δ = 0 until the estimated gap is within the goal, and return how often.
 

@@ -23,7 +23,7 @@ from bgsc.fast._kernels._secular import secular_root
 class Subproblem(NamedTuple):
     """One group's problem on its working set, whose atoms are numbered afresh.
 
-    Entry (t, i) of a matrix of signals × atoms is at t·stride + i.
+    Entry (t, i) of a matrix of signals × atoms is at t·stride + i. `at(p, i)` is the pointer p moved on by i entries.
     """
 
     s: int  # signals
@@ -64,8 +64,8 @@ def sweep(sub: Subproblem, mu: float) -> float:
         gemm_nt(sub.s, k, sub.row_length, sub.image, rows, gradient_change, k)
         squares = sub.per_atom
         norm_C, norm_Q, norm_N, inner = _form_N(sub, first, k, gradient_change, squares)
-        kappa = secular_root(squares, at(sub.e, first), k, mu, norm_C) if norm_N > mu else 0.0
-        step = sub.per_entry
+        kappa = secular_root(squares, at(sub.e, first), k, mu, norm_C) if norm_N > mu else 0.0  # from the old ‖C_b‖
+        step = sub.per_entry  # the block's change
         _shrink_N(sub, first, k, kappa, mu, step)
         if not sub.is_gram and kappa + norm_C > 0:  # The block has moved, and ΔAᵀ has to follow.
             gemm_add(sub.s, k, sub.row_length, step, k, rows, sub.image)

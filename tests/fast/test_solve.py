@@ -107,6 +107,14 @@ def test_an_easy_problem_needs_no_fallback(grouped, changes, expected):
     assert ran == expected
 
 
+def test_descent_gives_way_soon_on_a_tiny_coherent_problem(rng):
+    """Its sweeps cost almost no multiplications, so only their overhead can use up the budget."""
+    D = rng.normal(size=(4, 1)) + 1e-4 * rng.normal(size=(4, 4))
+    with methods.only(*methods.METHODS) as ran:
+        fast.solve(Problem(D, rng.normal(size=4), blocks=1, lam=1e-5), tol=1e-6, max_iter=50_000)
+    assert {"block_descent", "splitting"} <= ran
+
+
 def test_one_signal_is_not_worth_a_gram_matrix(rng):
     problem = Problem(rng.normal(size=(50, 200)), rng.normal(size=50), blocks=4, lam=15)
     with methods.only(*methods.METHODS) as ran:
@@ -117,10 +125,9 @@ def test_one_signal_is_not_worth_a_gram_matrix(rng):
 
 @given(strategies.problems({"groups", "weights", "reconstructed", "p1"}))
 def test_the_routes_for_wide_dictionaries_on_small_ones(problem):
-    problem = problem.replace(reconstructed=problem.reconstructed and problem.p == 2)  # The other has no such route.
     with methods.working_sets() as sizes, methods.only(*methods.METHODS, gram=False):
         solutions = fast.path(problem, [2 * problem.lam, problem.lam])
-    assert sizes
+    assert bool(sizes) == (problem.p == 2 or not problem.reconstructed)
     assert certify(problem, solutions[1])
 
 
