@@ -4,6 +4,7 @@ The dictionary is presolved once. The signals then go in batches, and `_batch.py
 """
 
 import warnings
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 
@@ -26,6 +27,7 @@ from bgsc.fast._methods._dual_norm import largest_dual_norm
 from bgsc.fast._methods._working_set import WideDictionary, solve_on_working_sets
 from bgsc.fast._presolve._feasibility import require_feasible
 from bgsc.fast._presolve._pipeline import Presolve
+from bgsc.fast._standard import Answer
 from bgsc.fast._threads import map_on_workers, one_blas_thread
 
 SUPPORTED_FIELDS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
@@ -157,6 +159,7 @@ def _solve_batches(
     """λ is 0 unless penalised."""
     problem = dictionary.problem
     limits = Limits(tol, min(max_iter or UNLIMITED, UNLIMITED), stop=[])
+    work: Callable[..., Answer]
     work = solve_batch if isinstance(dictionary, Presolve) else partial(solve_on_working_sets, solve_batch)
     tasks = (
         (dictionary, lam, gather(problem.X, signals), None if start is None else gather(start, signals), limits)

@@ -44,7 +44,7 @@ def block_descent(
         if moved.size:
             _, _, scores[as_slice(moved)], primal[moved], _ = best.update(groups[moved], C[as_slice(moved)])
         again = np.flatnonzero(best.unfinished(groups) & promising)
-        groups, C, scores, primal, spent = (array[again] for array in (groups, C, scores, primal, spent))
+        groups, C, scores, primal, spent = groups[again], C[again], scores[again], primal[again], spent[again]
 
 
 def _dictionary(standard: StandardForm, use_gram: bool) -> Dictionary:

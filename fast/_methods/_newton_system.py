@@ -41,7 +41,7 @@ class NewtonSystem:
         padding = np.broadcast_to(padding, (s, *padding.shape))
         return np.linalg.inv(np.linalg.qr(np.concatenate([weighted, padding], axis=2), mode="r"))
 
-    def _cholesky_factors(self) -> list[np.ndarray]:
+    def _cholesky_factors(self) -> list:
         """Of A·(LᵀH⁻¹L)⁻¹·Aᵀ + μ without H's rank-one terms: one for each signal if entrywise, and else one for all."""
         A, L = self.A, self.penalty.L
         if L is None:
