@@ -159,8 +159,8 @@ def _solve_batches(
     """λ is 0 unless penalised."""
     problem = dictionary.problem
     limits = Limits(tol, min(max_iter or UNLIMITED, UNLIMITED), stop=[])
-    work: Callable[..., Answer]
-    work = solve_batch if isinstance(dictionary, Presolve) else partial(solve_on_working_sets, solve_batch)
+    is_wide = isinstance(dictionary, WideDictionary)
+    work: Callable[..., Answer] = partial(solve_on_working_sets, solve_batch) if is_wide else solve_batch
     tasks = (
         (dictionary, lam, gather(problem.X, signals), None if start is None else gather(start, signals), limits)
         for signals in batches

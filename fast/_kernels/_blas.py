@@ -1,4 +1,4 @@
-"""What the kernels would ask of BLAS. On such thin shapes these loops are faster: see benchmarks/kernels.py.
+"""What the kernels would ask of BLAS. On such thin shapes these loops match or beat it: see benchmarks/kernels.py.
 
 Matrices are stored by rows. A and `out` have s rows, and B has k rows of length n.
 """
