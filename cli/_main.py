@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
 from bgsc._progress import watcher
-from bgsc.cli import _certify, _check_solver, _coherence, _learn, _prove, _solve, _verify
+from bgsc.cli._commands import _certify, _check_solver, _coherence, _learn, _prove, _solve, _verify
 from bgsc.cli._terminal import Outcome, as_json, progress_bar
 
 # Each has `configure` and `run`, and imports the solvers only when it runs, so that help and errors come quickly.

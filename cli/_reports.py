@@ -18,7 +18,7 @@ def add_reporting(parser: ArgumentParser) -> None:
 
 def reported(args: Namespace, title: str, run: Callable[[], Any], plates: Iterable[Any] = ()) -> Outcome:
     with replacing(args.report) if args.report else nullcontext() as file, _hypothesis_elsewhere():
-        from bgsc.verification._page import page
+        from bgsc.verification._html._page import page
 
         report = run()
         if file:

@@ -1,17 +1,17 @@
 from . import strategies
 from ._certificates._certificate import Certificate
 from ._certificates._certify import certify
-from ._check_solver import check_solver, parametrize_with_checks
-from ._coherence import Coherence, coherence
-from ._command import Command
-from ._extremes import Interval
-from ._guarantee import Guarantee, guarantee
-from ._isometry import Isometry, isometry, restricted_isometry
+from ._checker._check_solver import check_solver, parametrize_with_checks
+from ._checker._command import Command
+from ._checker._report import Check, Report
 from ._proofs import Proof, prove
-from ._recovery import certify_recovery
-from ._report import Check, Report
-from ._transition import PhaseTransition, phase_transition
-from ._verify import verify
+from ._selfcheck._verify import verify
+from ._theory._coherence import Coherence, coherence
+from ._theory._extremes import Interval
+from ._theory._guarantee import Guarantee, guarantee
+from ._theory._isometry import Isometry, isometry, restricted_isometry
+from ._theory._recovery import certify_recovery
+from ._theory._transition import PhaseTransition, phase_transition
 
 __all__ = [
     "Certificate",

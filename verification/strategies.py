@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
 from bgsc import Problem
-from bgsc.verification import _recipe
-from bgsc.verification._recipe import GENERATORS, SCALES, Recipe, words
+from bgsc.verification._generate import _spec
+from bgsc.verification._generate._spec import GENERATORS, SCALES, Recipe, words
 
 __all__ = ["dictionaries", "incoherent_dictionaries", "problems"]
 
@@ -24,7 +24,7 @@ def dictionaries(supports: Iterable[str] = ()) -> st.SearchStrategy[tuple[np.nda
     the whole is scaled by 1e-8 to 1e8. With "only-equal-blocks" in `supports` the blocks are consecutive and of one
     size, and with "only-lasso" they are single atoms.
     """
-    return _recipe.dictionaries(Recipe(), words(supports))
+    return _spec.dictionaries(Recipe(), words(supports))
 
 
 def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
@@ -33,7 +33,7 @@ def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
     By default it is a plain group lasso: penalised, p = 2, one signal. Each word in `supports` widens that: "groups",
     "weights", "reconstructed", "exact", "bounded", "p1" and "any-p". "only-equal-blocks" and "only-lasso" narrow it.
     """
-    return _recipe.problems(Recipe(), words(supports))
+    return _spec.problems(Recipe(), words(supports))
 
 
 @st.composite

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from bgsc import InputError, Problem, reference
 from bgsc.verification import certify, strategies
-from bgsc.verification._recipe import WIDENING
+from bgsc.verification._generate._spec import WIDENING
 
 TOL = 1e-6
 

@@ -6,7 +6,7 @@ import pytest
 
 from bgsc import InputError, Problem, fast
 from bgsc.verification import Command, certify, check_solver, parametrize_with_checks
-from bgsc.verification._check_solver import replay
+from bgsc.verification._checker._check_solver import replay
 
 
 @pytest.fixture

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from bgsc.verification import Report
-from bgsc.verification._claim import Claim, Statement, examine
-from bgsc.verification._claims import CLAIMS
-from bgsc.verification._page import page
+from bgsc.verification._html._page import page
+from bgsc.verification._selfcheck._findings import examine
+from bgsc.verification._theory._claim import Claim, Statement
+from bgsc.verification._theory._claims import CLAIMS
 
 TRUE = Statement("true", lambda problem: {"rows of D": len(problem.D), "rows of X": len(problem.X)})
 FALSE = Statement("<b>false</b>", lambda problem: {"signals": problem.X.shape[1], "one": 1})

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bgsc import Problem
-from bgsc.verification._properties import optimality_conditions, routes_agree
-from bgsc.verification._verify import PROPERTIES
+from bgsc.verification._selfcheck._properties import optimality_conditions, routes_agree
+from bgsc.verification._selfcheck._verify import PROPERTIES
 
 
 @pytest.mark.parametrize("name", PROPERTIES)

@@ -9,7 +9,7 @@ from scipy.linalg import hadamard
 
 from bgsc import InputError, Problem, fast, reference
 from bgsc.verification import certify_recovery, guarantee, phase_transition, strategies
-from bgsc.verification._transition import plant, recovery_errors
+from bgsc.verification._theory._transition import plant, recovery_errors
 
 TWO_BASES = np.hstack([np.eye(64), hadamard(64) / 8])
 

@@ -6,8 +6,8 @@ from scipy import sparse
 
 from bgsc import fast
 from bgsc.reference import _lift, _program
-from bgsc.verification._search import search
-from bgsc.verification._verify import DEFAULT_CASES, PROPERTIES
+from bgsc.verification._checker._search import search
+from bgsc.verification._selfcheck._verify import DEFAULT_CASES, PROPERTIES
 
 
 def check(name):
@@ -16,7 +16,7 @@ def check(name):
 
 @pytest.fixture(autouse=True)
 def little_shrinking(monkeypatch):
-    monkeypatch.setattr("bgsc.verification._search.SHRINKS", 3)
+    monkeypatch.setattr("bgsc.verification._checker._search.SHRINKS", 3)
 
 
 @pytest.mark.parametrize("name", ["fast = reference = lifted", "optimality conditions"])

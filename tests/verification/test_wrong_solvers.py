@@ -9,8 +9,8 @@ from hypothesis import settings
 
 from bgsc import ConvergenceError, fast, reference
 from bgsc.verification import check_solver
-from bgsc.verification._check_solver import Sitting
-from bgsc.verification._recipe import WIDENING
+from bgsc.verification._checker._check_solver import Sitting
+from bgsc.verification._generate._spec import WIDENING
 
 DEEP = settings().max_examples > 1000
 TEXTBOOK = runpy.run_path(Path(__file__).parents[2] / "examples" / "textbook.py")["solve"]

@@ -11,7 +11,7 @@ from bgsc import InputError, Problem, _inputs, fast
 from bgsc._partition import members
 from bgsc._progress import progress
 from bgsc.verification._certificates._norms import Groups
-from bgsc.verification._guarantee import guarantee
+from bgsc.verification._theory._guarantee import guarantee
 
 RECOVERED = 1e-4  # the relative error of the D_bC_b, which can be the square root of the solver's gap
 

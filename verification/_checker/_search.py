@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis.strategies import SearchStrategy
 
 from bgsc import Problem
-from bgsc.verification._report import Check
+from bgsc.verification._checker._report import Check
 
 SHRINKS = 120  # how many more problems are tried, after a failure, in search of a smaller one
 

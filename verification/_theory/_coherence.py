@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
-from bgsc.verification._dictionary import Dictionary, cross_norms, dense, largest_sums
+from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, largest_sums
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

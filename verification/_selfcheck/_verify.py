@@ -5,15 +5,16 @@ from functools import partial
 import numpy as np
 
 from bgsc import Problem, _inputs, fast
-from bgsc.verification import _properties, strategies
-from bgsc.verification._check_solver import check_solver
-from bgsc.verification._claim import examine
-from bgsc.verification._claims import CLAIMS
-from bgsc.verification._digits import digit_problem
-from bgsc.verification._recipe import WIDENING
-from bgsc.verification._report import Check, Report, run_checks
-from bgsc.verification._search import on_each, search
-from bgsc.verification._symmetries import SYMMETRIES
+from bgsc.verification import strategies
+from bgsc.verification._checker._check_solver import check_solver
+from bgsc.verification._checker._report import Check, Report, run_checks
+from bgsc.verification._checker._search import on_each, search
+from bgsc.verification._generate._spec import WIDENING
+from bgsc.verification._generate._symmetries import SYMMETRIES
+from bgsc.verification._selfcheck import _properties
+from bgsc.verification._selfcheck._digits import digit_problem
+from bgsc.verification._selfcheck._findings import examine
+from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 30
 FAST = WIDENING - {"any-p"}

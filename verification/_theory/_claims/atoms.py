@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from bgsc import Problem, fast, reference
-from bgsc.verification._claim import STATIONARY, Claim, Statement, small_problems
+from bgsc.verification._theory._claim import STATIONARY, Claim, Statement, small_problems
 
 Update = Callable[[np.ndarray, float, np.ndarray, float | None], np.ndarray]
 

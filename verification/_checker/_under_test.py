@@ -10,7 +10,7 @@ import numpy as np
 from bgsc import InputError, Problem, Solution, _inputs
 from bgsc.verification._certificates._certificate import Certificate
 from bgsc.verification._certificates._certify import certify
-from bgsc.verification._search import Broken, Undecided
+from bgsc.verification._checker._search import Broken, Undecided
 
 Solver = Callable[[Problem], Any]
 ARRAYS = ("D", "X", "blocks", "groups", "weights")

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg import hadamard
 
 from bgsc import Problem, reference
-from bgsc.verification._claim import Claim, Statement, small_problems
-from bgsc.verification._coherence import coherence
-from bgsc.verification._guarantee import guarantee
-from bgsc.verification._isometry import isometry, restricted_isometry
-from bgsc.verification._transition import plant
+from bgsc.verification._theory._claim import Claim, Statement, small_problems
+from bgsc.verification._theory._coherence import coherence
+from bgsc.verification._theory._guarantee import guarantee
+from bgsc.verification._theory._isometry import isometry, restricted_isometry
+from bgsc.verification._theory._transition import plant
 
 Measure = Callable[[Any, np.ndarray], Any]
 

@@ -121,3 +121,9 @@ def run_checks(checks: Sequence[Callable[[], Check]], seed: int) -> Report:
             outcomes.append(check())
             advance(1)
     return Report(checks=tuple(outcomes), seed=seed)
+
+
+def numbers(array: np.ndarray, most: int = 6) -> str:
+    """The first few entries, as text."""
+    entries = [f"{entry + 0.0:.6g}" for entry in np.round(array.ravel()[:most], 12)] + ["…"] * (array.size > most)
+    return entries[0] if array.size == 1 else f"({', '.join(entries)})"

@@ -51,7 +51,7 @@ def run(args: Namespace) -> Outcome:
     if (args.solver is None) == (args.command is None):
         raise InputError("Name one solver: either module:function, or --command.")
     from bgsc.verification import Command
-    from bgsc.verification._check_solver import check_solver, replay
+    from bgsc.verification._checker._check_solver import check_solver, replay
 
     def check() -> Any:
         solve = _imported(args.solver) if args.command is None else Command(args.command, timeout=args.timeout)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bgsc import Problem, reference
 from bgsc.verification._certificates._optimum import bounds_from
-from bgsc.verification._claim import Claim, Statement
+from bgsc.verification._theory._claim import Claim, Statement
 
 PS = (1, 2, np.inf)
 

@@ -11,7 +11,7 @@ from bgsc._problem import require_problem
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes
 from bgsc.verification._certificates._optimum import Optimum
 from bgsc.verification._certificates._spans import CutBlock
-from bgsc.verification._strict_dual import ACCURACY, strict_dual
+from bgsc.verification._theory._strict_dual import ACCURACY, strict_dual
 
 
 def certify_recovery(problem: Problem, support: ArrayLike) -> Certificate:

@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from scipy.linalg import hadamard
 
 from bgsc import ConvergenceError, Problem, fast, reference
-from bgsc.verification._coherence import coherence
-from bgsc.verification._digits import digit_problem
-from bgsc.verification._transition import phase_transition
+from bgsc.verification._selfcheck._digits import digit_problem
+from bgsc.verification._theory._coherence import coherence
+from bgsc.verification._theory._transition import phase_transition
 
 TRIALS = 10
 

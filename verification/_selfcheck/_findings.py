@@ -1,51 +1,13 @@
-"""A statement of the paper as a small program, and how its verdict is computed."""
+"""Compute the verdict on one of the paper's claims."""
 
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bgsc import Problem
-from bgsc.verification._report import Check
-
-Verdict = Literal["holds", "holds with a correction", "refuted"]
-LIMIT = 1e-6  # a hundred times the solvers' gap
-STATIONARY = 1e-4  # a minimiser is known only to the square root of its duality gap
-
-
-class Statement(NamedTuple):
-    """That two quantities are equal. `sides` computes both for a problem, and names them."""
-
-    text: str
-    sides: Callable[[Problem], dict[str, Any]]
-
-
-def small_problems(rng: np.random.Generator) -> Iterator[Problem]:
-    """One feasible group in the exact form, over small whole numbers, with the fewest entries first."""
-    shapes = [(n, d, count, s) for n, d, count, s in product((1, 2, 4), (1, 2), (1, 2, 3), (1, 3)) if d <= n]
-    for n, d, count, s in sorted(shapes, key=lambda shape: shape[0] * (shape[1] * shape[2] + shape[3])):
-        D = rng.choice([-2, -1, 1, 2, 3], (n, d * count))
-        yield Problem(D, D @ rng.integers(1, 4, (d * count, s)), blocks=d, groups="all")
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A statement at its place in the supplement, and the verdict that this project documents for it.
-
-    If the statement fails, it holds with a correction when `amended`, which keeps its conclusion, is true. It is
-    refuted otherwise, and `instead` says what is true.
-    """
-
-    place: str
-    title: str
-    documented: Verdict
-    stated: Statement
-    amended: Statement | None = None
-    instead: Statement | None = None
-    cases: Callable[[np.random.Generator], Iterable[Problem]] = small_problems
-    limit: float = LIMIT
+from bgsc.verification._checker._report import Check, numbers
+from bgsc.verification._theory._claim import Claim, Statement
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,12 +94,6 @@ def _read(statement: Statement, problem: Problem) -> Reading:
         # The cases are of unit size, so a side that is zero is compared absolutely.
         error = np.abs(left - right).max(initial=0) / np.abs([left, right]).max(initial=1)
     return Reading(problem, float(error), " and ".join(f"{name} = {numbers(side)}" for name, side in sides.items()))
-
-
-def numbers(array: np.ndarray, most: int = 6) -> str:
-    """The first few entries, as text."""
-    entries = [f"{entry + 0.0:.6g}" for entry in np.round(array.ravel()[:most], 12)] + ["…"] * (array.size > most)
-    return entries[0] if array.size == 1 else f"({', '.join(entries)})"
 
 
 def _arrays(problem: Problem) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 
 from bgsc import ConvergenceError, InfeasibleError, Problem, fast
 from bgsc.verification._certificates._cut import objective
-from bgsc.verification._examinee import Examinee, Fault
-from bgsc.verification._recipe import NARROWING
+from bgsc.verification._checker._under_test import Examinee, Fault
+from bgsc.verification._generate._spec import NARROWING
 
 MOST_CALLS = 40
 TIMEOUT = "TimeoutError"  # too slow to repeat

@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 
 from bgsc import InputError, Problem, _inputs
-from bgsc.verification._claim import numbers
-from bgsc.verification._diagnosis import diagnose
-from bgsc.verification._exam import PLAIN, QUESTIONS, Question, applies, known_answers
-from bgsc.verification._examinee import Examinee, Fault, Solver
-from bgsc.verification._recipe import problems, words
-from bgsc.verification._report import EXCUSED, Check, Report, run_checks
-from bgsc.verification._search import Tally, explore, within
-from bgsc.verification._shrink import shrink
-from bgsc.verification._symmetries import SYMMETRIES, Changed
+from bgsc.verification._checker._checks import PLAIN, QUESTIONS, Question, applies, known_answers
+from bgsc.verification._checker._diagnosis import diagnose
+from bgsc.verification._checker._report import EXCUSED, Check, Report, numbers, run_checks
+from bgsc.verification._checker._search import Tally, explore, within
+from bgsc.verification._checker._shrink import shrink
+from bgsc.verification._checker._under_test import Examinee, Fault, Solver
+from bgsc.verification._generate._spec import problems, words
+from bgsc.verification._generate._symmetries import SYMMETRIES, Changed
 
 DEFAULT_CASES = 20
 ESSENTIAL = "plain problems"  # A solver that declines all of these has shown nothing.

@@ -13,9 +13,9 @@ from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._norms import ratio
-from bgsc.verification._coherence import coherence
-from bgsc.verification._search import Broken, within
-from bgsc.verification._symmetries import Changed
+from bgsc.verification._checker._search import Broken, within
+from bgsc.verification._generate._symmetries import Changed
+from bgsc.verification._theory._coherence import coherence
 
 AGREEMENT = 1e-6  # a hundred times the solvers' default gap
 COHERENCE_AGREEMENT = 1e-10

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 
 from bgsc import Problem, fast, reference
 from bgsc.verification._certificates._cut import objective
-from bgsc.verification._claim import STATIONARY, Claim, Statement, small_problems
+from bgsc.verification._theory._claim import STATIONARY, Claim, Statement, small_problems
 
 
 def penalised(rng: np.random.Generator) -> Iterator[Problem]:

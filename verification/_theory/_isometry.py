@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from bgsc import InputError, _inputs
 from bgsc._partition import members
 from bgsc.verification._certificates._norms import conjugate
-from bgsc.verification._dictionary import Dictionary, cross_norms, dense, largest_sums
-from bgsc.verification._extremes import Interval, greatest, least
+from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, largest_sums
+from bgsc.verification._theory._extremes import Interval, greatest, least
 
 MAX_WORK = 3 * 10**8  # subsets × (columns of one)³, about the multiplications for their eigenvalues
 MAX_SUBSETS = 50_000

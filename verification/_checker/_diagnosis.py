@@ -9,8 +9,8 @@ import numpy as np
 from bgsc import Problem
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import objective
-from bgsc.verification._examinee import Examinee, Fault
-from bgsc.verification._shrink import excess
+from bgsc.verification._checker._shrink import excess
+from bgsc.verification._checker._under_test import Examinee, Fault
 
 Neighbour = Callable[[Problem], Problem]
 NEARLY = 0.1  # an answer within this of the optimum, which no neighbour explains, looks like an early stop

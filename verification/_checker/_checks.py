@@ -11,7 +11,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from bgsc import Problem
-from bgsc.verification._recipe import NARROWING, Recipe
+from bgsc.verification._generate._spec import NARROWING, Recipe
 
 SMALL, LARGE, ANY = st.just(1e-8), st.just(1e8), st.sampled_from([1.0, 1e-8, 1e8, 1e-4, 1e4])
 PLAIN = Recipe(

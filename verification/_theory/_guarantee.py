@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from bgsc import _inputs
 from bgsc._precision import DOUBLE
-from bgsc.verification._coherence import subspace_coherences
-from bgsc.verification._dictionary import Dictionary, Factors
-from bgsc.verification._isometry import bounds, usable
+from bgsc.verification._theory._coherence import subspace_coherences
+from bgsc.verification._theory._dictionary import Dictionary, Factors
+from bgsc.verification._theory._isometry import bounds, usable
 
 CUT = (
     "A block's atoms are dependent to within rounding, and it was cut to its numerical rank: this holds for the cut "

@@ -10,15 +10,17 @@ from typing import Any
 
 import jinja2
 
-from bgsc.verification._claim import Finding
-from bgsc.verification._report import Report
+from bgsc.verification._checker._report import Report
+from bgsc.verification._selfcheck._findings import Finding
 
 LIBRARIES = ("bgsc", "numpy", "scipy", "cvxpy", "clarabel", "scs", "numba", "hypothesis")
 
 
 def page(report: Report, title: str, plates: Iterable[Any] = ()) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    template = environment.from_string(files("bgsc.verification").joinpath("_page.html").read_text(encoding="utf-8"))
+    template = environment.from_string(
+        files("bgsc.verification._html").joinpath("_page.html").read_text(encoding="utf-8")
+    )
     return template.render(
         title=title,
         report=report,

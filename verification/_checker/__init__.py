@@ -1,0 +1,1 @@
+"""Check a solver on generated problems, and report what fails and why."""

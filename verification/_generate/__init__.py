@@ -1,0 +1,1 @@
+"""Problems for the checks: generated to a specification, transformed, and made smaller."""

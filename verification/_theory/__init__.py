@@ -1,0 +1,1 @@
+"""When a dictionary allows recovery, and the paper's claims."""
