@@ -63,18 +63,30 @@ def _explained(path: Path) -> Iterator[None]:
 
 def _binary(path: Path, variable: str | None) -> Any:
     if path.suffix.lower() == ".npy":
-        mapped = np.lib.format.open_memmap(path, mode="r")  # checks the length, and never unpickles
-        _require_small(mapped.shape)
-        return np.array(mapped)
+        return _read_npy(path)
     if path.suffix.lower() == ".npz":
-        with open_npz(path) as archive:
-            variable = _chosen(path, variable, archive.files)
-            with archive.zip.open(f"{variable}.npy") as member:
-                old = np.lib.format.read_magic(member) == (1, 0)
-                header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-                _require_small(header(member)[0])
-            return archive[variable]
+        return _read_npz(path, variable)
+    return _read_mat(path, variable)
 
+
+def _read_npy(path: Path) -> np.ndarray:
+    mapped = np.lib.format.open_memmap(path, mode="r")  # checks the length, and never unpickles
+    _require_small(mapped.shape)
+    return np.array(mapped)
+
+
+def _read_npz(path: Path, variable: str | None) -> np.ndarray:
+    with open_npz(path) as archive:
+        variable = _chosen(path, variable, archive.files)
+        with archive.zip.open(f"{variable}.npy") as member:
+            old = np.lib.format.read_magic(member) == (1, 0)
+            read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            shape, _, _ = read_header(member)
+            _require_small(shape)
+        return archive[variable]
+
+
+def _read_mat(path: Path, variable: str | None) -> Any:
     from scipy import io  # slow to import
 
     if io.matlab.matfile_version(str(path))[0] == 2:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
-from bgsc._progress import watcher
+from bgsc._progress import current_display
 from bgsc.cli._commands import _certify, _check_solver, _coherence, _learn, _prove, _solve, _verify
 from bgsc.cli._terminal import Outcome, as_json, progress_bar
 
@@ -21,29 +21,39 @@ COMMANDS = {
     "check-solver": _check_solver,
     "learn": _learn,
 }
-SUCCESS, NOT_PASSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+SUCCESS = 0
+NOT_PASSED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status: 0 for success, 1 if not passed or solved, 2 for bad input."""
     args = _parse(sys.argv[1:] if argv is None else list(argv))
-    token = watcher.set(progress_bar)
+    token = current_display.set(progress_bar)
     try:
         outcome = COMMANDS[args.name].run(args)
         status = SUCCESS if outcome.success else NOT_PASSED
     except (InputError, InfeasibleError, ConvergenceError, MemoryError, KeyboardInterrupt) as error:
-        stopped = isinstance(error, KeyboardInterrupt)
-        status = INTERRUPTED if stopped else BAD_INPUT if isinstance(error, InputError) else NOT_PASSED
-        message = str(error) or ("Interrupted." if stopped else "Out of memory.")
+        status, message = _status_and_message(error)
         print(f"bgsc {args.name}: {message}", file=sys.stderr)
         outcome = Outcome(False, "", {"error": message})
     finally:
-        watcher.reset(token)
-    if text := as_json(args.name, outcome) if args.json else outcome.text:
+        current_display.reset(token)
+    text = as_json(args.name, outcome) if args.json else outcome.text
+    if text:
         encoding = sys.stdout.encoding or "utf-8"  # The mathematics has letters that some terminals lack.
         with suppress(BrokenPipeError):
             print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     return status
+
+
+def _status_and_message(error: BaseException) -> tuple[int, str]:
+    if isinstance(error, KeyboardInterrupt):
+        return INTERRUPTED, str(error) or "Interrupted."
+    if isinstance(error, InputError):
+        return BAD_INPUT, str(error)
+    return NOT_PASSED, str(error) or "Out of memory."
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -8,12 +8,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from bgsc import InputError
+from bgsc import InputError, _fields
 from bgsc._storage import replacing
 from bgsc.cli._arrays import split
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
-INPUTS = ("D", "X", "C", "blocks", "groups", "weights", "dual", "problem", "labels")
+OTHER_INPUTS = ("C", "dual", "problem", "labels")  # the arguments that name a file to read, beside a problem's fields
 
 
 class _Unwritten(Exception):
@@ -34,8 +34,9 @@ def array_output(args: Namespace, path: str | None, name: str) -> Iterator[Calla
 
 
 def file_output(args: Namespace, path: str) -> AbstractContextManager[BinaryIO]:
-    sources = [split(source)[0].resolve() for key in INPUTS if (source := getattr(args, key, None))]
-    if Path(path).resolve() in sources:
+    arguments = [getattr(args, name, None) for name in (*_fields.array_names(), *OTHER_INPUTS)]
+    inputs = [split(argument)[0].resolve() for argument in arguments if argument]
+    if Path(path).resolve() in inputs:
         raise InputError(f"Cannot write {path}: it is one of the inputs. Name another file.")
     return replacing(path)
 

@@ -16,13 +16,13 @@ def add_reporting(parser: ArgumentParser) -> None:
     parser.add_argument("--report", metavar="FILE.html", help="also write a page that works offline")
 
 
-def reported(args: Namespace, title: str, run: Callable[[], Any], plates: Iterable[Any] = ()) -> Outcome:
+def reported(args: Namespace, title: str, run: Callable[[], Any], figure_rows: Iterable[Any] = ()) -> Outcome:
     with replacing(args.report) if args.report else nullcontext() as file, _hypothesis_elsewhere():
         from bgsc.verification._html._page import page
 
         report = run()
         if file:
-            file.write(page(report, title, plates).encode(errors="replace"))
+            file.write(page(report, title, figure_rows).encode(errors="replace"))
     return Outcome(report.passed, str(report), report.as_dict())
 
 

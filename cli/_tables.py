@@ -12,7 +12,7 @@ from bgsc import InputError
 
 MAX_BYTES = 2**28
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
-HOLE = re.compile(r"|[-?.]|[+-]?nan|<?na>?|n/a|null|none|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
+MISSING = re.compile(r"|[-?.]|[+-]?nan|<?na>?|n/a|null|none|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
 INTEGER = re.compile(r"[+-]?\d+")
 DECIMAL_COMMA = re.compile(r"[+-]?\d[\d.]*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 COMMENT = re.compile(r"\s*[#%]+(\s|$)")
@@ -37,7 +37,8 @@ def numbers(path: Path) -> np.ndarray:
     indexed = _has_index(header, body)
     for row in body:
         if not all(map(NUMBER.fullmatch, row.cells[indexed:])):
-            _refuse_cell(row, next(j for j in range(indexed, width) if not NUMBER.fullmatch(row.cells[j])))
+            column = next(j for j in range(indexed, width) if not NUMBER.fullmatch(row.cells[j]))
+            _refuse_cell(row, column)
     if not indexed:
         _refuse_ambiguity(header, body)
     return np.array([row.cells[indexed:] for row in body], dtype=float)
@@ -46,7 +47,9 @@ def numbers(path: Path) -> np.ndarray:
 def labels(path: Path, count: int) -> np.ndarray:
     """One row or column of labels. Text labels look like a header, so the expected count tells them apart."""
     lines = _lines(path)
-    rows = _rows(lines, spaces=len(lines) < count or all(map(NUMBER.fullmatch, lines[-1][1].split())))
+    _, last_line = lines[-1]
+    spaces_separate = len(lines) < count or all(map(NUMBER.fullmatch, last_line.split()))
+    rows = _rows(lines, spaces=spaces_separate)
     body = rows[-1:] if len(rows[-1].cells) >= count > 1 else rows[-count:]
     above = rows[: len(rows) - len(body)]
     header = above[-1].cells if above else None
@@ -58,8 +61,14 @@ def labels(path: Path, count: int) -> np.ndarray:
         shape = f"{len(rows)} rows, the last with {len(rows[-1].cells)} cells"
         raise InputError(f"it must hold {count} labels in one row or one column, but it has {shape}.")
     for row, j in cells:
-        if HOLE.fullmatch(row.cells[j]) or DECIMAL_COMMA.fullmatch(row.cells[j]):
+        if MISSING.fullmatch(row.cells[j]) or DECIMAL_COMMA.fullmatch(row.cells[j]):
             _refuse_cell(row, j)
+    return _label_array(found)
+
+
+def _label_array(found: list[str]) -> np.ndarray:
+    """Whole numbers, floats or text: the first of these that all of the labels are."""
+    count = len(found)
     numeric = [bool(NUMBER.fullmatch(label)) for label in found]
     if not numeric[0] and all(numeric[1:]) and count > 2:
         raise InputError(f"it must hold {count} labels, but it has {count - 1} after the header {found[0]!r}.")
@@ -94,7 +103,7 @@ def _rows(lines: list[tuple[int, str]], spaces: bool) -> list[Row]:
 
 
 def _is_word(cell: str) -> bool:
-    return bool(WORD.match(cell)) and not NUMBER.fullmatch(cell) and not HOLE.fullmatch(cell)
+    return bool(WORD.match(cell)) and not NUMBER.fullmatch(cell) and not MISSING.fullmatch(cell)
 
 
 def _is_title(row: Row, width: int) -> bool:
@@ -110,19 +119,16 @@ def _split_header(rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
     if start is None:
         raise InputError("it holds no rows of numbers.")
     first, *others = rows[start].cells
-    if (
-        not first
-        and others
-        and all(map(INTEGER.fullmatch, others))
-        and len(set(others)) == len(others)
-        and rows[start + 1 :]
-    ):
+    distinct_integers = all(map(INTEGER.fullmatch, others)) and len(set(others)) == len(others)
+    if not first and others and distinct_integers and rows[start + 1 :]:
         start += 1  # the column numbers that pandas writes
-    return rows[start - 1].cells if start else None, rows[start:]
+    header = rows[start - 1].cells if start else None
+    return header, rows[start:]
 
 
 def _has_index(header: list[str] | None, body: list[Row]) -> bool:
-    first, width = [row.cells[0] for row in body], len(body[0].cells)
+    first = [row.cells[0] for row in body]
+    width = len(body[0].cells)
     if width > 1 and header and len(header) == width and not header[0]:
         return True
     if width > 1 and header and len(header) == width - 1 and _counts(first):  # as R's write.table has it
@@ -137,8 +143,9 @@ def _counts(cells: Sequence[str]) -> bool:
 
 
 def _refuse_cell(row: Row, column: int) -> None:
-    cell, place = row.cells[column], f"line {row.line}, column {column + 1}"
-    if HOLE.fullmatch(cell):
+    cell = row.cells[column]
+    place = f"line {row.line}, column {column + 1}"
+    if MISSING.fullmatch(cell):
         raise InputError(f"{place} is a hole ({cell!r}). Fill it in.")
     if DECIMAL_COMMA.fullmatch(cell) or re.fullmatch(r"\d+ +[+-]?\d+", cell):
         raise InputError(f"{place} ({cell!r}) looks like decimal commas. Save the file with decimal points.")

@@ -25,8 +25,8 @@ def caveat_lines(caveats: tuple[str, ...]) -> list[str]:
 
 def as_json(command: str, outcome: Outcome) -> str:
     """JSON has no infinity or NaN, so they become null."""
-    loose = json.dumps({"version": JSON_VERSION, "command": command, **outcome.fields})
-    return json.dumps(json.loads(loose, parse_constant=lambda name: None), indent=2)
+    with_infinities = json.dumps({"version": JSON_VERSION, "command": command, **outcome.fields})
+    return json.dumps(json.loads(with_infinities, parse_constant=lambda name: None), indent=2)
 
 
 @contextmanager
@@ -39,7 +39,8 @@ def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], object]]:
         while not done.wait(QUIET_SECONDS / 2):
             bar.update(0)
 
-    (clock := threading.Thread(target=tick, daemon=True)).start()
+    clock = threading.Thread(target=tick, daemon=True)
+    clock.start()
     try:
         yield bar.update
     finally:

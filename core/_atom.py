@@ -20,5 +20,8 @@ def atom_problem(
         )
     _inputs.require_finite("nu", nu)
     _inputs.require_finite("others", others)
-    t, beta = _inputs.amount("t", t, zero=gamma is None), _inputs.amount("beta", beta, zero=True)
-    return nu, t, others, beta, None if gamma is None else _inputs.amount("gamma", gamma)
+    t = _inputs.amount("t", t, zero=gamma is None)
+    beta = _inputs.amount("beta", beta, zero=True)
+    if gamma is not None:
+        gamma = _inputs.amount("gamma", gamma)
+    return nu, t, others, beta, gamma

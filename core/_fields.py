@@ -17,25 +17,38 @@ class Field(NamedTuple):
         kind: "labels" are a size, or one label for each place along the axis.
         axes: What an array has one entry for, along each of its dimensions.
         neutral: The value at which a program that does not know the field is still right. None if it is left out.
+        help: Its line in the command line's help.
     """
 
     name: str
     kind: Literal["array", "labels", "number", "flag"]
     axes: tuple[Axis, ...] = ()
     neutral: Any = None
+    help: str = ""
 
 
 FIELDS = (
-    Field("D", "array", ("rows", "atoms")),
-    Field("X", "array", ("rows", "signals")),
-    Field("blocks", "labels", ("atoms",)),
-    Field("groups", "labels", ("signals",), neutral=0),
-    Field("lam", "number"),
-    Field("max_residual", "number"),
-    Field("p", "number", neutral=2),
-    Field("reconstructed", "flag", neutral=False),
-    Field("weights", "array", ("blocks",), neutral=1),
+    Field("D", "array", ("rows", "atoms"), help="the dictionary, with atoms as columns"),
+    Field("X", "array", ("rows", "signals"), help="the signals, as columns"),
+    Field("blocks", "labels", ("atoms",), help="a block size, or an array with one label per atom"),
+    Field(
+        "groups", "labels", ("signals",), neutral=0, help="a group size, 'all', or an array with one label per signal"
+    ),
+    Field("lam", "number", help="lambda, for the penalised form"),
+    Field("max_residual", "number", help="for the bounded form; with neither, the form is exact"),
+    Field("p", "number", neutral=2, help="the norm within a block, from 1 to inf (default 2)"),
+    Field("reconstructed", "flag", neutral=False, help="penalise D_b C_b in place of C_b"),
+    Field("weights", "array", ("blocks",), neutral=1, help="an array with one weight per block"),
 )
+
+
+def names() -> list[str]:
+    return [field.name for field in FIELDS]
+
+
+def array_names() -> list[str]:
+    """The fields that have a shape."""
+    return [field.name for field in FIELDS if field.axes]
 
 
 def require_known(problem: Any, known: Collection[str], route: str, remedy: str) -> None:

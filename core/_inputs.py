@@ -7,7 +7,8 @@ import numpy as np
 from bgsc._errors import InputError
 
 # Products of four such magnitudes, as in ‖DᵀX‖², neither overflow nor underflow a float64.
-SMALLEST, LARGEST = 1e-60, 1e60
+SMALLEST = 1e-60
+LARGEST = 1e60
 
 
 def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
@@ -43,11 +44,12 @@ def columns(name: str, value: Any, ndims: tuple[int, ...] = (2,)) -> np.ndarray:
     matrix = array.reshape(len(array), -1)
     with np.errstate(all="ignore"):
         norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
-    suspects = np.flatnonzero(~((norms >= SMALLEST) & (norms <= LARGEST)))
-    if (offenders := suspects[matrix[:, suspects].any(axis=0)]).size:
+    out_of_range = np.flatnonzero(~((norms >= SMALLEST) & (norms <= LARGEST)))
+    out_of_range = out_of_range[matrix[:, out_of_range].any(axis=0)]  # A zero column is allowed.
+    if out_of_range.size:
         require_finite(name, array)
         raise InputError(
-            f"Column {offenders[0]} of {name} has a norm outside {SMALLEST:g} to {LARGEST:g}. "
+            f"Column {out_of_range[0]} of {name} has a norm outside {SMALLEST:g} to {LARGEST:g}. "
             "Rescale it, or set it to zero."
         )
     array.flags.writeable = False

@@ -32,12 +32,15 @@ def partition(name: str, value: Any, length: int, unit: str) -> np.ndarray:
 
 def members(labels: np.ndarray) -> list[np.ndarray]:
     """The column indices of each part, in the order of the labels."""
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    order = np.argsort(labels, kind="stable")
+    ends = np.cumsum(np.bincount(labels))
+    return np.split(order, ends[:-1])
 
 
 def members_by_size(labels: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each size of part: the labels of the parts of that size, and their column indices, one row per part."""
-    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    order = np.argsort(labels, kind="stable")
+    sizes = np.bincount(labels)
     starts = np.cumsum(sizes) - sizes
-    alike = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
-    return [(parts, order[starts[parts, None] + np.arange(sizes[parts[0]])]) for parts in alike]
+    parts_by_size = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+    return [(parts, order[starts[parts, None] + np.arange(sizes[parts[0]])]) for parts in parts_by_size]

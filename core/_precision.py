@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
+DOUBLE = float(np.finfo(np.float64).eps)
+SINGLE = float(np.finfo(np.float32).eps)
 
 
 def precision_of(value: Any) -> float:

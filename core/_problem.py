@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _inputs
+from bgsc import _fields, _inputs
 from bgsc._errors import InputError
 from bgsc._partition import partition
 from bgsc._precision import as_given, precision_of
@@ -17,7 +17,6 @@ from bgsc._storage import open_npz, replacing
 
 FORMAT_VERSION = 1
 MAX_STORED_BYTES = 2**32
-ARGUMENTS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -72,7 +71,9 @@ class Problem:
         reconstructed: bool = False,
         weights: ArrayLike | None = None,
     ) -> None:
-        atoms, signals = _inputs.columns("D", D), _inputs.columns("X", X, (1, 2))
+        shorthand = _shorthand(locals())
+        atoms = _inputs.columns("D", D)
+        signals = _inputs.columns("X", X, (1, 2))
         if len(signals) != len(atoms):
             hint = " One of them looks transposed." if set(signals.shape) & set(atoms.shape) else ""
             raise InputError(
@@ -81,7 +82,6 @@ class Problem:
             )
         labels = partition("blocks", blocks, atoms.shape[1], "atom")
         lam, max_residual = _form(lam, max_residual)
-        given = {"blocks": blocks, "groups": groups, "weights": weights}
         vars(self).update(
             D=atoms,
             X=signals,
@@ -94,7 +94,7 @@ class Problem:
             weights=_inputs.block_weights(weights, labels.max() + 1),
             _precision=precision_of(D),
             _signal_precision=precision_of(X),
-            _shorthand={name: value for name, value in given.items() if value is None or np.isscalar(value)},
+            _shorthand=shorthand,
         )
 
     @property
@@ -106,8 +106,8 @@ class Problem:
 
     def replace(self, **changes: Any) -> "Problem":
         """A new problem with some arguments changed. To change the form, set the old form's argument to None."""
-        if unknown := sorted(changes.keys() - ARGUMENTS):
-            raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(ARGUMENTS)}.")
+        if unknown := sorted(changes.keys() - _fields.names()):
+            raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(_fields.names())}.")
         return Problem(**(self._arguments() | self._shorthand | changes))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -118,21 +118,15 @@ class Problem:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Problem":
-        """Read a problem that `save` wrote. Nothing is ever unpickled."""
+        """Read a problem that `save` wrote. Nothing is ever unpickled, and a field that is not known is refused."""
         try:
             with open_npz(path) as archive:
-                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_STORED_BYTES:
-                    raise ValueError(f"it unpacks to more than the limit of {MAX_STORED_BYTES / 2**30:g} GiB")
-                if missing := [name for name in ("format_version", "D", "X", "blocks") if name not in archive]:
-                    raise ValueError(f"it has no {missing[0]}, so Problem.save did not write it")
-                if (version := archive["format_version"].item()) != FORMAT_VERSION:
-                    raise ValueError(f"its format version is {version}, not {FORMAT_VERSION}; upgrade bgsc")
-                return cls(**{name: archive[name][()] for name in ARGUMENTS if name in archive})
+                return cls(**_stored_arguments(archive))
         except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"Cannot load a problem from {path}: {error}") from error
 
     def _arguments(self) -> dict[str, Any]:
-        arguments = {name: getattr(self, name) for name in ARGUMENTS}
+        arguments = {name: getattr(self, name) for name in _fields.names()}
         return arguments | {"D": as_given(self.D, self._precision), "X": as_given(self.X, self._signal_precision)}
 
     def __repr__(self) -> str:
@@ -148,6 +142,47 @@ def require_problem(problem: Any) -> None:
         raise InputError(f"problem must be a bgsc.Problem, not {type(problem).__name__}.")
 
 
+def take(problem: Problem, **indices: np.ndarray) -> Problem:
+    """The problem made of the given `rows`, `atoms` and `signals`, in that order, in every field that has them.
+
+    With `atoms`, `blocks` lists the old labels in their new order. By default the blocks that remain keep their order.
+    """
+    arguments = problem._arguments()
+    if "atoms" in indices:
+        old_labels = indices.setdefault("blocks", np.unique(problem.blocks[indices["atoms"]]))
+        new_labels = np.zeros(len(problem.weights), dtype=int)
+        new_labels[old_labels] = np.arange(len(old_labels))
+        arguments["blocks"] = new_labels[problem.blocks]
+    changes = {}
+    for field in _fields.FIELDS:
+        value = arguments[field.name]
+        for dimension, axis in enumerate(field.axes[: np.ndim(value)]):  # One signal may have no axis of its own.
+            if axis in indices:
+                value = value.take(indices[axis], dimension)
+                changes[field.name] = value
+    return problem.replace(**changes)
+
+
+def _shorthand(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments in which a size, a word or a default stands for an array."""
+    arrays = arguments.keys() & _fields.array_names()
+    return {name: arguments[name] for name in arrays if arguments[name] is None or np.isscalar(arguments[name])}
+
+
+def _stored_arguments(archive: Any) -> dict[str, Any]:
+    if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_STORED_BYTES:
+        raise ValueError(f"it unpacks to more than the limit of {MAX_STORED_BYTES / 2**30:g} GiB")
+    if missing := [name for name in ("format_version", "D", "X", "blocks") if name not in archive]:
+        raise ValueError(f"it has no {missing[0]}, so Problem.save did not write it")
+    version = archive["format_version"].item()
+    if version != FORMAT_VERSION:
+        raise ValueError(f"its format version is {version}, not {FORMAT_VERSION}; upgrade bgsc")
+    stored = [name for name in archive if name != "format_version"]
+    if unknown := [name for name in stored if name not in _fields.names()]:
+        raise ValueError(f"it has the field {unknown[0]!r}, which a Problem does not; remove it, or upgrade bgsc")
+    return {name: archive[name][()] for name in stored}
+
+
 def _groups(groups: Any, n_signals: int) -> np.ndarray:
     if groups is None and n_signals > 1:
         raise InputError(
@@ -161,6 +196,10 @@ def _groups(groups: Any, n_signals: int) -> np.ndarray:
 def _form(lam: Any, max_residual: Any) -> tuple[float | None, float | None]:
     if lam is not None and max_residual is not None:
         raise InputError("Give lam, for the penalised form, or max_residual, for the bounded form, but not both.")
-    if lam is not None and not 0 < (lam := _inputs.number("lam", lam)) < np.inf:
-        raise InputError(f"lam must be positive and finite, not {lam:g}. Leave it out for the exact form.")
-    return lam, None if max_residual is None else _inputs.amount("max_residual", max_residual, zero=True)
+    if lam is not None:
+        lam = _inputs.number("lam", lam)
+        if not 0 < lam < np.inf:
+            raise InputError(f"lam must be positive and finite, not {lam:g}. Leave it out for the exact form.")
+    if max_residual is not None:
+        max_residual = _inputs.amount("max_residual", max_residual, zero=True)
+    return lam, max_residual

@@ -28,9 +28,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
         # A private folder beside the target, so that the file gets ordinary permissions and the rename is atomic.
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bgsc-") as folder:
-            draft = Path(folder, target.name)
-            with draft.open("wb") as file:
+            temporary = Path(folder, target.name)
+            with temporary.open("wb") as file:
                 yield file
-            draft.replace(target)
+            temporary.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
 from bgsc import Problem
-from bgsc.verification._generate import _spec
-from bgsc.verification._generate._spec import GENERATORS, SCALES, Recipe, words
+from bgsc.verification._generate import _dictionaries, _problems
+from bgsc.verification._generate._spec import GENERATORS, SCALES, ProblemSpec, words
 
 __all__ = ["dictionaries", "incoherent_dictionaries", "problems"]
 
@@ -24,7 +24,7 @@ def dictionaries(supports: Iterable[str] = ()) -> st.SearchStrategy[tuple[np.nda
     the whole is scaled by 1e-8 to 1e8. With "only-equal-blocks" in `supports` the blocks are consecutive and of one
     size, and with "only-lasso" they are single atoms.
     """
-    return _spec.dictionaries(Recipe(), words(supports))
+    return _dictionaries.dictionaries(ProblemSpec(), words(supports))
 
 
 def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
@@ -33,7 +33,7 @@ def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
     By default it is a plain group lasso: penalised, p = 2, one signal. Each word in `supports` widens that: "groups",
     "weights", "reconstructed", "exact", "bounded", "p1" and "any-p". "only-equal-blocks" and "only-lasso" narrow it.
     """
-    return _spec.problems(Recipe(), words(supports))
+    return _problems.problems(ProblemSpec(), words(supports))
 
 
 @st.composite
@@ -43,13 +43,16 @@ def incoherent_dictionaries(draw: st.DrawFn) -> tuple[np.ndarray, np.ndarray]:
     It is the identity beside part of a Hadamard basis. Its blocks may be skewed or given a dependent atom, and the
     whole is rotated, shuffled and scaled.
     """
-    rng, (rows, size) = draw(GENERATORS), draw(st.sampled_from([(16, 1), (32, 2), (32, 1), (16, 2), (64, 2)]))
+    rng = draw(GENERATORS)
+    rows, size = draw(st.sampled_from([(16, 1), (32, 2), (32, 1), (16, 2), (64, 2)]))
     extra = size * draw(st.integers(1, rows // size))
-    parts = np.split(np.hstack([np.eye(rows), hadamard(rows)[:, :extra] / np.sqrt(rows)]), (rows + extra) // size, 1)
-    skew, dependent = draw(st.sampled_from([0, 0.03, 0.1])), draw(st.booleans())
+    atoms = np.hstack([np.eye(rows), hadamard(rows)[:, :extra] / np.sqrt(rows)])
+    parts = np.split(atoms, (rows + extra) // size, axis=1)
+    skew = draw(st.sampled_from([0, 0.03, 0.1]))
     parts = [part + skew * part @ rng.uniform(-1, 1, (size, size)) for part in parts]
-    parts[0] = np.hstack([parts[0], 0.1 * parts[0][:, : int(dependent)]])
+    if draw(st.booleans()):  # a dependent atom
+        parts[0] = np.hstack([parts[0], 0.1 * parts[0][:, :1]])
     labels = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-    turn = np.linalg.qr(rng.normal(size=(rows, rows)))[0] if draw(st.booleans()) else np.eye(rows)
+    rotation = np.linalg.qr(rng.normal(size=(rows, rows))).Q if draw(st.booleans()) else np.eye(rows)
     order = rng.permutation(len(labels))
-    return draw(SCALES) * turn @ np.hstack(parts)[:, order], labels[order]
+    return draw(SCALES) * rotation @ np.hstack(parts)[:, order], labels[order]

@@ -92,8 +92,11 @@ def _imported(name: str) -> Any:
     file = Path(module).resolve() if module.endswith(".py") else None
     sys.path.insert(0, str(file.parent if file else Path.cwd()))
     try:  # A file is imported as a module too, so that Numba's cache and pickle can find it again.
-        if file and Path(str(importlib.import_module(module := file.stem).__file__)).resolve() != file:
-            raise ImportError(f"another module is called {module}, so rename the file")
+        if file:
+            module = file.stem
+            found = importlib.import_module(module).__file__
+            if Path(str(found)).resolve() != file:
+                raise ImportError(f"another module is called {module}, so rename the file")
         return pkgutil.resolve_name(f"{module}:{function}")
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot load {name}: {type(error).__name__}: {error}") from error

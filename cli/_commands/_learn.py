@@ -41,18 +41,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     require_writable(args, args.output)
-    X, iterations = _inputs.columns("X", read_array(args.X)), _inputs.count("--iterations", args.iterations)
-    ends = [_inputs.amount("lam", lam) for lam in (args.lam, args.lam if args.final_lam is None else args.final_lam)]
-    schedule = np.geomspace(ends[0], ends[1], iterations)
-    if not 0 <= args.seed < 2**32:
-        raise InputError(f"--seed must lie between 0 and 2^32 - 1, not {args.seed}.")
-
-    if (args.group_size, args.groups_per_class) != (None, None) and not args.labels:
-        raise InputError("--group-size and --groups-per-class draw groups within classes, so they need --labels.")
-    if args.init and split(args.init)[1] and split(args.init)[0].resolve() == Path(args.output).resolve():
-        raise InputError(f"Cannot write {args.output}: its other variables would be lost. Name another file.")
-    given = X.shape[1] if args.groups == "all" else args.groups and read_partition(args.groups, X)
-    groups = None if given is None else partition("--groups", given, X.shape[1], "signal")
+    X = _inputs.columns("X", read_array(args.X))
+    iterations = _inputs.count("--iterations", args.iterations)
+    schedule = _lam_schedule(args, iterations)
+    _require_consistent(args)
+    groups = _read_groups(args, X)
 
     from bgsc.learning import ICSDictionaryLearning
 
@@ -83,9 +76,34 @@ def run(args: Namespace) -> Outcome:
             f"--init {args.output} --iterations {iterations - saved} --lam {schedule[saved]:.6g}."
         ) from None
     last = model.history_[-1]
-    return Outcome(
-        True,
-        f"objective  {last['objective']:.10g}\ncoherence  {last['coherence']:.3g}, the largest cosine within a block\n"
+    lines = [
+        f"objective  {last['objective']:.10g}",
+        f"coherence  {last['coherence']:.3g}, the largest cosine within a block",
         f"iterations {model.n_iter_}",
-        {"objective": last["objective"], "iterations": model.n_iter_, "history": model.history_},
-    )
+    ]
+    fields = {"objective": last["objective"], "iterations": model.n_iter_, "history": model.history_}
+    return Outcome(True, "\n".join(lines), fields)
+
+
+def _lam_schedule(args: Namespace, iterations: int) -> np.ndarray:
+    first = _inputs.amount("lam", args.lam)
+    last = first if args.final_lam is None else _inputs.amount("lam", args.final_lam)
+    return np.geomspace(first, last, iterations)
+
+
+def _require_consistent(args: Namespace) -> None:
+    if not 0 <= args.seed < 2**32:
+        raise InputError(f"--seed must lie between 0 and 2^32 - 1, not {args.seed}.")
+    if (args.group_size, args.groups_per_class) != (None, None) and not args.labels:
+        raise InputError("--group-size and --groups-per-class draw groups within classes, so they need --labels.")
+    if args.init:
+        path, variable = split(args.init)
+        if variable and path.resolve() == Path(args.output).resolve():
+            raise InputError(f"Cannot write {args.output}: its other variables would be lost. Name another file.")
+
+
+def _read_groups(args: Namespace, X: np.ndarray) -> np.ndarray | None:
+    if args.groups is None:
+        return None
+    given = X.shape[1] if args.groups == "all" else read_partition(args.groups, X)
+    return partition("--groups", given, X.shape[1], "signal")

@@ -31,10 +31,12 @@ def run(args: Namespace) -> Outcome:
         proof = prove(problem, C, tol=args.tol)
         if file:
             file.write(proof._json())
-    lower, upper = _decimal(proof.lower, ROUND_FLOOR), _decimal(proof.upper, ROUND_CEILING)
+    lower = _decimal(proof.lower, ROUND_FLOOR)
+    upper = _decimal(proof.upper, ROUND_CEILING)
     lines = [f"{proof.verdict}: {proof.reason}"]
     if lower is not None:
-        zero, nonzero = proof.zero_blocks, proof.nonzero_blocks
+        zero = proof.zero_blocks
+        nonzero = proof.nonzero_blocks
         radius = _decimal(proof.radius, ROUND_CEILING, digits=2)
         lines += [
             f"optimum   between {lower} and {upper}",
@@ -56,6 +58,8 @@ def run(args: Namespace) -> Outcome:
 
 def _decimal(bound: Fraction | float | None, rounding: str, digits: int = 17) -> str | None:
     """Rounded outwards, so that it is still a bound. A float could underflow."""
-    if bound is None or bound == np.inf:
-        return None if bound is None else "inf"
+    if bound is None:
+        return None
+    if bound == np.inf:
+        return "inf"
     return f"{Context(digits, rounding).divide(*bound.as_integer_ratio()):g}"

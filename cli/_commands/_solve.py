@@ -29,10 +29,13 @@ def run(args: Namespace) -> Outcome:
 
             solution = reference.solve(problem, lifted=route == "lifted", tol=args.tol)
         save(solution.coef)
-    active, (n_blocks, n_groups) = float(solution.active_blocks.sum(axis=0).mean()), solution.active_blocks.shape
-    return Outcome(
-        True,
-        f"objective {solution.objective:.10g}\ngap       {solution.gap:.1e}\n"
-        f"active    {active:.3g} of {n_blocks} blocks" + (f", on average over {n_groups} groups" * (n_groups > 1)),
-        {"objective": solution.objective, "gap": solution.gap, "mean_active_blocks": active, "route": route},
-    )
+    n_blocks, n_groups = solution.active_blocks.shape
+    active = float(solution.active_blocks.sum(axis=0).mean())
+    average = f", on average over {n_groups} groups" if n_groups > 1 else ""
+    lines = [
+        f"objective {solution.objective:.10g}",
+        f"gap       {solution.gap:.1e}",
+        f"active    {active:.3g} of {n_blocks} blocks{average}",
+    ]
+    fields = {"objective": solution.objective, "gap": solution.gap, "mean_active_blocks": active, "route": route}
+    return Outcome(True, "\n".join(lines), fields)

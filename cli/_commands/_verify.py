@@ -16,7 +16,7 @@ def run(args: Namespace) -> Outcome:
 
     figures: Iterable = ()
     if args.report:
-        from bgsc.verification._html._figures import plates
+        from bgsc.verification._html._figures import figure_rows
 
-        figures = plates(args.seed)
+        figures = figure_rows(args.seed)
     return reported(args, "bgsc verify", lambda: verify(seed=args.seed, cases=args.cases), figures)

@@ -1,10 +1,13 @@
 from dataclasses import replace
+from itertools import islice
 
+import numpy as np
 import pytest
 
+from bgsc import reference
 from bgsc.verification import Report
 from bgsc.verification._html._page import page
-from bgsc.verification._selfcheck._findings import examine
+from bgsc.verification._selfcheck._findings import check_claim
 from bgsc.verification._theory._claim import Claim, Statement
 from bgsc.verification._theory._claims import CLAIMS
 
@@ -15,7 +18,7 @@ FALSE = Statement("<b>false</b>", lambda problem: {"signals": problem.X.shape[1]
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.title)
 def test_each_claim_has_its_documented_verdict(claim, seed):
-    finding = examine(claim, seed)
+    finding = check_claim(claim, seed)
     assert finding.passed, finding.detail
 
 
@@ -32,13 +35,43 @@ def test_each_claim_has_its_documented_verdict(claim, seed):
 )
 def test_verdicts_are_computed(statements, verdict, passed):
     claim = Claim("Eq. 0", "a test", verdict, **statements)
-    finding = examine(claim, 0)
+    finding = check_claim(claim, 0)
     assert (finding.verdict, finding.passed) == (verdict, passed)
-    assert not examine(replace(claim, documented="something else"), 0).passed
+    assert not check_claim(replace(claim, documented="something else"), 0).passed
+
+
+def claim_at(place):
+    return next(claim for claim in CLAIMS if claim.place == place)
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_eq_1_is_solved_for_each_p(monkeypatch, p):
+    right = reference.sparsest
+
+    def dense_at_one_p(problem):
+        solution = right(problem)
+        return replace(solution, coef=solution.coef + (problem.p == p))
+
+    monkeypatch.setattr(reference, "sparsest", dense_at_one_p)
+    assert check_claim(claim_at("Eq. 1"), 0).verdict == "refuted"
+
+
+@pytest.mark.parametrize(("place", "wrong_if_lifted"), [("Eq. 3", False), ("Eq. 4", True)])
+def test_eq_3_and_4_are_about_formulate(monkeypatch, place, wrong_if_lifted):
+    right = reference.formulate
+
+    def wrong(problem, lifted):
+        return right(
+            problem.replace(weights=1.01 * problem.weights) if lifted == wrong_if_lifted else problem, lifted=lifted
+        )
+
+    monkeypatch.setattr(reference, "formulate", wrong)
+    claim = claim_at(place)
+    assert check_claim(replace(claim, cases=lambda rng: islice(claim.cases(rng), 2)), 0).verdict == "refuted"
 
 
 def test_the_page_shows_the_smallest_counterexample_as_text():
-    finding = examine(Claim("Eq. 0", "a test", "refuted", FALSE, instead=TRUE), 0)
+    finding = check_claim(Claim("Eq. 0", "a test", "refuted", FALSE, instead=TRUE), 0)
     assert (finding.problem.D.shape, finding.problem.X.shape) == ((1, 1), (1, 3))
     html = page(Report(checks=(finding,), seed=7), "<i>")
     assert "signals = 3 and one = 1" in html

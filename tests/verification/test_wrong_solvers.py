@@ -1,15 +1,17 @@
 """Test the tester: plausibly wrong solvers are caught and diagnosed, and right ones are left alone."""
 
 import runpy
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
 from bgsc import ConvergenceError, fast, reference
-from bgsc.verification import check_solver
-from bgsc.verification._checker._check_solver import Sitting
+from bgsc.verification import certify, check_solver
+from bgsc.verification._checker._check_solver import suite_for
 from bgsc.verification._generate._spec import WIDENING
 
 DEEP = settings().max_examples > 1000
@@ -86,84 +88,123 @@ def cosines(q):
     return np.abs(np.triu(atoms.T @ atoms, 1))
 
 
-# name: the solver, what it claims to support, and words of its diagnosis
+class Wrong(NamedTuple):
+    """A solver, the check that must catch it, and what that check must find.
+
+    By default that is an answer which is proved wrong, so a solver that merely raises does not count as caught.
+    """
+
+    solve: Callable
+    check: str
+    supports: str = ""
+    diagnosis: str = ""
+    kind: str = "wrong"
+    message: str = "a feasible point has"
+
+
+PLAIN = "plain problems"
+SPECIAL_WEIGHTS = "zero and infinite weights"
+INDEPENDENT = "the input is unchanged, and calls are independent"
 WRONG = {
-    "λ times n": (solving(lam=lambda q: q.lam * len(q.D)), "", "multiplied by n"),
-    "λ over n": (solving(lam=lambda q: q.lam / len(q.D)), "", "divided by n"),
-    "no ½ in the loss": (solving(lam=lambda q: q.lam / 2), "", "halved"),
-    "λ doubled": (solving(lam=lambda q: q.lam * 2), "", "doubled"),
-    "λ up by 1%": (solving(lam=lambda q: q.lam * 1.01), "", "multiplied by 1.01"),
-    "λ down by 1%": (solving(lam=lambda q: q.lam * 0.99), "", "multiplied by 0.99"),
-    "weights of √size": (solving(weights=lambda q: np.sqrt(sizes(q))), "", "multiplied by √(block size)"),
-    "relative weights of √size": (solving(weights=lambda q: np.sqrt(sizes(q) / sizes(q).mean())), "", None),
-    "signals coded separately": (solving(groups=lambda q: 1), "groups", "separately"),
-    "one group": (solving(groups=lambda q: "all"), "groups", "one group"),
-    "consecutive groups": (solving(groups=lambda q: np.sort(q.groups)), "groups", "groups taken to be consecutive"),
-    "consecutive blocks": (solving(blocks=lambda q: np.sort(q.blocks)), "", "blocks taken to be consecutive"),
-    "the other penalty": (solving(reconstructed=lambda q: True), "", "other penalty"),
-    "never reconstructed": (solving(reconstructed=lambda q: False), "reconstructed", "other penalty"),
-    "the lasso": (solving(p=lambda q: 1), "", "p = 1"),
-    "always p = 2": (solving(p=lambda q: 2), "p1", "p = 2"),
-    "weights ignored": (solving(weights=lambda q: None), "weights", "weights ignored"),
-    "zero weights raised": (solving(weights=lambda q: np.maximum(q.weights, 0.01)), "weights", None),
-    "infinite weights as one": (solving(weights=lambda q: np.nan_to_num(q.weights, posinf=1)), "weights", None),
-    "ε off by 0.1%": (solving(max_residual=lambda q: q.max_residual and q.max_residual * 1.001), "bounded", None),
-    "least norm for exact": (least_norm, "exact", None),
-    "a floor under λ": (solving(lam=lambda q: max(q.lam, 1e-10)), "", None),
-    "a relative floor under λ": (solving(lam=lambda q: max(q.lam, 0.005 * fast.lam_max(q))), "", None),
-    "screens too eagerly": (lambda q: right(q) * (q.lam < 0.97 * fast.lam_max(q)), "", None),
-    "uneven blocks": (only_if(lambda q: np.ptp(sizes(q)) > 0), "", None),
-    "blocks of one": (only_if(lambda q: sizes(q).min() == 1), "", None),
-    "one block": (only_if(lambda q: len(q.weights) == 1), "", None),
-    "one row": (only_if(lambda q: len(q.D) == 1), "", None),
-    "large groups": (only_if(lambda q: np.bincount(q.groups).max() > 6), "groups", None),
-    "rank-deficient blocks": (
-        only_if(lambda q: any(0 < np.linalg.matrix_rank(B) < min(B.shape) for B in parts(q))),
-        "",
-        None,
+    "λ times n": Wrong(solving(lam=lambda q: q.lam * len(q.D)), PLAIN, diagnosis="multiplied by n"),
+    "λ over n": Wrong(solving(lam=lambda q: q.lam / len(q.D)), PLAIN, diagnosis="divided by n"),
+    "no ½ in the loss": Wrong(solving(lam=lambda q: q.lam / 2), PLAIN, diagnosis="halved"),
+    "λ doubled": Wrong(solving(lam=lambda q: q.lam * 2), PLAIN, diagnosis="doubled"),
+    "λ up by 1%": Wrong(solving(lam=lambda q: q.lam * 1.01), PLAIN, diagnosis="multiplied by 1.01"),
+    "λ down by 1%": Wrong(solving(lam=lambda q: q.lam * 0.99), PLAIN, diagnosis="multiplied by 0.99"),
+    "weights of √size": Wrong(
+        solving(weights=lambda q: np.sqrt(sizes(q))), "known answers", diagnosis="multiplied by √(block size)"
     ),
-    "blocks wider than tall": (only_if(lambda q: sizes(q).max() > len(q.D)), "", None),
-    "repeated atoms": (only_if(lambda q: len(q.D) > 3 and cosines(q).max() > 1 - 1e-12), "", None),
-    "nearly parallel atoms": (
-        only_if(lambda q: len(q.D) > 3 and ((cosines(q) > 0.9999) & (cosines(q) < 1 - 1e-12)).any()),
-        "",
-        None,
+    "relative weights of √size": Wrong(solving(weights=lambda q: np.sqrt(sizes(q) / sizes(q).mean())), "uneven blocks"),
+    "signals coded separately": Wrong(solving(groups=lambda q: 1), "groups of signals", "groups", "separately"),
+    "one group": Wrong(solving(groups=lambda q: "all"), "groups of signals", "groups", "one group"),
+    "consecutive groups": Wrong(
+        solving(groups=lambda q: np.sort(q.groups)), "groups of signals", "groups", "groups taken to be consecutive"
     ),
-    "small signals": (only_if(lambda q: np.abs(q.X).max() < 1e-6), "", None),
-    "large atoms": (only_if(lambda q: np.abs(q.D).max() > 1e6), "", None),
-    "labels wrap at 256": (solving(blocks=lambda q: q.blocks.astype(np.uint8), weights=lambda q: None), "", None),
-    "groups past the 64th merge": (solving(groups=lambda q: np.minimum(q.groups, 63)), "groups", None),
-    "weights clipped": (
-        solving(weights=lambda q: np.where(np.isin(q.weights, [0, np.inf]), q.weights, q.weights.clip(0.1, 10))),
+    "consecutive blocks": Wrong(
+        solving(blocks=lambda q: np.sort(q.blocks)), "scattered blocks", diagnosis="blocks taken to be consecutive"
+    ),
+    "the other penalty": Wrong(solving(reconstructed=lambda q: True), "known answers", diagnosis="other penalty"),
+    "never reconstructed": Wrong(
+        solving(reconstructed=lambda q: False), "known answers", "reconstructed", "other penalty"
+    ),
+    "the lasso": Wrong(solving(p=lambda q: 1), PLAIN, diagnosis="p = 1"),
+    "always p = 2": Wrong(solving(p=lambda q: 2), "p = 1", "p1", "p = 2"),
+    "weights ignored": Wrong(solving(weights=lambda q: None), "known answers", "weights", "weights ignored"),
+    "zero weights raised": Wrong(solving(weights=lambda q: np.maximum(q.weights, 0.01)), SPECIAL_WEIGHTS, "weights"),
+    "infinite weights as one": Wrong(
+        solving(weights=lambda q: np.nan_to_num(q.weights, posinf=1)),
+        SPECIAL_WEIGHTS,
         "weights",
-        None,
+        message="an excluded block",
     ),
-    "over 32 atoms in a block": (only_if(lambda q: sizes(q).max() > 32), "", None),
-    "an absolute cut-off": (columns_of(lambda q, C: C * (np.abs(C) > 1e-7)), "", None),
-    "a relative cut-off": (columns_of(lambda q, C: C * (np.abs(C) >= 0.02 * np.abs(C).max())), "", None),
-    "non-negative": (columns_of(lambda q, C: np.maximum(C, 0)), "", None),
-    "five decimals": (columns_of(lambda q, C: C.round(5)), "", None),
-    "a hard threshold": (gradient_steps(200, lambda norms, t: norms > t), "", None),
-    "100 gradient steps": (gradient_steps(100), "", "stop early"),
-    "stops on a small step": (gradient_steps(10**5, small_step=1e-4), "", "stop early"),
-    "a loose tolerance": (lambda q: fast.solve(q, tol=1e-2).coef, "", "stop early"),
-    "25 sweeps": (few_sweeps, "", None),
-    "normalises D in place": (normalising_in_place, "", None),
-    "a stale cache": (stale_dictionary(), "", None),
-    "NaN for a zero block": (no_zero_blocks, "", None),
-    "transposed": (lambda q: right(q).T, "groups", None),
+    "ε off by 0.1%": Wrong(
+        solving(max_residual=lambda q: q.max_residual and q.max_residual * 1.001),
+        "the bounded form",
+        "bounded",
+        message="residual",
+    ),
+    "least norm for exact": Wrong(least_norm, "the exact form", "exact"),
+    "a floor under λ": Wrong(solving(lam=lambda q: max(q.lam, 1e-10)), "small signals"),
+    "a relative floor under λ": Wrong(solving(lam=lambda q: max(q.lam, 0.005 * fast.lam_max(q))), "small lambda"),
+    "screens too eagerly": Wrong(lambda q: right(q) * (q.lam < 0.97 * fast.lam_max(q)), "lambda near lambda_max"),
+    "uneven blocks": Wrong(only_if(lambda q: np.ptp(sizes(q)) > 0), "uneven blocks"),
+    "blocks of one": Wrong(only_if(lambda q: sizes(q).min() == 1), "tiny problems"),
+    "one block": Wrong(only_if(lambda q: len(q.weights) == 1), "tiny problems"),
+    "one row": Wrong(only_if(lambda q: len(q.D) == 1), "tiny problems"),
+    "large groups": Wrong(only_if(lambda q: np.bincount(q.groups).max() > 6), "groups of signals", "groups"),
+    "rank-deficient blocks": Wrong(
+        only_if(lambda q: any(0 < np.linalg.matrix_rank(B) < min(B.shape) for B in parts(q))), "rank-deficient blocks"
+    ),
+    "blocks wider than tall": Wrong(only_if(lambda q: sizes(q).max() > len(q.D)), "tiny problems"),
+    "repeated atoms": Wrong(only_if(lambda q: len(q.D) > 3 and cosines(q).max() > 1 - 1e-12), "repeated blocks"),
+    "nearly parallel atoms": Wrong(
+        only_if(lambda q: len(q.D) > 3 and ((cosines(q) > 0.9999) & (cosines(q) < 1 - 1e-12)).any()),
+        "nearly parallel blocks",
+    ),
+    "small signals": Wrong(only_if(lambda q: np.abs(q.X).max() < 1e-6), "small signals"),
+    "large atoms": Wrong(only_if(lambda q: np.abs(q.D).max() > 1e6), "a large dictionary"),
+    "labels wrap at 256": Wrong(
+        solving(blocks=lambda q: q.blocks.astype(np.uint8), weights=lambda q: None), "many blocks"
+    ),
+    "groups past the 64th merge": Wrong(solving(groups=lambda q: np.minimum(q.groups, 63)), "many groups", "groups"),
+    "weights clipped": Wrong(
+        solving(weights=lambda q: np.where(np.isin(q.weights, [0, np.inf]), q.weights, q.weights.clip(0.1, 10))),
+        "weights far from 1",
+        "weights",
+    ),
+    "over 32 atoms in a block": Wrong(only_if(lambda q: sizes(q).max() > 32), "large blocks"),
+    "an absolute cut-off": Wrong(columns_of(lambda q, C: C * (np.abs(C) > 1e-7)), "small signals"),
+    "a relative cut-off": Wrong(columns_of(lambda q, C: C * (np.abs(C) >= 0.02 * np.abs(C).max())), "large blocks"),
+    "non-negative": Wrong(columns_of(lambda q, C: np.maximum(C, 0)), "known answers"),
+    "five decimals": Wrong(columns_of(lambda q, C: C.round(5)), "small signals"),
+    "a hard threshold": Wrong(gradient_steps(200, lambda norms, t: norms > t), "known answers"),
+    "100 gradient steps": Wrong(gradient_steps(100), PLAIN, diagnosis="stop early"),
+    "stops on a small step": Wrong(
+        gradient_steps(10**5, small_step=1e-4), "a coherent dictionary", diagnosis="stop early"
+    ),
+    "a loose tolerance": Wrong(lambda q: fast.solve(q, tol=1e-2).coef, "a coherent dictionary", diagnosis="stop early"),
+    "25 sweeps": Wrong(few_sweeps, "a coherent dictionary"),
+    "normalises D in place": Wrong(normalising_in_place, INDEPENDENT, kind="changed", message="problem.D"),
+    "a stale cache": Wrong(stale_dictionary(), INDEPENDENT),
+    "NaN for a zero block": Wrong(no_zero_blocks, "zero atoms, blocks and signals", kind="malformed", message="NaN"),
+    "transposed": Wrong(lambda q: right(q).T, "groups of signals", "groups", kind="malformed", message="transposed"),
 }
 
 
 @pytest.mark.parametrize("seed", range(5 if DEEP else 1))
 @pytest.mark.parametrize("name", WRONG)
-def test_a_wrong_solver_is_caught(name, seed, tmp_path):
-    solve, supports, diagnosis = WRONG[name]
-    sitting = Sitting(solve, supports.split(), seed=seed, save_to=tmp_path)
-    tallies = ((check, run()) for check, run in sitting.tallies.items())
-    check, tally = next((pair for pair in tallies if pair[1].failure), (None, None))
-    assert tally
-    assert diagnosis is None or diagnosis in sitting.explained(check, tally).diagnosis
+def test_a_wrong_solver_is_caught_for_its_own_mistake(name, seed, tmp_path):
+    wrong = WRONG[name]
+    suite = suite_for(wrong.solve, supports=wrong.supports.split(), seed=seed, save_to=tmp_path)
+    results = suite.runs[wrong.check]()
+    assert results.verdict == "fail"
+    fault = results.failure.exception
+    assert fault.kind == wrong.kind, str(fault)
+    assert wrong.message in str(fault)
+    assert certify(fault.problem, right(fault.problem))  # So the mistake is to blame, and not the problem.
+    if wrong.diagnosis:
+        assert wrong.diagnosis in suite.explained(wrong.check, results).diagnosis
 
 
 @pytest.mark.parametrize("seed", range(20 if DEEP else 1))

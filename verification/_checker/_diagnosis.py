@@ -1,4 +1,4 @@
-"""Explain wrong answers, by finding the neighbouring problem that they do solve."""
+"""Explain wrong answers, by finding the mistaken problem that they do solve."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,24 +7,25 @@ from unittest import SkipTest
 import numpy as np
 
 from bgsc import Problem
+from bgsc._problem import take
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import objective
 from bgsc.verification._checker._shrink import excess
-from bgsc.verification._checker._under_test import Examinee, Fault
+from bgsc.verification._checker._under_test import Fault, SolverUnderTest
 
-Neighbour = Callable[[Problem], Problem]
-NEARLY = 0.1  # an answer within this of the optimum, which no neighbour explains, looks like an early stop
+Mistake = Callable[[Problem], Problem]  # from the problem that was given, to the one that is solved
+EARLY_STOP_EXCESS = 0.1  # relative to the optimum: a closer answer, which no mistake explains, looks like an early stop
 
 
-def _lam_times(factor: Callable[[Problem], float]) -> Neighbour:
+def _lam_times(factor: Callable[[Problem], float]) -> Mistake:
     return lambda problem: problem.replace(lam=problem.lam and problem.lam * factor(problem))
 
 
-def _weights_times_size_to(power: float) -> Neighbour:
+def _weights_times_size_to(power: float) -> Mistake:
     return lambda problem: problem.replace(weights=problem.weights * np.bincount(problem.blocks) ** power)
 
 
-NEIGHBOURS: dict[str, Neighbour] = {
+COMMON_MISTAKES: dict[str, Mistake] = {
     "λ multiplied by n, the number of rows: its loss is divided by n, as in scikit-learn": _lam_times(
         lambda q: len(q.D)
     ),
@@ -52,18 +53,19 @@ NEIGHBOURS: dict[str, Neighbour] = {
 }
 
 
-def diagnose(examinee: Examinee, faults: list[Fault]) -> str:
+def diagnose(solver: SolverUnderTest, faults: list[Fault]) -> str:
     """A sentence, or nothing. Many explanations fit a small problem, so one has to fit each fault and a probe."""
     answers = [(fault.problem, fault.answer) for fault in faults if fault.answer is not None]
     if not answers:
         return ""
     if probe := _probe(faults[0].problem):
         with suppress(Fault, SkipTest):
-            answers.append((probe, examinee.answer(probe)))
-    for text, neighbour in {**NEIGHBOURS, **_fitted(answers)}.items():
-        if all(certify(neighbour(problem), answer, tol=examinee.tol) for problem, answer in answers):
+            answers.append((probe, solver.answer(probe)))
+    for text, mistake in {**COMMON_MISTAKES, **_fitted_lam_factor(answers)}.items():
+        if all(certify(mistake(problem), answer, tol=solver.tol) for problem, answer in answers):
             return f"It solves the problem with {text}."
-    if (worst := max(map(excess, faults))) < NEARLY:
+    worst = max(map(excess, faults))
+    if worst < EARLY_STOP_EXCESS:
         return f"It solves the problem to a tolerance of {worst:.0e}, so it may stop early."
     return ""
 
@@ -72,15 +74,20 @@ def _probe(problem: Problem) -> Problem | None:
     """An answer of zero says little, so λ is lowered. A new row and scale tell n, or the size of D, from a constant."""
     if not problem.lam:
         return None
-    D, X = (np.concatenate([M, M[:1]]) for M in (problem.D, problem.X))
-    return problem.replace(D=1.3 * D, X=X, lam=problem.lam / len(D) / 2)
+    n = len(problem.D)
+    taller = take(problem, rows=np.append(np.arange(n), 0))
+    return taller.replace(D=1.3 * taller.D, lam=problem.lam / (n + 1) / 2)
 
 
-def _fitted(answers: list[tuple[Problem, np.ndarray]]) -> dict[str, Neighbour]:
+def _fitted_lam_factor(answers: list[tuple[Problem, np.ndarray]]) -> dict[str, Mistake]:
     """A constant factor on λ. At an optimum ⟨DC, X − DC⟩ = λΩ(C), which gives it."""
     for problem, C in answers:
-        penalty, fit = objective(problem.replace(lam=None), C).sum(), problem.D @ C
+        penalty = objective(problem.replace(lam=None), C).sum()
         if problem.lam and 0 < penalty < np.inf:
-            factor = float(np.vdot(fit, problem.X.reshape(fit.shape) - fit) / (problem.lam * penalty))
-            return {f"λ multiplied by {factor:.4g}": _lam_times(lambda q: factor)} if 0 < factor < np.inf else {}  # noqa: B023
-    return {}
+            break
+    else:
+        return {}
+    fit = problem.D @ C
+    residual = problem.X.reshape(fit.shape) - fit
+    factor = float(np.vdot(fit, residual) / (problem.lam * penalty))
+    return {f"λ multiplied by {factor:.4g}": _lam_times(lambda q: factor)} if 0 < factor < np.inf else {}

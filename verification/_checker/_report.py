@@ -10,7 +10,7 @@ import numpy as np
 from bgsc import Problem
 from bgsc._progress import progress
 
-EXCUSED = "expected failure"
+EXPECTED_FAILURE = "expected failure"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The checks of one run. It is true only if all of them passed, and not all were skipped or excused."""
+    """The checks of one run. It is true only if all of them passed, and not all were skipped or expected to fail."""
 
     checks: tuple[Check, ...]
     seed: int
@@ -69,23 +69,22 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return any(check.cases and check.verdict != EXCUSED for check in self.checks) and not self.failures
+        return any(check.cases and check.verdict != EXPECTED_FAILURE for check in self.checks) and not self.failures
 
     @property
     def summary(self) -> str:
         """The outcome in one sentence."""
-        run = sum(check.cases > 0 or not check.passed for check in self.checks)
-        tally = f"{run - len(self.failures)} of {run} checks"
         if not (self.passed or self.failures):
             return "FAILED: every check was skipped or expected to fail, so nothing was shown."
-        asides = [
-            (EXCUSED, sum(c.verdict == EXCUSED for c in self.checks)),
-            ("skipped case", sum(c.skipped for c in self.checks)),
-        ]
-        notes = "".join(f", {count} {what}{'s' * (count > 1)}" for what, count in asides if count)
-        return (
-            f"{'Passed' if self.passed else 'FAILED'}: {tally} came out as they should, with seed {self.seed}{notes}."
-        )
+        run = sum(check.cases > 0 or not check.passed for check in self.checks)
+        passed = run - len(self.failures)
+        counts = {
+            EXPECTED_FAILURE: sum(check.verdict == EXPECTED_FAILURE for check in self.checks),
+            "skipped case": sum(check.skipped for check in self.checks),
+        }
+        notes = "".join(f", {count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
+        outcome = "Passed" if self.passed else "FAILED"
+        return f"{outcome}: {passed} of {run} checks came out as they should, with seed {self.seed}{notes}."
 
     def __bool__(self) -> bool:
         return self.passed
@@ -125,5 +124,8 @@ def run_checks(checks: Sequence[Callable[[], Check]], seed: int) -> Report:
 
 def numbers(array: np.ndarray, most: int = 6) -> str:
     """The first few entries, as text."""
-    entries = [f"{entry + 0.0:.6g}" for entry in np.round(array.ravel()[:most], 12)] + ["…"] * (array.size > most)
+    shown = np.round(array.ravel()[:most], 12) + 0.0  # Adding zero turns −0 into 0.
+    entries = [f"{entry:.6g}" for entry in shown]
+    if array.size > most:
+        entries.append("…")
     return entries[0] if array.size == 1 else f"({', '.join(entries)})"

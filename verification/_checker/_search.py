@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from unittest import SkipTest
 
 import hypothesis
@@ -14,9 +15,10 @@ from bgsc import Problem
 from bgsc.verification._checker._report import Check
 
 SHRINKS = 120  # how many more problems are tried, after a failure, in search of a smaller one
+Property = Callable[[Problem], float]  # returns its error on the problem, or raises
 
 
-class Broken(Exception):
+class Violation(Exception):
     """A property does not hold. The message says how, and `error` by how much."""
 
     def __init__(self, message: str, error: float = np.inf) -> None:
@@ -24,64 +26,79 @@ class Broken(Exception):
         self.error = error
 
 
-class Undecided(Broken):
+class Undecided(Violation):
     """Nothing proves that the property holds, or that it does not."""
 
 
-class _Enough(BaseException):
+class _StopSearch(BaseException):
     """Leaves Hypothesis, which would take an ordinary exception for one more failure."""
 
 
 def within(error: float, limit: float, what: str) -> float:
     """The error, if it is within the limit."""
     if not error <= limit:
-        raise Broken(f"{what} by {error:.2g}, where the limit is {limit:g}.", error)
+        raise Violation(f"{what} by {error:.2g}, where the limit is {limit:g}.", error)
     return float(error)
 
 
-@dataclass
-class Tally:
-    """Applies a property, which returns its error or raises, to one problem after another."""
+class Failure(NamedTuple):
+    problem: Problem
+    exception: Exception
 
-    holds: Callable[[Problem], float]
+
+@dataclass
+class Results:
+    """Applies a property to one problem after another, and keeps the smallest on which it fails."""
+
+    holds: Property
     errors: list[float] = field(default_factory=list)
-    failure: tuple[Problem, Exception] | None = None
-    undecided: list[tuple[Problem, Exception]] = field(default_factory=list)
+    failure: Failure | None = None
+    undecided: list[Failure] = field(default_factory=list)
     skipped: int = 0
 
     def add(self, problem: Problem) -> bool:
+        """Whether the property did not fail."""
         try:
             error = self.holds(problem)
         except SkipTest:
             self.skipped += 1
             return True
         except Undecided as exception:
-            self.undecided.append((problem, exception))
+            self.undecided.append(Failure(problem, exception))
             error = exception.error
         except Exception as exception:
             if self.failure is None:
                 self.errors.append(getattr(exception, "error", np.inf))
-            if self.failure is None or _size(problem) <= _size(self.failure[0]):
-                self.failure = problem, exception
+            if self.failure is None or _size(problem) <= _size(self.failure.problem):
+                self.failure = Failure(problem, exception)
             return False
         if self.failure is None:
             self.errors.append(error)
         return True
 
-    def over(self, problems: Iterable[Problem]) -> "Tally":
+    def add_all(self, problems: Iterable[Problem]) -> "Results":
         """Add given problems, up to the first failure."""
-        all(self.add(problem) for problem in problems)
+        for problem in problems:
+            if not self.add(problem):
+                break
         return self
 
+    @property
+    def verdict(self) -> str:
+        if self.failure:
+            return "fail"
+        if self.undecided:
+            return "undecided"
+        return "pass" if self.errors else "skipped"
+
     def check(self, name: str) -> Check:
-        verdict = "fail" if self.failure else "undecided" if self.undecided else "pass" if self.errors else "skipped"
         problem, exception = self.failure or next(iter(self.undecided), (None, None))
-        cause = str(exception) if isinstance(exception, Broken) else f"{type(exception).__name__}: {exception}"
+        cause = str(exception) if isinstance(exception, Violation) else f"{type(exception).__name__}: {exception}"
         return Check(
             name=name,
             cases=len(self.errors),
             worst_error=max(self.errors, default=None),
-            verdict=verdict,
+            verdict=self.verdict,
             passed=problem is None,
             detail="" if problem is None else f"{cause}\n  on {problem}",
             problem=problem,
@@ -90,21 +107,21 @@ class Tally:
         )
 
 
-def on_each(name: str, holds: Callable[[Problem], float], problems: Iterable[Problem]) -> Check:
+def on_each(name: str, holds: Property, problems: Iterable[Problem]) -> Check:
     """Check a property on given problems, up to the first failure."""
-    return Tally(holds).over(problems).check(name)
+    return Results(holds).add_all(problems).check(name)
 
 
-def search(
-    name: str, holds: Callable[[Problem], float], problems: SearchStrategy[Problem], cases: int, seed: int
-) -> Check:
+def search(name: str, holds: Property, problems: SearchStrategy[Problem], cases: int, seed: int) -> Check:
     """Check a property on generated problems, and shrink the first failure."""
-    return explore(Tally(holds), problems, cases, f"{name} {seed}", SHRINKS).check(name)
+    return add_generated(Results(holds), problems, cases, f"{name} {seed}", SHRINKS).check(name)
 
 
-def explore(tally: Tally, problems: SearchStrategy[Problem], cases: int, seed: str, most_shrinks: int) -> Tally:
+def add_generated(
+    results: Results, problems: SearchStrategy[Problem], cases: int, seed: str, max_shrinks: int
+) -> Results:
     """Add generated problems up to the first failure, and then those that Hypothesis tries in shrinking it."""
-    shrinks = iter(range(most_shrinks))
+    shrinks = iter(range(max_shrinks))
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -119,14 +136,16 @@ def explore(tally: Tally, problems: SearchStrategy[Problem], cases: int, seed: s
     )
     @hypothesis.given(problems)
     def run(problem: Problem) -> None:
-        if tally.failure and next(shrinks, None) is None:
-            raise _Enough
-        if not tally.add(problem):
-            raise Broken(seed)
+        if results.failure and next(shrinks, None) is None:
+            raise _StopSearch
+        if not results.add(problem):
+            raise Violation(seed)
 
-    with suppress(Broken, _Enough, hypothesis.errors.Flaky):  # all three follow a failure, which the tally holds
+    with suppress(
+        Violation, _StopSearch, hypothesis.errors.Flaky
+    ):  # all three follow a failure, which is in the results
         run()
-    return tally
+    return results
 
 
 def _size(problem: Problem) -> int:

@@ -7,17 +7,20 @@ from unittest import SkipTest
 
 import numpy as np
 
-from bgsc import InputError, Problem, Solution, _inputs
+from bgsc import InputError, Problem, Solution, _fields, _inputs
 from bgsc.verification._certificates._certificate import Certificate
 from bgsc.verification._certificates._certify import certify
-from bgsc.verification._checker._search import Broken, Undecided
+from bgsc.verification._checker._search import Undecided, Violation
 
 Solver = Callable[[Problem], Any]
-ARRAYS = ("D", "X", "blocks", "groups", "weights")
 
 
-class Fault(Broken):
-    """The solver's failure on `problem`. Faults of one `kind` stand in for each other while a problem is shrunk."""
+class Fault(Violation):
+    """The solver's failure on `problem`. Faults of one `kind` stand in for each other while a problem is shrunk.
+
+    The kind is "wrong" for an answer that is proved so, "malformed", "changed" for a modified input, or else the name
+    of the exception that the solver raised.
+    """
 
     history = ""  # what came before it, if that may matter
 
@@ -30,49 +33,61 @@ class Fault(Broken):
         certificate: Certificate | None = None,
     ) -> None:
         super().__init__(message, np.inf if certificate is None else certificate.gap)
-        self.kind, self.problem, self.answer, self.certificate = kind, problem, answer, certificate
+        self.kind = kind
+        self.problem = problem
+        self.answer = answer
+        self.certificate = certificate
 
 
-class Examinee:
+class SolverUnderTest:
+    """A solver, called so that whatever goes wrong is a `Fault`."""
+
     def __init__(self, solve: Solver, tol: float) -> None:
         if not callable(solve):
             raise InputError(f"solve must be a function that takes a Problem, not {type(solve).__name__}.")
-        self.solve, self.tol = solve, _inputs.tolerance(tol)
-        self.dual: tuple[Problem, np.ndarray] | None = None  # the last that the solver gave, which saves time
+        self.solve = solve
+        self.tol = _inputs.tolerance(tol)
+        self._duals: dict[Problem, np.ndarray] = {}  # only the last that the solver gave, which saves time
 
     def answer(self, problem: Problem) -> np.ndarray:
-        """The solver's coefficients, as a matrix. It works on writable copies, which are compared afterwards."""
-        given, copies = copy.copy(problem), {name: getattr(problem, name).copy() for name in ARRAYS}
+        """The solver's coefficients, as a matrix."""
+        result = self._call(problem)
+        try:
+            return self._coefficients(problem, result)
+        except Exception as error:  # Turning it into an array runs the solver's code too.
+            raise Fault("malformed", str(error), problem) from error
+
+    def _call(self, problem: Problem) -> Any:
+        """The solver works on writable copies of the arrays, which are compared afterwards."""
+        copies = {name: copy.copy(getattr(problem, name)) for name in _fields.array_names()}
+        given = copy.copy(problem)
         vars(given).update(copies)
         try:
             result = self.solve(given)
         except SkipTest:
             raise
         except (Exception, SystemExit) as error:
-            raise Fault(type(error).__name__, f"The solver raised {type(error).__name__}: {error}", problem) from error
-        if changed := [name for name in ARRAYS if not np.array_equal(copies[name], getattr(problem, name))]:
-            raise Fault("changed", f"The solver modified its input, problem.{changed[0]}.", problem)
-        try:
-            coef = result
-            if result is None or (isinstance(result, tuple) and not np.isscalar(result[0])):
-                raise InputError(
-                    f"The solver returned {'None' if result is None else 'a tuple'}, not the coefficients."
-                )
-            if isinstance(result, Solution):
-                coef, self.dual = (
-                    result.coef,
-                    (problem, _inputs.shaped("Its dual", result.dual, problem.X.shape, "as X has")),
-                )
-            return _inputs.coefficients("The answer", coef, problem.D, problem.X).copy()
-        except Exception as error:  # Turning it into an array runs the solver's code too.
-            raise Fault("malformed", str(error), problem) from error
+            kind = type(error).__name__
+            raise Fault(kind, f"The solver raised {kind}: {error}", problem) from error
+        for name, array in copies.items():
+            if not np.array_equal(array, getattr(problem, name)):
+                raise Fault("changed", f"The solver modified its input, problem.{name}.", problem)
+        return result
+
+    def _coefficients(self, problem: Problem, result: Any) -> np.ndarray:
+        if result is None:
+            raise InputError("The solver returned None, not the coefficients.")
+        if isinstance(result, tuple) and not np.isscalar(result[0]):
+            raise InputError("The solver returned a tuple, not the coefficients.")
+        if isinstance(result, Solution):
+            self._duals = {problem: _inputs.shaped("Its dual", result.dual, problem.X.shape, "as X has")}
+            result = result.coef
+        return _inputs.coefficients("The answer", result, problem.D, problem.X).copy()
 
     def judge(self, problem: Problem, answer: np.ndarray | None = None) -> float:
         """The certified gap of an answer, by default the solver's own."""
         answer = self.answer(problem) if answer is None else answer
-        certificate = certify(
-            problem, answer, dual=self.dual[1] if self.dual and self.dual[0] is problem else None, tol=self.tol
-        )
+        certificate = certify(problem, answer, dual=self._duals.get(problem), tol=self.tol)
         if certificate.verdict == "undecided":
             raise Undecided(certificate.reason, certificate.gap)
         if not certificate:

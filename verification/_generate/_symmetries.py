@@ -8,8 +8,14 @@ from collections.abc import Callable
 import numpy as np
 
 from bgsc import Problem
+from bgsc._fields import require_known
+from bgsc._problem import take
 
 Changed = tuple[Problem, Callable[[np.ndarray], np.ndarray]]
+
+# How a field changes under rotation and scaling has to be worked out for each, so one that is not listed is refused.
+KNOWN_FIELDS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
+REMEDY = "Leave it out, or say in _symmetries.py how it changes."
 
 
 def _generator(problem: Problem) -> np.random.Generator:
@@ -23,18 +29,17 @@ def permuted(problem: Problem) -> Changed:
     Every position keeps its label, so consecutive blocks stay consecutive.
     """
     rng = _generator(problem)
-    sizes, weights = np.bincount(problem.blocks), problem.weights
-    source = np.empty(len(sizes), dtype=int)  # the old block that takes each block's place
-    source[np.argsort(sizes, kind="stable")] = np.lexsort((rng.random(len(sizes)), sizes))
-    atoms, signals = (
-        _shuffle(rng, source[problem.blocks], problem.blocks),
-        _shuffle(rng, problem.groups, problem.groups),
-    )
-    rows, X = rng.permutation(len(problem.D)), problem.X.reshape(len(problem.D), -1)
-    changed = problem.replace(
-        D=problem.D[rows][:, atoms], X=X[rows][:, signals].reshape(problem.X.shape), weights=weights[source]
-    )
-    return changed, lambda C: C.reshape(len(atoms), -1)[np.argsort(atoms)][:, np.argsort(signals)].reshape(C.shape)
+    sizes = np.bincount(problem.blocks)
+    blocks = _shuffle(rng, sizes, sizes)  # the old block that takes each block's place
+    atoms = _shuffle(rng, blocks[problem.blocks], problem.blocks)
+    signals = _shuffle(rng, problem.groups, problem.groups)
+    rows = rng.permutation(len(problem.D))
+
+    def back(C: np.ndarray) -> np.ndarray:
+        matrix = C.reshape(len(atoms), -1)
+        return matrix[np.ix_(np.argsort(atoms), np.argsort(signals))].reshape(C.shape)
+
+    return take(problem, rows=rows, atoms=atoms, signals=signals, blocks=blocks), back
 
 
 def _shuffle(rng: np.random.Generator, wanted: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -45,15 +50,18 @@ def _shuffle(rng: np.random.Generator, wanted: np.ndarray, labels: np.ndarray) -
 
 
 def rotated(problem: Problem) -> Changed:
-    """D and X are turned together. The reconstructed penalty at p ≠ 2 allows only reflections of the axes."""
-    rng, n = _generator(problem), len(problem.D)
+    """D and X are rotated together. The reconstructed penalty at p ≠ 2 allows only reflections of the axes."""
+    require_known(problem, KNOWN_FIELDS, "The rotation", REMEDY)
+    rng = _generator(problem)
+    n = len(problem.D)
     axes_only = problem.reconstructed and problem.p != 2
-    Q = np.diag(rng.choice([-1.0, 1.0], n)) if axes_only else np.linalg.qr(rng.normal(size=(n, n)))[0]
+    Q = np.diag(rng.choice([-1.0, 1.0], n)) if axes_only else np.linalg.qr(rng.normal(size=(n, n))).Q
     return problem.replace(D=Q @ problem.D, X=Q @ problem.X), lambda C: C
 
 
 def scaled(problem: Problem) -> Changed:
     """D is multiplied by a and X by b, so C is multiplied by b/a."""
+    require_known(problem, KNOWN_FIELDS, "The scaling", REMEDY)
     a, b = 10 ** _generator(problem).uniform(-3, 3, size=2)
     lam = problem.lam and problem.lam * b * (1 if problem.reconstructed else a)
     max_residual = problem.max_residual and problem.max_residual * b

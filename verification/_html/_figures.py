@@ -9,14 +9,18 @@ from matplotlib.ticker import MaxNLocator
 from scipy.linalg import hadamard
 
 from bgsc import ConvergenceError, Problem, fast, reference
+from bgsc._problem import take
 from bgsc.verification._selfcheck._digits import digit_problem
 from bgsc.verification._theory._coherence import coherence
 from bgsc.verification._theory._transition import phase_transition
 
 TRIALS = 10
+MAX_ITERATIONS = 200
+LAST_GAP = 1e-8  # relative: the fast solver's default, at which it stops
+REFERENCE_GAP = 1e-10  # relative: a smaller error cannot be measured against the reference, and is not drawn
 
 
-class Plate(NamedTuple):
+class FigureRow(NamedTuple):
     """Panels that belong side by side. Each is a figure of its own, so that on a narrow screen they can stack."""
 
     title: str
@@ -24,31 +28,32 @@ class Plate(NamedTuple):
     panels: list[Figure]
 
 
-def plates(seed: int) -> Iterator[Plate]:
+def figure_rows(seed: int) -> Iterator[FigureRow]:
     rng = np.random.default_rng(seed)
     problem = Problem(rng.normal(size=(6, 8)), np.zeros((6, 3)), blocks=2, groups="all")
     lift = reference.lift(problem)
-    yield Plate(
+    yield FigureRow(
         "The lift",
         "A dictionary of four blocks, and its lift for three signals. Each atom appears once for each signal, in that "
         "signal's rows. Lines divide the blocks.",
         [_dictionary("D", problem.D), _dictionary("D′", lift.D.toarray())],
     )
-    direct, lifted = coherence(problem.D, problem.blocks).pairwise, coherence(lift.D, lift.blocks).pairwise
-    yield Plate(
+    direct = coherence(problem.D, problem.blocks).pairwise
+    lifted = coherence(lift.D, lift.blocks).pairwise
+    yield FigureRow(
         "Subspace coherences",
         f"Measured on each of the two matrices above. They differ by at most {np.abs(direct - lifted).max():.0e}.",
         [_coherences("μ of D", direct), _coherences("μ of D′", lifted)],
     )
-    digits = digit_problem(seed)
-    yield Plate(
+    digits = take(digit_problem(seed), signals=np.arange(4))
+    yield FigureRow(
         "Convergence",
         "The fast solver on one group of handwritten digits. The duality gap is computed without knowing the optimum, "
         "and is always above the true error, which is measured against the reference.",
-        [_convergence(digits.replace(X=digits.X[:, :4], groups="all", reconstructed=flag)) for flag in (False, True)],
+        [_convergence(digits.replace(reconstructed=flag)) for flag in (False, True)],
     )
     skew = np.kron(np.eye(64), [[1, 0.6], [0, 0.8]])
-    yield Plate(
+    yield FigureRow(
         "The phase transition",
         f"The share of {TRIALS} trials in which the exact form recovers k planted blocks, for 64 rows and 64 blocks "
         "that span pairs of columns of [I, Hadamard/8]. The two atoms of a block are 53° apart, which matters to P "
@@ -62,7 +67,8 @@ def _axes(title: str, xlabel: str, ylabel: str) -> Any:
 
 
 def _dictionary(title: str, D: np.ndarray) -> Figure:
-    axes, (n, m) = _axes(title, "atom", "row"), D.shape
+    n, m = D.shape
+    axes = _axes(title, "atom", "row")
     axes.imshow(D, cmap="RdBu", vmin=-np.abs(D).max(), vmax=np.abs(D).max())
     axes.vlines(np.arange(1, 4) * m / 4 - 0.5, -0.5, n - 0.5, color="black")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -79,9 +85,10 @@ def _coherences(title: str, pairwise: np.ndarray) -> Figure:
 
 
 def _convergence(problem: Problem) -> Figure:
-    optimum, gaps = reference.solve(problem, tol=1e-10).objective, [1.0]
+    optimum = reference.solve(problem, tol=REFERENCE_GAP).objective
+    gaps = [1.0]
     errors: list[float] = []
-    while gaps[-1] > 1e-8 and len(errors) < 200:
+    while gaps[-1] > LAST_GAP and len(errors) < MAX_ITERATIONS:
         try:
             solution = fast.solve(problem, max_iter=len(gaps))
         except ConvergenceError as error:
@@ -90,7 +97,7 @@ def _convergence(problem: Problem) -> Figure:
         errors.append(1 - optimum / solution.objective)
     axes = _axes("R-BGSC" if problem.reconstructed else "BGSC", "iterations", "relative to the objective")
     axes.semilogy(range(1, len(gaps)), gaps[1:], label="duality gap")
-    axes.semilogy(range(1, len(gaps)), np.where(np.greater(errors, 1e-10), errors, np.nan), label="true error")
+    axes.semilogy(range(1, len(gaps)), np.where(np.greater(errors, REFERENCE_GAP), errors, np.nan), label="true error")
     axes.legend(frameon=False)
     return axes.figure
 

@@ -16,22 +16,22 @@ from bgsc.verification._selfcheck._findings import Finding
 LIBRARIES = ("bgsc", "numpy", "scipy", "cvxpy", "clarabel", "scs", "numba", "hypothesis")
 
 
-def page(report: Report, title: str, plates: Iterable[Any] = ()) -> str:
+def page(report: Report, title: str, figure_rows: Iterable[Any] = ()) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    template = environment.from_string(
-        files("bgsc.verification._html").joinpath("_page.html").read_text(encoding="utf-8")
-    )
+    source = files("bgsc.verification._html").joinpath("_page.html").read_text(encoding="utf-8")
+    template = environment.from_string(source)
     return template.render(
         title=title,
         report=report,
         checks=[check for check in report.checks if not isinstance(check, Finding)],
         findings=[check for check in report.checks if isinstance(check, Finding)],
-        plates=plates,
+        figure_rows=figure_rows,
         embedded=_embedded,
         versions={"Python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
     )
 
 
 def _embedded(figure: Any) -> str:
-    figure.savefig(image := io.BytesIO(), format="png", dpi=170)
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=170)
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

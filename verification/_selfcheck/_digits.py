@@ -12,5 +12,6 @@ def digit_problem(seed: int) -> Problem:
     images, digits = load_digits(return_X_y=True)
     images = (images / np.linalg.norm(images, axis=1, keepdims=True)).T
     by_digit = [np.random.default_rng(seed).permutation(np.flatnonzero(digits == digit)) for digit in range(10)]
-    atoms, rest = np.concatenate([some[:10] for some in by_digit]), np.concatenate([some[10:] for some in by_digit])
+    atoms = np.concatenate([some[:10] for some in by_digit])
+    rest = np.concatenate([some[10:] for some in by_digit])
     return Problem(images[:, atoms], images[:, rest], blocks=10, groups=digits[rest], lam=0.1)

@@ -1,6 +1,6 @@
 """Compute the verdict on one of the paper's claims."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,24 +29,21 @@ class Finding(Check):
     correction_evidence: str = ""
 
 
-class Reading(NamedTuple):
+class Comparison(NamedTuple):
+    """The two sides of a statement on one problem: by how much they differ, and their values as text."""
+
     problem: Problem
     error: float
     evidence: str
 
 
-def examine(claim: Claim, seed: int) -> Finding:
-    name = f"{claim.place}: {claim.title}"
+def check_claim(claim: Claim, seed: int) -> Finding:
     try:
-        cases = list(claim.cases(np.random.default_rng(seed)))
-        stated = [_read(claim.stated, problem) for problem in cases]
-        broken = next((i for i, reading in enumerate(stated) if not reading.error <= claim.limit), None)
-        repair = None if broken is None else claim.amended or claim.instead
-        repaired = [_read(repair, problem) for problem in cases] if repair else []
+        return _finding(claim, list(claim.cases(np.random.default_rng(seed))))
     except Exception as error:  # a fault of ours, which says nothing of the paper
         cause = f"{type(error).__name__}: {error}"
         return Finding(
-            name=name,
+            name=claim.name,
             cases=0,
             worst_error=None,
             verdict="error",
@@ -56,47 +53,73 @@ def examine(claim: Claim, seed: int) -> Finding:
             evidence=cause,
         )
 
-    unrepaired = [reading for reading in repaired if not reading.error <= claim.limit]
-    verdict = (
-        "holds" if broken is None else "holds with a correction" if claim.amended and not unrepaired else "refuted"
-    )
-    shown = stated[-1 if broken is None else broken]
-    detail = shown.evidence if broken is None else f"Counterexample: {shown.evidence}, with {_arrays(shown.problem)}."
-    if repair:
-        detail += (
-            f"\n  What holds: {repair.text}"
-            if not unrepaired
-            else f"\n  The correction fails: {unrepaired[0].evidence}"
-        )
-    if verdict != claim.documented:
-        detail += f"\n  The documented verdict is '{claim.documented}'."
-    return Finding(
-        name=name,
+
+def _finding(claim: Claim, cases: list[Problem]) -> Finding:
+    stated = [_compare(claim.stated, problem) for problem in cases]
+    finding = Finding(
+        name=claim.name,
         cases=len(cases),
-        worst_error=float(np.max([reading.error for reading in stated])),
-        verdict=verdict,
-        passed=verdict == claim.documented and not unrepaired,
-        detail=detail,
-        problem=None if broken is None else shown.problem,
+        worst_error=max(comparison.error for comparison in stated),
+        verdict="holds",
+        passed=True,
+        detail=stated[-1].evidence,
         statement=claim.stated.text,
-        evidence=shown.evidence,
-        counterexample="" if broken is None else _arrays(shown.problem),
-        correction=repair.text if repair else "",
-        correction_evidence="" if broken is None or not repair else repaired[broken].evidence,
+        evidence=stated[-1].evidence,
+    )
+    if counterexample := _first_failure(stated, claim.limit):
+        finding = _refuted(finding, counterexample)
+        finding = _with_correction(finding, claim, cases)
+    if finding.verdict != claim.documented:
+        detail = f"{finding.detail}\n  The documented verdict is '{claim.documented}'."
+        finding = replace(finding, passed=False, detail=detail)
+    return finding
+
+
+def _refuted(finding: Finding, counterexample: Comparison) -> Finding:
+    arrays = _as_text(counterexample.problem)
+    return replace(
+        finding,
+        verdict="refuted",
+        detail=f"Counterexample: {counterexample.evidence}, with {arrays}.",
+        problem=counterexample.problem,
+        evidence=counterexample.evidence,
+        counterexample=arrays,
     )
 
 
-def _read(statement: Statement, problem: Problem) -> Reading:
+def _with_correction(finding: Finding, claim: Claim, cases: list[Problem]) -> Finding:
+    """Check what is said to hold in place of a refuted statement, on the same cases."""
+    correction = claim.amended or claim.instead
+    if correction is None:
+        return finding
+    corrected = [_compare(correction, problem) for problem in cases]
+    on_counterexample = next(comparison for comparison in corrected if comparison.problem is finding.problem)
+    finding = replace(finding, correction=correction.text, correction_evidence=on_counterexample.evidence)
+    if failure := _first_failure(corrected, claim.limit):
+        return replace(finding, passed=False, detail=f"{finding.detail}\n  The correction fails: {failure.evidence}")
+    verdict = "holds with a correction" if claim.amended else "refuted"
+    return replace(finding, verdict=verdict, detail=f"{finding.detail}\n  What holds: {correction.text}")
+
+
+def _first_failure(comparisons: list[Comparison], limit: float) -> Comparison | None:
+    return next((comparison for comparison in comparisons if not comparison.error <= limit), None)
+
+
+def _compare(statement: Statement, problem: Problem) -> Comparison:
     sides = {name: np.atleast_1d(np.asarray(side, dtype=float)) for name, side in statement.sides(problem).items()}
     left, right = sides.values()
     error = np.inf
     if left.shape == right.shape and np.isfinite([left, right]).all():
         # The cases are of unit size, so a side that is zero is compared absolutely.
         error = np.abs(left - right).max(initial=0) / np.abs([left, right]).max(initial=1)
-    return Reading(problem, float(error), " and ".join(f"{name} = {numbers(side)}" for name, side in sides.items()))
+    evidence = " and ".join(f"{name} = {numbers(side)}" for name, side in sides.items())
+    return Comparison(problem, float(error), evidence)
 
 
-def _arrays(problem: Problem) -> str:
-    D, X = ("; ".join(numbers(row).strip("()") for row in np.atleast_1d(M)) for M in (problem.D, problem.X))
+def _as_text(problem: Problem) -> str:
+    def matrix(M: np.ndarray) -> str:
+        return "; ".join(numbers(row).strip("()") for row in M)
+
+    block_size = np.bincount(problem.blocks).max()
     lam = f", λ = {problem.lam:.6g}" if problem.lam else ""
-    return f"D = [{D}] in blocks of {np.bincount(problem.blocks).max()}, X = [{X}]{lam}"
+    return f"D = [{matrix(problem.D)}] in blocks of {block_size}, X = [{matrix(problem.X)}]{lam}"

@@ -1,4 +1,4 @@
-"""What must hold between our own solvers. Each property returns its error on a problem, or raises `Broken`."""
+"""What must hold between our own solvers. Each property reangles its error on a problem, or raises `Violation`."""
 
 from collections.abc import Callable
 
@@ -7,18 +7,19 @@ import numpy as np
 from bgsc import Problem, Solution, fast, reference
 from bgsc._partition import members
 from bgsc._precision import DOUBLE
+from bgsc._problem import take
 from bgsc.verification._certificates._balls import Ball
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._norms import ratio
-from bgsc.verification._checker._search import Broken, within
+from bgsc.verification._checker._search import Violation, within
 from bgsc.verification._generate._symmetries import Changed
 from bgsc.verification._theory._coherence import coherence
 
-AGREEMENT = 1e-6  # a hundred times the solvers' default gap
-COHERENCE_AGREEMENT = 1e-10
+AGREEMENT = 1e-6  # relative, and a hundred times the solvers' default gap
+COHERENCE_AGREEMENT = 1e-10  # between cosines, which differ only by the rounding of two SVDs
 SLACK = 0.5  # a block whose dual score is under this part of its limit has to be exactly zero
 
 
@@ -26,7 +27,7 @@ def proved(problem: Problem, coef: np.ndarray, dual: np.ndarray | None, who: str
     """The certificate of an answer that has to pass."""
     certificate = certify(problem, coef, dual=dual, tol=AGREEMENT)
     if not certificate:
-        raise Broken(f"The verdict on {who} is '{certificate.verdict}'. {certificate.reason}", certificate.gap)
+        raise Violation(f"The verdict on {who} is '{certificate.verdict}'. {certificate.reason}", certificate.gap)
     return certificate
 
 
@@ -38,7 +39,8 @@ def routes_agree(problem: Problem) -> float:
     }
     if problem.p in (1, 2):
         routes["fast"] = fast.solve(problem)
-    values, may_be_zero = [], False
+    values = []
+    may_be_zero = False
     for name, solution in routes.items():
         certificate = proved(problem, solution.coef, solution.dual, f"the {name} answer")
         values += [solution.objective, certificate.objective]
@@ -52,7 +54,7 @@ def _without_zero_optima(holds: Callable[[Problem], float], problem: Problem) ->
     """The worst error among the groups, each taken alone. A lone group has only its certificate."""
     if not problem.groups.any():
         return 0.0
-    return max(holds(problem.replace(X=problem.X[:, signals], groups="all")) for signals in members(problem.groups))
+    return max(holds(take(problem, signals=signals)) for signals in members(problem.groups))
 
 
 def optimality_conditions(problem: Problem) -> float:
@@ -61,19 +63,23 @@ def optimality_conditions(problem: Problem) -> float:
     Θ is feasible, and ⟨D_bC_b, Θ⟩ = λw_b‖C_b‖ for every block, so a block with slack is exactly zero. Θ is the
     residual in the penalised form, and parallel to it in the bounded form.
     """
-    solution, cut, lam = fast.solve(problem), CutProblem(problem), problem.lam or 1
-    if NEARBY_SIGNAL in proved(problem, solution.coef, solution.dual, "the fast answer").caveats:
+    solution = fast.solve(problem)
+    certificate = proved(problem, solution.coef, solution.dual, "the fast answer")
+    if NEARBY_SIGNAL in certificate.caveats:
         return _without_zero_optima(optimality_conditions, problem)
-    C, Theta = solution.coef.reshape(problem.D.shape[1], -1), solution.dual.reshape(cut.X.shape)
+    cut = CutProblem(problem)
+    lam = problem.lam or 1
+    C = solution.coef.reshape(problem.D.shape[1], -1)
+    Theta = solution.dual.reshape(cut.X.shape)
     scores = Dual(cut, None).scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
-    if cut.reconstructed:  # Rounding in D_b turns its span by this much, so the scores are no better defined.
-        turns = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.reconstructed]
-        scores -= np.outer(turns, cut.groups.estimate(Theta)) / (lam * cut.weights)
+    if cut.reconstructed:  # Rounding in D_b rotates its span by this angle, so the scores are no better defined.
+        angles = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.reconstructed]
+        scores -= np.outer(angles, cut.groups.estimate(Theta)) / (lam * cut.weights)
     excess = within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")
     defects = ratio(np.abs(_slackness_defects(cut, C, Theta)), objective(problem, C))
     defect = within(defects.max(), AGREEMENT, "Complementary slackness fails")
     if ((scores < SLACK) & (cut.block_norms(C).upper > 0)).any():
-        raise Broken("A block with slack in its dual constraint is not exactly zero.")
+        raise Violation("A block with slack in its dual constraint is not exactly zero.")
     return max(excess, defect)
 
 
@@ -83,7 +89,8 @@ def _slackness_defects(cut: CutProblem, C: np.ndarray, Theta: np.ndarray) -> np.
     def inner(M: np.ndarray) -> np.ndarray:
         return cut.groups.reduce(np.add, M * Theta)
 
-    problem, R = cut.problem, cut.residual(cut.X, C).centre
+    problem = cut.problem
+    R = cut.residual(cut.X, C).centre
     penalties = (problem.lam or 1) * cut.weights * cut.block_norms(C).estimate()
     defects = [penalty - inner(cut.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
     if cut.free:
@@ -100,7 +107,8 @@ def respects(symmetry: Callable[[Problem], Changed]) -> Callable[[Problem], floa
 
     def holds(problem: Problem) -> float:
         changed, back = symmetry(problem)
-        return proved(problem, back(fast.solve(changed).coef), None, "the answer to the changed problem").gap
+        answer = back(fast.solve(changed).coef)
+        return proved(problem, answer, None, "the answer to the changed problem").gap
 
     return holds
 

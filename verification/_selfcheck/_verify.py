@@ -1,10 +1,12 @@
 """The main job: check the solvers against one another, on generated problems and real data, and check the paper."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from bgsc import Problem, _inputs, fast
+from bgsc._problem import take
 from bgsc.verification import strategies
 from bgsc.verification._checker._check_solver import check_solver
 from bgsc.verification._checker._report import Check, Report, run_checks
@@ -13,10 +15,12 @@ from bgsc.verification._generate._spec import WIDENING
 from bgsc.verification._generate._symmetries import SYMMETRIES
 from bgsc.verification._selfcheck import _properties
 from bgsc.verification._selfcheck._digits import digit_problem
-from bgsc.verification._selfcheck._findings import examine
+from bgsc.verification._selfcheck._findings import check_claim
+from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
 from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 30
+CASES_PER_REPEAT = 15  # A check that has many kinds of problem takes one of each for this many cases.
 FAST = WIDENING - {"any-p"}
 
 # Each property, and the problems that it is asked of.
@@ -39,24 +43,33 @@ def verify(*, seed: int = 0, cases: int | None = None) -> Report:
     """Run every property on `cases` generated problems, then on handwritten digits, and then the paper's claims."""
     seed = _inputs.count("seed", seed, least=0)
     cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)
+    repeats = math.ceil(cases / CASES_PER_REPEAT)
+    well_scaled = well_scaled_problems(seed, repeats)
     digits = digit_problem(seed)
-    few = np.append(np.flatnonzero(digits.groups == 3)[:3], np.flatnonzero(digits.groups == 8)[0])
-    some = _both_penalties(digits.replace(X=digits.X[:, few], groups=digits.groups[few]))
-    everything = _both_penalties(digits) + _both_penalties(digits.replace(groups=1))
+    few_digits = _both_penalties(_few_signals(digits))
+    all_digits = _both_penalties(digits) + _both_penalties(digits.replace(groups=1))
     return run_checks(
         [
             *(partial(search, name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()),
-            partial(_as_anyones_solver, seed, cases),
-            partial(on_each, "digits: fast = reference = lifted", _properties.routes_agree, some),
-            partial(on_each, f"digits: all {len(digits.groups)} certified", _certified, everything),
-            *(partial(examine, claim, seed) for claim in CLAIMS),
+            partial(on_each, "formulate = formulate over D′ = fast", formulations_agree, well_scaled),
+            partial(_fast_passes_check_solver, seed, repeats),
+            partial(on_each, "digits: fast = reference = lifted", _properties.routes_agree, few_digits),
+            partial(on_each, f"digits: all {len(digits.groups)} certified", _certified, all_digits),
+            *(partial(check_claim, claim, seed) for claim in CLAIMS),
         ],
         seed,
     )
 
 
-def _as_anyones_solver(seed: int, cases: int) -> Check:
-    report = check_solver(fast.solve, supports=FAST, seed=seed, cases=-(-cases // 15))
+def _few_signals(digits: Problem) -> Problem:
+    """A group of three and a group of one, which the lifted program solves quickly."""
+    threes = np.flatnonzero(digits.groups == 3)
+    eights = np.flatnonzero(digits.groups == 8)
+    return take(digits, signals=np.append(threes[:3], eights[0]))
+
+
+def _fast_passes_check_solver(seed: int, cases: int) -> Check:
+    report = check_solver(fast.solve, supports=FAST, seed=seed, cases=cases)
     return Check(
         name="fast.solve passes check_solver",
         cases=sum(check.cases for check in report.checks),

@@ -10,8 +10,8 @@ import numpy as np
 from bgsc import Problem
 
 Verdict = Literal["holds", "holds with a correction", "refuted"]
-LIMIT = 1e-6  # a hundred times the solvers' gap
-STATIONARY = 1e-4  # a minimiser is known only to the square root of its duality gap
+OBJECTIVE_LIMIT = 1e-6  # relative, and a hundred times the solvers' gap
+MINIMISER_LIMIT = 1e-4  # relative: a minimiser is known only to the square root of its duality gap
 
 
 class Statement(NamedTuple):
@@ -44,4 +44,8 @@ class Claim:
     amended: Statement | None = None
     instead: Statement | None = None
     cases: Callable[[np.random.Generator], Iterable[Problem]] = small_problems
-    limit: float = LIMIT
+    limit: float = OBJECTIVE_LIMIT
+
+    @property
+    def name(self) -> str:
+        return f"{self.place}: {self.title}"

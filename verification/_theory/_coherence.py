@@ -37,13 +37,16 @@ class Coherence:
 def coherence(D: Any, blocks: ArrayLike) -> Coherence:
     """Measure a dense or sparse dictionary. `blocks` is a size, or one label per atom, as for `Problem`."""
     dictionary = Dictionary(D, blocks)
-    grams, sizes = [part.T @ part for part in dictionary.parts], set(np.bincount(dictionary.labels))
-    unit = all(np.allclose(gram.diagonal(), 1, rtol=0, atol=np.sqrt(dictionary.precision)) for gram in grams)
-    return Coherence(
-        pairwise=subspace_coherences(dictionary),
-        block=float(cross_norms(dictionary.parts).max() / min(sizes)) if unit and len(sizes) == 1 else None,
-        sub=max(float(np.abs(np.triu(dense(gram), 1)).max()) for gram in grams) if unit else None,
-    )
+    grams = [part.T @ part for part in dictionary.parts]
+    sizes = np.bincount(dictionary.labels)
+    unit_tolerance = np.sqrt(dictionary.precision)  # on ‖d‖²: normalising leaves far less, and anything else far more
+    block = None
+    sub = None
+    if all(np.allclose(gram.diagonal(), 1, rtol=0, atol=unit_tolerance) for gram in grams):
+        sub = max(float(np.abs(np.triu(dense(gram), 1)).max()) for gram in grams)
+        if sizes.min() == sizes.max():
+            block = float(cross_norms(dictionary.parts).max() / sizes[0])
+    return Coherence(pairwise=subspace_coherences(dictionary), block=block, sub=sub)
 
 
 def subspace_coherences(dictionary: Dictionary) -> np.ndarray:

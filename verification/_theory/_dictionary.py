@@ -55,7 +55,10 @@ class Factors(NamedTuple):
 
 
 def _factors(part: Any, precision: float) -> Factors:
-    pieces, bases, values, error = [], [part[:, :0]], [np.zeros(0)], 0.0
+    pieces = []
+    bases = [part[:, :0]]
+    values = [np.zeros(0)]
+    error = 0.0
     for rows, atoms in _connected(part):
         piece = CutBlock(atoms, np.arange(atoms.shape[1]), precision)
         U = piece.span.basis.centre
@@ -75,7 +78,8 @@ def _connected(part: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         if part.any():
             yield np.arange(len(part)), part
         return
-    for atoms in members(connected_components(abs(part).T @ abs(part), directed=False)[1]):
+    _, components = connected_components(abs(part).T @ abs(part), directed=False)
+    for atoms in members(components):
         if part[:, atoms].count_nonzero():
             rows = np.unique(part[:, atoms].indices)
             yield rows, part[:, atoms][rows].toarray()
@@ -91,16 +95,18 @@ def dense(M: Any) -> np.ndarray:
 
 def cross_norms(parts: list[Any]) -> np.ndarray:
     """‖A_iᵀA_j‖₂ for every pair, with a zero diagonal."""
-    norms, widths = np.zeros((len(parts), len(parts))), np.array([part.shape[1] for part in parts])
+    norms = np.zeros((len(parts), len(parts)))
+    widths = np.array([part.shape[1] for part in parts])
     joined = _joined(parts)
     present = np.flatnonzero(widths)
-    alike = members_by_size(np.repeat(np.arange(len(present)), widths[present])) if present.size else []
+    by_width = members_by_size(np.repeat(np.arange(len(present)), widths[present])) if present.size else []
     for i, end in zip(present, np.cumsum(widths[present]), strict=True):
         products = dense(joined[:, end:].T @ parts[i])
-        for labels, columns in alike:
+        for labels, columns in by_width:
             later = present[labels] > i
             stack = products[columns[later] - end]
-            norms[i, present[labels[later]]] = np.sqrt(np.abs(np.linalg.eigvalsh(stack.mT @ stack)[:, -1]))
+            largest_eigenvalues = np.linalg.eigvalsh(stack.mT @ stack)[:, -1]
+            norms[i, present[labels[later]]] = np.sqrt(np.abs(largest_eigenvalues))
     return norms + norms.T
 
 

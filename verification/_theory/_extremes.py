@@ -13,8 +13,9 @@ import numpy as np
 from bgsc.verification._certificates._norms import conjugate
 
 MAX_WORK = 2 * 10**6  # directions × entries of G
+ASCENT_ROWS = 8
 ASCENT_STEPS = 20
-SAME = 1e-12  # bounds this close, relatively, differ only by rounding
+EXACT_WIDTH = 1e-12  # relative: bounds this close differ only by rounding
 
 
 class Interval(NamedTuple):
@@ -26,16 +27,20 @@ class Interval(NamedTuple):
     @property
     def exact(self) -> bool:
         """Whether the bounds meet."""
-        return self.upper - self.lower <= SAME * self.upper
+        return self.upper - self.lower <= EXACT_WIDTH * self.upper
 
     def __str__(self) -> str:
         return f"{self.upper:.6g}" if self.exact else f"between {self.lower:.6g} and {self.upper:.6g}"
 
 
+def exactly(value: float) -> Interval:
+    return Interval(float(value), float(value))
+
+
 def greatest(G: np.ndarray, t: float) -> Interval:
     G = G[G.any(axis=1)]
     if t == 1 and 2 ** (len(G) - 1) * G.size <= MAX_WORK:  # ‖Gy‖₁ is the largest ⟨σ, Gy⟩ over signs σ
-        return Interval(*[float(np.linalg.norm(_signs(len(G)) @ G, axis=1).max())] * 2)
+        return exactly(np.linalg.norm(_signs(len(G)) @ G, axis=1).max())
     lower = float(_values(G, t, _ascent(G, t)).max())
     return Interval(lower, max(lower, _upper_bound(G, t)))
 
@@ -45,34 +50,45 @@ def least(G: np.ndarray, t: float) -> Interval:
     G = G[G.any(axis=1)]
     n, r = G.shape
     if t == 1 and 1 < r < n and comb(n, r - 1) * G.size <= MAX_WORK:
-        vertices = np.linalg.svd(G[list(map(list, combinations(range(n), r - 1)))])[2][:, -1]
+        vertices = np.linalg.svd(_row_subsets(G, r - 1)).Vh[:, -1]
     elif t == np.inf and comb(n, r) * 2 ** (r - 1) * G.size <= MAX_WORK:
-        vertices = (_signs(r) @ np.linalg.pinv(G[list(map(list, combinations(range(n), r)))], rtol=0).mT).reshape(-1, r)
+        inverses = np.linalg.pinv(_row_subsets(G, r), rtol=0)
+        vertices = (_signs(r) @ inverses.mT).reshape(-1, r)
     elif r == 1:
         vertices = np.ones((1, 1))
     else:
         # ‖y‖² = ⟨G⁺ᵀy, Gy⟩, so Hölder's inequality gives the bound, which is attained if G is square.
-        inverse, dual = np.linalg.pinv(G, rtol=0).T, conjugate(t)
+        inverse = np.linalg.pinv(G, rtol=0).T
+        dual = conjugate(t)
         directions = _ascent(inverse, dual)
-        upper = float(_values(G, t, np.vstack([directions, _slope(inverse, dual, directions)])).min())
+        directions = np.vstack([directions, _gradient_directions(inverse, dual, directions)])
+        upper = float(_values(G, t, directions).min())
         return Interval(min(upper, 1 / greatest(inverse, dual).upper), upper)
-    return Interval(*[float(_values(G, t, vertices).min())] * 2)
+    return exactly(_values(G, t, vertices).min())
+
+
+def _row_subsets(G: np.ndarray, k: int) -> np.ndarray:
+    """Every k rows of G, as a stack of matrices."""
+    return G[np.array(list(combinations(range(len(G)), k)))]
 
 
 def _upper_bound(G: np.ndarray, t: float) -> float:
     by_spectrum = len(G) ** max(0, 1 / t - 1 / 2) * np.linalg.norm(G, 2)
-    return float(min(by_spectrum, _norms(np.linalg.norm(G, axis=1)[None], t)[0]))
+    by_rows = _norms(np.linalg.norm(G, axis=1)[None], t)[0]
+    return float(min(by_spectrum, by_rows))
 
 
 def _ascent(G: np.ndarray, t: float) -> np.ndarray:
-    """Local maxima, from the top singular vector and the longest row."""
-    Y = np.vstack([np.linalg.svd(G, full_matrices=False)[2][:1], G[np.argsort(-np.linalg.norm(G, axis=1))[:8]]])
+    """Local maxima, from the top singular vector and the longest rows."""
+    singular_vector = np.linalg.svd(G, full_matrices=False).Vh[0]
+    by_length = np.argsort(-np.linalg.norm(G, axis=1))
+    Y = np.vstack([singular_vector, G[by_length[:ASCENT_ROWS]]])
     for _ in range(0 if t in (2, np.inf) else ASCENT_STEPS):
-        Y = _slope(G, t, Y)
+        Y = _gradient_directions(G, t, Y)
     return Y
 
 
-def _slope(G: np.ndarray, t: float, Y: np.ndarray) -> np.ndarray:
+def _gradient_directions(G: np.ndarray, t: float, Y: np.ndarray) -> np.ndarray:
     """The direction of the gradient of ‖Gy‖_t, for each row y."""
     Z = Y @ G.T
     largest = np.abs(Z).max(axis=1, keepdims=True)

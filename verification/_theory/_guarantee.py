@@ -52,40 +52,60 @@ def guarantee(
 
     The lift multiplies b/a by s^|1/p − 1/2|. At p = 1 that costs nothing, as the program separates by signal.
     """
-    dictionary, p, s = Dictionary(D, blocks), _inputs.exponent(p), _inputs.count("group_size", group_size)
+    dictionary = Dictionary(D, blocks)
+    p = _inputs.exponent(p)
+    s = _inputs.count("group_size", group_size)
     weights = _inputs.block_weights(weights, len(dictionary.parts))
-    reconstructed, used = _inputs.flag("reconstructed", reconstructed), usable(dictionary, weights)
-    pairwise = subspace_coherences(dictionary)[np.ix_(used, used)]
-    zeta = np.append(0, np.sort(pairwise)[:, ::-1].cumsum(axis=1).max(axis=0, initial=0))
+    reconstructed = _inputs.flag("reconstructed", reconstructed)
+    used = usable(dictionary, weights)
+    zeta = _cumulative_coherences(subspace_coherences(dictionary)[np.ix_(used, used)])
     if not used.size or not weights[used].all():
         cause = "a block is unpenalised" if used.size else "every block is zero or excluded"
         return Guarantee(k=0, reason=f"No guarantee applies: {cause}.", a=np.nan, b=np.nan, cumulative=zeta)
 
-    constants, stretch = bounds(dictionary, weights, p, reconstructed), 1 if p == 1 else s ** (1 / 2 - 1 / p)
     factors = [dictionary.factors[label] for label in used]
     coherence_error, constant_error = _errors(dictionary, factors, reconstructed)
-    a = constants.a.lower * min(stretch, 1) * max(1 - constant_error, 0)
-    b = constants.b.upper * max(stretch, 1) * (1 + constant_error)
-    safe = zeta + coherence_error * np.minimum(np.arange(len(zeta)), len(used) - 1)
-    k = int(np.count_nonzero((safe[:-1] < 1) & (b * safe[1:] <= a * (1 - safe[:-1]))))
+    constants = bounds(dictionary, weights, p, reconstructed)
+    lift_factor = 1 if p == 1 else s ** (1 / 2 - 1 / p)
+    a = constants.a.lower * min(lift_factor, 1) * max(1 - constant_error, 0)
+    b = constants.b.upper * max(lift_factor, 1) * (1 + constant_error)
+    k = _largest_k(zeta, coherence_error, a, b)
     is_cut = any(piece.is_changed for block in factors for piece in block.pieces)
+    reason = _reason(k, zeta, a, b, is_cut)
+    return Guarantee(k=k, reason=reason, a=a, b=b, cumulative=zeta, caveats=(CUT,) if is_cut else ())
+
+
+def _cumulative_coherences(pairwise: np.ndarray) -> np.ndarray:
+    """ζ_0, …, ζ_B for B blocks: ζ_k is the largest sum of k entries of one row."""
+    descending = np.sort(pairwise)[:, ::-1]
+    return np.append(0, descending.cumsum(axis=1).max(axis=0, initial=0))
+
+
+def _largest_k(zeta: np.ndarray, coherence_error: float, a: float, b: float) -> int:
+    """The largest k with (b/a)·ζ_k + ζ_(k−1) < 1, even if every coherence is too low by its error."""
+    n_blocks = len(zeta) - 1
+    terms = np.minimum(np.arange(len(zeta)), n_blocks - 1)
+    upper = zeta + coherence_error * terms
+    holds = (upper[:-1] < 1) & (b * upper[1:] <= a * (1 - upper[:-1]))
+    return int(np.count_nonzero(holds))
+
+
+def _reason(k: int, zeta: np.ndarray, a: float, b: float, is_cut: bool) -> str:
     recovery = "Recovery, with blocks cut to their numerical rank," if is_cut else "Recovery"
-    if k == len(used):
-        reason = f"{recovery} is guaranteed for all {k} blocks at once."
-    else:
-        start = f"{recovery} is guaranteed for up to k = {k} blocks" if k else "No guarantee applies"
-        value = b / a * zeta[k + 1] + zeta[k] if a else np.inf
-        reason = f"{start}: at k = {k + 1}, (b/a)·ζ_k + ζ_(k−1) is {value:.6g}, which is not safely below 1."
-    return Guarantee(k=k, reason=reason, a=a, b=b, cumulative=zeta, caveats=(CUT,) * is_cut)
+    if k == len(zeta) - 1:
+        return f"{recovery} is guaranteed for all {k} blocks at once."
+    start = f"{recovery} is guaranteed for up to k = {k} blocks" if k else "No guarantee applies"
+    value = b / a * zeta[k + 1] + zeta[k] if a else np.inf
+    return f"{start}: at k = {k + 1}, (b/a)·ζ_k + ζ_(k−1) is {value:.6g}, which is not safely below 1."
 
 
 def _errors(dictionary: Dictionary, factors: list[Factors], reconstructed: bool) -> tuple[float, float]:
     """By how much a coherence may be too low, and by what part a and b may be off."""
     rows = dictionary.D.shape[0]
     widest = max(part.shape[1] for part in dictionary.parts)
-    arithmetic = max(block.error for block in factors) + 4 * (rows + widest) * widest * DOUBLE
+    rounding_error = max(block.error for block in factors) + 4 * (rows + widest) * widest * DOUBLE
     # Blocks that share a line before D is rounded must not get a guarantee from that rounding.
-    coherence_error = 2 * arithmetic + 4 * rows * dictionary.precision
+    coherence_error = 2 * rounding_error + 4 * rows * dictionary.precision
     with np.errstate(divide="ignore"):
         condition = 1 if reconstructed else max(block.S.max() / block.S.min() for block in factors)
-    return coherence_error, min(arithmetic * np.sqrt(max(rows, widest)) * condition, 1)
+    return coherence_error, min(rounding_error * np.sqrt(max(rows, widest)) * condition, 1)

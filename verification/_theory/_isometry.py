@@ -12,7 +12,7 @@ from bgsc import InputError, _inputs
 from bgsc._partition import members
 from bgsc.verification._certificates._norms import conjugate
 from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, largest_sums
-from bgsc.verification._theory._extremes import Interval, greatest, least
+from bgsc.verification._theory._extremes import Interval, exactly, greatest, least
 
 MAX_WORK = 3 * 10**8  # subsets × (columns of one)³, about the multiplications for their eigenvalues
 MAX_SUBSETS = 50_000
@@ -49,19 +49,33 @@ def usable(dictionary: Dictionary, weights: np.ndarray) -> np.ndarray:
 
 
 def bounds(dictionary: Dictionary, weights: np.ndarray, p: float, reconstructed: bool) -> Isometry:
-    a, b = [], []
+    a = []
+    b = []
     for label in usable(dictionary, weights):
-        (U, S, _, _), weight = dictionary.factors[label], weights[label]
-        if p == 2:
-            low, high = np.outer((1, 1) if reconstructed else (S.min(), S.max()), (1, 1))
-        elif reconstructed:  # M(Uy) = ‖Uy‖_p
-            low, high = 1 / np.array([greatest(dense(U), p), least(dense(U), p)])[:, ::-1]
-        else:  # The dual norm of M is ‖D_bᵀUy‖_q, and it has the reciprocal bounds.
-            G = dense(dictionary.parts[label].T @ U)
-            low, high = np.array([least(G, conjugate(p)), greatest(G, conjugate(p))])
-        a.append(low / weight)
-        b.append(high / weight)
+        block = _block_bounds(dictionary, label, p, reconstructed)
+        a.append(np.array(block.a) / weights[label])
+        b.append(np.array(block.b) / weights[label])
     return Isometry(a=Interval(*np.min(a, axis=0).tolist()), b=Interval(*np.max(b, axis=0).tolist()))
+
+
+def _block_bounds(dictionary: Dictionary, label: int, p: float, reconstructed: bool) -> Isometry:
+    """Those of one block, at a weight of 1."""
+    factors = dictionary.factors[label]
+    if p == 2 and reconstructed:
+        return Isometry(a=exactly(1), b=exactly(1))
+    if p == 2:
+        return Isometry(a=exactly(factors.S.min()), b=exactly(factors.S.max()))
+    if reconstructed:  # M(Uy) = ‖Uy‖_p
+        U = dense(factors.U)
+        return Isometry(a=_reciprocal(greatest(U, p)), b=_reciprocal(least(U, p)))
+    # The dual norm of M is ‖D_bᵀUy‖_q, and it has the reciprocal bounds.
+    G = dense(dictionary.parts[label].T @ factors.U)
+    q = conjugate(p)
+    return Isometry(a=least(G, q), b=greatest(G, q))
+
+
+def _reciprocal(interval: Interval) -> Interval:
+    return Interval(np.reciprocal(interval.upper), np.reciprocal(interval.lower))
 
 
 def restricted_isometry(D: Any, blocks: ArrayLike, k: int) -> Interval:
@@ -73,16 +87,17 @@ def restricted_isometry(D: Any, blocks: ArrayLike, k: int) -> Interval:
     dictionary = Dictionary(D, blocks)
     atoms = members(dictionary.labels)
     k = min(_inputs.count("k", k), len(atoms))
-    affordable = max(1, min(MAX_SUBSETS, MAX_WORK // (k * max(map(len, atoms))) ** 3))
+    columns = k * max(map(len, atoms))
+    max_subsets = max(1, min(MAX_SUBSETS, MAX_WORK // columns**3))
 
     def deviation(subset: Any) -> float:
         part = dictionary.D[:, np.concatenate([atoms[label] for label in subset])]
         return float(np.abs(np.linalg.eigvalsh(dense(part.T @ part)) - 1).max())
 
-    if k == 1 or comb(len(atoms), k) <= affordable:
-        return Interval(*[max(map(deviation, combinations(range(len(atoms)), k)))] * 2)
+    if k == 1 or comb(len(atoms), k) <= max_subsets:
+        return exactly(max(map(deviation, combinations(range(len(atoms)), k))))
     cross = cross_norms(dictionary.parts)
     radii = np.array([deviation([label]) for label in range(len(atoms))]) + largest_sums(cross, k - 1)
     np.fill_diagonal(cross, np.inf)
-    lower = max(deviation(np.argsort(-cross[label])[:k]) for label in np.argsort(-radii)[:affordable])
+    lower = max(deviation(np.argsort(-cross[label])[:k]) for label in np.argsort(-radii)[:max_subsets])
     return Interval(lower, max(lower, float(radii.max())))

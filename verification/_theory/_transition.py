@@ -13,7 +13,7 @@ from bgsc._progress import progress
 from bgsc.verification._certificates._norms import Groups
 from bgsc.verification._theory._guarantee import guarantee
 
-RECOVERED = 1e-4  # the relative error of the D_bC_b, which can be the square root of the solver's gap
+MAX_RECOVERY_ERROR = 1e-4  # relative, in the D_bC_b, where it can be the square root of the solver's gap
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,15 +45,18 @@ def phase_transition(
 ) -> PhaseTransition:
     """Plant Gaussian coefficients on k random blocks, `trials` times for each k and group size, and solve P or P′."""
     base = Problem(D, np.zeros(np.shape(D)[:1]), blocks=blocks, reconstructed=reconstructed)
-    ks, sizes = [_inputs.count("ks", k) for k in ks], [_inputs.count("group_sizes", s) for s in group_sizes]
+    ks = [_inputs.count("ks", k) for k in ks]
+    sizes = [_inputs.count("group_sizes", s) for s in group_sizes]
     if max(ks, default=0) > len(base.weights):
         raise InputError(f"ks goes up to {max(ks)}, but there are only {len(base.weights)} blocks.")
-    trials, rng = _inputs.count("trials", trials), np.random.default_rng(_inputs.count("seed", seed, least=0))
+    trials = _inputs.count("trials", trials)
+    rng = np.random.default_rng(_inputs.count("seed", seed, least=0))
     rates = np.empty((len(sizes), len(ks)))
     with progress(rates.size, "cell") as advance:
         for i, j in np.ndindex(rates.shape):
             problem, planted = plant(base, ks[j], sizes[i], trials, rng)
-            rates[i, j] = np.mean(recovery_errors(problem, fast.solve(problem).coef, planted) <= RECOVERED)
+            errors = recovery_errors(problem, fast.solve(problem).coef, planted)
+            rates[i, j] = np.mean(errors <= MAX_RECOVERY_ERROR)
             advance(1)
     bound = guarantee(D, blocks, reconstructed=reconstructed).k
     return PhaseTransition(ks=np.array(ks), group_sizes=np.array(sizes), rates=rates, guaranteed=bound)
@@ -69,9 +72,11 @@ def plant(base: Problem, k: int, s: int, n_groups: int, rng: np.random.Generator
 
 def recovery_errors(problem: Problem, C: np.ndarray, planted: np.ndarray) -> np.ndarray:
     """For each group, the largest error of a D_bC_b, relative to the largest planted one."""
-    groups, blocks = Groups(problem.groups), members(problem.blocks)
-    error, size = (
-        np.max([groups.estimate(problem.D[:, atoms] @ M[atoms]) for atoms in blocks], axis=0)
-        for M in (C - planted, planted)
-    )
+    groups = Groups(problem.groups)
+
+    def largest_part(M: np.ndarray) -> np.ndarray:
+        return np.max([groups.estimate(problem.D[:, atoms] @ M[atoms]) for atoms in members(problem.blocks)], axis=0)
+
+    error = largest_part(C - planted)
+    size = largest_part(planted)
     return error / np.where(size > 0, size, 1)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from bgsc import Problem, fast, reference
-from bgsc.verification._theory._claim import STATIONARY, Claim, Statement, small_problems
+from bgsc.verification._theory._claim import MINIMISER_LIMIT, Claim, Statement, small_problems
 
 Update = Callable[[np.ndarray, float, np.ndarray, float | None], np.ndarray]
 
@@ -52,11 +52,13 @@ def normalised(nu: np.ndarray, t: float, others: np.ndarray, gamma: float | None
 def is_optimal(update: Update, *, on_sphere: bool) -> Callable[[Problem], dict[str, Any]]:
     def sides(problem: Problem) -> dict[str, Any]:
         nu, t, others, gamma = terms(problem)
-        values = [
-            (t * d @ d + np.sum((d @ others) ** 2)) / 2 - nu @ d + (not on_sphere) * gamma * np.linalg.norm(d)
-            for d in (rule(nu, t, others, None if on_sphere else gamma) for rule in (update, optimal))
-        ]
-        return dict(zip(("its objective", "the optimum"), values, strict=True))
+
+        def objective(rule: Update) -> float:
+            d = rule(nu, t, others, None if on_sphere else gamma)
+            quadratic = (t * d @ d + np.sum((d @ others) ** 2)) / 2 - nu @ d
+            return quadratic if on_sphere else quadratic + gamma * np.linalg.norm(d)
+
+        return {"its objective": objective(update), "the optimum": objective(optimal)}
 
     return sides
 
@@ -69,7 +71,7 @@ def gradient(problem: Problem) -> dict[str, Any]:
 
 def vanishes(problem: Problem) -> dict[str, Any]:
     nu, t, others, gamma = terms(problem)
-    is_zero = np.linalg.norm(optimal(nu, t, others, gamma)) < STATIONARY
+    is_zero = np.linalg.norm(optimal(nu, t, others, gamma)) < MINIMISER_LIMIT
     return {"whether d_r = 0": is_zero, "whether ‖ν‖ ≤ γ": np.linalg.norm(nu) <= gamma}
 
 
@@ -80,7 +82,7 @@ CLAIMS = (
         "holds",
         Statement("Where the optimal atom is not zero, td + γd/‖d‖ + βΦd = ν.", gradient),
         cases=atoms,
-        limit=STATIONARY,
+        limit=MINIMISER_LIMIT,
     ),
     Claim(
         "Eq. 12",

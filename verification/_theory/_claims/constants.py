@@ -15,6 +15,7 @@ from bgsc.verification._theory._isometry import isometry, restricted_isometry
 from bgsc.verification._theory._transition import plant
 
 Measure = Callable[[Any, np.ndarray], Any]
+CONSTANT_LIMIT = 1e-10  # relative: no solver has a part in a constant, so its two values differ only by rounding
 
 
 def unit_atoms(rng: np.random.Generator) -> Iterator[Problem]:
@@ -25,7 +26,8 @@ def compared(name: str, measure: Measure, factor: str = "", power: Any = 0) -> C
     """A measure of D′, and the same measure of D times s to a power."""
 
     def sides(problem: Problem) -> dict[str, Any]:
-        lift, s = reference.lift(problem), float(problem.X.shape[1])
+        lift = reference.lift(problem)
+        s = float(problem.X.shape[1])
         direct = np.multiply(measure(problem.D, problem.blocks), s ** np.array(power))
         return {f"{name} of D′": measure(lift.D, lift.blocks), f"{name} of D{factor}": direct}
 
@@ -34,7 +36,7 @@ def compared(name: str, measure: Measure, factor: str = "", power: Any = 0) -> C
 
 def kept(title: str, name: str, measure: Measure) -> Claim:
     statement = Statement(f"Every constant of D′ is identical to that of D. Here: {title}.", compared(name, measure))
-    return Claim("§1.1", f"D′ keeps {title}", "holds", statement, cases=unit_atoms, limit=1e-10)
+    return Claim("§1.1", f"D′ keeps {title}", "holds", statement, cases=unit_atoms, limit=CONSTANT_LIMIT)
 
 
 def changed(title: str, name: str, measure: Measure, truth: str, factor: str, power: Any) -> Claim:
@@ -79,7 +81,8 @@ def guaranteed(rng: np.random.Generator) -> Iterator[Problem]:
 
 
 def solutions(problem: Problem) -> dict[str, Any]:
-    convex, sparsest = reference.solve(problem, tol=1e-9), reference.sparsest(problem)
+    convex = reference.solve(problem, tol=1e-9)
+    sparsest = reference.sparsest(problem)
     order = np.argsort(-np.abs(sparsest.coef), axis=None)
     return {"the ℓ1 solution": convex.coef.ravel()[order], "the ℓ0 solution": sparsest.coef.ravel()[order]}
 

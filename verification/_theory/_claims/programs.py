@@ -3,33 +3,56 @@
 from itertools import combinations
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from bgsc import Problem, reference
-from bgsc.verification._certificates._optimum import bounds_from
+from bgsc._partition import members
 from bgsc.verification._theory._claim import Claim, Statement
 
-PS = (1, 2, np.inf)
+DUAL_EXPONENTS = {1: np.inf, 2: 2, np.inf: 1}  # each p that is tried, and the q with 1/p + 1/q = 1
+
+
+def solve_formulation(problem: Problem, *, lifted: bool = False) -> Any:
+    """The pieces of `reference.formulate`, with the values that plain CVXPY gives them."""
+    pieces = reference.formulate(problem, lifted=lifted)
+    program = cp.Problem(cp.Minimize(pieces.objective), pieces.constraints)
+    program.solve(solver=cp.CLARABEL)
+    return pieces
 
 
 def residuals(problem: Problem) -> dict[str, Any]:
-    lift, (_, m), s = reference.lift(problem), problem.D.shape, problem.X.shape[1]
+    lift = reference.lift(problem)
+    m = problem.D.shape[1]
+    s = problem.X.shape[1]
     C = np.arange(m * s).reshape(m, s)
     return {"x′ − D′c′": lift.x - lift.D @ lift.flatten(C), "X − DC": (problem.X - problem.D @ C).ravel("F")}
 
 
 def block_sizes(problem: Problem) -> dict[str, Any]:
-    lifted, sizes = np.bincount(reference.lift(problem).blocks), np.bincount(problem.blocks)
+    lifted = np.bincount(reference.lift(problem).blocks)
+    sizes = np.bincount(problem.blocks)
     return {"sizes in D′": lifted, "k·s": sizes * problem.X.shape[1]}
 
 
 def fewest_blocks(problem: Problem) -> dict[str, Any]:
-    C, labels = reference.sparsest(problem).coef, range(len(problem.weights))
-    counts = [sum(np.linalg.norm(C[problem.blocks == b].ravel(), p) > 0 for b in labels) for p in PS]
-    spans = ((k, problem.D[:, np.isin(problem.blocks, some)]) for k in labels for some in combinations(labels, k + 1))
-    rank = np.linalg.matrix_rank
-    fewest = next(k + 1 for k, A in spans if rank(np.hstack([A, problem.X])) == rank(A)) if problem.X.any() else 0
-    return {"the optimum at p = 1, 2, ∞": counts, "the fewest blocks that span X": [fewest] * 3}
+    optima = []
+    for p in DUAL_EXPONENTS:
+        C = reference.sparsest(problem.replace(p=p)).coef
+        norms = [np.linalg.norm(C[atoms].ravel(), p) for atoms in members(problem.blocks)]
+        optima.append(np.count_nonzero(norms))
+    return {"the optimum at p = 1, 2, ∞": optima, "the fewest blocks that span X": [fewest_spanning(problem)] * 3}
+
+
+def fewest_spanning(problem: Problem) -> int:
+    """By ranks alone, which are plain for the small whole numbers here."""
+    n_blocks = len(problem.weights)
+    for k in range(n_blocks):
+        for subset in combinations(range(n_blocks), k):
+            A = problem.D * np.isin(problem.blocks, subset)
+            if np.linalg.matrix_rank(np.hstack([A, problem.X])) == np.linalg.matrix_rank(A):
+                return k
+    return n_blocks
 
 
 def counts(problem: Problem) -> dict[str, Any]:
@@ -37,19 +60,23 @@ def counts(problem: Problem) -> dict[str, Any]:
 
 
 def duality(problem: Problem) -> dict[str, Any]:
-    solved = [(one, reference.solve(one)) for one in (problem.replace(p=p) for p in PS)]
-    bounds = [bounds_from(one, solution.coef, solution.dual) for one, solution in solved]
-    return {
-        "the objective at p = 1, 2, ∞": [optimum.upper for optimum in bounds],
-        "a dual bound": [optimum.lower for optimum in bounds],
-    }
+    """Any Θ with ‖D_bᵀΘ‖_q ≤ 1 for every block bounds the minimum from below, by ⟨Θ, X⟩."""
+    objectives = []
+    bounds = []
+    for p, q in DUAL_EXPONENTS.items():
+        pieces = solve_formulation(problem.replace(p=p))
+        Theta = -pieces.constraints[0].dual_value
+        scores = [np.linalg.norm((problem.D[:, atoms].T @ Theta).ravel(), q) for atoms in members(problem.blocks)]
+        objectives.append(pieces.objective.value)
+        bounds.append(np.vdot(Theta, problem.X) / np.max(scores, initial=1))
+    return {"the objective at p = 1, 2, ∞": objectives, "a dual bound": bounds}
 
 
 def optima(problem: Problem) -> dict[str, Any]:
-    return {
-        name: [reference.solve(problem.replace(p=p), lifted=lifted).objective for p in PS]
-        for name, lifted in (("the optimum over D′ at p = 1, 2, ∞", True), ("over D", False))
-    }
+    def at_each_p(lifted: bool) -> list[float]:
+        return [solve_formulation(problem.replace(p=p), lifted=lifted).objective.value for p in DUAL_EXPONENTS]
+
+    return {"the optimum over D′ at p = 1, 2, ∞": at_each_p(lifted=True), "over D": at_each_p(lifted=False)}
 
 
 def shapes(problem: Problem) -> dict[str, Any]:
@@ -58,7 +85,8 @@ def shapes(problem: Problem) -> dict[str, Any]:
 
 
 def reconstructed_counts(problem: Problem) -> dict[str, Any]:
-    lift, problem = reference.lift(problem), problem.replace(reconstructed=True)
+    problem = problem.replace(reconstructed=True)
+    lift = reference.lift(problem)
     c = lift.flatten(reference.sparsest(problem, lifted=True).coef)
     used = sum((lift.D @ (c * (lift.blocks == b))).any() for b in range(len(problem.weights)))
     return {"the count over D′": used, "over D": reference.sparsest(problem).k}

@@ -8,7 +8,9 @@ from scipy.optimize import brentq
 
 from bgsc import Problem, fast, reference
 from bgsc.verification._certificates._cut import objective
-from bgsc.verification._theory._claim import STATIONARY, Claim, Statement, small_problems
+from bgsc.verification._theory._claim import MINIMISER_LIMIT, Claim, Statement, small_problems
+
+GAP = 1e-10  # relative: the reference's minimisers are then well within MINIMISER_LIMIT
 
 
 def penalised(rng: np.random.Generator) -> Iterator[Problem]:
@@ -19,7 +21,8 @@ def penalised(rng: np.random.Generator) -> Iterator[Problem]:
 
 def one_block(rng: np.random.Generator) -> Iterator[Problem]:
     for problem in penalised(rng):
-        yield problem.replace(blocks=problem.D.shape[1], X=problem.X + rng.uniform(-0.2, 0.2, problem.X.shape).round(1))
+        noise = rng.uniform(-0.2, 0.2, problem.X.shape).round(1)
+        yield problem.replace(blocks=problem.D.shape[1], X=problem.X + noise)
 
 
 def with_zero_updates(rng: np.random.Generator) -> Iterator[Problem]:
@@ -40,20 +43,26 @@ def thin_svd(D: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return U[:, :rank], S[:rank], Vt[:rank]
 
 
+def minimiser(problem: Problem) -> np.ndarray:
+    return reference.solve(problem, tol=GAP).coef
+
+
 def penalties(problem: Problem) -> dict[str, Any]:
-    C = reference.solve(problem, tol=1e-10).coef
+    C = minimiser(problem)
     residual = np.linalg.norm(problem.X - problem.D @ C)
     least = reference.solve(problem.replace(lam=None, max_residual=residual)).objective
     return {"its penalty": objective(problem.replace(lam=None), C), "the least for its residual": least}
 
 
 def gradient(problem: Problem) -> dict[str, Any]:
-    D, fit = problem.D, problem.D @ reference.solve(problem, tol=1e-10).coef
+    D = problem.D
+    fit = D @ minimiser(problem)
     return {"DᵀDC + λDᵀDC/‖DC‖": D.T @ fit + problem.lam * D.T @ fit / np.linalg.norm(fit), "DᵀX": D.T @ problem.X}
 
 
 def factored_gradient(problem: Problem) -> dict[str, Any]:
-    (_, S, Vt), C = thin_svd(problem.D), reference.solve(problem, tol=1e-10).coef
+    _, S, Vt = thin_svd(problem.D)
+    C = minimiser(problem)
     Z = S[:, None] * Vt @ C
     left = Vt.T * S**2 @ Vt @ C + Vt.T * S @ Z * problem.lam / np.linalg.norm(Z)
     return {"VS²VᵀC + λVS·SVᵀC/‖SVᵀC‖": left, "N": problem.D.T @ problem.X}
@@ -61,7 +70,7 @@ def factored_gradient(problem: Problem) -> dict[str, Any]:
 
 def unit_length(problem: Problem) -> dict[str, Any]:
     _, S, Vt = thin_svd(problem.D)
-    kappa = np.linalg.norm(problem.D @ reference.solve(problem, tol=1e-10).coef)
+    kappa = np.linalg.norm(problem.D @ minimiser(problem))
     Y = Vt @ problem.D.T @ problem.X / ((kappa + (problem.lam or 0)) * S[:, None])
     return {"‖Y‖ at the optimal κ": np.linalg.norm(Y), "the required length": 1}
 
@@ -72,14 +81,16 @@ def closed_form(problem: Problem) -> dict[str, Any]:
 
 
 def roots(problem: Problem) -> dict[str, Any]:
-    (U, S, Vt), lam = thin_svd(problem.D), problem.lam or 0
+    U, S, Vt = thin_svd(problem.D)
+    lam = problem.lam or 0
     N = Vt @ problem.D.T @ problem.X
     root = brentq(lambda kappa: np.linalg.norm(N / ((kappa + lam) * S[:, None])) - 1, 0, np.linalg.norm(problem.X))
     return {"the root κ": root, "‖UᵀX‖ − λ": np.linalg.norm(U.T @ problem.X) - lam}
 
 
 def soft_thresholds(problem: Problem) -> dict[str, Any]:
-    problem, inverse = problem.replace(p=1), np.linalg.pinv(problem.D)
+    problem = problem.replace(p=1)
+    inverse = np.linalg.pinv(problem.D)
     starts = (problem.X, problem.D @ inverse @ problem.X)
     updates = [inverse @ (np.sign(Z) * np.maximum(np.abs(Z) - problem.lam, 0)) for Z in starts]
     best = min(objective(problem, C).item() for C in updates)
@@ -98,7 +109,7 @@ CLAIMS = (
         "holds",
         Statement("The minimiser of Eq. 7 solves P′_ℓ1,p, with the constraint relaxed to its own residual.", penalties),
         cases=penalised,
-        limit=STATIONARY,
+        limit=MINIMISER_LIMIT,
     ),
     Claim(
         "§1.2",
@@ -118,7 +129,7 @@ CLAIMS = (
         "holds",
         Statement("Where D_rC_r is not zero at the optimum, the gradient in C_r is zero.", gradient),
         cases=one_block,
-        limit=STATIONARY,
+        limit=MINIMISER_LIMIT,
     ),
     Claim(
         "Eq. 9",
@@ -126,7 +137,7 @@ CLAIMS = (
         "holds",
         Statement("With D_r = USVᵀ, that is VS²VᵀC + λVS·SVᵀC/‖SVᵀC‖ = N.", factored_gradient),
         cases=one_block,
-        limit=STATIONARY,
+        limit=MINIMISER_LIMIT,
     ),
     Claim(
         "Eq. 10",
@@ -139,7 +150,7 @@ CLAIMS = (
             closed_form,
         ),
         cases=with_zero_updates,
-        limit=STATIONARY,
+        limit=MINIMISER_LIMIT,
     ),
     Claim(
         "§1.2",

@@ -1,0 +1,33 @@
+"""Problems whose solutions depend on no solver."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bgsc import Problem
+from bgsc.verification._generate._spec import applies
+
+
+def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
+    """Problems that can be solved on paper, each with its only solution."""
+    pair = Problem(np.eye(4), [3, 4, 0.3, 0.4], blocks=2, lam=1)
+    lasso = pair.replace(blocks=1)
+    overcomplete = {"D": np.hstack([np.eye(2), 2 * np.eye(2)]), "X": [3, 4]}
+    table: list[tuple[set[str], Problem, list]] = [
+        ({"blocks"}, pair, [2.4, 3.2, 0, 0]),
+        ({"blocks"}, pair.replace(D=2 * np.eye(4)), [1.35, 1.8, 0, 0]),
+        ({"blocks"}, pair.replace(X=[3, 4, 0, 0]), [2.4, 3.2, 0, 0]),
+        ({"blocks"}, pair.replace(**overcomplete), [0, 0, 1.35, 1.8]),
+        (set(), lasso.replace(X=[3, -4, 0.3, 0]), [2, -3, 0, 0]),
+        (set(), lasso.replace(X=np.zeros(4)), [0, 0, 0, 0]),
+        (set(), lasso.replace(lam=6), [0, 0, 0, 0]),
+        ({"scattered"}, pair.replace(X=[3, 0.3, 4, 0.4], blocks=[7, 2, 7, 2]), [2.4, 0, 3.2, 0]),
+        ({"uneven"}, pair.replace(X=[3, 0, 4, -2], blocks=[0, 0, 0, 1]), [2.4, 0, 3.2, -1]),
+        ({"groups"}, Problem(np.eye(2), pair.X.reshape(2, 2), blocks=1, groups=2, lam=1), [[2.4, 3.2], [0, 0]]),
+        ({"weights"}, lasso.replace(weights=[2, 0.5, 1, 0.1]), [1, 3.5, 0, 0.3]),
+        ({"reconstructed"}, lasso.replace(D=2 * np.eye(4), reconstructed=True), [1, 1.5, 0, 0]),
+        ({"p1", "blocks"}, pair.replace(p=1), [2, 3, 0, 0]),
+        ({"exact"}, lasso.replace(**overcomplete, lam=None), [0, 0, 1.5, 2]),
+        ({"bounded"}, lasso.replace(lam=None, max_residual=1.5), [2, 3, 0, 0]),
+    ]
+    return ((problem, answer) for features, problem, answer in table if applies(features, supports))
