@@ -11,7 +11,6 @@ from bgsc.verification._certificates._balls import Ball
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
-from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._norms import ratio
 from bgsc.verification._coherence import coherence
 from bgsc.verification._search import Broken, within
@@ -65,14 +64,14 @@ def optimality_conditions(problem: Problem) -> float:
     if NEARBY_SIGNAL in proved(problem, solution.coef, solution.dual, "the fast answer").caveats:
         return _without_zero_optima(optimality_conditions, problem)
     C, Theta = solution.coef.reshape(problem.D.shape[1], -1), solution.dual.reshape(cut.X.shape)
-    scores = Dual(cut, None).scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
-    if cut.reconstructed:  # Rounding in D_b turns its span by this much, so the scores are no better defined.
-        turns = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.reconstructed]
-        scores -= np.outer(turns, cut.groups.estimate(Theta)) / (lam * cut.weights)
+    scores = cut.penalty.scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
+    if cut.penalty.cut_blocks:  # Rounding in D_b turns its span by this much, so the scores are no better defined.
+        turns = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.penalty.cut_blocks]
+        scores -= np.outer(turns, cut.groups.estimate(Theta)) / (lam * cut.penalty.weights)
     excess = within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")
     defects = ratio(np.abs(_slackness_defects(cut, C, Theta)), objective(problem, C))
     defect = within(defects.max(), AGREEMENT, "Complementary slackness fails")
-    if ((scores < SLACK) & (cut.block_norms(C).upper > 0)).any():
+    if ((scores < SLACK) & (cut.penalty.block_norms(C).upper > 0)).any():
         raise Broken("A block with slack in its dual constraint is not exactly zero.")
     return max(excess, defect)
 
@@ -84,10 +83,10 @@ def _slackness_defects(cut: CutProblem, C: np.ndarray, Theta: np.ndarray) -> np.
         return cut.groups.reduce(np.add, M * Theta)
 
     problem, R = cut.problem, cut.residual(cut.X, C).centre
-    penalties = (problem.lam or 1) * cut.weights * cut.block_norms(C).estimate()
-    defects = [penalty - inner(cut.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
-    if cut.free:
-        defects.append(inner(cut.free.D @ C[cut.free.atoms]))
+    penalties = (problem.lam or 1) * cut.penalty.weights * cut.penalty.block_norms(C).estimate()
+    defects = [penalty - inner(cut.penalty.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
+    if cut.unpenalised:
+        defects.append(inner(cut.unpenalised.D @ C[cut.unpenalised.atoms]))
     if problem.lam:
         defects.append(cut.groups.estimate(R - Theta) ** 2 / 2)
     else:

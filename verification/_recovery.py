@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from bgsc import InputError, Problem, fast, reference
 from bgsc._partition import members
-from bgsc._problem import require_problem
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes
+from bgsc.verification._certificates._certify import require_supported
 from bgsc.verification._certificates._optimum import Optimum
 from bgsc.verification._certificates._spans import CutBlock
 from bgsc.verification._strict_dual import ACCURACY, strict_dual
@@ -25,7 +25,7 @@ def certify_recovery(problem: Problem, support: ArrayLike) -> Certificate:
         problem: In the exact form, with one group.
         support: Indices into the sorted labels of the blocks, or one boolean per block.
     """
-    require_problem(problem)
+    require_supported(problem)
     if problem.lam or problem.max_residual or problem.groups.any():
         raise InputError("Recovery is of one group in the exact form: use groups='all', without lam or max_residual.")
     inside = _mask(support, len(problem.weights))
@@ -101,7 +101,7 @@ def _beaten(problem: Problem, planted: Optimum, tie: Certificate) -> Certificate
     if not (whole.repair and planted.constraint):
         return tie
     better = whole.repair(whole.best) - whole.repair.preimage(planted.constraint.outside)
-    upper, lower = whole.cut.penalty(better).upper.item(), planted.lower.item()
+    upper, lower = whole.cut.penalty.value(better).upper.item(), planted.lower.item()
     if not upper < lower:
         return tie
     return replace(

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import Problem, Solution, _inputs, fast, reference
+from bgsc._fields import require_known
 from bgsc._problem import require_problem
 from bgsc.verification._certificates import _exact
 from bgsc.verification._certificates._certificate import Certificate, certificate
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
-from bgsc.verification._certificates._rank import NEARBY
+from bgsc.verification._certificates._rank import NEARBY_FACTORS
 
 WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
 ILL_POSED = (
@@ -36,7 +37,7 @@ def certify(
         dual: A dual point to try first, shaped as X. It saves time, and cannot make a wrong answer pass.
         tol: The relative duality gap to allow.
     """
-    require_problem(problem)
+    require_supported(problem)
     if isinstance(coef, Solution):
         dual = coef.dual if dual is None else dual
         coef = coef.coef
@@ -49,6 +50,12 @@ def certify(
         if verdict.verdict != "undecided" and not _holds_for_nearby_cuts(judgement, verdict):
             verdict = replace(verdict, verdict="undecided", reason=ILL_POSED, better=None)
         return _exact.as_given(judgement, verdict)
+
+
+def require_supported(problem: Problem) -> None:
+    require_problem(problem)
+    known = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
+    require_known(problem, known, "certify", "Try prove, or compare the objective with reference.solve's.")
 
 
 def _decide(judgement: Judgement, hint: np.ndarray | None) -> Certificate:
@@ -84,8 +91,8 @@ def _holds_for_nearby_cuts(judgement: Judgement, verdict: Certificate) -> bool:
     if optimum.has_clear_rank() or (verdict and not verdict.caveats):
         return True
     seen = {optimum.ranks()}
-    for multiple in NEARBY:
-        other = Optimum(optimum.cut.problem, multiple)
+    for threshold_factor in NEARBY_FACTORS:
+        other = Optimum(optimum.cut.problem, threshold_factor)
         if other.ranks() not in seen:
             seen.add(other.ranks())
             other.update_upper(optimum.best)

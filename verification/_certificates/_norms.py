@@ -21,6 +21,11 @@ def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
 
 
+def starts_of(sizes: list[int]) -> np.ndarray:
+    """Where each part starts, if they come one after another."""
+    return np.cumsum([0, *sizes])[:-1]
+
+
 def up(value: np.ndarray, roundings: int = 0) -> np.ndarray:
     """An upper bound on a sum of non-negative terms, which was rounded so many times and once more. Zero is exact."""
     return np.nextafter(value * (1 + 2 * roundings * UNIT_ROUNDOFF), 2 * value)

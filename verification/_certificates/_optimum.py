@@ -17,8 +17,8 @@ from bgsc.verification._certificates._repair import Repair
 class Optimum:
     """`Theta` is a dual feasible point of value `lower`, and `best` a feasible point of objective at most `upper`."""
 
-    def __init__(self, problem: Problem, multiple: float = 1) -> None:
-        self.cut = cut = CutProblem(problem, multiple)
+    def __init__(self, problem: Problem, threshold_factor: float = 1) -> None:
+        self.cut = cut = CutProblem(problem, threshold_factor)
         self.constraint = None if problem.lam else Constraint(cut)
         self.dual = Dual(cut, self.constraint)
         self.repair = Repair(self.constraint) if self.constraint else None
@@ -45,13 +45,13 @@ class Optimum:
         Their dual constraints may be tighter than Θ's own rounding, and no scaling of Θ meets those.
         """
         cut = self.cut
-        penalties = cut.block_norms(self.best).estimate() * cut.weights * (cut.problem.lam or 1)
+        penalties = cut.penalty.block_norms(self.best).estimate() * cut.penalty.weights * (cut.problem.lam or 1)
         is_cheap = penalties.any(axis=1) & (penalties <= tol / 2 * self.upper / len(penalties)).all(axis=1)
         if not is_cheap.any() or self.constraint or cut.changed:
             return
         weights = cut.problem.weights.copy()
-        weights[cut.labels[is_cheap]] = 0
-        relaxed = CutProblem(cut.problem.replace(weights=weights), cut.multiple)
+        weights[cut.penalty.labels[is_cheap]] = 0
+        relaxed = CutProblem(cut.problem.replace(weights=weights), cut.threshold_factor)
         if not relaxed.changed:  # A cut would restrict it again.
             self._keep_dual(*Dual(relaxed, None).lower_bound(Theta))
 
@@ -72,7 +72,7 @@ class Optimum:
         if self.repair is None:
             return Ball.exact(C), np.max([cut.objective(C, as_given).upper for as_given in versions], axis=0)
         point = self.repair(C)
-        upper = np.max([cut.penalty(point, as_given).upper for as_given in versions], axis=0)
+        upper = np.max([cut.penalty.value(point, as_given).upper for as_given in versions], axis=0)
         return point, np.where(cut.groups.any(~np.isfinite(point.radius)), np.inf, upper)
 
     def keep(self, C: np.ndarray, upper: np.ndarray) -> None:

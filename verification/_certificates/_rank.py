@@ -7,7 +7,7 @@ import numpy as np
 from bgsc._precision import DOUBLE
 
 FEW = 4
-NEARBY = (0.5, 2, 4, 8)  # multiples of the threshold at which a cut would be as reasonable
+NEARBY_FACTORS = (0.5, 2, 4, 8)  # multiples of the threshold at which a cut would be as reasonable
 
 
 def threshold(rows: int, atoms: int, largest: float, precision: float) -> float:
@@ -28,7 +28,7 @@ class UnitSVD(NamedTuple):
     is_clear: bool  # whether every nearby threshold gives this rank
 
 
-def unit_svd(atoms: np.ndarray, precision: float, multiple: float = 1) -> UnitSVD:
+def unit_svd(atoms: np.ndarray, precision: float, threshold_factor: float = 1) -> UnitSVD:
     """Cut at a multiple of the threshold."""
     norms = np.linalg.norm(atoms, axis=0)
     is_nonzero = norms > 0
@@ -37,6 +37,6 @@ def unit_svd(atoms: np.ndarray, precision: float, multiple: float = 1) -> UnitSV
     U, S, Vt = np.linalg.svd(atoms / norms, full_matrices=False)
     S = S[:count]
     cut = threshold(len(atoms), count, S.max(initial=0), precision)
-    rank = np.count_nonzero(multiple * cut < S)
-    is_clear = np.count_nonzero(min(NEARBY) * cut < S) == np.count_nonzero(max(NEARBY) * cut < S)
+    rank = np.count_nonzero(threshold_factor * cut < S)
+    is_clear = np.count_nonzero(min(NEARBY_FACTORS) * cut < S) == np.count_nonzero(max(NEARBY_FACTORS) * cut < S)
     return UnitSVD(U[:, :rank], S[:rank], Vt[:rank].T * is_nonzero[:, None], norms, rank == len(S), is_clear)

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
+from bgsc._precision import DOUBLE
 from bgsc.verification._certificates._balls import Ball, distance_from_identity, solve_near_identity
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._norms import ratio
@@ -23,97 +24,93 @@ class Repair:
         self.groups = self.cut.groups
 
     def __call__(self, C: np.ndarray) -> Ball:
-        """A ball that holds a feasible point. Where none was found, its radius is infinite or NaN."""
-        allowance = self.constraint.allowance.lower
+        """A ball that holds a feasible point. Where none was found, its radius is infinite or NaN.
+
+        In the bounded form, steps in plain floating point aim just inside the bound, and only their result is proved.
+        Where that fails, and in the exact form, the whole residual is removed by a step that is itself a ball.
+        """
+        eps = self.constraint.eps_in_range.lower
         point = Ball.exact(C)
         R = self.cut.residual(self.cut.X, C)
         misfit = self.constraint.misfit_above(R)
         for _ in range(RIDGE_PASSES):
-            is_wanted = ~(misfit <= allowance) & (allowance > 0)
-            if not is_wanted.any():
+            is_outside = ~(misfit <= eps) & (eps > 0)
+            if not is_outside.any():
                 break
-            step = np.where(is_wanted[self.groups.labels], self._ridge_step(R.centre, misfit), 0)
+            step = np.where(is_outside[self.groups.labels], self._ridge_step(R.centre, misfit), 0)
             point += step
-            R -= self.cut.product(step)
-            misfit = np.where(is_wanted, self.constraint.misfit_above(R), misfit)
-        is_feasible = (misfit <= allowance)[self.groups.labels]
+            R -= self.cut.fit(step)
+            misfit = np.where(is_outside, self.constraint.misfit_above(R), misfit)
+        is_feasible = (misfit <= eps)[self.groups.labels]
         if is_feasible.all():
             return point
         rest = self.preimage(R)
         return point + Ball(np.where(is_feasible, 0, rest.centre), np.where(is_feasible, 0, rest.radius))
 
     def preimage(self, R: Ball) -> Ball:
-        """A ball around a step Δ with ΠDΔ = ΠR. With Δ = Gy, that is the nearly trivial system (PᵀDG)y = PᵀR."""
-        P, distance = self._test_space
-        return self._right_inverse @ solve_near_identity(distance, P.T @ R)
+        """A ball around a step Δ with ΠDΔ = ΠR.
+
+        With P a basis of the range and Δ = Gy for the right inverse G, that is the system (PᵀDG)y = PᵀR.
+        """
+        return self._right_inverse @ solve_near_identity(self._inverse_error, self._basis.T @ R)
 
     @cached_property
-    def _test_space(self) -> tuple[Ball, float]:
-        """A basis P of the range, and how far PᵀDG is from the identity."""
-        fits = self.cut.product(self._right_inverse)
-        P = self.constraint.range.basis if self.constraint.range else Ball.exact(self._basis)
-        return P, distance_from_identity(P.T @ fits)
+    def _inverse_error(self) -> float:
+        """How far PᵀDG is from the identity."""
+        return distance_from_identity(self._basis.T @ self.cut.fit(self._right_inverse))
 
     @cached_property
-    def _basis(self) -> np.ndarray:
-        """Of the range, roughly orthonormal, with the unpenalised span first."""
+    def _basis(self) -> Ball:
+        """P, which is roughly orthonormal, with the unpenalised span first."""
         if self.constraint.range:
-            return self.constraint.range.basis.centre
-        free = self.cut.free
-        return np.hstack([free.span.basis.centre, self.constraint.directions]) if free else self.constraint.directions
+            return self.constraint.range.basis
+        first = [self.cut.unpenalised.span.basis.centre] if self.cut.unpenalised else []
+        return Ball.exact(np.hstack([*first, self.constraint.directions]))
 
     @cached_property
     def _least_cost(self) -> np.ndarray:
-        """The least-norm coefficients, in units of cost, for each penalised direction of the basis."""
-        cut = self.cut
-        directions = self._basis[:, self.constraint.rank - self.constraint.directions.shape[1] :]
-        if cut.reconstructed:
-            atoms = [block.span.basis.centre / w for block, w in zip(cut.reconstructed, cut.weights, strict=True)]
-            return _pseudo_inverse(directions.T @ np.hstack(atoms))
-        return _pseudo_inverse(directions.T @ cut.D[:, cut.penalised] / self._atom_weights)
-
-    @cached_property
-    def _atom_weights(self) -> np.ndarray:
-        problem = self.cut.problem
-        return problem.weights[problem.blocks[self.cut.penalised]]
+        """The least-norm coefficients, in units of cost, for each penalised direction of P."""
+        first = self.constraint.rank - self.constraint.directions.shape[1]
+        return _pseudo_inverse(self._basis.centre[:, first:].T @ self.cut.penalty.unit_cost_atoms())
 
     @cached_property
     def _right_inverse(self) -> np.ndarray:
-        """Coefficients G with which ΠDG is about the basis."""
-        cut, rows = self.cut, self._least_cost
-        G = np.zeros((cut.D.shape[1], rows.shape[1]))
-        if not cut.reconstructed:
-            G[cut.penalised] = rows / self._atom_weights[:, None]
-        for block, weight in zip(cut.reconstructed, cut.weights, strict=False):
-            own, rows = np.split(rows, [block.span.rank])
-            G[block.atoms] = block.span.coefficients @ own / weight
+        """Coefficients G with which ΠDG is about P."""
+        G = np.zeros((self.cut.D.shape[1], self._least_cost.shape[1]))
+        G[self.cut.penalty.atoms] = self.cut.penalty.from_unit_cost(self._least_cost)
         return self.constraint.with_unpenalised(G)
 
     @cached_property
-    def _prices(self) -> tuple[np.ndarray, np.ndarray]:
-        """The squared cost of a unit step along each of some orthogonal penalised directions, and those as rows."""
+    def _squared_costs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The relative cost² of a unit step along each of some orthogonal penalised directions, and those as rows."""
         _, S, Vt = np.linalg.svd(np.nan_to_num(self._least_cost), full_matrices=False)
-        return np.maximum(ratio(S, S[:1]) ** 2, np.finfo(float).eps ** 4)[:, None], Vt
+        costs = np.maximum(ratio(S, S[:1]), DOUBLE**2)
+        return costs[:, None] ** 2, Vt
 
     def _ridge_step(self, R: np.ndarray, misfit: np.ndarray) -> np.ndarray:
-        """The cheapest step that brings R within its allowance. It keeps price/(price + t) of each direction."""
-        prices, Vt = self._prices
-        coordinates = self._basis.T @ R
+        """The cheapest step that brings R within ε′. It removes t/(cost² + t) of each direction, for some t."""
+        squared_costs, Vt = self._squared_costs
+        coordinates = self._basis.centre.T @ R
         margin = 2 * (misfit - self.groups.estimate(coordinates)) + INSIDE * misfit
-        target = np.maximum(self.constraint.allowance.lower - margin, INSIDE * misfit)
+        target = np.maximum(self.constraint.eps_in_range.lower - margin, INSIDE * misfit)
         unpenalised, penalised = np.split(coordinates, [len(coordinates) - len(Vt)])
         penalised = Vt @ penalised
+        t = self._secular_root(penalised / target[self.groups.labels], squared_costs)[self.groups.labels]
+        removed = penalised * t / (squared_costs + t)
+        return self._right_inverse @ np.vstack([unpenalised, Vt.T @ removed])
+
+    def _secular_root(self, R: np.ndarray, e: np.ndarray) -> np.ndarray:
+        """Each group's least t with ‖R·e/(e + t)‖ ≤ 1, by Newton's method on 1/‖·‖, which is concave in t."""
         t = np.zeros(self.groups.count)
-        for _ in range(NEWTON_STEPS):  # on 1/‖what is kept‖, which is concave in t
-            denominator = prices + t[self.groups.labels]
-            kept = (penalised / target[self.groups.labels] * prices / denominator) ** 2
-            square = self.groups.reduce(np.add, kept)
-            excess = np.fmax(np.sqrt(square) - 1, 0)
+        for _ in range(NEWTON_STEPS):
+            denominator = e + t[self.groups.labels]
+            squares = (R * e / denominator) ** 2
+            total = self.groups.reduce(np.add, squares)
+            excess = np.fmax(np.sqrt(total) - 1, 0)
             if excess.max() <= INSIDE / 2:
                 break
-            t += excess * ratio(square, self.groups.reduce(np.add, kept / denominator))
-        removed = penalised * t[self.groups.labels] / (prices + t[self.groups.labels])
-        return self._right_inverse @ np.vstack([unpenalised, Vt.T @ removed])
+            t += excess * ratio(total, self.groups.reduce(np.add, squares / denominator))
+        return t
 
 
 def _pseudo_inverse(A: np.ndarray) -> np.ndarray:

@@ -71,10 +71,10 @@ class CutBlock:
     D_b·T(WT)⁻¹W. It has the span of D_b·T, and on coefficients in the range of T it gives the same fit as D_b.
     """
 
-    def __init__(self, D: np.ndarray, atoms: np.ndarray, precision: float, multiple: float = 1) -> None:
+    def __init__(self, D: np.ndarray, atoms: np.ndarray, precision: float, threshold_factor: float = 1) -> None:
         self.atoms = atoms
         self.D = D[:, atoms]
-        svd = unit_svd(self.D, precision, multiple)
+        svd = unit_svd(self.D, precision, threshold_factor)
         self.T = svd.V / svd.norms[:, None]
         self.W = svd.V.T * svd.norms
         self._spanning = product(self.D, self.T)
@@ -93,3 +93,9 @@ class CutBlock:
         small = residual(self.D, self._spanning.centre, self.W)
         inverse_times_W = solve_near_identity(distance_from_identity(matmul(self.W, self.T)), Ball.exact(self.W))
         return small - small @ self.T @ inverse_times_W
+
+    def remainder(self, M: np.ndarray) -> Ball:
+        """M, less a combination of the cut atoms that is nearly its least-squares fit."""
+        C = self.span.least_squares(M)
+        R = residual(M, self.D, C)
+        return R + self.removed @ C if self.is_changed else R

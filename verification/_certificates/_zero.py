@@ -5,52 +5,56 @@ import numpy as np
 from bgsc._precision import DOUBLE
 from bgsc.verification._certificates._balls import Ball
 from bgsc.verification._certificates._cut import CutProblem
-from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._spans import Subspace
 
-ULPS = 4
+ULPS = 4  # how far each entry of X may move, in units of its size times the machine epsilon
 
 
-def optimal_nearby(cut: CutProblem, dual: Dual, C: np.ndarray, R: Ball) -> np.ndarray:
+def optimal_nearby(cut: CutProblem, C: np.ndarray, R: Ball) -> np.ndarray:
     """The groups in which C, with the residual R, is optimal for a signal within a few ulps of X in every entry.
 
     In the constrained forms, that is after a repair by the unpenalised blocks.
     """
-    groups, eps = cut.groups, cut.problem.max_residual or 0
-    costs_nothing = ~groups.any(C[cut.penalised])
+    groups = cut.groups
+    eps = cut.problem.max_residual or 0
+    costs_nothing = ~groups.any(C[cut.penalty.atoms])
     if not costs_nothing.any():
         return costs_nothing
     slack = _slack(cut)
-    may_be_zero = costs_nothing & (groups.estimate(cut.signal.centre) <= eps + groups.estimate(slack))
+    may_be_zero = costs_nothing & (groups.estimate(cut.remainder.centre) <= eps + groups.estimate(slack))
     if not may_be_zero.any():
         return may_be_zero
 
-    def fits(residual: Ball) -> np.ndarray:
+    def is_absorbed(residual: Ball) -> np.ndarray:
+        """Whether moving X within its slack brings a residual within ε."""
         beyond_slack = np.maximum(residual.largest() - slack, 0)
         return groups.norms(beyond_slack).upper <= eps
 
-    is_optimal = fits(R)
-    if cut.free and cut.problem.lam:
+    is_optimal = is_absorbed(R)
+    if cut.unpenalised and cut.problem.lam:
         # Moving X by the part of R in the unpenalised span leaves a residual that may be dual feasible.
-        inside = cut.free.span.project(R)
-        scores = dual.scores(R - inside, np.full(groups.count, dual.limit))
+        inside = cut.unpenalised.span.project(R)
+        lam = np.full(groups.count, cut.problem.lam)
+        is_dual_feasible = (cut.penalty.scores(R - inside, lam) <= lam).all(axis=0)
         is_small = groups.norms_above(R) <= 2 * groups.estimate(slack)
-        is_optimal |= is_small & fits(inside) & (scores <= dual.limit).all(axis=0)
-    elif cut.free:
+        is_optimal |= is_small & is_absorbed(inside) & is_dual_feasible
+    elif cut.unpenalised:
+        is_optimal |= is_absorbed(cut.remainder)
         signals = np.flatnonzero((may_be_zero & ~is_optimal)[groups.labels])
-        is_optimal |= fits(cut.signal) | fits(_refitted(cut.free.span, cut.signal, slack, signals))
+        is_optimal |= is_absorbed(_refitted(cut.unpenalised.span, cut.remainder, slack, signals))
     return may_be_zero & is_optimal
 
 
 def _slack(cut: CutProblem) -> np.ndarray:
     """An entry's size counts the terms of the least-norm fit. The answer's own terms could be as large as it liked."""
     size = np.abs(cut.X)
-    if free := cut.free:
-        C = free.span.least_squares(cut.X)  # of least norm for unit atoms
-        terms = np.abs(free.D) @ np.abs(C)
-        if free.span.rank < len(C) and not free.is_changed:
-            row_space = np.linalg.qr(free.W.T).Q
-            terms = np.maximum(terms, np.abs(free.D) @ np.abs(row_space @ (row_space.T @ C)))
+    if block := cut.unpenalised:
+        C = block.span.least_squares(cut.X)  # of least norm for unit atoms
+        terms = np.abs(block.D) @ np.abs(C)
+        if block.span.rank < len(C) and not block.is_changed:
+            row_space = np.linalg.qr(block.W.T).Q
+            least_norm = row_space @ (row_space.T @ C)
+            terms = np.maximum(terms, np.abs(block.D) @ np.abs(least_norm))
         size += terms
     return ULPS * DOUBLE * size
 
