@@ -44,7 +44,8 @@ def allowed_caveats(problem, C):
     fit = np.linalg.lstsq(unit, problem.X, rcond=problem._precision)[0]
     rounding = 1e-14 * (np.linalg.norm(problem.X) + np.linalg.norm(fit))
     may_be_zero = np.linalg.norm(problem.X - unit @ fit) <= (problem.max_residual or 0) + rounding
-    if (may_be_zero or said.BLOCK_CUT in allowed) and not C[atom_weights > 0].any():
+    pays = (atom_weights > 0) & (problem.D.any(axis=0) | (not problem.reconstructed))
+    if (may_be_zero or said.BLOCK_CUT in allowed) and not C[pays].any():
         allowed.add(said.NEARBY_SIGNAL)
     return allowed
 
