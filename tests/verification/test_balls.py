@@ -7,9 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bgsc.verification._certificates._balls import Ball, distance_from_identity, matmul, residual, solve_near_identity
-from bgsc.verification._certificates._norms import Bounds, Groups
-from bgsc.verification._certificates._spans import CutBlock
+from bgsc.verification._certificates._arithmetic._balls import (
+    Ball,
+    distance_from_identity,
+    matmul,
+    residual,
+    solve_near_identity,
+)
+from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
+from bgsc.verification._certificates._arithmetic._spans import CutBlock
 
 GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
 SCALES = st.sampled_from([1, 1e-160, 1e-200, 1e100])

@@ -41,7 +41,7 @@ CASES = (noisy_block, trend, small_atom)
 ROUTES = {
     "fast": "bgsc.fast._rank.threshold",
     "reference": "bgsc.reference._rank.threshold",
-    "certificates": "bgsc.verification._certificates._rank.threshold",
+    "certificates": "bgsc.verification._certificates._arithmetic._rank.threshold",
 }
 
 

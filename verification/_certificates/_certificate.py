@@ -82,7 +82,7 @@ def changes(optimum: Optimum) -> tuple[str, ...]:
     applies = {
         BLOCK_CUT: optimum.cut.changed,
         RANGE_CUT: constraint and constraint.is_changed,
-        PROJECTED: constraint and (constraint.is_projected & ~constraint.is_infeasible).any(),
+        PROJECTED: constraint and constraint.is_projected.any(),
     }
     return tuple(caveat for caveat, is_needed in applies.items() if is_needed)
 

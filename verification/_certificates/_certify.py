@@ -9,10 +9,10 @@ from bgsc import Problem, Solution, _inputs, fast, reference
 from bgsc._fields import require_known
 from bgsc._problem import require_problem
 from bgsc.verification._certificates import _exact
+from bgsc.verification._certificates._arithmetic._rank import NEARBY_FACTORS
 from bgsc.verification._certificates._certificate import Certificate, certificate
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
-from bgsc.verification._certificates._rank import NEARBY_FACTORS
 
 WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
 ILL_POSED = (

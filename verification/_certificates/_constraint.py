@@ -5,11 +5,11 @@ With Π the projection onto that range, ‖X − DC‖ ≤ ε says ‖Π(X − D
 
 import numpy as np
 
-from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._norms import Bounds, down, ratio, up
+from bgsc.verification._certificates._arithmetic._rank import NEARBY_FACTORS, UnitSVD, threshold, unit_svd
+from bgsc.verification._certificates._arithmetic._spans import Subspace, has_exact_rank
 from bgsc.verification._certificates._cut import CutProblem
-from bgsc.verification._certificates._norms import Bounds, down, ratio, up
-from bgsc.verification._certificates._rank import NEARBY_FACTORS, UnitSVD, threshold, unit_svd
-from bgsc.verification._certificates._spans import Subspace, has_exact_rank
 
 
 class Constraint:
@@ -23,8 +23,8 @@ class Constraint:
         is_changed: Whether it may be smaller than the range of the cut blocks.
         outside: X − ΠX.
         eps, eps_in_range: ε and ε′, for each group. ε′ is zero where the part outside is longer than ε.
-        is_projected: The groups that may have no feasible point, and are taken to be in the range.
-        is_infeasible: Those among them that are further out than rounding can explain.
+        is_infeasible: The groups that are further out of reach than rounding can explain.
+        is_projected: The others that may have no feasible point. They are taken to be in the range.
     """
 
     def __init__(self, cut: CutProblem) -> None:
@@ -109,17 +109,17 @@ class Constraint:
             upper=up(_other_leg(self.eps, distance.lower), roundings=6),
         )
 
-        self.is_projected = ~(distance.upper <= self.eps)
-        if self.is_projected.any() and not self.eps.any():
-            signals = cut.X[:, self.is_projected[cut.groups.labels]]
-            is_in_range = has_exact_rank(np.hstack([cut.D[:, ~cut.excluded], signals]), self.rank)
-            self.is_projected &= not is_in_range
-
         # Rounding X, or the atoms that it is built from, moves it as far as it would move one more atom.
         precision = max(cut.problem._precision, cut.problem._signal_precision)
         rounding = max(NEARBY_FACTORS) * threshold(len(cut.X), len(svd.V), svd.S.max(initial=0), precision)
         size_of_terms = cut.groups.estimate(cut.X) + cut.groups.estimate(svd.norms[:, None] * C)
         self.is_infeasible = distance.lower > self.eps + rounding * size_of_terms
+
+        self.is_projected = ~(distance.upper <= self.eps) & ~self.is_infeasible
+        if self.is_projected.any():
+            signals = cut.X[:, self.is_projected[cut.groups.labels]]
+            is_in_range = has_exact_rank(np.hstack([cut.D[:, ~cut.excluded], signals]), self.rank)
+            self.is_projected &= not is_in_range
 
 
 def _other_leg(hypotenuse: np.ndarray, leg: np.ndarray) -> np.ndarray:

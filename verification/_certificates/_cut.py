@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from bgsc import Problem
-from bgsc.verification._certificates._balls import Ball, residual
-from bgsc.verification._certificates._norms import Bounds, Groups
+from bgsc.verification._certificates._arithmetic._balls import Ball, residual
+from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
+from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._certificates._penalty import penalty_of
-from bgsc.verification._certificates._spans import CutBlock
 
 
 class CutProblem:

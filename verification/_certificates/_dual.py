@@ -10,11 +10,11 @@ An unpenalised block needs N_b(Θ) = 0, so Θ is first projected off its span. S
 
 import numpy as np
 
-from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._norms import Bounds, down, ratio
+from bgsc.verification._certificates._arithmetic._rank import unit_svd
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
-from bgsc.verification._certificates._norms import Bounds, down, ratio
-from bgsc.verification._certificates._rank import unit_svd
 
 
 class Dual:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bgsc.verification._certificates._balls import UNIT_ROUNDOFF
-from bgsc.verification._certificates._norms import Bounds
+from bgsc.verification._certificates._arithmetic._balls import UNIT_ROUNDOFF
+from bgsc.verification._certificates._arithmetic._norms import Bounds
 from bgsc.verification._certificates._optimum import Optimum
 from bgsc.verification._certificates._zero import optimal_nearby
 

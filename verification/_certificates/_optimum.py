@@ -7,7 +7,7 @@ import numpy as np
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution
 from bgsc._precision import as_given
-from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual

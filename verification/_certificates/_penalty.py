@@ -14,9 +14,9 @@ import numpy as np
 from bgsc import Problem
 from bgsc._partition import members
 from bgsc.reference._representers import least_representers
-from bgsc.verification._certificates._balls import UNIT_ROUNDOFF, Ball, Operand, product
-from bgsc.verification._certificates._norms import Bounds, Groups, conjugate, starts_of, up
-from bgsc.verification._certificates._spans import CutBlock
+from bgsc.verification._certificates._arithmetic._balls import UNIT_ROUNDOFF, Ball, Operand, product
+from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, conjugate, starts_of, up
+from bgsc.verification._certificates._arithmetic._spans import CutBlock
 
 
 class Penalty(ABC):

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from bgsc._precision import DOUBLE
-from bgsc.verification._certificates._balls import Ball, distance_from_identity, solve_near_identity
+from bgsc.verification._certificates._arithmetic._balls import Ball, distance_from_identity, solve_near_identity
+from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._constraint import Constraint
-from bgsc.verification._certificates._norms import ratio
 
 RIDGE_PASSES = 3  # each mends the rounding of the last
 NEWTON_STEPS = 50

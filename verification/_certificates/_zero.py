@@ -1,11 +1,14 @@
 """Where the optimum may be zero no relative gap is small, so an answer may be optimal for a signal very near X."""
 
+import math
+
 import numpy as np
 
+from bgsc._partition import members
 from bgsc._precision import DOUBLE
-from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._spans import Subspace
 from bgsc.verification._certificates._cut import CutProblem
-from bgsc.verification._certificates._spans import Subspace
 
 ULPS = 4  # how far each entry of X may move, in units of its size times the machine epsilon
 
@@ -28,7 +31,11 @@ def optimal_nearby(cut: CutProblem, C: np.ndarray, R: Ball) -> np.ndarray:
     def is_absorbed(residual: Ball) -> np.ndarray:
         """Whether moving X within its slack brings a residual within ε."""
         beyond_slack = np.maximum(residual.largest() - slack, 0)
-        return groups.norms(beyond_slack).upper <= eps
+        if not eps:
+            return ~groups.any(beyond_slack)
+        # The error bound of a plain norm is larger than the slack. That of `hypot` is under one ulp.
+        norms = [math.hypot(*beyond_slack[:, signals].flat) for signals in members(groups.labels)]
+        return np.array(norms) < eps
 
     is_optimal = is_absorbed(R)
     if cut.unpenalised and cut.problem.lam:

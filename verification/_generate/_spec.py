@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.linalg import orth
 
 from bgsc import InputError, Problem
-from bgsc.verification._certificates._norms import conjugate
+from bgsc.verification._certificates._arithmetic._norms import conjugate
 
 WIDENING = frozenset({"groups", "weights", "reconstructed", "exact", "bounded", "p1", "any-p"})
 NARROWING = frozenset({"only-equal-blocks", "only-lasso"})

@@ -7,11 +7,11 @@ import numpy as np
 from bgsc import Problem, Solution, fast, reference
 from bgsc._partition import members
 from bgsc._precision import DOUBLE
-from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
-from bgsc.verification._certificates._norms import ratio
 from bgsc.verification._checker._search import Broken, within
 from bgsc.verification._generate._symmetries import Changed
 from bgsc.verification._theory._coherence import coherence

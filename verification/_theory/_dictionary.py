@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from bgsc import InputError, _inputs
 from bgsc._partition import members, members_by_size, partition
 from bgsc._precision import precision_of
-from bgsc.verification._certificates._spans import CutBlock
+from bgsc.verification._certificates._arithmetic._spans import CutBlock
 
 MAX_BLOCKS = 10_000  # the coherences of all pairs are held at once
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.verification._certificates._norms import conjugate
+from bgsc.verification._certificates._arithmetic._norms import conjugate
 
 MAX_WORK = 2 * 10**6  # directions × entries of G
 ASCENT_STEPS = 20

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bgsc import InputError, _inputs
 from bgsc._partition import members
-from bgsc.verification._certificates._norms import conjugate
+from bgsc.verification._certificates._arithmetic._norms import conjugate
 from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, largest_sums
 from bgsc.verification._theory._extremes import Interval, greatest, least
 

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from bgsc import InputError, Problem, fast, reference
 from bgsc._partition import members
+from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes
 from bgsc.verification._certificates._certify import require_supported
 from bgsc.verification._certificates._optimum import Optimum
-from bgsc.verification._certificates._spans import CutBlock
 from bgsc.verification._theory._strict_dual import ACCURACY, strict_dual
 
 

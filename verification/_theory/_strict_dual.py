@@ -15,11 +15,11 @@ import numpy as np
 
 from bgsc import Problem, fast, reference
 from bgsc._precision import DOUBLE
-from bgsc.verification._certificates._balls import INFLATION, Ball
+from bgsc.verification._certificates._arithmetic._balls import INFLATION, Ball
+from bgsc.verification._certificates._arithmetic._norms import down, ratio, starts_of, up
 from bgsc.verification._certificates._certificate import BLOCK_CUT, changes
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual
-from bgsc.verification._certificates._norms import down, ratio, starts_of, up
 from bgsc.verification._certificates._optimum import Optimum
 
 ACCURACY = 1e-12  # the relative gap that the solvers are asked for

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bgsc import InputError, Problem, _inputs, fast
 from bgsc._partition import members
 from bgsc._progress import progress
-from bgsc.verification._certificates._norms import Groups
+from bgsc.verification._certificates._arithmetic._norms import Groups
 from bgsc.verification._theory._guarantee import guarantee
 
 RECOVERED = 1e-4  # the relative error of the D_bC_b, which can be the square root of the solver's gap

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bgsc.verification._certificates._balls import (
+from bgsc.verification._certificates._arithmetic._balls import (
     UNIT_ROUNDOFF,
     Ball,
     Operand,
@@ -14,7 +14,7 @@ from bgsc.verification._certificates._balls import (
     residual,
     solve_near_identity,
 )
-from bgsc.verification._certificates._rank import unit_svd
+from bgsc.verification._certificates._arithmetic._rank import unit_svd
 from bgsc.verification._proofs._rational import rational
 
 ORTHONORMAL = 1e-12  # a basis that is further from it, as of ill-conditioned atoms, is orthonormalised once more

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bgsc.verification._certificates._balls import INFLATION, UNIT_ROUNDOFF, Ball, Operand
+from bgsc.verification._certificates._arithmetic._balls import INFLATION, UNIT_ROUNDOFF, Ball, Operand
 
 POWER_ROUNDINGS = 64  # what a norm adds to the roundings of its sum: two powers of a few ulps each, and 1/p
 

@@ -1,0 +1,1 @@
+"""Floating point with proved error bounds: balls, norms, numerical rank and spans."""
