@@ -30,7 +30,8 @@ def optimal_nearby(cut: CutProblem, C: np.ndarray, R: Ball) -> np.ndarray:
 
     def is_absorbed(residual: Ball) -> np.ndarray:
         """Whether moving X within its slack brings a residual within ε."""
-        beyond_slack = np.maximum(residual.largest() - slack, 0)
+        # Rounding this difference only moves the slack, by less than one ulp of X.
+        beyond_slack = np.maximum(np.abs(residual.centre) + (residual.radius - slack), 0)
         if not eps:
             return ~groups.any(beyond_slack)
         # The error bound of a plain norm is larger than the slack. That of `hypot` is under one ulp.
