@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.linalg import orth
 
 from bgsc import Problem
-from bgsc.verification._certificates._norms import conjugate
+from bgsc.verification._certificates._arithmetic._norms import conjugate
 from bgsc.verification._generate._dictionaries import dictionaries
 from bgsc.verification._generate._spec import GENERATORS, ProblemSpec
 

@@ -1,4 +1,4 @@
-"""What must hold between our own solvers. Each property reangles its error on a problem, or raises `Violation`."""
+"""What must hold between our own solvers. Each property returns its error on a problem, or raises `Violation`."""
 
 from collections.abc import Callable
 
@@ -8,12 +8,11 @@ from bgsc import Problem, Solution, fast, reference
 from bgsc._partition import members
 from bgsc._precision import DOUBLE
 from bgsc._problem import take
-from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
-from bgsc.verification._certificates._dual import Dual
-from bgsc.verification._certificates._norms import ratio
 from bgsc.verification._checker._search import Violation, within
 from bgsc.verification._generate._symmetries import Changed
 from bgsc.verification._theory._coherence import coherence
@@ -71,14 +70,14 @@ def optimality_conditions(problem: Problem) -> float:
     lam = problem.lam or 1
     C = solution.coef.reshape(problem.D.shape[1], -1)
     Theta = solution.dual.reshape(cut.X.shape)
-    scores = Dual(cut, None).scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
-    if cut.reconstructed:  # Rounding in D_b rotates its span by this angle, so the scores are no better defined.
-        angles = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.reconstructed]
-        scores -= np.outer(angles, cut.groups.estimate(Theta)) / (lam * cut.weights)
+    scores = cut.penalty.scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
+    if cut.penalty.cut_blocks:  # Rounding in D_b rotates its span by this angle, so the scores are no better defined.
+        angles = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.penalty.cut_blocks]
+        scores -= np.outer(angles, cut.groups.estimate(Theta)) / (lam * cut.penalty.weights)
     excess = within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")
     defects = ratio(np.abs(_slackness_defects(cut, C, Theta)), objective(problem, C))
     defect = within(defects.max(), AGREEMENT, "Complementary slackness fails")
-    if ((scores < SLACK) & (cut.block_norms(C).upper > 0)).any():
+    if ((scores < SLACK) & (cut.penalty.block_norms(C).upper > 0)).any():
         raise Violation("A block with slack in its dual constraint is not exactly zero.")
     return max(excess, defect)
 
@@ -91,10 +90,10 @@ def _slackness_defects(cut: CutProblem, C: np.ndarray, Theta: np.ndarray) -> np.
 
     problem = cut.problem
     R = cut.residual(cut.X, C).centre
-    penalties = (problem.lam or 1) * cut.weights * cut.block_norms(C).estimate()
-    defects = [penalty - inner(cut.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
-    if cut.free:
-        defects.append(inner(cut.free.D @ C[cut.free.atoms]))
+    penalties = (problem.lam or 1) * cut.penalty.weights * cut.penalty.block_norms(C).estimate()
+    defects = [penalty - inner(cut.penalty.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
+    if cut.unpenalised:
+        defects.append(inner(cut.unpenalised.D @ C[cut.unpenalised.atoms]))
     if problem.lam:
         defects.append(cut.groups.estimate(R - Theta) ** 2 / 2)
     else:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bgsc.verification._certificates._balls import INFLATION, UNIT_ROUNDOFF, Ball, Operand
+from bgsc.verification._certificates._arithmetic._balls import INFLATION, UNIT_ROUNDOFF, Ball, Operand
 
 POWER_ROUNDINGS = 64  # what a norm adds to the roundings of its sum: two powers of a few ulps each, and 1/p
 
@@ -19,6 +19,11 @@ def conjugate(p: float) -> float:
 def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
     """top/bottom, and zero where bottom is."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
+
+
+def starts_of(sizes: list[int]) -> np.ndarray:
+    """Where each part starts, if they come one after another."""
+    return np.cumsum([0, *sizes])[:-1]
 
 
 def up(value: np.ndarray, roundings: int = 0) -> np.ndarray:
