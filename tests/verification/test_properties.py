@@ -37,7 +37,8 @@ def test_formulate_is_checked_in_every_form_with_every_penalty():
     ("mistake", "message"),
     [
         (lambda pieces: replace(pieces, objective=1.0001 * pieces.objective), "optimum of formulate"),
-        (lambda pieces: replace(pieces, coef=pieces.coef[:, ::-1]), "answer of formulate"),
+        (lambda pieces: replace(pieces, coef=1.0001 * pieces.coef), "misses the fast optimum"),
+        (lambda pieces: replace(pieces, coef=-pieces.coef), "exceeds its bound"),
     ],
 )
 def test_a_wrong_formulation_is_found(monkeypatch, wrong_if_lifted, mistake, message):

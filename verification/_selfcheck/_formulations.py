@@ -6,8 +6,10 @@ from itertools import product
 import numpy as np
 
 from bgsc import Problem, fast
+from bgsc._partition import members
+from bgsc.verification._certificates._cut import objective
 from bgsc.verification._checker._search import within
-from bgsc.verification._selfcheck._properties import AGREEMENT, proved
+from bgsc.verification._selfcheck._properties import AGREEMENT
 from bgsc.verification._theory._claims.programs import solve_formulation
 
 ROWS = 5
@@ -36,14 +38,26 @@ def well_scaled_problems(seed: int, repeats: int) -> Iterator[Problem]:
 
 
 def formulations_agree(problem: Problem) -> float:
-    """Both programs have the fast solver's optimum, and their coefficients are certified."""
+    """Both programs have the fast solver's optimum, and their coefficients attain it when it is evaluated apart."""
     optimum = fast.solve(problem).objective
     errors = []
     for name, lifted in (("formulate", False), ("formulate(lifted=True)", True)):
         pieces = solve_formulation(problem, lifted=lifted)
-        difference = abs(pieces.objective.value - optimum) / optimum
-        errors.append(within(difference, AGREEMENT, f"The optimum of {name} differs from the fast one"))
         # CVXPY meets the zeros of excluded blocks only to its tolerance, and any other value has an infinite penalty.
-        coef = np.where(np.isinf(problem.weights)[problem.blocks, None], 0, pieces.coef.value)
-        errors.append(proved(problem, coef, None, f"the answer of {name}").gap)
+        C = np.where(np.isinf(problem.weights)[problem.blocks, None], 0, pieces.coef.value)
+        found = {
+            f"The optimum of {name} differs from the fast one": abs(pieces.objective.value / optimum - 1),
+            f"The answer of {name} misses the fast optimum": abs(objective(problem, C).sum() / optimum - 1),
+            f"The answer of {name} exceeds its bound on the residual": _infeasibility(problem, C),
+        }
+        errors += [within(error, AGREEMENT, what) for what, error in found.items()]
     return max(errors)
+
+
+def _infeasibility(problem: Problem, C: np.ndarray) -> float:
+    """By how much the worst group's residual exceeds its bound, relative to ‖X‖."""
+    if problem.form == "penalised":
+        return 0.0
+    R = problem.X - problem.D @ C
+    largest = max(np.linalg.norm(R[:, signals]) for signals in members(problem.groups))
+    return float(max(largest - (problem.max_residual or 0), 0) / np.linalg.norm(problem.X))

@@ -10,7 +10,7 @@ from bgsc import _inputs
 from bgsc._precision import DOUBLE
 from bgsc.verification._theory._coherence import subspace_coherences
 from bgsc.verification._theory._dictionary import Dictionary, Factors
-from bgsc.verification._theory._isometry import bounds, usable
+from bgsc.verification._theory._isometry import Isometry, bounds, usable
 
 CUT = (
     "A block's atoms are dependent to within rounding, and it was cut to its numerical rank: this holds for the cut "
@@ -65,20 +65,30 @@ def guarantee(
 
     factors = [dictionary.factors[label] for label in used]
     coherence_error, constant_error = _errors(dictionary, factors, reconstructed)
-    constants = bounds(dictionary, weights, p, reconstructed)
-    lift_factor = 1 if p == 1 else s ** (1 / 2 - 1 / p)
-    a = constants.a.lower * min(lift_factor, 1) * max(1 - constant_error, 0)
-    b = constants.b.upper * max(lift_factor, 1) * (1 + constant_error)
+    a, b = _group_constants(bounds(dictionary, weights, p, reconstructed), constant_error, p, s)
     k = _largest_k(zeta, coherence_error, a, b)
-    is_cut = any(piece.is_changed for block in factors for piece in block.pieces)
-    reason = _reason(k, zeta, a, b, is_cut)
-    return Guarantee(k=k, reason=reason, a=a, b=b, cumulative=zeta, caveats=(CUT,) if is_cut else ())
+    is_cut = _is_cut(factors)
+    return Guarantee(
+        k=k, reason=_reason(k, zeta, a, b, is_cut), a=a, b=b, cumulative=zeta, caveats=(CUT,) if is_cut else ()
+    )
 
 
 def _cumulative_coherences(pairwise: np.ndarray) -> np.ndarray:
     """ζ_0, …, ζ_B for B blocks: ζ_k is the largest sum of k entries of one row."""
     descending = np.sort(pairwise)[:, ::-1]
     return np.append(0, descending.cumsum(axis=1).max(axis=0, initial=0))
+
+
+def _group_constants(constants: Isometry, relative_error: float, p: float, s: int) -> tuple[float, float]:
+    """A lower bound on a and an upper bound on b, for a group of s signals."""
+    lift_factor = 1 if p == 1 else s ** (1 / 2 - 1 / p)
+    a = constants.a.lower * min(lift_factor, 1) * max(1 - relative_error, 0)
+    b = constants.b.upper * max(lift_factor, 1) * (1 + relative_error)
+    return a, b
+
+
+def _is_cut(factors: list[Factors]) -> bool:
+    return any(piece.is_changed for block in factors for piece in block.pieces)
 
 
 def _largest_k(zeta: np.ndarray, coherence_error: float, a: float, b: float) -> int:
