@@ -7,7 +7,8 @@ from scipy import sparse
 from scipy.linalg import subspace_angles
 
 from bgsc import InputError, Problem, reference
-from bgsc.verification import _extremes, _isometry, coherence, isometry, restricted_isometry, strategies
+from bgsc.verification import coherence, isometry, restricted_isometry, strategies
+from bgsc.verification._theory import _extremes, _isometry
 
 
 @given(strategies.dictionaries())
