@@ -78,7 +78,8 @@ def outcome(proof: Proof) -> str:
 def count_undecided(n_problems: int) -> None:
     print("kind | pass | fail | infeasible as given | nearly feasible | other undecided | ms")
     for kind in HOSTILE["KINDS"]:
-        counts, seconds = Counter(), 0.0
+        counts = Counter()
+        seconds = 0.0
         for seed in range(n_problems):
             rng = np.random.default_rng(seed)
             problem = HOSTILE["problem"](kind, rng)

@@ -21,8 +21,15 @@ from typing import Any
 
 Matrix = list[list[Fraction]]
 LOW, HIGH = 0, 1  # the side from which a root is bounded
-ROOT_BITS, MAX_P_NUMERATOR, PRIME = 512, 16, 3_141_592_653_589_793_239
-MAX_BYTES, MAX_DIGITS, MAX_ENTRIES, MAX_WORK = 2**27, 2**17, 2 * 10**6, 10**9  # work is in products of short integers
+ROOT_BITS = 512  # significant bits of a root
+PRIME = 3_141_592_653_589_793_239
+# The limits only keep a file from taking too long. No claim rests on them.
+MAX_BYTES = 2**27
+MAX_DIGITS = 2**17  # of an integer
+MAX_ENTRIES = 2 * 10**6  # of a matrix
+MAX_WORK = 10**9  # products of integers of up to 1024 bits
+MAX_P_NUMERATOR = 16
+PROOF = "format_version claims problem coef witnesses infeasible"
 PROBLEM = "D X blocks groups lam max_residual p reconstructed weights"
 CLAIMS = "verdict tol lower upper zero_blocks nonzero_blocks unique radius"
 
@@ -79,6 +86,10 @@ def take(A: Matrix, rows: list[int]) -> Matrix:
     return [A[row] for row in rows]
 
 
+def take_columns(A: Matrix, columns: list[int]) -> Matrix:
+    return [[row[column] for column in columns] for row in A]
+
+
 def minus(A: Matrix, B: Matrix) -> Matrix:
     return [[a - b for a, b in zip(*rows, strict=True)] for rows in zip(A, B, strict=True)]
 
@@ -95,7 +106,8 @@ def product(A: Matrix, B: Matrix) -> Matrix:
 
 
 def inner(A: Matrix, B: Matrix) -> Fraction:
-    (a, d), (b, e) = (cleared([entry for row in M for entry in row]) for M in (A, B))
+    a, d = cleared([entry for row in A for entry in row])
+    b, e = cleared([entry for row in B for entry in row])
     return Fraction(sum(map(mul, a, b)), d * e)
 
 
@@ -116,7 +128,8 @@ def root(value: Fraction, degree: int, side: int) -> Fraction:
     if degree == 1 or value == 0:
         return value
     unit = Fraction(2) ** ((value.numerator.bit_length() - value.denominator.bit_length()) // degree - ROOT_BITS)
-    target, guess = value // unit**degree, 2 ** (ROOT_BITS + 2)
+    target = value // unit**degree
+    guess = 2 ** (ROOT_BITS + 2)
     while guess**degree > target:  # Newton's method, which descends to the root's integer part
         guess = ((degree - 1) * guess + target // guess ** (degree - 1)) // degree
     while side == HIGH and (guess * unit) ** degree < value:
@@ -139,14 +152,22 @@ def norm(A: Matrix, side: int, p: Any = 2) -> Fraction:
 
 
 class Problem:
+    """D is n × m. `costs` holds λw_b, or w_b, for each block that is not excluded, and `bound` is ε."""
+
     def __init__(self, record: Any) -> None:
         D, X, blocks, groups, lam, bound, p, reconstructed, weights = fields(record, PROBLEM)
-        self.n, self.m, self.signals, self.work = len(D), len(D[0]), len(X[0]), 0
+        self.n, self.m = len(D), len(D[0])
+        self.signals = len(X[0])
         require(0 < self.n * self.m * self.signals <= MAX_WORK // 20, "the problem is empty or too large")
-        self.D, self.X = table(D, self.n, self.m, number), table(X, self.n, self.signals, number)
-        self.Dt, self.blocks, self.groups = transpose(self.D), parts(blocks, self.m), parts(groups, self.signals)
-        self.penalised, self.reconstructed = lam is not None, flag(reconstructed)
-        lam, self.bound = 1 if lam is None else number(lam), Fraction(0) if bound is None else number(bound)
+        self.D = table(D, self.n, self.m, number)
+        self.Dt = transpose(self.D)
+        self.X = table(X, self.n, self.signals, number)
+        self.blocks = parts(blocks, self.m)
+        self.groups = parts(groups, self.signals)
+        self.penalised = lam is not None
+        self.reconstructed = flag(reconstructed)
+        self.bound = Fraction(0) if bound is None else number(bound)
+        lam = number(lam) if self.penalised else 1
         require(lam > 0 and self.bound >= 0 and not (self.penalised and bound is not None), "bad lam or max_residual")
         self.p = math.inf if p == "inf" else number(p)
         require(p == "inf" or (p >= 1 and number(p).numerator <= MAX_P_NUMERATOR), "p is not covered")
@@ -155,6 +176,7 @@ class Problem:
         self.costs = {b: lam * number(weight) for b, weight in enumerate(weights) if weight != "inf"}
         require(all(cost >= 0 for cost in self.costs.values()), "a weight is negative")
         self.excluded = [j for b, atoms in enumerate(self.blocks) if b not in self.costs for j in atoms]
+        self.work = 0
 
     def spend(self, work: int) -> None:
         self.work += work
@@ -163,7 +185,8 @@ class Problem:
     def witness(self, record: Any, rows: int, columns: int, uses: int) -> Matrix:
         """A matrix from the file. Each entry takes part in about `uses` products, which count towards the limit."""
         numerators, denominator = fields(record, "numerators denominator")
-        numerators, denominator = table(numerators, rows, columns, integer), integer(denominator)
+        numerators = table(numerators, rows, columns, integer)
+        denominator = integer(denominator)
         length = 1 + max(entry.bit_length() for row in [[denominator], *numerators] for entry in row) // 1024
         self.spend(rows * columns * length**2 * (uses + 10))
         return [[Fraction(entry, denominator) for entry in row] for row in numerators]
@@ -171,9 +194,10 @@ class Problem:
     def penalty(self, C: Matrix, side: int) -> Fraction:
         total = Fraction(0)
         for b, cost in self.costs.items():
-            C_b, Dt_b = take(C, self.blocks[b]), take(self.Dt, self.blocks[b])
-            if not is_zero(C_b):
-                total += cost * norm(product(transpose(Dt_b), C_b) if self.reconstructed else C_b, side, self.p)
+            part = take(C, self.blocks[b])
+            if self.reconstructed and not is_zero(part):
+                part = product(take_columns(self.D, self.blocks[b]), part)
+            total += cost * norm(part, side, self.p)
         return total
 
     def least_singular_value(self, atoms: list[int], record: Any) -> Fraction:
@@ -181,7 +205,7 @@ class Problem:
         require(len(atoms) <= self.n, "there are more atoms than rows")
         Y = self.witness(record, len(atoms), self.n, len(atoms))
         identity = [[Fraction(i == j) for j in atoms] for i in atoms]
-        error = norm(minus(identity, product(Y, transpose(take(self.Dt, atoms)))), HIGH)
+        error = norm(minus(identity, product(Y, take_columns(self.D, atoms))), HIGH)
         require(error < 1, "a left inverse does not prove full column rank")
         return (1 - error) / norm(Y, HIGH) if atoms else Fraction(1)
 
@@ -190,24 +214,31 @@ class Group:
     """One group's answer C and witnesses. Its optimum lies between `lower` and `upper`."""
 
     def __init__(self, problem: Problem, signals: list[int], coef: Matrix, record: Any) -> None:
-        self.problem, self.s = problem, len(signals)
-        self.X, self.C = ([[row[j] for j in signals] for row in M] for M in (problem.X, coef))
         dual, Z, best, self.repair, self.inverse = fields(record, "dual Z best repair inverse")
+        self.problem = problem
+        self.s = len(signals)
+        self.X = take_columns(problem.X, signals)
+        self.C = take_columns(coef, signals)
         self.best = self.feasible(problem.witness(best, problem.m, self.s, problem.n))
         self.upper = self.objective(self.best, HIGH)
 
         Theta = problem.witness(dual, problem.n, self.s, problem.m)
-        correlations, Z, self.dual_norms = product(problem.Dt, Theta), listed(Z, len(problem.blocks)), {}
-        for b, cost in problem.costs.items():
-            atoms = problem.blocks[b]
-            Z_b = take(correlations, atoms)
-            if problem.reconstructed and cost:
-                Z_b = problem.witness(Z[b], problem.n, self.s, len(atoms))
-                require(product(take(problem.Dt, atoms), Z_b) == take(correlations, atoms), f"Z is wrong in block {b}")
-            self.dual_norms[b] = norm(Z_b, HIGH, problem.q)
-            require(self.dual_norms[b] <= cost, f"the dual point is not feasible in block {b}")
+        correlations = product(problem.Dt, Theta)
+        Z = listed(Z, len(problem.blocks))
+        self.dual_norms = {b: self.dual_norm(b, take(correlations, problem.blocks[b]), Z[b]) for b in problem.costs}
         loss = inner(Theta, Theta) / 2 if problem.penalised else problem.bound * norm(Theta, HIGH)
         self.lower = inner(self.X, Theta) - loss  # weak duality
+
+    def dual_norm(self, b: int, correlation: Matrix, record: Any) -> Fraction:
+        """‖Z‖_q, which must be at most the cost. Z is D_bᵀΘ, or if reconstructed any solution of D_bᵀZ = D_bᵀΘ."""
+        problem = self.problem
+        Z = correlation
+        if problem.reconstructed and problem.costs[b]:
+            Z = problem.witness(record, problem.n, self.s, len(correlation))
+            require(product(take(problem.Dt, problem.blocks[b]), Z) == correlation, f"Z is wrong in block {b}")
+        size = norm(Z, HIGH, problem.q)
+        require(size <= problem.costs[b], f"the dual point is not feasible in block {b}")
+        return size
 
     def residual(self, C: Matrix) -> Matrix:
         return minus(self.X, product(self.problem.D, C))
@@ -229,14 +260,15 @@ class Group:
         return not is_zero(take(self.C, problem.excluded)) or self.upper < (1 - tol) * self.objective(self.C, LOW)
 
     def passes(self, tol: Fraction) -> bool:
-        problem, C = self.problem, self.C
-        repair = self.feasible(C if self.repair is None else problem.witness(self.repair, problem.m, self.s, problem.n))
-        highest = max(self.objective(C, HIGH), self.objective(repair, HIGH))
+        problem = self.problem
+        repair = self.C if self.repair is None else problem.witness(self.repair, problem.m, self.s, problem.n)
+        value = self.objective(self.C, LOW)
+        highest = max(self.objective(self.C, HIGH), self.objective(self.feasible(repair), HIGH))
         return (
-            is_zero(take(C, problem.excluded))
-            and (problem.penalised or norm(self.residual(C), HIGH) <= problem.bound + tol * norm(self.X, LOW))
-            and min(self.lower, self.objective(C, LOW)) >= (1 - tol) * highest
-            and problem.penalty(minus(repair, C), HIGH) ** 2 <= tol * highest**2
+            is_zero(take(self.C, problem.excluded))
+            and (problem.penalised or norm(self.residual(self.C), HIGH) <= problem.bound + tol * norm(self.X, LOW))
+            and min(self.lower, value) >= (1 - tol) * highest
+            and problem.penalty(minus(repair, self.C), HIGH) ** 2 <= tol * max(value, self.objective(repair, LOW)) ** 2
         )
 
     def gap_radius(self) -> Fraction:
@@ -245,7 +277,8 @@ class Group:
 
     def check_zero(self, b: int) -> None:
         """A block whose dual constraint is slack at Θ* has no penalty at any optimum."""
-        problem, atoms = self.problem, self.problem.blocks[b]
+        problem = self.problem
+        atoms = problem.blocks[b]
         if b not in problem.costs:
             return
         change = self.gap_radius() * (1 if problem.reconstructed else norm(take(problem.Dt, atoms), HIGH))
@@ -258,7 +291,8 @@ class Group:
 
     def radius(self, zero: list[int], nonzero: list[int]) -> Fraction:
         """The optimal fit is unique, so the optimum is too if the atoms outside the zero blocks are independent."""
-        problem, dropped = self.problem, {j for b in zero for j in self.problem.blocks[b]}
+        problem = self.problem
+        dropped = {j for b in zero for j in problem.blocks[b]}
         require(problem.bound == 0, "uniqueness is not proved in the bounded form")
         sigma = problem.least_singular_value([j for j in range(problem.m) if j not in dropped], self.inverse)
         centre = [[Fraction(0)] * self.s if j in dropped else row for j, row in enumerate(self.best)]
@@ -272,19 +306,18 @@ def check_infeasible(problem: Problem, record: Any) -> None:
     """If DᵀΘ = 0 outside the excluded blocks, then ⟨X,Θ⟩ = ⟨X − DC, Θ⟩ ≤ ε‖Θ‖ for every feasible C."""
     g, dual = fields(record, "group dual")
     require(type(g) is int and 0 <= g < len(problem.groups) and not problem.penalised, "no such group is constrained")
-    X = [[row[j] for j in problem.groups[g]] for row in problem.X]
+    X = take_columns(problem.X, problem.groups[g])
     Theta = problem.witness(dual, problem.n, len(X[0]), problem.m)
-    correlations, gain = product(problem.Dt, Theta), inner(X, Theta)
+    correlations = product(problem.Dt, Theta)
     orthogonal = all(is_zero(take(correlations, problem.blocks[b])) for b in problem.costs)
-    require(orthogonal and gain**2 > problem.bound**2 * inner(Theta, Theta), "the problem is not proved infeasible")
+    too_far = inner(X, Theta) ** 2 > problem.bound**2 * inner(Theta, Theta)
+    require(orthogonal and too_far, "the problem is not proved infeasible")
 
 
 def check(proof: Any) -> str:
     """What the proof establishes. Raises an error unless every claim holds."""
     require(proof["format_version"] == 1, "the format version is not 1")
-    _, claims, record, coef, witnesses, infeasible = fields(
-        proof, "format_version claims problem coef witnesses infeasible"
-    )
+    _, claims, record, coef, witnesses, infeasible = fields(proof, PROOF)
     verdict, tol, lower, upper, zero, nonzero, unique, radius = fields(claims, CLAIMS)
     require(verdict in ("pass", "fail", "undecided") and 0 < number(tol) < 1, "bad verdict or tol")
     problem = Problem(record)
@@ -297,14 +330,16 @@ def check(proof: Any) -> str:
         require(verdict == "undecided" and silent, "an infeasible problem has no verdict and no optimum")
         return "UNDECIDED: the problem is infeasible as given"
 
-    groups, radii = [], []
-    for g, witness in enumerate(listed(witnesses, len(problem.groups))):
-        groups.append(Group(problem, problem.groups[g], coef, witness))
-        zero_labels, nonzero_labels = ([b for b, row in enumerate(flags) if row[g]] for flags in (zero, nonzero))
+    witnesses = listed(witnesses, len(problem.groups))
+    groups = [Group(problem, signals, coef, witnesses[g]) for g, signals in enumerate(problem.groups)]
+    radii = []
+    for g, group in enumerate(groups):
+        zero_labels = [b for b, row in enumerate(zero) if row[g]]
+        nonzero_labels = [b for b, row in enumerate(nonzero) if row[g]]
         for b in zero_labels:
-            groups[g].check_zero(b)
+            group.check_zero(b)
         if unique or nonzero_labels:
-            radii.append(rounded(groups[g].radius(zero_labels, nonzero_labels), HIGH))
+            radii.append(rounded(group.radius(zero_labels, nonzero_labels), HIGH))
     lower, upper = (Fraction(*listed(bound.split("/"), 2, integer)) for bound in (lower, upper))
     require(lower <= sum(rounded(group.lower, LOW) for group in groups), "the lower bound is not proved")
     require(upper >= sum(rounded(group.upper, HIGH) for group in groups), "the upper bound is not proved")

@@ -77,7 +77,8 @@ class ConeProgram:
         linear = np.zeros(n)
         linear[self.summed] = 1
         settings = clarabel.DefaultSettings()
-        settings.verbose = settings.equilibrate_enable = False
+        settings.verbose = False
+        settings.equilibrate_enable = False  # the program comes scaled
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = ACCURACY
         solution = clarabel.DefaultSolver(P, linear, A, np.array(self.constants), self.cones, settings).solve()
         return np.nan_to_num(solution.x), np.nan_to_num(solution.z)
@@ -87,7 +88,8 @@ def solve_sum_of_norms(
     M: np.ndarray, B: np.ndarray, bases: list[np.ndarray], p: float, *, penalised: bool
 ) -> ConeSolution:
     """Minimise Σ_b ‖Q_b Y_b‖_p, plus ½‖R‖² or with ‖R‖ ≤ 1, subject to M·[Y; R] = B. R may have no rows."""
-    program, signals = ConeProgram(), B.shape[1]
+    program = ConeProgram()
+    signals = B.shape[1]
     unknowns = program.variables(M.shape[1], signals)
     *Y, R = np.split(unknowns, np.cumsum([Q.shape[1] for Q in bases]))
     fit = program.equations(-B)

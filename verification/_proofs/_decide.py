@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
 
@@ -12,12 +11,9 @@ from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._dictionary import Dictionary
 from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._problem import RationalProblem
-from bgsc.verification._proofs._rational import exact, float_above, floats, norm, to_array, zeros
+from bgsc.verification._proofs._rational import exact, float_above, floats, norm, to_array
 from bgsc.verification._proofs._reasons import infeasible_reason, reason
-from bgsc.verification._proofs._witnesses import from_cone_program, from_fast_solver
-
-FAST_SOLVER_ENTRIES = 500  # of D. Below this the cone program takes less time than loading the fast solver.
-MAX_CONE_PROGRAMS = 80  # each takes about ten digits off an upper bound that is far too high
+from bgsc.verification._proofs._witnesses import tighten
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +52,22 @@ def decide(
     With `enclose`, carry on after the verdict until the bounds on each optimum are within `tol` of each other.
     Without `cone_program`, leave out the last and dearest source of witnesses.
     """
-    dictionary, X, groups = Dictionary(problem), to_array(problem.X), members(problem.groups)
+    dictionary = Dictionary(problem)
+    X = to_array(problem.X)
+    groups = members(problem.groups)
     bounds = []
     for g, signals in enumerate(groups):
-        group, answer = Group(dictionary, X[:, signals]), exact(C[:, signals])
-        if (repair := group.repair(answer)) is None:
+        group = Group(dictionary, X[:, signals])
+        answer = exact(C[:, signals])
+        if (feasible := group.repair(answer)) is None:
             message = infeasible_reason(g, norm(group.outside).high)
             return Decision("undecided", message, math.inf, np.zeros(X.shape), infeasible=(g, group.outside))
-        bounds.append(Bounds(group, answer, repair, tol))
+        bounds.append(Bounds(group, answer, feasible, tol))
 
     for signals, group_bounds in zip(groups, bounds, strict=True):
-        steps = _tighten(group_bounds, _hints(duals, signals, len(X)), _hints(primals, signals, len(C)), tol)
-        for _ in chain(steps, _tighten_by_cone_programs(group_bounds) if cone_program else ()):
+        dual_hints = _hints(duals, signals, len(X))
+        primal_hints = _hints(primals, signals, len(C))
+        for _ in tighten(group_bounds, dual_hints, primal_hints, cone_program=cone_program):
             if group_bounds.is_final() and (not enclose or group_bounds.optimum_gap() <= group_bounds.tol):
                 break
         if group_bounds.verdict() == "fail" and not enclose:
@@ -80,47 +80,10 @@ def _hints(hints: Sequence[np.ndarray], signals: np.ndarray, rows: int) -> Itera
     return (exact(part) for part in parts if np.isfinite(part).all())
 
 
-def _tighten(bounds: Bounds, duals: Iterator[np.ndarray], primals: Iterator[np.ndarray], tol: float) -> Iterator[None]:
-    """Try one cheap witness after another, and pause for a look at the bounds between them."""
-    group = bounds.group
-    yield
-    for Theta in duals:
-        bounds.update_lower(Theta)
-        yield
-    for C in primals:
-        bounds.update_upper(C)
-        yield
-    if group.penalised or group.bound:
-        bounds.update_lower(group.residual(bounds.best))
-        yield
-    unpenalised = group.dictionary.refit_free(zeros(*bounds.C.shape), group.X)
-    if group.is_feasible(unpenalised):
-        bounds.update_upper(unpenalised)
-        yield
-        bounds.update_lower(group.residual(unpenalised))
-        yield
-    if group.dictionary.D.size > FAST_SOLVER_ENTRIES and (witnesses := from_fast_solver(group, tol)):
-        bounds.update_lower(witnesses.Theta)
-        yield
-        bounds.update_upper(witnesses.C)
-        yield
-
-
-def _tighten_by_cone_programs(bounds: Bounds) -> Iterator[None]:
-    group = bounds.group
-    for _ in range(MAX_CONE_PROGRAMS if group.dictionary.unit_cost_atoms.any() else 0):
-        upper = bounds.upper
-        witnesses = from_cone_program(group, upper)
-        bounds.update_lower(witnesses.Theta, witnesses.Z)
-        yield
-        bounds.update_upper(witnesses.C)
-        yield
-        if bounds.upper >= upper / 2:  # the next program would have the same scale
-            return
-
-
 def _decision(bounds: list[Bounds], order: np.ndarray) -> Decision:
-    verdicts, gaps = [group.verdict() for group in bounds], [_gap(group) for group in bounds]
+    """The whole fails if a group fails, and passes if they all pass. `order` puts the signals back in place."""
+    verdicts = [group.verdict() for group in bounds]
+    gaps = [_gap(group) for group in bounds]
     verdict: Verdict = "fail" if "fail" in verdicts else "undecided" if "undecided" in verdicts else "pass"
     g = int(np.argmax(gaps)) if verdict == "pass" else verdicts.index(verdict)
     dual = floats(np.hstack([group.dual.Theta for group in bounds]))[:, order]
@@ -132,6 +95,6 @@ def _gap(bounds: Bounds) -> float:
     if bounds.uses_excluded:
         return math.inf
     gap = float_above(bounds.gap())
-    if bounds.group.penalised or (excess := bounds.residual.high - bounds.group.bound) <= 0:
+    if bounds.group.penalised or (excess := bounds.residual_norm.high - bounds.group.bound) <= 0:
         return gap
-    return max(gap, float_above(excess / bounds.size.low)) if bounds.size.low else math.inf
+    return max(gap, float_above(excess / bounds.signal_norm.low)) if bounds.signal_norm.low else math.inf

@@ -1,91 +1,40 @@
-"""What all groups share: the blocks and their costs, and the linear systems that move a fit."""
+"""What all groups share: D, its penalty, and the linear systems that move a fit."""
 
-import math
 from functools import cached_property
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from bgsc._partition import members
+from bgsc.verification._proofs._penalty import Penalty
 from bgsc.verification._proofs._problem import RationalProblem
-from bgsc.verification._proofs._rational import (
-    ZERO,
-    Enclosure,
-    identity,
-    norm,
-    number,
-    product,
-    round_down,
-    to_array,
-    to_flint,
-    zeros,
-)
+from bgsc.verification._proofs._rational import ZERO, identity, product, to_array, to_flint, zeros
 from bgsc.verification._proofs._span import Span, independent_columns, orthonormaliser
 
 
-class Block:
-    """A block of positive, finite weight. Its `cost` is w_b, times λ in the penalised form."""
-
-    def __init__(self, problem: RationalProblem, D: np.ndarray, label: int, atoms: np.ndarray) -> None:
-        self.label, self.atoms, self.D = label, atoms, D[:, atoms]
-        self.reconstructed = problem.reconstructed
-        self.weight = number(problem.weights[label])
-        self.cost = self.weight * number(problem.lam or 1)
-
-    def penalised(self, C: np.ndarray) -> np.ndarray:
-        """C_b or D_b C_b, whichever the penalty is a norm of."""
-        return product(self.D, C[self.atoms]) if self.reconstructed and C[self.atoms].any() else C[self.atoms]
-
-    @cached_property
-    def span(self) -> Span:
-        return Span(self.D)
-
-    @cached_property
-    def unit_cost(self) -> tuple[np.ndarray, np.ndarray]:
-        """A rational T and a float Q with orthonormal columns: C_b = T·Y has the penalty ‖Q·Y‖_p, up to rounding."""
-        size = len(self.atoms)
-        T, Q = orthonormaliser(self.D) if self.reconstructed else (identity(size), np.eye(size))
-        return T * round_down(1 / self.weight), Q
-
-
 class Dictionary:
-    """D, split into penalised `blocks`, `free` (unpenalised) atoms and `excluded` atoms."""
+    """D, rows × atoms. `free_span` is the span of its unpenalised atoms."""
 
     def __init__(self, problem: RationalProblem) -> None:
-        self.problem, self.D = problem, to_array(problem.D)
+        self.problem = problem
+        self.D = to_array(problem.D)
         self.transpose = problem.D.transpose()
-        weights = problem.weights[problem.blocks]
-        self.free, self.excluded = np.flatnonzero(weights == 0), np.flatnonzero(weights == math.inf)
-        self.usable = np.flatnonzero(weights < math.inf)
-        self.free_span = Span(self.D[:, self.free])
-        self.blocks = [
-            Block(problem, self.D, label, atoms)
-            for label, atoms in enumerate(members(problem.blocks))
-            if 0 < problem.weights[label] < math.inf
-        ]
-
-    def penalty(self, C: np.ndarray) -> Enclosure:
-        """Ω(C), times λ in the penalised form. Excluded blocks are not looked at."""
-        low = high = ZERO
-        for block in self.blocks:
-            size = norm(block.penalised(C), self.problem.p)
-            low += block.cost * size.low
-            high += block.cost * size.high
-        return Enclosure(low, high)
+        self.penalty = Penalty(problem, self.D)
+        self.free_span = Span(self.D[:, self.penalty.free])
 
     def refit_free(self, C: np.ndarray, X: np.ndarray) -> np.ndarray:
         """C without its excluded blocks, and with the best unpenalised coefficients."""
         C = C.copy()
-        C[self.excluded] = ZERO
+        C[self.penalty.excluded] = ZERO
         if self.free_span.independent:
             residual = X - product(self.problem.D, C)
-            C[self.free[self.free_span.independent]] += self.free_span.coefficients(residual)
+            C[self.penalty.free[self.free_span.independent]] += self.free_span.coefficients(residual)
         return C
 
     def coefficients(self, Y: np.ndarray) -> np.ndarray:
         """C from the stacked unit-cost coordinates of the penalised blocks."""
-        C, start = zeros(self.D.shape[1], Y.shape[1]), 0
-        for block in self.blocks:
+        C = zeros(self.D.shape[1], Y.shape[1])
+        start = 0
+        for block in self.penalty.blocks:
             T = block.unit_cost[0]
             C[block.atoms] = product(T, Y[start : start + T.shape[1]])
             start += T.shape[1]
@@ -94,12 +43,13 @@ class Dictionary:
     @cached_property
     def unit_cost_atoms(self) -> np.ndarray:
         """A, with DC = AY."""
-        return np.hstack([zeros(len(self.D), 0), *(product(block.D, block.unit_cost[0]) for block in self.blocks)])
+        parts = (product(block.D, block.unit_cost[0]) for block in self.penalty.blocks)
+        return np.hstack([zeros(len(self.D), 0), *parts])
 
     @cached_property
     def range(self) -> Span:
         """The span of the atoms that are not excluded. Its basis E is nearly orthonormal."""
-        atoms = self.D[:, self.usable]
+        atoms = np.delete(self.D, self.penalty.excluded, axis=1)
         if len(independent_columns(atoms)) == len(atoms):
             return Span(identity(len(atoms)))
         return Span(product(atoms, orthonormaliser(atoms)[0]))

@@ -8,11 +8,14 @@ import numpy as np
 from flint import fmpq_mat
 
 from bgsc import InputError, Problem
+from bgsc._fields import require_known
 from bgsc.verification._proofs._rational import rational
 
+PROVABLE_FIELDS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
 MAX_P_NUMERATOR = 16  # a p-norm is bounded by raising its entries to this power
 MAX_ENTRIES = 500_000  # of each matrix
-MAX_SECONDS, SMALL_SECONDS = 60, 4  # as estimated from the problem, so that a refusal never depends on the machine
+MAX_SECONDS = 60  # as estimated from the problem, so that a refusal never depends on the machine
+SMALL_SECONDS = 4  # the same, for a decision that `certify` asks for unbidden
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,28 +34,16 @@ class RationalProblem:
 
     @classmethod
     def of(cls, problem: Problem) -> "RationalProblem":
-        return cls(
-            D=rational(problem.D),
-            X=rational(problem.X.reshape(len(problem.D), -1)),
-            blocks=problem.blocks,
-            groups=problem.groups,
-            lam=problem.lam,
-            max_residual=problem.max_residual,
-            p=problem.p,
-            reconstructed=problem.reconstructed,
-            weights=problem.weights,
-        )
-
-
-def is_small(problem: Problem) -> bool:
-    """Whether p is covered, and a decision takes at most a few seconds even if it needs the cone program."""
-    if not _is_covered(problem.p) or problem.D.size > MAX_ENTRIES:
-        return False
-    return estimated_seconds(problem, cone_program=True) <= SMALL_SECONDS
+        fields = {name: getattr(problem, name) for name in PROVABLE_FIELDS}
+        fields["D"] = rational(problem.D)
+        fields["X"] = rational(problem.X.reshape(len(problem.D), -1))
+        return cls(**fields)
 
 
 def require_provable(problem: Problem) -> None:
-    if not _is_covered(problem.p):
+    """Refuse a field that `prove` does not handle, a p with a long numerator, and a problem that is too large."""
+    require_known(problem, PROVABLE_FIELDS, "prove", "Use certify.")
+    if problem.p < math.inf and Fraction(problem.p).numerator > MAX_P_NUMERATOR:
         raise InputError(
             f"prove takes p = inf, or a p that is exactly a fraction with a numerator of at most {MAX_P_NUMERATOR}, "
             f"such as 1, 1.5, 2 or 3, not p = {problem.p!r}. Use certify for other p."
@@ -69,9 +60,20 @@ def require_provable(problem: Problem) -> None:
         )
 
 
+def is_small(problem: Problem) -> bool:
+    """Whether it is provable, and a decision takes at most a few seconds even if it needs the cone program."""
+    try:
+        require_provable(problem)
+    except InputError:
+        return False
+    return estimated_seconds(problem, cone_program=True) <= SMALL_SECONDS
+
+
 def estimated_seconds(problem: Problem, *, cone_program: bool) -> float:
     """On one core. Roughly: the constants are fitted to random problems."""
-    (rows, atoms), signals, groups = problem.D.shape, len(problem.groups), int(problem.groups.max()) + 1
+    rows, atoms = problem.D.shape
+    signals = len(problem.groups)
+    groups = int(problem.groups.max()) + 1
     free = min(rows, int(np.sum(problem.weights[problem.blocks] == 0)))
     block = min(rows, np.bincount(problem.blocks).max()) if problem.reconstructed else 0
     exponents = np.frexp(problem.D[problem.D != 0])[1]
@@ -87,12 +89,3 @@ def estimated_seconds(problem: Problem, *, cone_program: bool) -> float:
         per_signal += solves * solving(min(rows, atoms), atoms)
     per_group = 2e-3 + cone_program * (1e-2 + 3e-5 * rows * atoms * (1 + free / 2) * length)
     return float(signals * per_signal + groups * per_group)
-
-
-def conjugate(p: float) -> Fraction | float:
-    """q, with 1/p + 1/q = 1."""
-    return math.inf if p == 1 else 1 if p == math.inf else Fraction(p) / (Fraction(p) - 1)
-
-
-def _is_covered(p: float) -> bool:
-    return p == math.inf or Fraction(p).numerator <= MAX_P_NUMERATOR

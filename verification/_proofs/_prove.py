@@ -1,6 +1,7 @@
 """Prove a verdict in exact arithmetic, and save the proof."""
 
 import json
+import math
 import os
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -12,13 +13,19 @@ from numpy.typing import ArrayLike
 from bgsc import Problem, Solution, _inputs
 from bgsc._problem import require_problem
 from bgsc._storage import replacing
-from bgsc.verification._proofs import _format
-from bgsc.verification._proofs._bounds import Verdict
-from bgsc.verification._proofs._decide import decide
-from bgsc.verification._proofs._problem import MAX_SECONDS, RationalProblem, estimated_seconds, require_provable
-from bgsc.verification._proofs._rational import ZERO, float_above, norm, round_down, round_up, to_fraction
-from bgsc.verification._proofs._support import support
+from bgsc.verification._proofs._bounds import Bounds, Verdict
+from bgsc.verification._proofs._decide import Decision, decide
+from bgsc.verification._proofs._problem import (
+    MAX_SECONDS,
+    PROVABLE_FIELDS,
+    RationalProblem,
+    estimated_seconds,
+    require_provable,
+)
+from bgsc.verification._proofs._rational import ZERO, float_above, norm, round_down, round_up, to_flint, to_fraction
+from bgsc.verification._proofs._support import Support, support
 
+FORMAT_VERSION = 1  # of the file, which docs/proofs.md describes
 BOUND_BITS = 128  # the bounds are rounded outwards, or they would run to thousands of digits
 
 
@@ -60,18 +67,18 @@ class Proof:
 
     def _json(self) -> bytes:
         document = {
-            "format_version": _format.FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "claims": {
                 "verdict": self.verdict,
                 "tol": self._tol,
-                "lower": _format.fraction(self.lower),
-                "upper": _format.fraction(self.upper),
+                "lower": _fraction(self.lower),
+                "upper": _fraction(self.upper),
                 "zero_blocks": self.zero_blocks.tolist(),
                 "nonzero_blocks": self.nonzero_blocks.tolist(),
                 "unique": self.unique,
                 "radius": None if self.radius == np.inf else self.radius,
             },
-            "problem": _format.problem_fields(self._problem),
+            "problem": _problem_fields(self._problem),
             "coef": self._coef.tolist(),
             **self._witnesses,
         }
@@ -103,10 +110,16 @@ def prove(problem: Problem, coef: ArrayLike | Solution, *, tol: float = 1e-6) ->
 
     affordable = estimated_seconds(problem, cone_program=True) <= MAX_SECONDS
     decision = decide(RationalProblem.of(problem), C, tol, duals, enclose=True, cone_program=affordable)
+    return _proof(problem, C, tol, decision)
+
+
+def _proof(problem: Problem, C: np.ndarray, tol: float, decision: Decision) -> Proof:
+    """Gather the claims of the groups."""
     supports = [support(bounds) for bounds in decision.bounds]
     zero, nonzero = np.zeros((2, len(problem.weights), problem.groups.max() + 1), dtype=bool)
     for g, claims in enumerate(supports):
-        zero[claims.zero, g] = nonzero[claims.nonzero, g] = True
+        zero[claims.zero, g] = True
+        nonzero[claims.nonzero, g] = True
     unique = bool(supports) and all(claims.radius is not None for claims in supports)
     lower = sum((round_down(bounds.dual.value, BOUND_BITS) for bounds in decision.bounds), ZERO)
     upper = sum((round_up(bounds.upper, BOUND_BITS) for bounds in decision.bounds), ZERO)
@@ -122,5 +135,49 @@ def prove(problem: Problem, coef: ArrayLike | Solution, *, tol: float = 1e-6) ->
         _problem=problem,
         _coef=C,
         _tol=tol,
-        _witnesses=_format.witness_fields(decision, supports),
+        _witnesses=_witness_fields(decision, supports),
     )
+
+
+def _problem_fields(problem: Problem) -> dict[str, Any]:
+    fields = {name: np.asarray(getattr(problem, name)).tolist() for name in PROVABLE_FIELDS}
+    fields["X"] = problem.X.reshape(len(problem.D), -1).tolist()
+    fields["p"] = _spell_infinity(problem.p)
+    fields["weights"] = [_spell_infinity(weight) for weight in fields["weights"]]
+    return fields
+
+
+def _witness_fields(decision: Decision, supports: list[Support]) -> dict[str, Any]:
+    if decision.infeasible:
+        group, dual = decision.infeasible
+        return {"witnesses": [], "infeasible": {"group": group, "dual": _matrix(dual)}}
+    return {"witnesses": list(map(_group_witnesses, decision.bounds, supports)), "infeasible": None}
+
+
+def _group_witnesses(bounds: Bounds, support: Support) -> dict[str, Any]:
+    labels = range(len(bounds.group.problem.weights))
+    Z = bounds.dual.Z if bounds.group.problem.reconstructed else {}
+    return {
+        "dual": _matrix(bounds.dual.Theta),
+        "Z": [_matrix(Z.get(label)) for label in labels],
+        "best": _matrix(bounds.best),
+        "repair": None if bounds.repair is bounds.C or bounds.verdict() != "pass" else _matrix(bounds.repair),
+        "inverse": _matrix(support.inverse),
+    }
+
+
+def _fraction(value: Fraction | None) -> str | None:
+    return None if value is None else f"{value.numerator:#x}/{value.denominator:#x}"
+
+
+def _matrix(M: np.ndarray | None) -> dict[str, Any] | None:
+    """Hexadecimal, since Python is slow to read long decimals, and refuses the longest."""
+    if M is None:
+        return None
+    numerators, denominator = to_flint(M).numer_denom()
+    rows = [[hex(int(entry)) for entry in row] for row in numerators.tolist()]
+    return {"numerators": rows, "denominator": hex(int(denominator))}
+
+
+def _spell_infinity(value: float) -> float | str:
+    return "inf" if value == math.inf else value

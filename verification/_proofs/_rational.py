@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpz_mat
 
-MANTISSA_BITS = 53
-ROOT_BITS = (
-    256  # enough to survive the cancellation in ⟨X,Θ⟩ − ε‖Θ‖. The checker takes more, so its bounds are tighter.
-)
+MANTISSA_BITS = 53  # of a double
+# Enough to survive the cancellation in ⟨X,Θ⟩ − ε‖Θ‖. The checker takes more, so its bounds are tighter.
+ROOT_BITS = 256
 ZERO, ONE, TWO = fmpq(0), fmpq(1), fmpq(2)
 
 
 class Enclosure(NamedTuple):
+    """Bounds on a number that may be irrational."""
+
     low: fmpq
     high: fmpq
 
@@ -35,6 +36,7 @@ def rational(array: np.ndarray) -> fmpq_mat:
 
 
 def exact(array: np.ndarray) -> np.ndarray:
+    """The same, as an array of `fmpq`."""
     return to_array(rational(array))
 
 
@@ -102,6 +104,7 @@ def round_up(value: fmpq, bits: int = MANTISSA_BITS) -> fmpq:
 
 
 def root(value: fmpq, degree: int = 2) -> Enclosure:
+    """value^(1/degree), to ROOT_BITS significant bits."""
     if degree == 1 or value == 0:
         return Enclosure(value, value)
     unit = TWO ** (exponent(value) // degree - ROOT_BITS)

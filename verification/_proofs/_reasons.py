@@ -9,13 +9,17 @@ from bgsc.verification._proofs._rational import round_down
 
 
 def reason(g: int, bounds: Bounds) -> str:
-    verdict, value, upper = bounds.verdict(), decimal(bounds.value.high), decimal(bounds.upper)
+    """Why group g has its verdict, in a sentence."""
+    verdict = bounds.verdict()
     if verdict == "pass":
         return f"In exact arithmetic, a dual point puts every group within {decimal(bounds.gap(), 2)} of its optimum."
     if bounds.uses_excluded:
         return f"Group {g} uses an excluded block."
     if bounds.violates_constraint():
-        return f"In group {g} the residual exceeds its bound by {decimal(bounds.residual.low - bounds.group.bound, 3)}."
+        excess = bounds.residual_norm.low - bounds.group.bound
+        return f"In group {g} the residual exceeds its bound by {decimal(excess, 3)}."
+    value = decimal(bounds.value.high)
+    upper = decimal(bounds.upper)
     if verdict == "fail":
         return f"In group {g} the objective is {value}, and an exactly feasible point has {upper}."
     optimum = f"the optimum lies between {decimal(bounds.dual.value)} and {upper}"
@@ -37,6 +41,7 @@ def infeasible_reason(g: int, least_residual: fmpq) -> str:
 
 def decimal(value: fmpq, digits: int = 10) -> str:
     """Also for a number that would underflow or overflow a float."""
-    context, short = Context(prec=digits), round_down(value, 128)
+    context = Context(prec=digits)
+    short = round_down(value, 128)
     quotient = context.divide(Decimal(int(short.p)), Decimal(int(short.q)))
     return f"{float(quotient):.{digits}g}" if abs(quotient.adjusted()) < 300 else f"{quotient.normalize(context):e}"

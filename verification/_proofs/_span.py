@@ -20,6 +20,7 @@ class Span:
         self.gram = self.transpose * self.basis
 
     def coefficients(self, R: np.ndarray) -> np.ndarray:
+        """(BᵀB)⁻¹BᵀR, for the basis B."""
         return to_array(self.gram.solve(self.transpose * to_flint(R)))
 
     def project(self, R: np.ndarray) -> np.ndarray:
@@ -30,6 +31,7 @@ class Span:
 
 
 def independent_columns(M: np.ndarray) -> list[int]:
+    """The pivots of the echelon form: as many columns as the exact rank."""
     if not M.size:
         return []
     integers = to_flint(M).numer_denom()[0]

@@ -8,7 +8,6 @@ from flint import fmpq
 
 from bgsc._partition import members
 from bgsc.verification._proofs._bounds import Bounds
-from bgsc.verification._proofs._problem import conjugate
 from bgsc.verification._proofs._rational import (
     ONE,
     ZERO,
@@ -43,40 +42,25 @@ class Support(NamedTuple):
 
 
 def support(bounds: Bounds) -> Support:
-    group, problem = bounds.group, bounds.group.problem
+    """The optimal fit is unique, so the optimum is too if the atoms outside the zero blocks are independent."""
+    group = bounds.group
+    problem = group.problem
     zero = np.flatnonzero(problem.weights == math.inf).tolist()
     if group.bound:
         return Support(zero, [])
-    # How far the fit of the best point can be from that of an optimum, and in the penalised form Θ from Θ*.
-    fit_radius = root(2 * (bounds.upper - bounds.dual.value)).high if problem.lam else ZERO
-    if problem.lam:
-        zero += _screen(bounds, fit_radius)
+    gap_radius = ZERO  # in the exact form all feasible points have the same fit
+    if group.penalised:  # by strong convexity, ‖Θ − Θ*‖ and ‖D·best − DC*‖ are at most √(2·gap)
+        gap_radius = root(2 * (bounds.upper - bounds.dual.value)).high
+        zero += group.penalty.screen(bounds.dual.Z, gap_radius)
     kept = ~np.isin(problem.blocks, zero)
     if (inverse := left_inverse(group.dictionary.D[:, kept])) is None:
         return Support(zero, [])
 
     centre = np.where(kept[:, None], bounds.best, zeros(1))
-    distance = (fit_radius + norm(product(problem.D, bounds.best - centre)).high) / inverse.sigma
+    dropped_fit = norm(product(problem.D, bounds.best - centre)).high
+    distance = (gap_radius + dropped_fit) / inverse.sigma  # from the centre to the optimum
     nonzero = [label for label, atoms in enumerate(members(problem.blocks)) if norm(centre[atoms]).low > distance]
     return Support(zero, nonzero, round_up(norm(bounds.C - centre).high + distance), inverse.Y)
-
-
-def _screen(bounds: Bounds, dual_radius: fmpq) -> list[int]:
-    """The blocks whose dual constraint is slack throughout a ball about Θ, which holds Θ*."""
-    group, q = bounds.group, conjugate(bounds.group.problem.p)
-    correlations = product(group.dictionary.transpose, bounds.dual.Theta)
-    zero = []
-    for block in group.dictionary.blocks:
-        Z = bounds.dual.Z[block.label] if block.reconstructed else correlations[block.atoms]
-        room = block.cost - norm(Z, q).high
-        change = dual_radius * (root(fmpq(Z.size)).high if q < 2 else ONE)
-        if block.reconstructed:  # Slack proves only that D_b C_b is zero.
-            proved = change < room and len(block.span.independent) == len(block.atoms)
-        else:
-            proved = change * norm(block.D).high < room
-        if proved:
-            zero.append(block.label)
-    return zero
 
 
 def left_inverse(M: np.ndarray) -> LeftInverse | None:
