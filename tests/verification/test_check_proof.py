@@ -7,6 +7,7 @@ import subprocess
 import sys
 from fractions import Fraction
 from functools import cache, reduce
+from itertools import count
 from operator import getitem
 from pathlib import Path
 
@@ -151,6 +152,25 @@ def test_a_true_proof_is_accepted(case):
 def test_a_false_or_malformed_proof_is_rejected(case, changes, complaint):
     with pytest.raises(ValueError, match=complaint):
         check_proof.check(forged(case, changes))
+
+
+@pytest.mark.parametrize(("case", "changes"), [row[:2] for row in FORGERIES if "not" in row[2] or "bound" in row[2]])
+def test_no_poor_root_lets_a_false_proof_in(case, changes, monkeypatch):
+    """Each root in turn errs hugely, to the side that was asked for. So the side asked for must be the safe one."""
+    true_root = check_proof.root
+    proof = forged(case, changes)
+
+    def root(value, degree, side):
+        width = 2**200 if next(calls) == chosen else 1
+        return true_root(value, degree, side) * Fraction(width) ** (1 if side == check_proof.HIGH else -1)
+
+    monkeypatch.setattr(check_proof, "root", root)
+    for chosen in count():
+        calls = count()
+        with pytest.raises(ValueError, match=r"prove|feasible|wrong|bounded form|atoms than"):
+            check_proof.check(proof)
+        if next(calls) <= chosen:
+            break
 
 
 def test_a_proof_past_a_limit_is_refused(monkeypatch, capsys):
