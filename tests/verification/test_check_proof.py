@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flint import fmpz
 
 from bgsc import Problem
 from bgsc.verification import check_proof, prove
@@ -35,7 +36,10 @@ CASES = {
     "inside": (Problem(np.eye(2), [3, 4], blocks=2, max_residual=1), [2.4 + 1e-7, 3.2]),
     "bounded": (Problem(np.eye(2), [3, 4], blocks=2, max_residual=1), [2.4 - 1e-7, 3.2]),
     "large bound": (Problem([[1]], [1], blocks=1, weights=[0], max_residual=1), [1]),
-    "infeasible": (Problem([[1], [0]], [3, 4], blocks=1, max_residual=3), [3]),
+    "copies": (Problem([[1, 1]], [4], blocks=1), [4, 0]),
+    "one wrong group": (SMALL.replace(X=np.c_[SMALL.X, SMALL.X], groups=1), np.c_[ANSWER, [0] * 4]),
+    "p = 16": (SMALL.replace(p=16), ANSWER),
+    "infeasible": (Problem([[1, 0], [0, 0]], [3, 4], blocks=1, max_residual=3), [3, 0]),
 }
 
 
@@ -65,7 +69,29 @@ def forged(case, changes):
 LOOSE = {"claims.verdict": "undecided", "claims.lower": bound(0), "claims.upper": bound(9), "claims.radius": None}
 ZERO_CLAIM = LOOSE | {"claims.zero_blocks.0.0": True, "claims.nonzero_blocks.0.0": False, "claims.unique": False}
 NONZERO_CLAIM = LOOSE | {"claims.zero_blocks.0.0": False, "claims.nonzero_blocks.0.0": True}
+# r = √½ and σ = 1, the dropped fit is ¼, and the answer is ¼ from the centre. So the radius is ½ + √½ = 1.207.
+ROUGH = LOOSE | {
+    "coef.0.0": 1.5,
+    "witnesses.0.dual": rational(1),
+    "witnesses.0.best": rational(1.75, 0.5),
+    "witnesses.0.inverse": rational(0.5),
+}
+TIGHT = {"witnesses.0.dual": rational(1), "witnesses.0.best": rational(4, 0)}
+# The repair is 2 away from the answer, and M = 4. So the pass needs tol ≥ ¼.
+FAR_REPAIR = TIGHT | {"coef.0.0": 3.5, "witnesses.0.repair": rational(2.75, 1.25)}
+HALF_RESIDUAL = TIGHT | {"coef.0.0": 2, "witnesses.0.repair": rational(4, 0), "claims.tol": 0.5}
+JUST_PROVED = [
+    ("parallel", ROUGH | {"claims.radius": 1.21}),
+    ("copies", FAR_REPAIR | {"claims.tol": 0.25}),
+    ("copies", HALF_RESIDUAL),
+]
 FORGERIES = [
+    ("parallel", ROUGH | {"claims.radius": 1.2}, "radius"),
+    ("parallel", ZERO_CLAIM | TIGHT | {"witnesses.0.best": rational(2, 0)}, "block 0 is not proved zero"),
+    ("copies", FAR_REPAIR | {"claims.tol": 0.24}, "pass is not"),
+    ("copies", HALF_RESIDUAL | {"claims.verdict": "fail"}, "fail is not"),
+    ("copies", TIGHT | {"coef": [[6], [-2]], "claims.tol": 0.5, "claims.verdict": "fail"}, "fail is not"),
+    ("infeasible", {"claims.upper": bound(1)}, "no verdict"),
     ("penalised", {"claims.lower": bound(4.625 + 1e-14)}, "lower bound"),
     ("penalised", {"claims.upper": bound(4.625 - 1e-14)}, "upper bound"),
     ("bounded", {"claims.lower": bound(4 + 1e-14)}, "lower bound"),
@@ -124,6 +150,8 @@ MALFORMED = [
     ({"claims.also": "true"}, "exactly the fields"),
     ({"claims.verdict": "PASS"}, "verdict"),
     ({"claims.tol": 1}, "tol"),
+    ({"claims.tol": 0}, "tol"),
+    ({"problem.lam": 0}, "bad lam"),
     ({"claims.unique": "no"}, "true or false"),
     ({"claims.radius": float("nan")}, "finite"),
     ({"witnesses": []}, "length 1"),
@@ -142,9 +170,9 @@ MALFORMED = [
 ]
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_a_true_proof_is_accepted(case):
-    proof = forged(case, {})
+@pytest.mark.parametrize(("case", "changes"), [(case, {}) for case in CASES] + JUST_PROVED)
+def test_a_true_proof_is_accepted(case, changes):
+    proof = forged(case, changes)
     assert check_proof.check(proof).startswith(proof["claims"]["verdict"].upper())
 
 
@@ -154,8 +182,8 @@ def test_a_false_or_malformed_proof_is_rejected(case, changes, complaint):
         check_proof.check(forged(case, changes))
 
 
-@pytest.mark.parametrize(("case", "changes"), [row[:2] for row in FORGERIES if "not" in row[2] or "bound" in row[2]])
-def test_no_poor_root_lets_a_false_proof_in(case, changes, monkeypatch):
+@pytest.mark.parametrize(("case", "changes", "complaint"), FORGERIES)
+def test_no_poor_root_lets_a_false_proof_in(case, changes, complaint, monkeypatch):
     """Each root in turn errs hugely, to the side that was asked for. So the side asked for must be the safe one."""
     true_root = check_proof.root
     proof = forged(case, changes)
@@ -167,10 +195,23 @@ def test_no_poor_root_lets_a_false_proof_in(case, changes, monkeypatch):
     monkeypatch.setattr(check_proof, "root", root)
     for chosen in count():
         calls = count()
-        with pytest.raises(ValueError, match=r"prove|feasible|wrong|bounded form|atoms than"):
+        with pytest.raises(ValueError, match=f"{complaint}|not prove|not feasible"):
             check_proof.check(proof)
         if next(calls) <= chosen:
             break
+
+
+def test_one_entry_makes_a_matrix_non_zero():
+    assert not check_proof.is_zero([[0, 0], [0, Fraction(1, 3)]])
+
+
+def test_independence_is_decided_exactly(rng):
+    assert fmpz(check_proof.PRIME).is_prime()
+    for _ in range(5):
+        a, b, c = ([Fraction(entry) for entry in row] for row in rng.normal(size=(3, 4)))
+        combination = [x / 3 - 7 * y for x, y in zip(a, b, strict=True)]
+        assert check_proof.is_independent([a, b, c])
+        assert not check_proof.is_independent([a, b, combination])
 
 
 def test_a_proof_past_a_limit_is_refused(monkeypatch, capsys):

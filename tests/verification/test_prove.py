@@ -13,7 +13,7 @@ from flint import fmpq, fmpq_mat
 
 from bgsc import InputError, Problem, Solution, fast, reference
 from bgsc.verification import check_proof, prove
-from bgsc.verification._proofs import RationalProblem, decide, is_small, rational
+from bgsc.verification._proofs import RationalProblem, _problem, decide, is_small, rational
 from bgsc.verification._proofs._rational import floats
 from bgsc.verification._proofs._span import PRIME
 
@@ -207,6 +207,14 @@ def test_floats_are_converted_exactly():
     assert entries == [Fraction(value) for value in values.ravel().tolist()]
     with pytest.raises(ValueError, match="infs or NaNs"):
         rational(np.array([[np.inf]]))
+
+
+def test_a_field_that_prove_does_not_list_is_refused(small, monkeypatch):
+    monkeypatch.setattr(_problem, "PROVABLE_FIELDS", set(_problem.PROVABLE_FIELDS) - {"reconstructed"})
+    assert is_small(small)
+    assert not is_small(small.replace(reconstructed=True))
+    with pytest.raises(InputError, match=r"prove does not take reconstructed.*certify"):
+        prove(small.replace(reconstructed=True), np.zeros(4))
 
 
 def test_what_is_refused(small):

@@ -1,0 +1,231 @@
+"""From the same rough witnesses, the prover claims exactly what the checker can confirm, and neither claims more.
+
+The two share no code, so a slip in either shows as a disagreement. No solver runs, which keeps this quick.
+"""
+
+import json
+import sys
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import pytest
+from flint import fmpq
+
+from bgsc import Problem
+from bgsc.verification import check_proof
+from bgsc.verification._proofs import RationalProblem, _bounds, _decide, _group, _penalty, _prove, _rational, _support
+from bgsc.verification.check_proof import HIGH, LOW
+
+NUDGE = Fraction(1, 10**12)  # relative: far above the rounding of a claim to a float
+FORMS = {"penalised": {"lam": 1.5}, "exact": {}, "bounded": {"max_residual": 0.75}}
+PENALTIES = [(2, False), (2, True), (1, False), (1, True), (3, False), (1.5, True), (np.inf, False), (np.inf, True)]
+CASES = [(form, *penalty) for form, penalty in product(FORMS, PENALTIES)]
+
+
+def planted(form, p, reconstructed, rng):
+    """A problem with a free, an active, an idle and an excluded block, and a primal and a dual point near its optima."""
+    blocks = np.array([1, 0, 2, 1, 3])
+    weights = np.array([0, 1.25, rng.uniform(1, 9), np.inf])
+    D = np.linalg.qr(rng.normal(size=(4, 4)))[0] * [0.5, 3, 0.75, 0.5]
+    D = np.c_[D, np.ones(4)]
+    D[:, 2] += D[:, 0] / 2
+    C = 3 * rng.normal(size=(5, 2)) * (blocks < 2)[:, None]
+    active = D[:, blocks == 1]
+    part = active @ C[blocks == 1] if reconstructed else C[blocks == 1]
+    gradient = np.sign(part) * (np.abs(part) / np.linalg.norm(part.ravel(), p)) ** (min(p, 1e6) - 1)
+    correlation = active.T @ gradient if reconstructed else gradient
+    Theta = np.linalg.pinv(active.T) @ correlation * weights[1] * FORMS[form].get("lam", 1)
+    R = Theta * {"penalised": 1, "exact": 0, "bounded": 0.75 / np.linalg.norm(Theta)}[form]
+    options = {"p": p, "reconstructed": reconstructed, "weights": weights, **FORMS[form]}
+    return Problem(D, D @ C + R, blocks=blocks, groups="all", **options), C, Theta
+
+
+def rough_proof(case, seed, monkeypatch):
+    """The prover's bounds and file, from one dual and one primal point that are off by up to a tenth."""
+    rng = np.random.default_rng([CASES.index(case), seed])
+    problem, C, Theta = planted(*case, rng)
+
+    def disturbed(M):
+        return M + 10 ** rng.uniform(-3, -1) * rng.normal(size=M.shape)
+
+    def tighten(bounds, *hints, **options):
+        guesses = {label: _rational.exact(disturbed(Theta)) for label in (1, 2)}
+        bounds.update_lower(_rational.exact(disturbed(Theta)), guesses if seed % 2 else None)
+        bounds.update_upper(_rational.exact(disturbed(C)))
+        return ()
+
+    monkeypatch.setattr(_decide, "tighten", tighten)
+    answer = disturbed(C) * (problem.blocks < 3)[:, None]
+    decision = _decide.decide(RationalProblem.of(problem), answer, 0.5)
+    return decision.bounds[0], json.loads(_prove._proof(problem, answer, 0.5, decision)._json())
+
+
+def checked_group(file, bounds):
+    problem = check_proof.Problem(file["problem"])
+    coef = [list(map(Fraction, row)) for row in file["coef"]]
+    witnesses = file["witnesses"][0] | {"repair": _prove._matrix(bounds.repair)}
+    return check_proof.Group(problem, [0, 1], coef, witnesses)
+
+
+def critical_tolerances(group):
+    """Just to either side of each tol at which a condition of docs/proofs.md turns."""
+    repair = group.problem.witness(group.repair, 5, 2, 0)
+    value = group.objective(group.C, LOW)
+    highest = max(value, group.objective(repair, LOW))
+    turns = [
+        (check_proof.norm(group.residual(group.C), LOW) - group.problem.bound) / check_proof.norm(group.X, LOW),
+        1 - min(group.lower, value) / highest,
+        (group.problem.penalty(check_proof.minus(repair, group.C), LOW) / highest) ** 2,
+        1 - group.upper / value,
+    ]
+    return [float(turn * (1 + side * NUDGE)) for turn in turns for side in (-1, 1) if 0 < turn < 1]
+
+
+def verdicts(bounds, group):
+    """The prover's verdict, and those that the checker confirms, at each critical tol."""
+    for tol in critical_tolerances(group):
+        bounds.tol = _rational.number(tol)
+        tests = {"pass": group.passes, "fail": group.fails}
+        yield bounds.verdict(), {verdict for verdict, test in tests.items() if test(Fraction(tol))}
+
+
+def holds(check, *arguments):
+    try:
+        check(*arguments)
+    except ValueError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_the_prover_and_the_checker_reach_the_same_claims(case, seed, monkeypatch):
+    bounds, file = rough_proof(case, seed, monkeypatch)
+    check_proof.check(file)
+    group = checked_group(file, bounds)
+    claims = file["claims"]
+    lower, upper = (Fraction(*(int(part, 16) for part in claims[name].split("/"))) for name in ("lower", "upper"))
+    assert group.lower <= lower * (1 + NUDGE)
+    assert group.upper >= upper * (1 - NUDGE)
+    zero = [b for b in range(4) if holds(group.check_zero, b)]
+    assert zero == np.flatnonzero(claims["zero_blocks"]).tolist()
+    assert claims["unique"] == (case[0] != "bounded")
+    if claims["unique"]:
+        assert claims["radius"] == pytest.approx(float(group.radius(zero, [])), rel=float(NUDGE))
+        nonzero = [b for b in range(4) if holds(group.radius, zero, [b])]
+        assert nonzero == np.flatnonzero(claims["nonzero_blocks"]).tolist()
+    for verdict, confirmed in verdicts(bounds, group):
+        assert confirmed == {verdict} - {"undecided"}
+
+
+@pytest.mark.parametrize(("p", "reconstructed"), PENALTIES)
+def test_a_block_is_proved_zero_up_to_the_documented_radius(p, reconstructed, monkeypatch):
+    bounds, file = rough_proof(("penalised", p, reconstructed), 0, monkeypatch)
+    group = checked_group(file, bounds)
+    for b, atoms in (1, [0, 3]), (2, [2]):
+        entries = 2 * (4 if reconstructed else len(atoms))
+        kappa = np.sqrt(entries) if p > 2 else 1.0
+        size = 1.0 if reconstructed else np.linalg.norm(np.array(file["problem"]["D"])[:, atoms])
+        critical = float(group.problem.costs[b] - group.dual_norms[b]) / (kappa * size)
+        for radius in critical * (1 - NUDGE), critical * (1 + NUDGE):
+            group.upper = group.lower + Fraction(radius) ** 2 / 2
+            assert holds(group.check_zero, b) == (radius < critical)
+            assert (b in bounds.group.penalty.screen(bounds.dual.Z, _rational.number(radius))) == (radius < critical)
+
+
+COPIES = Problem([[1, 1]], [4], blocks=1)
+OFFSET = Problem(np.eye(3), [1024, 2, 2], blocks=1, weights=[0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("problem", "coef", "tol", "verdict"),
+    [
+        pytest.param(COPIES, [2, 0], 0.5, "pass", id="the residual and the gap are at their limits"),
+        pytest.param(COPIES, [6, -2], 0.5, "undecided", id="a feasible point is better by exactly tol"),
+        pytest.param(OFFSET, [1024, 3, 1], 0.25, "pass", id="the repair is at its limit"),
+        pytest.param(OFFSET, [1024, 3, 1], 0.24, "undecided", id="the repair is too far"),
+    ],
+)
+def test_a_tie_is_no_fail(problem, coef, tol, verdict):
+    assert _prove.prove(problem, coef, tol=tol).verdict == verdict
+
+
+def test_a_decision_reports_the_gap_of_its_worst_group():
+    def gap(problem, *coef):
+        return _decide.decide(RationalProblem.of(problem), np.array(coef), 1e-9, enclose=True).gap
+
+    scalar = Problem([[1]], [[4, 2]], blocks=1, groups=1)
+    assert gap(scalar.replace(lam=1), [3, 3]) == pytest.approx(1 - 1.5 / 3.5)
+    assert gap(scalar.replace(max_residual=1), [3, 1.25]) == pytest.approx(0.2)
+    assert gap(scalar.replace(max_residual=1, weights=[0]), [4, 0.5]) == 0.25
+    assert gap(scalar.replace(X=[[4, 0]]), [4, 1]) == np.inf
+    assert gap(scalar.replace(lam=1, weights=[np.inf]), [0, 1]) == np.inf
+
+
+@pytest.mark.parametrize("value", [fmpq(1, 3), fmpq(-1, 3), fmpq(1, 10), fmpq(7, 4), fmpq(1, 10**400)], ids=range(5))
+def test_rounding_goes_the_way_it_says(value):
+    assert _rational.round_down(value) <= value <= _rational.round_up(value)
+    assert _rational.round_up(value) - _rational.round_down(value) <= abs(value) / 2**52
+    above = _rational.float_above(value)
+    assert _rational.number(np.nextafter(above, -1)) < value <= _rational.number(above)
+
+
+def test_a_number_past_the_floats_keeps_its_sign():
+    assert _rational.float_above(fmpq(10**400)) == np.inf
+    assert _rational.to_float(fmpq(-(10**400))) == -np.inf
+
+
+def test_a_left_inverse_bounds_the_least_singular_value_however_poor_it_is(monkeypatch):
+    M = _rational.exact(np.array([[4.0]]))
+    for estimate, sigma in (0.5, 4), (1.5, fmpq(4, 3)), (2.0, None), (2.5, None):
+        monkeypatch.setattr(np.linalg, "pinv", lambda _, estimate=estimate: np.array([[estimate]]))
+        assert getattr(_support.left_inverse(M), "sigma", None) == sigma
+
+
+def widen(monkeypatch, chosen):
+    """Make the enclosure at one call in the source very wide. The list that is returned fills with the calls."""
+    calls = []
+
+    def widened(function):
+        def enclose(*arguments):
+            caller = sys._getframe(1)
+            calls.append((caller.f_code.co_qualname, caller.f_lasti))
+            low, high = function(*arguments)
+            width = 2**200 if calls[-1] == chosen else 1
+            return _rational.Enclosure(low / width, high * width)
+
+        return enclose
+
+    for module, name in product([_bounds, _group, _penalty, _prove, _support], ["norm", "root"]):
+        if hasattr(module, name):
+            monkeypatch.setattr(module, name, widened(getattr(_rational, name)))
+    return calls
+
+
+@pytest.mark.parametrize("case", [("penalised", 3, False), ("exact", 2, False), ("bounded", 2, False)], ids=str)
+def test_the_prover_takes_the_safe_end_of_every_enclosure(case, monkeypatch):
+    calls = widen(monkeypatch, None)
+    rough_proof(case, 0, monkeypatch)
+    assert len(set(calls)) >= 5
+    for call in sorted(set(calls)):
+        widen(monkeypatch, call)
+        bounds, file = rough_proof(case, 0, monkeypatch)
+        check_proof.check(file)
+        for verdict, confirmed in verdicts(bounds, checked_group(file, bounds)):
+            assert verdict in confirmed | {"undecided"}
+
+
+@pytest.mark.parametrize("p", [Fraction(1), Fraction(3, 2), Fraction(2), Fraction(3), Fraction(16, 15)], ids=str)
+def test_norms_are_enclosed_however_few_bits_a_root_has(p, rng, monkeypatch):
+    monkeypatch.setattr(_rational, "ROOT_BITS", 4)
+    monkeypatch.setattr(check_proof, "ROOT_BITS", 4)
+    for _ in range(20):
+        M = rng.normal(size=(2, 1)) * 10 ** rng.uniform(-6, 6)
+        size = np.linalg.norm(M.ravel(), float(p))
+        rows = [list(map(Fraction, row)) for row in M.tolist()]
+        by_prover = map(_rational.to_fraction, _rational.norm(_rational.exact(M), p))
+        by_checker = (check_proof.norm(rows, side, p) for side in (LOW, HIGH))
+        for low, high in by_prover, by_checker:
+            assert size * 0.7 <= low <= size * (1 + NUDGE)
+            assert size * (1 - NUDGE) <= high <= size * 1.3
