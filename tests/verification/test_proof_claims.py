@@ -15,9 +15,11 @@ from flint import fmpq
 from bgsc import Problem
 from bgsc.verification import check_proof
 from bgsc.verification._proofs import RationalProblem, _bounds, _decide, _group, _penalty, _prove, _rational, _support
+from bgsc.verification._proofs._rational import Enclosure
 from bgsc.verification.check_proof import HIGH, LOW
 
 NUDGE = Fraction(1, 10**12)  # relative: far above the rounding of a claim to a float
+WIDE = 2**200  # an enclosure this wide spoils any claim that takes its wrong end
 FORMS = {"penalised": {"lam": 1.5}, "exact": {}, "bounded": {"max_residual": 0.75}}
 PENALTIES = [(2, False), (2, True), (1, False), (1, True), (3, False), (1.5, True), (np.inf, False), (np.inf, True)]
 CASES = [(form, *penalty) for form, penalty in product(FORMS, PENALTIES)]
@@ -184,7 +186,7 @@ def test_a_left_inverse_bounds_the_least_singular_value_however_poor_it_is(monke
 
 
 def widen(monkeypatch, chosen):
-    """Make the enclosure at one call in the source very wide. The list that is returned fills with the calls."""
+    """Make the enclosure at one call in the source, or at "all", very wide. The list that is returned fills with the calls."""
     calls = []
 
     def widened(function):
@@ -192,8 +194,8 @@ def widen(monkeypatch, chosen):
             caller = sys._getframe(1)
             calls.append((caller.f_code.co_qualname, caller.f_lasti))
             low, high = function(*arguments)
-            width = 2**200 if calls[-1] == chosen else 1
-            return _rational.Enclosure(low / width, high * width)
+            width = WIDE if chosen in (calls[-1], "all") else 1
+            return Enclosure(low / width, high * width)
 
         return enclose
 
@@ -214,6 +216,63 @@ def test_the_prover_takes_the_safe_end_of_every_enclosure(case, monkeypatch):
         check_proof.check(file)
         for verdict, confirmed in verdicts(bounds, checked_group(file, bounds)):
             assert verdict in confirmed | {"undecided"}
+
+
+def first_bounds(problem, coef, monkeypatch):
+    """Before any search."""
+    monkeypatch.setattr(_decide, "tighten", lambda *arguments, **options: ())
+    return _decide.decide(RationalProblem.of(problem), np.array(coef, dtype=float)[:, None], 0.5).bounds[0]
+
+
+@pytest.mark.parametrize(("coef", "value", "highest", "distance"), [([2, 0], 2, 4, 2), ([8, 2], 10, 10, 6)])
+def test_wide_norms_give_wide_objectives(coef, value, highest, distance, monkeypatch):
+    widen(monkeypatch, "all")
+    bounds = first_bounds(COPIES, coef, monkeypatch)
+    assert bounds.value == (fmpq(value, WIDE), value * WIDE)
+    assert bounds.highest == (fmpq(highest, WIDE), highest * WIDE)
+    assert bounds.distance == distance * WIDE
+    misfit = fmpq((4 - sum(coef)) ** 2, 2)
+    penalised = first_bounds(COPIES.replace(lam=1), coef, monkeypatch)
+    assert penalised.value == (misfit + bounds.value.low, misfit + bounds.value.high)
+
+
+@pytest.mark.parametrize("name", ["value", "highest", "residual_norm", "signal_norm"])
+def test_wide_enclosures_leave_the_verdict_open(name, monkeypatch):
+    bounds = first_bounds(COPIES, [3, 0], monkeypatch)
+    bounds.update_lower(_rational.exact(np.ones((1, 1))))
+    assert bounds.verdict() == "pass"
+    low, high = getattr(bounds, name)
+    setattr(bounds, name, Enclosure(low / WIDE, high * WIDE))
+    assert bounds.verdict() == "undecided"
+    assert _decide._gap(bounds) > 0.99
+    assert bounds.is_near_repair() == (name != "highest")
+
+
+def test_wide_or_tight_dual_constraints_prove_no_block_zero(monkeypatch):
+    penalty = first_bounds(COPIES.replace(lam=1), [3, 0], monkeypatch).group.penalty
+    Z = {0: _rational.exact(np.array([[1.0]])), 1: _rational.exact(np.array([[0.5]]))}
+    assert penalty.screen(Z, fmpq(0)) == [1]
+    widen(monkeypatch, "all")
+    assert penalty.screen(Z, fmpq(0)) == []
+
+
+@pytest.mark.parametrize("reconstructed", [False, True])
+def test_claims_hold_without_any_search(reconstructed, monkeypatch):
+    monkeypatch.setattr(_decide, "tighten", lambda *arguments, **options: ())
+    D = [[1, 1, 0], [0, 2, 0], [0, 0, 0.5]]
+    problem = Problem(D, np.ones((3, 2)), blocks=[0, 0, 1], groups="all", lam=9, reconstructed=reconstructed)
+    proof = _prove.prove(problem, [[0, 0], [0.25, 0], [0, 0]])
+    assert proof.lower == 0
+    check_proof.check(json.loads(proof._json()))
+
+
+@pytest.mark.parametrize("form", [{}, {"max_residual": 2.5}], ids=str)
+def test_a_repair_is_feasible_where_the_atoms_do_not_span(form):
+    D = np.array([[1, 0, 1], [1, 2, 3], [0, 1, 1], [0, 0, 0]])
+    problem = Problem(D, D @ [4, 3, 0] + [0, 0, 0, 2 * bool(form)], blocks=1, weights=[0, 1, 2], **form)
+    proof = _prove.prove(problem, [0, 0, 0])
+    assert proof.upper - proof.lower < 1e-6 * proof.upper
+    check_proof.check(json.loads(proof._json()))
 
 
 @pytest.mark.parametrize("p", [Fraction(1), Fraction(3, 2), Fraction(2), Fraction(3), Fraction(16, 15)], ids=str)

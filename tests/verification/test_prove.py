@@ -63,6 +63,8 @@ KNOWN = {
     "null space": (atoms([[1, 1]], [1], weights=[0, 0], lam=1), [1e17, -1e17], "fail"),
     "underflow": (atoms([[1, 2]], [1e-30], lam=1e-300), [1e-30, 0], "fail"),
     "underflow, optimum": (atoms([[1, 2]], [1e-30], lam=1e-300), [0, 1e-30 / 2], "pass"),
+    "radius past the floats": (OFFSET, [1.7e308, -1.7e308], "fail"),
+    "zero atom": (atoms(np.diag([1, 0]), [1, 0]), [1, 0], "pass"),
     "overflow": (OFFSET, [1e308, -1e308], "fail"),
     "weak atom": (WEAK, [1, 1], "pass"),
     "weak atom, left out": (WEAK, [1, 0], "undecided"),
@@ -109,6 +111,34 @@ def test_nothing_is_claimed_of_optima_that_differ():
     )
     assert null_space
     assert not null_space.zero_blocks.any()
+
+
+def test_each_group_has_its_own_claims():
+    problem = Problem([[1, 1]], [[0.5, 3, 0.5]], blocks=1, groups=1, lam=1)
+    proof = checked(problem, [[0, 2.5, 9], [0, 0, 0]])
+    assert proof.reason.startswith("In group 1 the objective is 2.625")
+    assert proof.upper - proof.lower <= 1e-6 * proof.upper
+    assert proof.zero_blocks.tolist() == [[True, False, True]] * 2
+    assert not proof.unique
+
+
+def test_an_answer_that_cannot_pass_is_searched_until_it_fails():
+    assert decide(RationalProblem.of(EXACT_OFFSET), np.array([[1e15], [0.6], [0]]), 1e-6).verdict == "fail"
+
+
+def test_hints_are_tried_group_by_group():
+    problem = RationalProblem.of(Problem([[1, 2]], [[2, 4]], blocks=1, groups=1))
+    optimum = np.array([[0, 0], [1.0, 2]])
+    duals = [np.array([0.5, 0.5])]
+    assert decide(problem, optimum, 1e-6, duals, cone_program=False).verdict == "pass"
+    primals = [np.array([[0, np.nan], [np.nan, 0]]), optimum]
+    failed = decide(problem, np.array([[0, 0.8], [1, 1.6]]), 1e-6, duals, primals, cone_program=False)
+    assert failed.better.tolist() == optimum.tolist()
+
+
+def test_an_infeasible_decision_has_no_gap():
+    decision = decide(RationalProblem.of(atoms([[0]], [1])), np.zeros((1, 1)), 1e-6)
+    assert (decision.gap, decision.dual.tolist()) == (np.inf, [[0]])
 
 
 def test_a_dual_point_with_slack_does_not_hide_a_small_block():
