@@ -217,6 +217,7 @@ def test_independence_is_decided_exactly(rng):
 def test_a_proof_past_a_limit_is_refused(monkeypatch, capsys):
     monkeypatch.setattr(check_proof, "MAX_WORK", 10**5)
     assert check_proof.main([str(STORED)]) == 0
+    assert "is PASS" in capsys.readouterr().out
     with pytest.raises(ValueError, match="proof is too large"):
         check_proof.check(forged("penalised", {"witnesses.0.best.denominator": "f" * 100_000}))
     monkeypatch.setattr(check_proof, "MAX_BYTES", 1000)

@@ -268,9 +268,9 @@ def test_claims_hold_without_any_search(reconstructed, monkeypatch):
 
 @pytest.mark.parametrize("form", [{}, {"max_residual": 2.5}], ids=str)
 def test_a_repair_is_feasible_where_the_atoms_do_not_span(form):
-    D = np.array([[1, 0, 1], [1, 2, 3], [0, 1, 1], [0, 0, 0]])
-    problem = Problem(D, D @ [4, 3, 0] + [0, 0, 0, 2 * bool(form)], blocks=1, weights=[0, 1, 2], **form)
-    proof = _prove.prove(problem, [0, 0, 0])
+    D = np.array([[1, 0, 1, 2], [1, 2, 3, 0], [0, 1, 1, -1], [0, 0, 0, 0]])
+    problem = Problem(D, D @ [4, 3, 0, 0] + [0, 0, 0, 2 * bool(form)], blocks=1, weights=[0, 1, 2, 3], **form)
+    proof = _prove.prove(problem, np.zeros(4))
     assert proof.upper - proof.lower < 1e-6 * proof.upper
     check_proof.check(json.loads(proof._json()))
 
