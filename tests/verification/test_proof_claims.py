@@ -26,7 +26,7 @@ CASES = [(form, *penalty) for form, penalty in product(FORMS, PENALTIES)]
 
 
 def planted(form, p, reconstructed, rng):
-    """A problem with a free, an active, an idle and an excluded block, and a primal and a dual point near its optima."""
+    """A problem with a free, an active, an idle and an excluded block, and a nearly optimal C and Θ."""
     blocks = np.array([1, 0, 2, 1, 3])
     weights = np.array([0, 1.25, rng.uniform(1, 9), np.inf])
     D = np.linalg.qr(rng.normal(size=(4, 4)))[0] * [0.5, 3, 0.75, 0.5]
@@ -186,7 +186,7 @@ def test_a_left_inverse_bounds_the_least_singular_value_however_poor_it_is(monke
 
 
 def widen(monkeypatch, chosen):
-    """Make the enclosure at one call in the source, or at "all", very wide. The list that is returned fills with the calls."""
+    """Make the enclosure at one call in the source, or at "all", very wide. The list returned records the calls."""
     calls = []
 
     def widened(function):
