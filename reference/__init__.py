@@ -1,4 +1,4 @@
-"""The ground truth, in CVXPY. `_program.py` and `_lift.py` are the files to read beside the paper."""
+"""The ground truth, in CVXPY. Read `_program.py`, `_penalty.py` and `_lift.py` beside the paper."""
 
 from bgsc.reference._atoms import atom_update
 from bgsc.reference._lift import Lift, lift

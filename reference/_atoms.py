@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc._atom import atom_problem
-from bgsc.reference._backends import LADDER, attempt
+from bgsc.reference._solver._backends import FALLBACKS, attempt
 
 
 def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamma: float | None = None) -> np.ndarray:
@@ -15,7 +15,8 @@ def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamm
     minimum over the ball is also reached on the sphere, by moving along its eigenvector.
     """
     nu, t, others, beta, gamma = atom_problem(nu, t, others, beta, gamma)
-    d, size = cp.Variable(len(nu)), np.linalg.norm(nu) or 1.0
+    d = cp.Variable(len(nu))
+    size = np.linalg.norm(nu) or 1.0
     eigenvalues, eigenvectors = np.linalg.eigh(beta * others @ others.T)
     if gamma is None:
         root = (eigenvectors * np.sqrt((eigenvalues - eigenvalues[0]) / size)).T
@@ -23,7 +24,7 @@ def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamm
     else:  # in units of ‖ν‖/t
         root = (eigenvectors * np.sqrt(1 + np.maximum(eigenvalues, 0) / t)).T
         program = cp.Problem(cp.Minimize(cp.sum_squares(root @ d) / 2 + (gamma * cp.norm(d) - nu @ d) / size))
-    if not any(attempt(program, backend) for backend in LADDER):
+    if not any(attempt(program, backend) for backend in FALLBACKS):
         raise cp.SolverError("No solver gave an atom.")
     atom = np.asarray(d.value)
     if gamma is not None:

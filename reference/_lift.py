@@ -9,7 +9,7 @@ from scipy import sparse
 from bgsc import _inputs
 from bgsc._errors import InputError
 from bgsc._problem import Problem
-from bgsc.reference._limits import require_small
+from bgsc.reference._supported import require_supported
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,7 +38,7 @@ class Lift:
 
 def lift(problem: Problem) -> Lift:
     """Lift a problem that has one group."""
-    require_small(problem)
+    require_supported(problem)
     if problem.groups.any():
         raise InputError(
             f"The lift is of one group, but groups makes {problem.groups.max() + 1}. "
@@ -48,13 +48,23 @@ def lift(problem: Problem) -> Lift:
 
 
 def lift_arrays(D: np.ndarray, X: np.ndarray, blocks: np.ndarray) -> Lift:
+    """The lift of the signals X, as one group."""
     s = X.size // len(X)
     return Lift(
-        D=lifted_dictionary(D, s), x=X.flatten("F"), blocks=np.repeat(blocks, s), _shape=(len(blocks), *X.shape[1:])
+        D=lifted_dictionary(D, s),
+        x=X.flatten("F"),
+        blocks=lifted_blocks(blocks, s),
+        _shape=(len(blocks), *X.shape[1:]),
     )
+
+
+def lifted_blocks(blocks: np.ndarray, s: int) -> np.ndarray:
+    """Each of an atom's s columns in D′ has the atom's label."""
+    return np.repeat(blocks, s)
 
 
 def lifted_dictionary(D: np.ndarray, s: int) -> sparse.csc_array:
     """Column js + t of D′ is atom j in the rows of signal t. So D′ is I_s ⊗ D, with its columns sorted by atom."""
     by_signal = sparse.csc_array(sparse.kron(sparse.eye_array(s), sparse.csc_array(D), format="csc"))
-    return by_signal[:, np.arange(s * D.shape[1]).reshape(s, -1).ravel("F")]
+    by_atom = np.arange(s * D.shape[1]).reshape(s, -1).ravel("F")
+    return by_signal[:, by_atom]

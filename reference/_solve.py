@@ -1,4 +1,8 @@
-"""Solve a problem with CVXPY, group by group, and believe the answer only as far as its duality gap."""
+"""Solve each group's program, and believe the answer only as far as its duality gap.
+
+The program is that of `formulate`, for the problem scaled to unit size. Where floating point keeps that from reaching
+the tolerance, it is the same program for the presolved problem, with one back end after another.
+"""
 
 import warnings
 
@@ -10,12 +14,16 @@ from bgsc._partition import members
 from bgsc._precision import DOUBLE
 from bgsc._problem import Problem
 from bgsc._solution import Solution
-from bgsc.reference._backends import Backend, ladder
-from bgsc.reference._bounds import UNDERFLOW_GAP, Bounds
-from bgsc.reference._conic import candidates
-from bgsc.reference._limits import require_small
-from bgsc.reference._presolve import PresolvedDictionary, PresolvedGroup
-from bgsc.reference._representers import entrywise_norm
+from bgsc.reference import _program
+from bgsc.reference._solver._backends import Backend, backends_for
+from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
+from bgsc.reference._solver._consistency import require_consistent
+from bgsc.reference._solver._dual import primal_and_dual
+from bgsc.reference._solver._precondition import Preconditioned
+from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, warn_if_unclear
+from bgsc.reference._solver._presolve._group import PresolvedGroup
+from bgsc.reference._solver._scaling import scale
+from bgsc.reference._supported import require_supported
 
 
 def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: str | None = None) -> Solution:
@@ -34,11 +42,13 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
     Warns:
         IllPosedWarning: The answer depends on a numerical rank that is unclear.
     """
-    require_small(problem)
-    lifted, tol, backends = _inputs.flag("lifted", lifted), _inputs.tolerance(tol), ladder(solver)
+    require_supported(problem)
+    lifted = _inputs.flag("lifted", lifted)
+    tol = _inputs.tolerance(tol)
+    backends = backends_for(solver)
+
     dictionary = PresolvedDictionary(problem)
-    if dictionary.unclear:
-        warnings.warn(IllPosedWarning(), stacklevel=2)
+    warn_if_unclear(dictionary.unclear)
     X = problem.X.reshape(len(problem.D), -1)
     groups = [PresolvedGroup(dictionary, X[:, signals]) for signals in members(problem.groups)]
     for g, group in enumerate(groups):
@@ -47,14 +57,7 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
 
     parts = [_solve_group(group, backends, lifted, tol) for group in groups]
     gaps = np.array([part.gap for part in parts])
-    order = np.argsort(np.argsort(problem.groups, kind="stable"))
-    solution = Solution(
-        coef=np.hstack([part.coef for part in parts])[:, order].reshape(-1, *problem.X.shape[1:]),
-        objective=sum(part.objective for part in parts),
-        gap=float(gaps.max()),
-        dual=np.hstack([part.dual for part in parts])[:, order].reshape(problem.X.shape),
-        active_blocks=np.column_stack([part.active_blocks for part in parts]),
-    )
+    solution = _joined(problem, parts)
     if solution.gap == UNDERFLOW_GAP:
         raise ConvergenceError(
             f"The objective of group {gaps.argmax()} underflows. Scale X up, or use the exact form for a tiny lam.",
@@ -71,36 +74,63 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
 
 def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, tol: float) -> Solution:
     bounds = Bounds(group.reduced)
+    if bounds.gap() > tol and not bounds.underflows():
+        _solve_scaled(group, bounds, backends[0], lifted)
     for attempts, backend in enumerate(backends):
-        # What no block reaches can dwarf the rest of the objective. It counts only once a solver has had a try.
+        # What no block reaches can dwarf the rest of the objective. It counts only once presolve has had a try.
         if bounds.gap(group.constant if attempts else 0) <= tol or bounds.underflows():
             break
-        if found := candidates(group.reduced, bounds.upper, backend, lifted):
-            bounds.update_upper(found[0])
-            bounds.update_lower(found[1])
+        _solve_presolved(bounds, backend, lifted)
+    return _solution(group, bounds, tol)
 
+
+def _solve_scaled(group: PresolvedGroup, bounds: Bounds, backend: Backend, lifted: bool) -> None:
+    """Tighten the bounds by the program of the group's own problem, at unit size."""
+    scaled = scale(group.problem, group.X, bounds.upper)
+    with warnings.catch_warnings(action="ignore", category=IllPosedWarning):  # `solve` has warned.
+        pieces = _program.formulate(scaled.problem, lifted=lifted)
+    out_of_range = 0 if group.reduced.max_residual else group.least_residual / scaled.signal_unit
+    require_consistent(scaled.problem, pieces, out_of_range)
+
+    if found := primal_and_dual(scaled.problem, pieces, backend):
+        C, Theta = found
+        bounds.update_upper(group.dictionary.penalised.forward(C * scaled.coef_unit))
+        bounds.update_lower(group.dictionary.rows.forward(Theta * scaled.dual_unit))
+
+
+def _solve_presolved(bounds: Bounds, backend: Backend, lifted: bool) -> None:
+    """Tighten the bounds by the program of the presolved problem, whose rank is cut already."""
+    presolved = Preconditioned(bounds.problem, bounds.upper, backend)
+    pieces = _program.program(presolved.problem, presolved.problem.D, presolved.penalty, lifted, project=lambda R: R)
+    if found := presolved.solve(pieces):
+        Y, theta = found
+        bounds.update_upper(Y)
+        bounds.update_lower(theta)
+
+
+def _solution(group: PresolvedGroup, bounds: Bounds, tol: float) -> Solution:
+    """The best points, in the terms of the original problem."""
     C = group.coefficients(bounds.Y)
     Theta = group.dual(bounds.theta)
     presolve_error = DOUBLE**2 * np.vdot(group.terms(C), np.abs(Theta))  # Θ is the optimum's derivative in X.
     active = group.active_unpenalised(C, tol)
-    active[group.dictionary.labels] = bounds.active(tol)
+    active[group.dictionary.penalised.labels] = bounds.active(tol)
     return Solution(
         coef=C,
-        objective=_objective(group, C),
+        objective=group.objective(C),
         gap=max(bounds.gap(group.constant, presolve_error), group.violation(C)),
         dual=Theta,
         active_blocks=active,
     )
 
 
-def _objective(group: PresolvedGroup, C: np.ndarray) -> float:
-    """The objective at C as it was rounded."""
-    dictionary, problem = group.dictionary, group.dictionary.problem
-    parts = [C[atoms] for atoms in dictionary.atoms]
-    if problem.reconstructed:
-        parts = [span.fit(part) for span, part in zip(dictionary.spans, parts, strict=True)]
-    penalty = problem.weights[dictionary.labels] @ [entrywise_norm(part, problem.p) for part in parts]
-    if not problem.lam:
-        return float(penalty)
-    R = group.residual(C).high
-    return float(np.vdot(R, R) / 2 + problem.lam * penalty)
+def _joined(problem: Problem, parts: list[Solution]) -> Solution:
+    """The groups' solutions as one, with the signals in their own order."""
+    order = np.argsort(np.concatenate(members(problem.groups)))
+    return Solution(
+        coef=np.hstack([part.coef for part in parts])[:, order].reshape(-1, *problem.X.shape[1:]),
+        objective=sum(part.objective for part in parts),
+        gap=float(np.max([part.gap for part in parts])),
+        dual=np.hstack([part.dual for part in parts])[:, order].reshape(problem.X.shape),
+        active_blocks=np.column_stack([part.active_blocks for part in parts]),
+    )

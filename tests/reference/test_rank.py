@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from bgsc import IllPosedWarning, InfeasibleError, Problem, reference
-from bgsc.reference import _rank
-from bgsc.reference._span import Span
+from bgsc.reference._solver._presolve import _rank
+from bgsc.reference._solver._presolve._span import Span
 
 YEAR = 2000 + np.arange(5000) % 7
 TREND = np.float32([np.ones(5000), YEAR]).T

@@ -40,7 +40,7 @@ def optimum_by(route, problem):
 CASES = (noisy_block, trend, small_atom)
 ROUTES = {
     "fast": "bgsc.fast._rank.threshold",
-    "reference": "bgsc.reference._rank.threshold",
+    "reference": "bgsc.reference._solver._presolve._rank.threshold",
     "certificates": "bgsc.verification._certificates._rank.threshold",
 }
 

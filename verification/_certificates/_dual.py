@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from bgsc._partition import members
-from bgsc.reference._representers import least_representers
+from bgsc.reference._solver._dual_norm import least_representers
 from bgsc.verification._certificates._balls import UNIT_ROUNDOFF, Ball, product
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem, starts_of

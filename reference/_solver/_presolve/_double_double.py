@@ -59,7 +59,8 @@ def _power_of_two(sizes: np.ndarray) -> np.ndarray:
 def _slices(M: np.ndarray, bits: int, axis: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """The slices of M, and what is left of M without the first 0, 1, … of them."""
     shift = 1.5 * _power_of_two(np.abs(M).max(axis=axis, keepdims=True)) * 2.0**52
-    slices, rests = [], [M]
+    slices = []
+    rests = [M]
     for _ in range(SLICES):
         shift = shift / 2.0**bits
         slices.append(rests[-1] + shift - shift)

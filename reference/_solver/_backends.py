@@ -20,7 +20,7 @@ _CAREFUL = _TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "sta
 _TIGHTEST = _TIGHT | {"tol_gap_abs": 1e-14, "tol_gap_rel": 1e-14, "tol_feas": 1e-14, "max_step_fraction": 0.9}
 
 # Tried in turn, until the duality gap is small. Each fails on a few problems that a later one solves.
-LADDER = (
+FALLBACKS = (
     Backend("CLARABEL", _TIGHT, approx=False),
     Backend("CLARABEL", _CAREFUL, approx=False),
     Backend("CLARABEL", _TIGHT, approx=True),
@@ -31,13 +31,14 @@ LADDER = (
 )
 
 
-def ladder(solver: str | None) -> list[Backend]:
+def backends_for(solver: str | None) -> list[Backend]:
+    """The back ends to try in turn: all of them, or those of the named solver."""
     if solver is None:
-        return list(LADDER)
+        return list(FALLBACKS)
     if (name := str(solver).upper()) not in cp.installed_solvers():
         raise InputError(f"solver must be one of {', '.join(cp.installed_solvers())}, not {solver!r}.")
     # Twice at least, since the first answer sets the scale for the second.
-    return 2 * ([backend for backend in LADDER if backend.solver == name] or [Backend(name, {}, approx=True)])
+    return 2 * ([backend for backend in FALLBACKS if backend.solver == name] or [Backend(name, {}, approx=True)])
 
 
 def attempt(program: cp.Problem, backend: Backend) -> bool:
@@ -48,5 +49,5 @@ def attempt(program: cp.Problem, backend: Backend) -> bool:
             program.solve(solver=backend.solver, **backend.settings)
         except cp.SolverError:
             return False
-    values = [variable.value for variable in program.variables()] + [c.dual_value for c in program.constraints]
-    return all(value is not None and np.isfinite(value).all() for value in values)
+    multipliers = [multiplier for constraint in program.constraints for multiplier in constraint.dual_variables]
+    return all(leaf.value is not None and np.isfinite(leaf.value).all() for leaf in program.variables() + multipliers)

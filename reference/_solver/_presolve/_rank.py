@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgsc._precision import DOUBLE
+from bgsc.reference._penalty import p_norm
 
 UNCLEAR = (0.5, 8)  # A singular value between these multiples of the threshold could as well be kept as cut.
 
@@ -34,6 +35,5 @@ def numerical_rank(S: np.ndarray, rows: int, atoms: int, precision: float) -> Ra
 
 def atom_norms(D: np.ndarray) -> np.ndarray:
     """The scale that makes each atom a unit vector, which is 1 for an atom of zeros. No square underflows."""
-    largest = np.abs(D).max(axis=0, initial=0)
-    scales = np.where(largest > 0, largest, 1)
-    return scales * np.maximum(np.linalg.norm(D / scales, axis=0), 1)
+    norms = p_norm(D, 2, axis=0)
+    return np.where(norms > 0, norms, 1)

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from bgsc._precision import DOUBLE
-from bgsc.reference import _rank
-from bgsc.reference._double_double import DoubleDouble, Matrix, widen
+from bgsc.reference._penalty import p_norm
+from bgsc.reference._solver._presolve import _rank
+from bgsc.reference._solver._presolve._double_double import DoubleDouble, Matrix, widen
 
 WELL_CONDITIONED = 1e2  # Up to this condition number, the SVD's own basis is orthonormal to 13 digits.
 REFINEMENTS = 3  # of a projection. Each gains at least those 13 digits, and a double-double has 32.
@@ -21,7 +22,8 @@ class Span:
     """
 
     def __init__(self, D: np.ndarray, precision: float) -> None:
-        self.D, self.norms = D, _rank.atom_norms(D)
+        self.D = D
+        self.norms = _rank.atom_norms(D)
         self.nonzero = np.count_nonzero(D, axis=0) > 0
         _, S, Vt = np.linalg.svd(D / self.norms, full_matrices=False)
         self.rank, self.unclear = _rank.numerical_rank(S, len(D), self.nonzero.sum(), precision)
@@ -63,10 +65,10 @@ class Span:
         C = self.T @ coordinates
         if self.rank in (0, self.nonzero.sum()):
             return C.high
-        null_part = self._row_space.project(C)[1]
+        _, null_part = self._row_space.project(C)
         coordinates_lost, change = self.project(widen(self.D) @ null_part)
-        rounding = DOUBLE * np.linalg.norm(np.abs(self.D) @ np.abs(C.high))
-        if np.linalg.norm(change.high) > min(rounding, max_change):
+        rounding = DOUBLE * p_norm(np.abs(self.D) @ np.abs(C.high), 2)
+        if p_norm(change.high, 2) > min(rounding, max_change):
             return C.high
         return (C - null_part + self.T @ coordinates_lost).high
 

@@ -1,0 +1,91 @@
+"""The penalty Ω, as a CVXPY expression and as a number."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from bgsc._partition import members, members_by_size
+from bgsc._problem import Problem
+from bgsc.reference import _lift
+
+MAX_DENOMINATOR = 2**20  # of the fraction that stands for p where it is approximated
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """Ω(C) for one group: Σ_b w_b ‖C_b‖_p (Eq. 3), or Σ_b w_b ‖D_b C_b‖_p (Eq. 7) if there is a D.
+
+    Blocks of weight 0 or ∞ add nothing. With `approx`, CVXPY replaces p by a nearby fraction, and needs no power cones.
+    """
+
+    blocks: np.ndarray
+    weights: np.ndarray
+    p: float
+    D: Any = None
+    approx: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem, D: np.ndarray) -> "Penalty":
+        """The problem's penalty, over the dictionary D."""
+        return cls(problem.blocks, problem.weights, problem.p, D if problem.reconstructed else None)
+
+    def lifted(self, s: int) -> "Penalty":
+        """The same as a function of c′, for a group of s signals (Eq. 4 and 6)."""
+        D = None if self.D is None else _lift.lifted_dictionary(self.D, s)
+        return replace(self, blocks=_lift.lifted_blocks(self.blocks, s), D=D)
+
+    def expression(self, C: cp.Expression) -> cp.Expression:
+        """Ω(C). Blocks of one size share an expression, which compiles far faster than a sum over blocks."""
+        Omega: Any = cp.Constant(0.0)
+        for labels, atoms in members_by_size(self.blocks):
+            penalised = self.penalised[labels]
+            if penalised.any():
+                norms = entrywise_norms(self._stack(C, atoms[penalised]), penalised.sum(), self.p, self.approx)
+                Omega += self.weights[labels[penalised]] @ norms
+        return Omega
+
+    def _stack(self, C: cp.Expression, atoms: np.ndarray) -> cp.Expression:
+        """C_b or D_b C_b for several blocks, one on another. `atoms` has a row for each block."""
+        rows = atoms.ravel()
+        stack = C if np.array_equal(rows, np.arange(C.shape[0])) else C[rows]  # An index is slow to compile.
+        if self.D is None:
+            return stack
+        return sparse.block_diag([sparse.coo_array(self.D[:, block]) for block in atoms], "csr") @ stack
+
+    def terms(self, C: np.ndarray) -> np.ndarray:
+        """Each block's term of Ω(C), in NumPy."""
+        norms = np.array([p_norm(part, self.p) for part in self.parts(C)])
+        return np.where(self.penalised, self.weights, 0) * norms
+
+    def parts(self, C: np.ndarray) -> list[np.ndarray]:
+        """C_b or D_b C_b, for each block."""
+        return [C[atoms] if self.D is None else self.D[:, atoms] @ C[atoms] for atoms in self.atoms]
+
+    @cached_property
+    def atoms(self) -> list[np.ndarray]:
+        """Those of each block."""
+        return members(self.blocks) if self.blocks.size else []
+
+    @cached_property
+    def penalised(self) -> np.ndarray:
+        """Whether each block adds to Ω."""
+        return (self.weights > 0) & np.isfinite(self.weights)
+
+
+def entrywise_norms(stack: Any, count: int, p: Any, approx: bool) -> Any:
+    """The p-norms of `count` matrices, stacked one on another. Each is flattened first: these are not operator norms."""
+    rows = cp.reshape(stack, (count, stack.size // count), order="C")
+    if p in (1, 2, np.inf):
+        return cp.norm(rows, p, axis=1)
+    return cp.hstack([cp.pnorm(rows[i], p, max_denom=MAX_DENOMINATOR, approx=approx) for i in range(count)])
+
+
+def p_norm(M: np.ndarray, p: float, axis: int | None = None) -> Any:
+    """The entrywise ‖M‖_p in NumPy, or that of each column (axis 0) or row (axis 1). No power overflows."""
+    largest = np.abs(M).max(axis=axis, initial=0, keepdims=True)
+    unit = np.abs(M) / np.where(largest > 0, largest, 1)
+    return largest.squeeze(axis) * (unit**p).sum(axis=axis) ** (1 / p)
