@@ -77,7 +77,7 @@ class Penalty:
 
 
 def entrywise_norms(stack: Any, count: int, p: Any, approx: bool) -> Any:
-    """The p-norms of `count` matrices, stacked one on another. Each is flattened first: these are not operator norms."""
+    """The p-norms of `count` matrices, stacked one on another. Each is flattened: these are not operator norms."""
     rows = cp.reshape(stack, (count, stack.size // count), order="C")
     if p in (1, 2, np.inf):
         return cp.norm(rows, p, axis=1)

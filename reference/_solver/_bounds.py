@@ -35,7 +35,10 @@ class Bounds:
         if problem.lam and self.gap() > DOUBLE:
             # Least squares on the rows that are worth their penalty gives that order, however small λ is.
             worthwhile = self.repair.row_norms * p_norm(problem.B, 2, axis=1)[:, None] > problem.lam
-            self.update_upper(self.repair.right_inverse @ (problem.B * worthwhile))
+            Y = np.zeros(self.Y.shape)
+            for _ in range(2):  # The second removes the rounding errors of the first.
+                Y = Y + self.repair.right_inverse @ ((problem.B - problem.A @ Y) * worthwhile)
+            self.update_upper(Y)
         elif problem.zero_nearly_fits:
             self.update_upper(problem.A.T @ problem.B)
 

@@ -9,7 +9,7 @@ from bgsc.reference._solver._backends import FALLBACKS, attempt
 
 
 def dual_norms(penalty: Penalty, G: np.ndarray, limit: float) -> np.ndarray:
-    """That of each block of G = Aᵀθ, for weights of 1 and orthonormal blocks. Below `limit`, it may be an upper bound."""
+    """That of each block of G = Aᵀθ, for weights of 1 and orthonormal blocks. Below `limit` it may be a bound."""
     q = np.inf if penalty.p == 1 else 1 + 1 / (penalty.p - 1)
     parts = penalty.parts(G)
     norms = np.array([p_norm(part, q) for part in parts])

@@ -10,13 +10,13 @@ from bgsc._problem import Problem
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._backends import Backend, attempt
 from bgsc.reference._solver._presolve._reduced import Reduced
-from bgsc.reference._solver._scaling import without_tiny_columns
+from bgsc.reference._solver._scaling import power_of_two, without_tiny_columns
 
 MAX_ROW = 2.0**100  # in units of the residual. A larger row is an equation to 60 digits, and is scaled down to this.
 
 
 class Preconditioned:
-    """`problem` is the reduced one in units where Y, the optimum and the residual are near 1.
+    """`problem` is the reduced one in units where Y, the optimum and the residual are near 1, all powers of two.
 
     Its rows still differ in size, so `solve` gives the residual a variable of its own, and divides each row of the
     equation that defines it by `row_sizes`. That equation's multiplier is the dual point.
@@ -25,13 +25,13 @@ class Preconditioned:
     def __init__(self, reduced: Reduced, estimate: float, backend: Backend) -> None:
         """`estimate` is of the optimum, from above."""
         self.reduced = reduced
-        self.estimate = estimate
         self.backend = backend
         self.penalty = replace(reduced.penalty, approx=backend.approx)
 
-        self.coef_unit = estimate / (reduced.lam or 1)
-        self.residual_unit = _residual_unit(reduced, estimate)
-        self.row_units = self.coef_unit * p_norm(reduced.A, 2, axis=1)[:, None] + self.residual_unit
+        self.coef_unit = power_of_two(estimate / (reduced.lam or 1))
+        self.residual_unit = power_of_two(_residual_size(reduced, estimate))
+        self.objective_unit = self.residual_unit**2 if reduced.lam else self.coef_unit
+        self.row_units = power_of_two(self.coef_unit * p_norm(reduced.A, 2, axis=1)[:, None] + self.residual_unit)
         divisors = np.maximum(self.residual_unit, self.row_units / MAX_ROW) if self.residual_unit else self.row_units
         self.row_sizes = self.row_units / divisors
         self.problem = Problem(
@@ -39,19 +39,20 @@ class Preconditioned:
             without_tiny_columns(reduced.B / divisors),
             blocks=reduced.penalty.blocks,
             groups="all",
-            lam=reduced.lam and 1,
+            lam=reduced.lam and reduced.lam * self.coef_unit / self.objective_unit,
             max_residual=reduced.max_residual / self.residual_unit if reduced.max_residual else None,
             p=reduced.penalty.p,
         )
 
     def solve(self, pieces: Any) -> tuple[np.ndarray, np.ndarray] | None:
         """The reduced problem's Y and θ, from the program of `problem`, unless the solver fails."""
-        R = cp.Variable(self.problem.X.shape) if self.residual_unit else np.zeros(self.problem.X.shape)
+        R: Any = cp.Variable(self.problem.X.shape) if self.residual_unit else np.zeros(self.problem.X.shape)
         objective = _substitute(pieces.objective, pieces.residual, R)
         if not self.residual_unit:  # The exact form's rows are of unit size already.
             constraints = pieces.constraints
         elif self.reduced.zero_nearly_fits:  # R is then the residual's change from X.
-            constraints = [self._definition(R, pieces.residual - self.problem.X), self._expanded(*pieces.constraints, R)]
+            (bound,) = pieces.constraints
+            constraints = [self._definition(R, pieces.residual - self.problem.X), self._expanded(bound, R)]
         else:
             bounds = [_substitute(constraint, pieces.residual, R) for constraint in pieces.constraints]
             constraints = [self._definition(R, pieces.residual), *bounds]
@@ -60,9 +61,9 @@ class Preconditioned:
             return None
         Y = pieces.coef.value
         if self.problem.lam:
-            Y = self._onto_definition(Y, R.value)  # type: ignore[union-attr]
+            Y = self._onto_definition(Y, R.value)
         theta = -np.reshape(constraints[0].dual_value, R.shape)
-        return Y * self.coef_unit, theta * (self.estimate / self.row_units)
+        return Y * self.coef_unit, theta * (self.objective_unit / self.row_units)
 
     def _definition(self, R: Any, residual: Any) -> cp.Constraint:
         return cp.multiply(np.tile(1 / self.row_sizes, R.shape[1]), R - residual) == 0
@@ -70,14 +71,14 @@ class Preconditioned:
     def _expanded(self, bound: Any, change: Any) -> cp.Constraint:
         """‖X + change‖ ≤ ε, as ‖change‖² + 2⟨X, change⟩ + ‖X‖² − ε² ≤ 0, in which nothing large cancels."""
         X = self.problem.X
-        epsilon = bound.args[1].value
-        rounded = self.problem.max_residual  # `excess` has the digits of ‖X‖² − ε² that were lost in rounding this
-        excess = self.reduced.excess / self.residual_unit / self.residual_unit + (rounded - epsilon) * (rounded + epsilon)
+        stated = bound.args[1].value
+        known = self.problem.max_residual  # Presolve has ‖X‖² − ε² to full precision for this ε.
+        excess = self.reduced.excess / self.residual_unit / self.residual_unit + (known - stated) * (known + stated)
         size = p_norm(X, 2)
         return cp.sum_squares(change / np.sqrt(size)) + 2 * cp.sum(cp.multiply(X / size, change)) + excess / size <= 0
 
     def _onto_definition(self, Y: np.ndarray, R: np.ndarray) -> np.ndarray:
-        """The Y of the nearest pair with DY + R = X. At a tiny λ, the solver's violation is far larger than R itself."""
+        """The Y of the nearest pair with DY + R = X. At a tiny λ, the solver's violation is far larger than R."""
         matrix = np.hstack([self.problem.D, np.eye(len(R))]) / self.row_sizes
         target = self.problem.X / self.row_sizes
         inverse = np.linalg.pinv(matrix)
@@ -87,7 +88,7 @@ class Preconditioned:
         return pair[: len(Y)]
 
 
-def _residual_unit(reduced: Reduced, estimate: float) -> float:
+def _residual_size(reduced: Reduced, estimate: float) -> float:
     """The size of the residual, or of its change from B where zero nearly fits. It is 0 in the exact form."""
     if reduced.lam:
         return np.sqrt(estimate)

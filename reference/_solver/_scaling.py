@@ -1,6 +1,6 @@
 """A problem of one group → the same problem at unit size, where a conic solver's absolute tolerances are relative."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,19 +27,19 @@ def scale(problem: Problem, X: np.ndarray, estimate: float) -> Scaled:
 
     Every unit is a power of two, so nothing is rounded, unless a number leaves the range that a `Problem` takes.
     """
-    signal_unit = _power_of_two(p_norm(X, 2))
+    signal_unit = power_of_two(p_norm(X, 2))
     if problem.lam:
-        signal_unit = max(_power_of_two(np.sqrt(estimate)), signal_unit / MAX_SIGNAL)
-    atom_unit = _power_of_two(p_norm(problem.D, 2, axis=0).max())
+        signal_unit = max(power_of_two(np.sqrt(estimate)), signal_unit / MAX_SIGNAL)
+    atom_unit = power_of_two(p_norm(problem.D, 2, axis=0).max())
     coef_unit = signal_unit / atom_unit
     norm_unit = signal_unit if problem.reconstructed else coef_unit
 
     penalised = (problem.weights > 0) & np.isfinite(problem.weights)
     if problem.lam:
         objective_unit = signal_unit**2
-        weight_unit = _power_of_two(problem.weights[penalised].max())
+        weight_unit = power_of_two(problem.weights[penalised].max())
     else:
-        objective_unit = _power_of_two(estimate)
+        objective_unit = power_of_two(estimate)
         weight_unit = objective_unit / norm_unit
 
     scaled = problem.replace(
@@ -58,6 +58,6 @@ def without_tiny_columns(M: np.ndarray) -> np.ndarray:
     return M * (p_norm(M, 2, axis=0) > 2 * SMALLEST)
 
 
-def _power_of_two(size: float) -> float:
-    """The largest that is not above `size`."""
-    return float(np.ldexp(0.5, np.frexp(size)[1]))
+def power_of_two(size: Any) -> Any:
+    """The largest that is not above `size`, or 0."""
+    return np.ldexp(np.sign(size) / 2, np.frexp(size)[1])

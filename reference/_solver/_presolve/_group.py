@@ -40,7 +40,8 @@ class PresolvedGroup:
 
         B = dictionary.rows.forward(rest - self.outside)
         max_residual, excess = self._bound(rest, np.vdot(B, B))
-        self.reduced = Reduced(dictionary.rows.A, B, dictionary.penalised.penalty, self.problem.lam, max_residual, excess)
+        penalty = dictionary.penalised.penalty
+        self.reduced = Reduced(dictionary.rows.A, B, penalty, self.problem.lam, max_residual, excess)
 
     def _bound(self, target: DoubleDouble, reached: float) -> tuple[float, float]:
         """What `outside` leaves of ε, and `Reduced.excess`. `reached` is ‖B‖²."""
@@ -75,8 +76,10 @@ class PresolvedGroup:
 
     def dual(self, theta: np.ndarray) -> np.ndarray:
         """Θ, with its best extension to the directions that no block reaches."""
-        outward = 1 if self.reduced.lam else p_norm(theta, 2) / (self.reduced.max_residual or np.inf)
-        return self.dictionary.rows.back(theta) + outward * self.outside
+        Theta = self.dictionary.rows.back(theta)
+        if self.reduced.lam:
+            return Theta + self.outside
+        return Theta + p_norm(theta, 2) * (self.outside / (self.reduced.max_residual or np.inf))
 
     def objective(self, C: np.ndarray) -> float:
         """The objective at C as it was rounded."""

@@ -10,10 +10,10 @@ NEARLY_FEASIBLE = 1e-3  # of ‖B‖². Up to there, taking ε from a residual's
 
 
 class Reduced(NamedTuple):
-    """The problem with dictionary A, signals B and coefficients Y. Its weights are 1, and any `penalty.D` has
-    orthonormal blocks.
+    """The problem with dictionary A, signals B and coefficients Y.
 
-    A has full row rank but for rows of zeros, and is well conditioned once each row is scaled to unit norm.
+    A has full row rank but for rows of zeros, and is well conditioned once each row is scaled to unit norm. The
+    penalty's weights are 1, and if it has a D, that has orthonormal blocks.
     """
 
     A: np.ndarray
