@@ -1,0 +1,22 @@
+"""Check the fast, reference and lifted solvers against one another, and check the paper's claims."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+
+from bgsc.cli._reports import add_reporting, reported
+from bgsc.cli._terminal import Outcome
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_reporting(parser)
+
+
+def run(args: Namespace) -> Outcome:
+    from bgsc.verification import verify
+
+    figures: Iterable = ()
+    if args.report:
+        from bgsc.verification._html._figures import plates
+
+        figures = plates(args.seed)
+    return reported(args, "bgsc verify", lambda: verify(seed=args.seed, cases=args.cases), figures)

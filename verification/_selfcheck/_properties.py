@@ -1,0 +1,111 @@
+"""What must hold between our own solvers. Each property returns its error on a problem, or raises `Broken`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bgsc import Problem, Solution, fast, reference
+from bgsc._partition import members
+from bgsc._precision import DOUBLE
+from bgsc.verification._certificates._balls import Ball
+from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
+from bgsc.verification._certificates._certify import certify
+from bgsc.verification._certificates._cut import CutProblem, objective
+from bgsc.verification._certificates._norms import ratio
+from bgsc.verification._checker._search import Broken, within
+from bgsc.verification._generate._symmetries import Changed
+from bgsc.verification._theory._coherence import coherence
+
+AGREEMENT = 1e-6  # a hundred times the solvers' default gap
+COHERENCE_AGREEMENT = 1e-10
+SLACK = 0.5  # a block whose dual score is under this part of its limit has to be exactly zero
+
+
+def proved(problem: Problem, coef: np.ndarray, dual: np.ndarray | None, who: str) -> Certificate:
+    """The certificate of an answer that has to pass."""
+    certificate = certify(problem, coef, dual=dual, tol=AGREEMENT)
+    if not certificate:
+        raise Broken(f"The verdict on {who} is '{certificate.verdict}'. {certificate.reason}", certificate.gap)
+    return certificate
+
+
+def routes_agree(problem: Problem) -> float:
+    """The fast, reference and lifted objectives agree, and each answer is certified."""
+    routes: dict[str, Solution] = {
+        "reference": reference.solve(problem),
+        "lifted": reference.solve(problem, lifted=True),
+    }
+    if problem.p in (1, 2):
+        routes["fast"] = fast.solve(problem)
+    values, may_be_zero = [], False
+    for name, solution in routes.items():
+        certificate = proved(problem, solution.coef, solution.dual, f"the {name} answer")
+        values += [solution.objective, certificate.objective]
+        may_be_zero |= NEARBY_SIGNAL in certificate.caveats
+    if may_be_zero:  # Such a group's objective is rounding, which need not agree. The others' must.
+        return _without_zero_optima(routes_agree, problem)
+    return within(np.ptp(values) / (max(values) or 1), AGREEMENT, "The objectives differ")
+
+
+def _without_zero_optima(holds: Callable[[Problem], float], problem: Problem) -> float:
+    """The worst error among the groups, each taken alone. A lone group has only its certificate."""
+    if not problem.groups.any():
+        return 0.0
+    return max(holds(problem.replace(X=problem.X[:, signals], groups="all")) for signals in members(problem.groups))
+
+
+def optimality_conditions(problem: Problem) -> float:
+    """The fast answer and its own dual point Θ satisfy the optimality conditions, block by block.
+
+    Θ is feasible, and ⟨D_bC_b, Θ⟩ = λw_b‖C_b‖ for every block, so a block with slack is exactly zero. Θ is the
+    residual in the penalised form, and parallel to it in the bounded form.
+    """
+    solution, cut, lam = fast.solve(problem), CutProblem(problem), problem.lam or 1
+    if NEARBY_SIGNAL in proved(problem, solution.coef, solution.dual, "the fast answer").caveats:
+        return _without_zero_optima(optimality_conditions, problem)
+    C, Theta = solution.coef.reshape(problem.D.shape[1], -1), solution.dual.reshape(cut.X.shape)
+    scores = cut.penalty.scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
+    if cut.penalty.cut_blocks:  # Rounding in D_b turns its span by this much, so the scores are no better defined.
+        turns = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.penalty.cut_blocks]
+        scores -= np.outer(turns, cut.groups.estimate(Theta)) / (lam * cut.penalty.weights)
+    excess = within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")
+    defects = ratio(np.abs(_slackness_defects(cut, C, Theta)), objective(problem, C))
+    defect = within(defects.max(), AGREEMENT, "Complementary slackness fails")
+    if ((scores < SLACK) & (cut.penalty.block_norms(C).upper > 0)).any():
+        raise Broken("A block with slack in its dual constraint is not exactly zero.")
+    return max(excess, defect)
+
+
+def _slackness_defects(cut: CutProblem, C: np.ndarray, Theta: np.ndarray) -> np.ndarray:
+    """The terms that add up to the duality gap, one row for each and one column per group."""
+
+    def inner(M: np.ndarray) -> np.ndarray:
+        return cut.groups.reduce(np.add, M * Theta)
+
+    problem, R = cut.problem, cut.residual(cut.X, C).centre
+    penalties = (problem.lam or 1) * cut.penalty.weights * cut.penalty.block_norms(C).estimate()
+    defects = [penalty - inner(cut.penalty.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
+    if cut.unpenalised:
+        defects.append(inner(cut.unpenalised.D @ C[cut.unpenalised.atoms]))
+    if problem.lam:
+        defects.append(cut.groups.estimate(R - Theta) ** 2 / 2)
+    else:
+        defects.append((problem.max_residual or 0) * cut.groups.estimate(Theta) - inner(R))
+    return np.array(defects)
+
+
+def respects(symmetry: Callable[[Problem], Changed]) -> Callable[[Problem], float]:
+    """The fast answer to the changed problem, mapped back, solves the original."""
+
+    def holds(problem: Problem) -> float:
+        changed, back = symmetry(problem)
+        return proved(problem, back(fast.solve(changed).coef), None, "the answer to the changed problem").gap
+
+    return holds
+
+
+def lift_keeps_coherences(problem: Problem) -> float:
+    """The subspace coherences of the explicit D′ are those of D."""
+    lift = reference.lift(problem.replace(groups="all", weights=None))
+    difference = coherence(lift.D, lift.blocks).pairwise - coherence(problem.D, problem.blocks).pairwise
+    return within(np.abs(difference).max(), COHERENCE_AGREEMENT, "The coherences of D′ and D differ")
