@@ -11,7 +11,7 @@ import numpy as np
 from bgsc import _inputs
 from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError
 from bgsc._partition import members
-from bgsc._precision import DOUBLE
+from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem
 from bgsc._solution import Solution
 from bgsc.reference import _program
@@ -56,20 +56,25 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
             raise InfeasibleError(g, group.least_residual)
 
     parts = [_solve_group(group, backends, lifted, tol) for group in groups]
-    gaps = np.array([part.gap for part in parts])
     solution = _joined(problem, parts)
+    if len(groups) > 1 and solution.coef.any():
+        _check_two_groups(problem, groups, lifted)
+    _require_converged(solution, np.argmax([part.gap for part in parts]), backends, tol)
+    return solution
+
+
+def _require_converged(solution: Solution, worst: np.intp, backends: list[Backend], tol: float) -> None:
     if solution.gap == UNDERFLOW_GAP:
         raise ConvergenceError(
-            f"The objective of group {gaps.argmax()} underflows. Scale X up, or use the exact form for a tiny lam.",
+            f"The objective of group {worst} underflows. Scale X up, or use the exact form for a tiny lam.",
             solution,
         )
     if not solution.gap <= tol:
         raise ConvergenceError(
-            f"With {' and '.join(sorted({backend.solver for backend in backends}))}, group {gaps.argmax()} reached a "
+            f"With {' and '.join(sorted({backend.solver for backend in backends}))}, group {worst} reached a "
             f"relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol, or name another solver.",
             solution,
         )
-    return solution
 
 
 def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, tol: float) -> Solution:
@@ -87,11 +92,7 @@ def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, t
 def _solve_scaled(group: PresolvedGroup, bounds: Bounds, backend: Backend, lifted: bool) -> None:
     """Tighten the bounds by the program of the group's own problem, at unit size."""
     scaled = scale(group.problem, group.X, bounds.upper)
-    with warnings.catch_warnings(action="ignore", category=IllPosedWarning):  # `solve` has warned.
-        pieces = _program.formulate(scaled.problem, lifted=lifted)
-    out_of_range = 0 if group.reduced.max_residual else group.least_residual / scaled.signal_unit
-    require_consistent(scaled.problem, pieces, out_of_range)
-
+    pieces = _checked_program(scaled.problem, lifted, group.out_of_range / scaled.signal_unit)
     if found := primal_and_dual(scaled.problem, pieces, backend):
         C, Theta = found
         bounds.update_upper(group.dictionary.penalised.forward(C * scaled.coef_unit))
@@ -106,6 +107,21 @@ def _solve_presolved(bounds: Bounds, backend: Backend, lifted: bool) -> None:
         Y, theta = found
         bounds.update_upper(Y)
         bounds.update_lower(theta)
+
+
+def _checked_program(problem: Problem, lifted: bool, out_of_range: float) -> _program.Formulation:
+    with warnings.catch_warnings(action="ignore", category=IllPosedWarning):  # `solve` has warned.
+        pieces = _program.formulate(problem, lifted=lifted)
+    require_consistent(problem, pieces, out_of_range)
+    return pieces
+
+
+def _check_two_groups(problem: Problem, groups: list[PresolvedGroup], lifted: bool) -> None:
+    """Each group is solved alone, in units of its own, so only this sees how `formulate` joins groups."""
+    signals = problem.groups < 2
+    X = as_given(problem.X[:, signals], problem._signal_precision)
+    pair = problem.replace(X=X, groups=problem.groups[signals])
+    _checked_program(pair, lifted, groups[0].out_of_range + groups[1].out_of_range)
 
 
 def _solution(group: PresolvedGroup, bounds: Bounds, tol: float) -> Solution:

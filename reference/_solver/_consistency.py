@@ -1,38 +1,43 @@
-"""A check that a program says what its problem does. Without it, presolve could repair a wrong program's answer."""
+"""A check that a program says what its problem does. Without it, presolve could repair a wrong program's answer.
+
+It calls nothing that the program is built from, so that the two cannot be wrong together.
+"""
 
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from bgsc._partition import members
 from bgsc._problem import Problem
-from bgsc.reference._penalty import Penalty, p_norm
+from bgsc.reference._penalty import p_norm
 
 
 def require_consistent(problem: Problem, pieces: Any, out_of_range: float) -> None:
-    """Evaluate a program of one group at a generic point, and compare it with the problem in NumPy.
+    """Evaluate a `Formulation` at a generic point, and compare it with the problem in NumPy.
 
-    `out_of_range` is the norm of the part of X that the constraint may leave out as rounding.
+    X must be 2-D. `out_of_range` is the norm of the part of it that a constraint may leave out as rounding.
     """
+    tolerance = np.sqrt(problem._precision)  # relative. Half the digits of D leave room for the cut of its rank.
     excluded = np.isinf(problem.weights)[problem.blocks, None]
-    C = np.random.default_rng(0).uniform(-1, 1, (problem.D.shape[1], problem.X.shape[1]))
+    size = (np.abs(problem.X).max() or 1) / (np.abs(problem.D).max() or 1)
+    C = np.random.default_rng(0).uniform(-size, size, (problem.D.shape[1], problem.X.shape[1]))
+
     # CVXPY's own p-norm overflows or underflows at a large p, and then says nothing about the program.
     with suppress(FloatingPointError), np.errstate(all="raise"):
-        _compare(problem, pieces, C * ~excluded, out_of_range)
+        _compare(problem, pieces, C * ~excluded, tolerance, out_of_range)
     if excluded.any():
-        _set_coefficients(pieces, C)
-        misses = np.abs(_violations(pieces) / p_norm(C * excluded, 2) - 1)
-        _require_close("constraint on excluded blocks", misses.min(initial=1), 0, np.sqrt(problem._precision))
+        _set_coefficients(problem, pieces, C)
+        differences = np.abs(_violations(pieces) / p_norm(C * excluded, 2) - 1)
+        _require_close("constraint on excluded blocks", differences.min(initial=1), 0, tolerance)
 
 
-def _compare(problem: Problem, pieces: Any, C: np.ndarray, out_of_range: float) -> None:
-    """Each piece must agree to half the digits of D, which leaves room for the cut of its rank."""
-    _set_coefficients(pieces, C)
-    tolerance = np.sqrt(problem._precision)
+def _compare(problem: Problem, pieces: Any, C: np.ndarray, tolerance: float, out_of_range: float) -> None:
+    """Each piece must agree, relative to the size of the terms that are summed in it."""
     R = problem.X - problem.D @ C
     R_size = p_norm(np.abs(problem.X) + np.abs(problem.D) @ np.abs(C), 2)
-    Omega = Penalty.of(problem, problem.D).terms(C).sum()
-    Omega_size = Penalty.of(problem, np.abs(problem.D)).terms(np.abs(C)).sum()
+    Omega = _penalty(problem, problem.D, C)
+    Omega_size = _penalty(problem, np.abs(problem.D), np.abs(C))
     if problem.lam:
         objective = np.vdot(R, R) / 2 + problem.lam * Omega
         objective_size = R_size**2 + problem.lam * Omega_size
@@ -40,18 +45,32 @@ def _compare(problem: Problem, pieces: Any, C: np.ndarray, out_of_range: float) 
     else:
         objective = Omega
         objective_size = Omega_size
-        violation = max(p_norm(R, 2) - (problem.max_residual or 0), 0)
+        misfits = np.array([p_norm(R[:, signals], 2) for signals in members(problem.groups)])
+        violation = p_norm(np.maximum(misfits - (problem.max_residual or 0), 0), 2)
 
-    _require_close("coefficients", pieces.coef.value, C, tolerance)
+    _set_coefficients(problem, pieces, C)
+    _require_close("coefficients", pieces.coef.value, C, 0)
     _require_close("residual", pieces.residual.value, R, tolerance * R_size)
+    _require_close("constraint", p_norm(_violations(pieces), 2), violation, tolerance * R_size + out_of_range)
     _require_close("penalty", pieces.penalty.value, Omega, tolerance * Omega_size)
     _require_close("objective", pieces.objective.value, objective, tolerance * objective_size)
-    _require_close("constraint", _violations(pieces).sum(), violation, tolerance * R_size + out_of_range)
 
 
-def _set_coefficients(pieces: Any, C: np.ndarray) -> None:
-    (variable,) = pieces.coef.variables()
-    variable.value = C.reshape(variable.shape)  # c′ is the rows of C, one after another.
+def _penalty(problem: Problem, D: np.ndarray, C: np.ndarray) -> float:
+    Omega = 0.0
+    for weight, atoms in zip(problem.weights, members(problem.blocks), strict=True):
+        if np.isfinite(weight):
+            part = D[:, atoms] @ C[atoms] if problem.reconstructed else C[atoms]
+            Omega += weight * sum(p_norm(part[:, signals], problem.p) for signals in members(problem.groups))
+    return Omega
+
+
+def _set_coefficients(problem: Problem, pieces: Any, C: np.ndarray) -> None:
+    """The variable is C, or there is a c′ for each group: its part of C, row after row."""
+    variables = pieces.coef.variables()
+    parts = [C[:, signals] for signals in members(problem.groups)] if len(variables) > 1 else [C]
+    for variable, part in zip(variables, parts, strict=True):
+        variable.value = part.reshape(variable.shape)
 
 
 def _violations(pieces: Any) -> np.ndarray:

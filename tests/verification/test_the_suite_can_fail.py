@@ -1,11 +1,12 @@
 """Plant a fault in our own code, and see that the properties find it."""
 
 import cvxpy as cp
+import numpy as np
 import pytest
 from scipy import sparse
 
 from bgsc import fast
-from bgsc.reference import _lift, _program
+from bgsc.reference import _lift, _penalty, _program
 from bgsc.verification._checker._search import search
 from bgsc.verification._selfcheck._verify import DEFAULT_CASES, PROPERTIES
 
@@ -34,8 +35,26 @@ def test_a_lift_by_kron(monkeypatch, name):
     assert outcome.problem.X.size > len(outcome.problem.X)  # with one signal, this lift is right
 
 
+@pytest.mark.parametrize(
+    "misread",
+    [
+        lambda q: q.replace(lam=q.lam and 1.01 * q.lam),
+        lambda q: q.replace(p=2),
+        lambda q: q.replace(weights=np.where(np.isin(q.weights, [0, np.inf]), q.weights, 1)),
+        lambda q: q.replace(max_residual=q.max_residual and 0.99 * q.max_residual),
+    ],
+    ids=["a factor on lam", "a wrong norm", "dropped weights", "a wrong bound"],
+)
+def test_a_fault_in_formulate(monkeypatch, misread):
+    right = _program.formulate
+    monkeypatch.setattr(_program, "formulate", lambda q, **options: right(misread(q), **options))
+    outcome = check("fast = reference = lifted")
+    assert outcome.verdict == "fail"
+    assert "formulate misstates" in outcome.detail
+
+
 def test_the_spectral_norm(monkeypatch):
-    right = _program.entrywise_norms
+    right = _penalty.entrywise_norms
 
     def spectral(stack, count, p, approx):
         if p != 2 or stack.ndim == 1:
@@ -43,7 +62,7 @@ def test_the_spectral_norm(monkeypatch):
         rows = stack.shape[0] // count
         return cp.hstack([cp.norm(stack[i * rows : (i + 1) * rows], 2) for i in range(count)])
 
-    monkeypatch.setattr(_program, "entrywise_norms", spectral)
+    monkeypatch.setattr(_penalty, "entrywise_norms", spectral)
     outcome = check("fast = reference = lifted")
     assert outcome.verdict == "fail"
     assert (outcome.problem.p, outcome.problem.X.ndim) == (2, 2)

@@ -43,6 +43,11 @@ class PresolvedGroup:
         penalty = dictionary.penalised.penalty
         self.reduced = Reduced(dictionary.rows.A, B, penalty, self.problem.lam, max_residual, excess)
 
+    @property
+    def out_of_range(self) -> float:
+        """The norm of what X loses in being projected onto the range of D. A bound that allows for it loses nothing."""
+        return 0 if self.reduced.max_residual else self.least_residual
+
     def _bound(self, target: DoubleDouble, reached: float) -> tuple[float, float]:
         """What `outside` leaves of ε, and `Reduced.excess`. `reached` is ‖B‖²."""
         bound = min(self.problem.max_residual or 0, 2 * self.scale)  # Any larger one says the same.

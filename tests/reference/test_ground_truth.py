@@ -1,0 +1,131 @@
+"""`solve` solves what `formulate` hands out, so no fault in that can go unseen."""
+
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+
+from bgsc import ConvergenceError, Problem, reference
+from bgsc.reference import _lift, _penalty, _program, _solve
+from bgsc.verification import certify
+
+PENALISED, EXACT, BOUNDED = {}, {"lam": None}, {"lam": None, "max_residual": 1.0}
+LIFTED = pytest.mark.parametrize("lifted", [False, True], ids=["direct", "lifted"])
+
+
+@pytest.fixture
+def problem(grouped):
+    return grouped.replace(D=1e5 * grouped.D, groups="all", lam=1.5e5, weights=[1, 2, 0, np.inf])
+
+
+def leave_out(monkeypatch, *names):
+    for name in names:
+        monkeypatch.setattr(_solve, name, lambda *arguments: None)
+
+
+@LIFTED
+@pytest.mark.parametrize("without", ["_solve_scaled", "_solve_presolved"])
+@pytest.mark.parametrize("penalty", [{}, {"p": 1, "reconstructed": True}])
+@pytest.mark.parametrize("form", [{"lam": 0.5}, EXACT, BOUNDED])
+def test_each_program_suffices_alone(monkeypatch, grouped, form, penalty, without, lifted):
+    problem = grouped.replace(X=7 * grouped.X, D=grouped.D / 30, groups="all", weights=[8, 4, 0, 16], **form, **penalty)
+    leave_out(monkeypatch, without)
+    assert certify(problem, reference.solve(problem, lifted=lifted))
+
+
+def test_nothing_else_solves_a_problem(monkeypatch, problem):
+    leave_out(monkeypatch, "_solve_scaled", "_solve_presolved")
+    with pytest.raises(ConvergenceError):
+        reference.solve(problem)
+
+
+@pytest.mark.parametrize("share", [None, 0.5, 1 - 1e-12])
+def test_presolve_has_no_program_of_its_own(monkeypatch, grouped, share):
+    problem = grouped.replace(groups="all")
+    if share:
+        problem = problem.replace(lam=None, max_residual=share * np.linalg.norm(problem.X))
+    leave_out(monkeypatch, "_solve_scaled")
+    reference.solve(problem)
+    right = _penalty.entrywise_norms
+    monkeypatch.setattr(_penalty, "entrywise_norms", lambda stack, count, p, approx: right(stack, count, 1, approx))
+    with pytest.raises(ConvergenceError):
+        reference.solve(problem)
+
+
+def test_the_solver_gets_formulate_s_pieces_over_the_paper_s_lift(monkeypatch, problem):
+    handed_out, solved = [], []
+    formulate, solve = _program.formulate, cp.Problem.solve
+    monkeypatch.setattr(_program, "formulate", lambda *a, **k: handed_out.append(formulate(*a, **k)) or handed_out[-1])
+    monkeypatch.setattr(cp.Problem, "solve", lambda program, **k: solved.append(program) or solve(program, **k))
+    reference.solve(problem, lifted=True)
+
+    (pieces,), (program,) = handed_out, solved
+    assert program.objective.expr is pieces.objective
+    assert [c.id for c in program.constraints] == [c.id for c in pieces.constraints]
+    (D,) = (constant.value.toarray() for constant in pieces.residual.constants() if sparse.issparse(constant.value))
+    paper = np.hstack([np.kron(np.eye(5), d[:, None]) for d in problem.D.T])
+    np.testing.assert_array_equal(D * 2.0 ** np.round(np.log2(paper[0, 0] / D[0, 0])), paper)
+
+
+def misread(**changes):
+    """A `formulate` that states another problem. The presolved program does not pass through it."""
+
+    def plant(monkeypatch):
+        def wrong(problem, lifted):
+            changed = {name: change(getattr(problem, name)) for name, change in changes.items()}
+            return reference.formulate(problem.replace(**changed), lifted=lifted)
+
+        monkeypatch.setattr(_program, "formulate", wrong)
+
+    return plant
+
+
+def added_constraint(monkeypatch):
+    def wrong(problem, lifted):
+        pieces = reference.formulate(problem, lifted=lifted)
+        return replace(pieces, constraints=[*pieces.constraints, pieces.coef >= 0])
+
+    monkeypatch.setattr(_program, "formulate", wrong)
+
+
+def penalty_without_weights(monkeypatch):
+    monkeypatch.setattr(_penalty.Penalty, "of", lambda q, D: _penalty.Penalty(q.blocks, np.sign(q.weights), q.p))
+
+
+@LIFTED
+@pytest.mark.parametrize(
+    ("plant", "options", "piece"),
+    [
+        (misread(lam=lambda lam: 1.001 * lam), PENALISED, "objective"),
+        (misread(p=lambda p: 2.01), EXACT, "penalty"),
+        (misread(reconstructed=lambda flag: False), {"reconstructed": True, "lam": 0.5}, "penalty"),
+        (penalty_without_weights, BOUNDED, "penalty"),
+        (misread(weights=lambda w: np.where(w == 0, w.min(where=w > 0, initial=np.inf), w)), PENALISED, "penalty"),
+        (misread(weights=lambda w: np.where(np.isinf(w), 0, w)), EXACT, "constraint on excluded"),
+        (misread(X=lambda X: 2 * X), EXACT, "residual"),
+        (misread(max_residual=lambda bound: 0.99 * bound), BOUNDED, "constraint"),
+        (misread(max_residual=lambda bound: 1.01 * bound), BOUNDED, "constraint"),
+        (misread(max_residual=lambda bound: 0.01), EXACT, "constraint"),
+        (added_constraint, PENALISED, "constraint"),
+        (misread(groups=lambda groups: "all"), {"groups": [1, 0, 1, 1, 0]}, "penalty"),
+    ],
+)
+def test_no_fallback_hides_a_fault_in_formulate(monkeypatch, problem, plant, options, piece, lifted):
+    plant(monkeypatch)
+    with pytest.raises(RuntimeError, match=f"misstates the {piece}"):
+        reference.solve(problem.replace(**options), lifted=lifted)
+
+
+def test_no_fallback_hides_a_lift_by_kron(monkeypatch, problem):
+    monkeypatch.setattr(_lift, "lifted_dictionary", lambda D, s: sparse.csc_array(sparse.kron(sparse.eye_array(s), D)))
+    with pytest.raises(RuntimeError, match="misstates the residual"):
+        reference.solve(problem, lifted=True)
+
+
+@pytest.mark.parametrize("p", [1.001, 1000])
+@pytest.mark.parametrize("size", [1e-50, 1e50])
+def test_a_right_program_is_not_accused_at_extreme_sizes(size, p):
+    problem = Problem(np.eye(3) / size, np.diag([3, 4, 5]) * size, blocks=1, groups=[0, 1, 1], p=p)
+    assert reference.solve(problem).objective == pytest.approx(12 * size**2)
