@@ -51,6 +51,13 @@ def test_one_signal_gives_vectors(small, lifted):
 
 def test_a_problem_with_no_penalised_block_has_no_penalty(small):
     assert reference.formulate(small.replace(weights=[0, np.inf])).penalty.value == 0
+    assert Penalty(np.zeros(0, dtype=int), np.ones(0), 2).parts(np.zeros((0, 1))) == []
+
+
+def test_blocks_of_every_size_count(small):
+    pieces = reference.formulate(small.replace(blocks=[0, 0, 1, 2], weights=[1, 0, 2], p=3))
+    pieces.coef.variables()[0].value = np.array([[1], [-1], [5], [3]])
+    assert pieces.penalty.value == pytest.approx(2 ** (1 / 3) + 6)
 
 
 def test_formulate_is_direct_unless_asked(grouped):
