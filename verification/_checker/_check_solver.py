@@ -1,0 +1,86 @@
+"""Test anyone's solver against certified optima, as one report or as pytest's tests."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from bgsc import Problem
+from bgsc.verification._checker._evidence import Folder, with_evidence
+from bgsc.verification._checker._report import Report, run_checks
+from bgsc.verification._checker._search import Results
+from bgsc.verification._checker._suite import SolverSuite
+from bgsc.verification._checker._under_test import Fault, Solver, SolverUnderTest
+
+
+def check_solver(
+    solve: Solver,
+    *,
+    supports: Iterable[str] = (),
+    tol: float = 1e-6,
+    seed: int = 0,
+    cases: int | None = None,
+    expected_failures: Mapping[str, str] | None = None,
+    save_to: Folder = None,
+) -> Report:
+    """Run every check that applies to a solver. The report is true only if they all pass.
+
+    Each failure is shrunk, diagnosed, and saved as a file for `Problem.load`.
+
+    Args:
+        solve: Takes a `Problem`, and returns its coefficients or a `Solution`. To decline a case, it raises
+            `unittest.SkipTest`.
+        supports: By default the solver is asked only for the group lasso: penalised, p = 2, one signal, any partition
+            into blocks. "groups", "weights", "reconstructed", "exact", "bounded", "p1" and "any-p" widen that, and
+            "only-equal-blocks" and "only-lasso" narrow it.
+        tol: The relative duality gap to allow.
+        seed: Seeds the problems.
+        cases: How many problems to generate for each check, 20 by default. Checks on large problems take fewer.
+        expected_failures: The names of checks that are known to fail, each with its reason. They then have to fail.
+        save_to: The folder for the problems that fail. By default it is a new temporary one.
+    """
+    suite = SolverSuite(solve, supports, tol, seed, cases, expected_failures, save_to)
+    return run_checks([partial(suite.check_as_expected, name) for name in suite.runs], suite.seed)
+
+
+def suite_for(solve: Solver, **options: Any) -> SolverSuite:
+    """The suite that `check_solver` runs with these options, and with its defaults for the others."""
+    arguments = inspect.signature(check_solver).bind(solve, **options)
+    arguments.apply_defaults()
+    return SolverSuite(**arguments.arguments)
+
+
+def parametrize_with_checks(solve: Solver, **options: Any) -> Any:
+    """A pytest decorator that makes one test of each check. The options are those of `check_solver`.
+
+    ::
+
+        @parametrize_with_checks(my_solver, supports={"groups"})
+        def test_my_solver(check):
+            check()
+    """
+    import pytest
+
+    suite = suite_for(solve, **options)
+
+    def run(name: str) -> None:
+        __tracebackhide__ = True
+        check = suite.check(name)
+        if check.verdict == "skipped" and check.passed:
+            pytest.skip("The solver declined every case.")
+        if check.verdict != "pass":
+            raise AssertionError(f"{name}: {check.outcome}\n  {check.detail}")
+
+    marks = {name: [pytest.mark.xfail(reason=why, strict=True)] for name, why in suite.expected_failures.items()}
+    tests = [pytest.param(partial(run, name), id=name, marks=marks.get(name, [])) for name in suite.runs]
+    return pytest.mark.parametrize("check", tests)
+
+
+def replay(solve: Solver, problem: Problem, tol: float) -> Report:
+    """Check a solver on one problem."""
+    solver = SolverUnderTest(solve, tol)
+    results = Results(solver.judge).add_all([problem])
+    check = results.check("the saved problem")
+    if results.failure and isinstance(fault := results.failure.exception, Fault):
+        check = with_evidence(check, solver, fault, fault)
+    return Report(checks=(check,), seed=0)

@@ -1,0 +1,45 @@
+"""Shrink a failure, by cutting parts out of its problem for as long as the solver fails in the same way.
+
+Hypothesis's own shrinking takes hundreds of calls, which a solver in another process cannot afford.
+"""
+
+import numpy as np
+
+from bgsc.verification._certificates._cut import objective
+from bgsc.verification._checker._under_test import Fault, SolverUnderTest
+from bgsc.verification._generate._subproblems import removable_parts, subproblems
+
+MAX_CALLS = 40  # of the solver, for one failure
+TIMEOUT = "TimeoutError"  # the kind of fault that is too slow to repeat
+MIN_EXCESS_IN_TOLS = 10  # a wrong answer stays this many times outside tol, so that it replays wherever it is run
+
+
+def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> Fault:
+    calls = 0
+    shrinking = fault.kind != TIMEOUT
+    while shrinking:
+        shrinking = False
+        for part in removable_parts(supports):
+            candidates = subproblems(fault.problem, part)
+            while calls < MAX_CALLS and (smaller := next(candidates, None)):
+                calls += 1
+                found = solver.fault(smaller)
+                if found and found.kind == TIMEOUT:
+                    return fault
+                if found and _can_replace(found, fault, solver.tol):
+                    fault = found
+                    candidates = subproblems(smaller, part)
+                    shrinking = True
+    return fault
+
+
+def excess(fault: Fault) -> float:
+    """By how much a wrong answer is beaten, relatively. Infinite for other faults, and for an infeasible answer."""
+    if fault.certificate is None or fault.certificate.better is None:
+        return np.inf
+    best = objective(fault.problem, fault.certificate.better).sum()
+    return fault.certificate.objective / best - 1 if 0 < best < fault.certificate.objective else np.inf
+
+
+def _can_replace(new: Fault, old: Fault, tol: float) -> bool:
+    return new.kind == old.kind and excess(new) >= min(MIN_EXCESS_IN_TOLS * tol, excess(old))

@@ -1,0 +1,53 @@
+"""How close the blocks of a dictionary are to one another."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import _inputs
+from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, largest_sums
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Coherence:
+    """The coherences of a dictionary.
+
+    Attributes:
+        pairwise: μ_ij = ‖U_iᵀU_j‖₂, the largest cosine between the spans of two blocks. The diagonal is zero.
+        block: Eldar's μ_B = max ‖D_iᵀD_j‖₂ / d. None unless the atoms have unit norm and every block has d of them.
+        sub: Eldar's ν, the largest absolute inner product within a block. None unless the atoms have unit norm.
+    """
+
+    pairwise: np.ndarray = field(repr=False)
+    block: float | None
+    sub: float | None
+
+    @property
+    def mutual(self) -> float:
+        """μ_S, the largest pairwise coherence."""
+        return float(self.pairwise.max())
+
+    def cumulative(self, k: int) -> float:
+        """ζ_k, the largest sum of k coherences of one block with others."""
+        return float(largest_sums(self.pairwise, _inputs.count("k", k, least=0)).max())
+
+
+def coherence(D: Any, blocks: ArrayLike) -> Coherence:
+    """Measure a dense or sparse dictionary. `blocks` is a size, or one label per atom, as for `Problem`."""
+    dictionary = Dictionary(D, blocks)
+    grams = [part.T @ part for part in dictionary.parts]
+    sizes = np.bincount(dictionary.labels)
+    unit_tolerance = np.sqrt(dictionary.precision)  # on ‖d‖²: normalising leaves far less, and anything else far more
+    block = None
+    sub = None
+    if all(np.allclose(gram.diagonal(), 1, rtol=0, atol=unit_tolerance) for gram in grams):
+        sub = max(float(np.abs(np.triu(dense(gram), 1)).max()) for gram in grams)
+        if sizes.min() == sizes.max():
+            block = float(cross_norms(dictionary.parts).max() / sizes[0])
+    return Coherence(pairwise=subspace_coherences(dictionary), block=block, sub=sub)
+
+
+def subspace_coherences(dictionary: Dictionary) -> np.ndarray:
+    return np.minimum(cross_norms([block.U for block in dictionary.factors]), 1)

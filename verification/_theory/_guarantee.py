@@ -1,0 +1,121 @@
+"""Elhamifar and Vidal's guarantee: if (b/a)·ζ_k + ζ_(k−1) < 1, the exact form recovers any X built from k blocks."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import _inputs
+from bgsc._precision import DOUBLE
+from bgsc.verification._theory._coherence import subspace_coherences
+from bgsc.verification._theory._dictionary import Dictionary, Factors
+from bgsc.verification._theory._isometry import Isometry, bounds, usable
+
+CUT = (
+    "A block's atoms are dependent to within rounding, and it was cut to its numerical rank: this holds for the cut "
+    "blocks, and not for an X that uses a direction that was dropped."
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Guarantee:
+    """How many blocks are sure to be recovered.
+
+    Attributes:
+        k: Every D_bC_b of every X that is built from at most k blocks is recovered. Zero if there is no guarantee.
+        reason: Why k is no larger, in one sentence.
+        a: A proved lower bound on the isometry constant a, or NaN if it is not defined.
+        b: A proved upper bound on the isometry constant b, or NaN if it is not defined.
+        cumulative: ζ_0, ζ_1, …, over the blocks that are not zero or excluded.
+        caveats: A sentence if the rank rule changed a block. With none, it holds for D exactly as given.
+    """
+
+    k: int
+    reason: str
+    a: float
+    b: float
+    cumulative: np.ndarray = field(repr=False)
+    caveats: tuple[str, ...] = ()
+
+
+def guarantee(
+    D: Any,
+    blocks: ArrayLike,
+    *,
+    p: float = 2,
+    reconstructed: bool = False,
+    weights: ArrayLike | None = None,
+    group_size: int = 1,
+) -> Guarantee:
+    """The largest k for which the coherences of a dense or sparse D prove recovery, in groups of `group_size` signals.
+
+    The lift multiplies b/a by s^|1/p − 1/2|. At p = 1 that costs nothing, as the program separates by signal.
+    """
+    dictionary = Dictionary(D, blocks)
+    p = _inputs.exponent(p)
+    s = _inputs.count("group_size", group_size)
+    weights = _inputs.block_weights(weights, len(dictionary.parts))
+    reconstructed = _inputs.flag("reconstructed", reconstructed)
+    used = usable(dictionary, weights)
+    zeta = _cumulative_coherences(subspace_coherences(dictionary)[np.ix_(used, used)])
+    if not used.size or not weights[used].all():
+        cause = "a block is unpenalised" if used.size else "every block is zero or excluded"
+        return Guarantee(k=0, reason=f"No guarantee applies: {cause}.", a=np.nan, b=np.nan, cumulative=zeta)
+
+    factors = [dictionary.factors[label] for label in used]
+    coherence_error, constant_error = _errors(dictionary, factors, reconstructed)
+    a, b = _group_constants(bounds(dictionary, weights, p, reconstructed), constant_error, p, s)
+    k = _largest_k(zeta, coherence_error, a, b)
+    is_cut = _is_cut(factors)
+    return Guarantee(
+        k=k, reason=_reason(k, zeta, a, b, is_cut), a=a, b=b, cumulative=zeta, caveats=(CUT,) if is_cut else ()
+    )
+
+
+def _cumulative_coherences(pairwise: np.ndarray) -> np.ndarray:
+    """ζ_0, …, ζ_B for B blocks: ζ_k is the largest sum of k entries of one row."""
+    descending = np.sort(pairwise)[:, ::-1]
+    return np.append(0, descending.cumsum(axis=1).max(axis=0, initial=0))
+
+
+def _group_constants(constants: Isometry, relative_error: float, p: float, s: int) -> tuple[float, float]:
+    """A lower bound on a and an upper bound on b, for a group of s signals."""
+    lift_factor = 1 if p == 1 else s ** (1 / 2 - 1 / p)
+    a = constants.a.lower * min(lift_factor, 1) * max(1 - relative_error, 0)
+    b = constants.b.upper * max(lift_factor, 1) * (1 + relative_error)
+    return a, b
+
+
+def _is_cut(factors: list[Factors]) -> bool:
+    return any(piece.is_changed for block in factors for piece in block.pieces)
+
+
+def _largest_k(zeta: np.ndarray, coherence_error: float, a: float, b: float) -> int:
+    """The largest k with (b/a)·ζ_k + ζ_(k−1) < 1, even if every coherence is too low by its error."""
+    n_blocks = len(zeta) - 1
+    terms = np.minimum(np.arange(len(zeta)), n_blocks - 1)
+    upper = zeta + coherence_error * terms
+    holds = (upper[:-1] < 1) & (b * upper[1:] <= a * (1 - upper[:-1]))
+    return int(np.count_nonzero(holds))
+
+
+def _reason(k: int, zeta: np.ndarray, a: float, b: float, is_cut: bool) -> str:
+    recovery = "Recovery, with blocks cut to their numerical rank," if is_cut else "Recovery"
+    if k == len(zeta) - 1:
+        return f"{recovery} is guaranteed for all {k} blocks at once."
+    start = f"{recovery} is guaranteed for up to k = {k} blocks" if k else "No guarantee applies"
+    value = b / a * zeta[k + 1] + zeta[k] if a else np.inf
+    return f"{start}: at k = {k + 1}, (b/a)·ζ_k + ζ_(k−1) is {value:.6g}, which is not safely below 1."
+
+
+def _errors(dictionary: Dictionary, factors: list[Factors], reconstructed: bool) -> tuple[float, float]:
+    """By how much a coherence may be too low, and by what part a and b may be off."""
+    rows = dictionary.D.shape[0]
+    widest = max(part.shape[1] for part in dictionary.parts)
+    rounding_error = max(block.error for block in factors) + 4 * (rows + widest) * widest * DOUBLE
+    # Blocks that share a line before D is rounded must not get a guarantee from that rounding.
+    coherence_error = 2 * rounding_error + 4 * rows * dictionary.precision
+    with np.errstate(divide="ignore"):
+        condition = 1 if reconstructed else max(block.S.max() / block.S.min() for block in factors)
+    return coherence_error, min(rounding_error * np.sqrt(max(rows, widest)) * condition, 1)
