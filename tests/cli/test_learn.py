@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bgsc.learning._icsdl import WARM_UP, Learner
+from bgsc.learning._icsdl import WARM_UP_ITERATIONS, Learner
 
 LEARN = "learn X.npy --n-blocks 3 --block-size 2 --lam 0.5 -o learned.npy"
 
@@ -28,7 +28,7 @@ def test_an_interrupted_run_can_go_on(bgsc, monkeypatch):
 
     def interrupted(*arguments):
         calls.append(iterate(*arguments))
-        if len(calls) == WARM_UP + 3:
+        if len(calls) == WARM_UP_ITERATIONS + 3:
             raise KeyboardInterrupt
         return calls[-1]
 

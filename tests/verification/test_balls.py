@@ -14,8 +14,9 @@ from bgsc.verification._certificates._arithmetic._balls import (
     residual,
     solve_near_identity,
 )
-from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
+from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, ratio
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
+from bgsc.verification._certificates._judgement import _quotient_above, _quotient_below
 
 GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
 SCALES = st.sampled_from([1, 1e-160, 1e-200, 1e100])
@@ -122,3 +123,74 @@ def test_a_projection(rng, angle):
     inverse = np.array([[d, -b], [-b, a]]) / (a * d - b * b)
     assert_holds(span.project(M), exact(D) @ inverse @ exact(D).T @ exact(M))
     assert span.project(M).radius.max() < 1e-5
+
+
+def test_leading_parts_that_fill_every_bit(rng):
+    A, B = rng.uniform(0.99, 1, (8, 255)) * 2.0 ** (40 * np.arange(8))[:, None], rng.uniform(0.99, 1, (255, 2))
+    A[:, 0], B[:, 1] = 0, B[:, 1] * 2.0**-200
+    for scale in (1, 2.0**-330):
+        R = residual(scale * A @ B, scale * A, B)
+        assert_holds(R, exact(scale * A @ B) - exact(scale * A) @ exact(B))
+        assert (R.radius < 1e-18 * scale * A @ B).all()
+
+
+def test_leading_parts_that_underflow():
+    A, B = np.full((1, 3), 3 * 2.0**-540), np.full((3, 1), 2.0**-536)
+    assert_holds(residual(A @ B, A, B), exact(A @ B) - exact(A) @ exact(B))
+
+
+@pytest.mark.parametrize("ulps", [0.49, 0.51])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_long_norms_whose_errors_all_go_one_way(ulps, axis):
+    column = np.append(1, np.full(400, ulps * 2.0**-52))
+    M, truth = np.column_stack([column, column]), exact(column).sum()
+    groups, given_as = (Groups(np.arange(2)), M) if axis == 0 else (Groups(np.zeros(401, dtype=int)), column[None])
+    for bounds in (groups.norms(given_as, 1), groups.norms(Ball.exact(given_as), 1), Bounds(M, M).sum()):
+        assert Fraction(bounds.lower[0]) <= truth <= Fraction(bounds.upper[0])
+        assert bounds.upper[0] - bounds.lower[0] > 400 * 2.0**-52  # what the worst order of summation needs
+
+
+def test_zero_stays_exact():
+    zero, one = (Bounds(np.full(1, value), np.full(1, value)) for value in (0.0, 1.0))
+    assert (zero * one).upper == (one * zero).upper == (zero + zero).upper == 0
+    np.full(64, 7.0)  # leaves memory that is not zero for the next array
+    assert not ratio(np.ones(64), np.zeros(64)).any()
+
+
+def test_the_radius_of_an_inner_product_is_rounded_up():
+    half = Ball(np.ones((1, 1)), np.full((1, 1), 0.5))
+    assert 0.499 < Groups(np.zeros(1, dtype=int)).inner_below(half, Ball.exact(np.ones((1, 1)))) < 0.5 - 2.0**-21
+
+
+def test_quotients(rng):
+    a, b, whole = rng.uniform(1, 2, 300), rng.uniform(0, 0.5, 300), rng.uniform(1, 2, 300)
+    truth = (exact(a) - exact(b)) / exact(whole)
+    assert (exact(_quotient_below(a - b, whole)) <= truth).all()
+    assert (exact(_quotient_above(a - b, whole)) >= truth).all()
+    with np.errstate(all="ignore"):
+        assert _quotient_above(np.array([0, -1, np.nan]), np.array([0, 1, 1])).tolist() == [0, 0, np.inf]
+        assert _quotient_below(np.array([5e-324]), np.array([3.0])) == 0
+
+
+@pytest.mark.parametrize(("distance", "stretch"), [(0, 1), (0.75, 2), (1, np.inf), (1.5, np.inf)])
+def test_the_stretch_of_a_basis(distance, stretch):
+    span = CutBlock(np.eye(2, 1), np.arange(1), precision=0).span
+    span.distance = distance
+    assert span.stretch == pytest.approx(stretch)
+    assert span.stretch > stretch or stretch == np.inf
+
+
+def test_a_cut_block(rng):
+    """The threshold is far too coarse, so that what is removed stands out."""
+    D, M = rng.normal(size=(4, 1)) * [1, 30] + 0.01 * rng.normal(size=(4, 2)), rng.normal(size=(4, 2))
+    block = CutBlock(D, np.arange(2), precision=0.1)
+    T, W = exact(block.T), exact(block.W)
+    cut = exact(D) @ T @ W / (W @ T).item()
+    assert_holds(block.removed, exact(D) - cut)
+    assert_holds(block.remainder(M), exact(M) - cut @ exact(block.span.least_squares(M)))
+    block.span.coefficients = np.ones((2, 1))  # no longer in the range of T
+    assert_holds(block.remainder(M), exact(M) - cut @ exact(block.span.least_squares(M)))
+    assert block.removed.radius.max() < 1e-14
+    block = CutBlock(D, np.arange(2), precision=0.1)
+    block._spanning = block._spanning * np.full(1, 1.5)  # Any multiple of W may be taken off first.
+    assert_holds(block.removed, exact(D) - cut)

@@ -9,9 +9,14 @@ import pytest
 from flint import fmpq
 
 from bgsc import Problem
+from bgsc.verification._certificates import _penalty
+from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._certificate import changes
+from bgsc.verification._certificates._cut import CutProblem, objective
 from bgsc.verification._certificates._exact import _cut_exactly
+from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum, bounds_from
+from bgsc.verification._certificates._repair import Repair
 from bgsc.verification._proofs._decide import decide
 from bgsc.verification._proofs._problem import RationalProblem
 from bgsc.verification._proofs._rational import floats, number
@@ -43,7 +48,7 @@ STRUCTURED = [
     for shape in ("wide", "all penalised", "tall", "cut blocks", "cut range")
     for form in FORMS
     for p, reconstructed in [(2, False), (2, True), *[(1, False), (np.inf, False), (1.5, False)] * (shape == "wide")]
-] + [("wide", "exact", 1, True)]
+] + [("wide", "exact", 1, True), ("wide", "penalised", 3, True)]
 HOSTILE = [(kind, seed) for kind in hostile.KINDS for seed in range(5)]
 
 
@@ -140,3 +145,107 @@ def test_trimming_spares_the_other_blocks():
     with np.errstate(all="ignore"):
         trimmed = Optimum(problem).dual.trimmed(np.array([[8e-6, 1e-6], [3, 5]]))
     np.testing.assert_allclose(trimmed, [[2e-6, 1e-6], [3, 2]], rtol=1e-9)
+
+
+@pytest.mark.parametrize("weights", [[1, 1, 1, 1], [0, 1, 1, 1]])
+def test_a_range_of_uneven_atoms(rng, weights):
+    U = np.linalg.qr(rng.normal(size=(6, 3))).Q
+    D = U @ [[1, 1, 1, 0], [0, 1e-5, 0, 0], [0, 0, 1, 0]] * [1e12, 1, 1e-12, 1]
+    problem = Problem(D, U[:, 2], blocks=1, weights=weights)
+    optimum = Optimum(problem)
+    assert (optimum.constraint.rank, optimum.constraint.range.distance < 1e-12) == (3, True)
+    optimum.update_upper(np.zeros((4, 1)))
+    assert optimum.upper == pytest.approx(1e12, rel=1e-6)
+    assert Optimum(problem.replace(D=0 * D)).constraint.rank == 0
+
+
+def test_what_the_part_outside_leaves_of_the_bound(rng):
+    outside = 10 ** rng.uniform(-9, -2, 300)
+    problem = Problem([[1], [0]], [np.ones(300), outside], blocks=1, groups=1, max_residual=1.99)
+    left = Optimum(problem).constraint.eps_in_range
+    for lower, upper, part in zip(left.lower, left.upper, outside, strict=True):
+        assert number(lower) ** 2 <= number(1.99) ** 2 - number(part) ** 2 <= number(upper) ** 2
+
+
+def test_a_basis_that_is_not_orthonormal_is_paid_for():
+    problem = Problem([[1], [0]], [1, 0], blocks=1, reconstructed=True)
+    optimum, M = Optimum(problem), Ball.exact(np.eye(2, 1))
+    optimum.constraint.range.distance = optimum.cut.cut_blocks[0].span.distance = 0.75
+    assert optimum.constraint.misfit_above(M) == pytest.approx(2)
+    assert optimum.cut.penalty.scores(M, np.ones(1)) == pytest.approx(2)
+    assert optimum.cut.penalty.scores(Ball.exact(np.zeros((2, 1))), np.ones(1)) == 0
+
+
+@pytest.mark.parametrize("p", [1.1, 1.7, 3, 7, np.pi, 1e20])
+def test_the_dual_exponent_is_rounded_down(p):
+    q = CutProblem(Problem([[1]], [1], blocks=1, p=p)).penalty.q
+    assert q == pytest.approx(p / (p - 1))
+    assert q >= 1
+    assert 1 / number(p) + 1 / number(q) >= 1
+
+
+def test_a_wrong_representer_is_corrected(monkeypatch):
+    monkeypatch.setattr(_penalty, "least_representers", lambda bases, Thetas, q: [Theta / 2 for Theta in Thetas])
+    penalty = CutProblem(Problem([[1], [1]], [1, 1], blocks=1, p=1, reconstructed=True)).penalty
+    assert penalty.scores(Ball.exact(np.ones((2, 1))), np.zeros(1)) == pytest.approx(1)
+
+
+def test_a_wrong_step_of_a_repair_is_not_believed(monkeypatch):
+    monkeypatch.setattr(Repair, "_ridge_step", lambda self, R, misfit: np.full((1, 2), 0.01))
+    problem = Problem([[1]], [[3, 3]], blocks=1, groups=1, max_residual=1)
+    optimum = bounds_from(problem, np.array([[1, 2.5]]), problem.X)
+    np.testing.assert_allclose([optimum.best[0], optimum.upper], [[3, 2.5]] * 2)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_a_repair_has_no_units(scale):
+    problem = Problem([[1]], [3 * scale], blocks=1, max_residual=scale)
+    assert bounds_from(problem, np.array([scale]), problem.X).upper == pytest.approx(2 * scale, rel=1e-9, abs=0)
+
+
+def test_a_repair_that_is_not_proved_bounds_nothing(monkeypatch):
+    monkeypatch.setattr(Repair, "_inverse_error", 1.0)
+    problem = Problem([[3]], [1], blocks=1, weights=[0])
+    assert bounds_from(problem, np.array([0.3]), problem.X).upper == np.inf
+
+
+def test_projections_off_the_unpenalised_span():
+    optimum = Optimum(Problem([[3, 1], [0, 1]], [1e16 + 2, 1], blocks=1, weights=[0, 1], lam=1))
+    np.testing.assert_allclose(optimum.cut.remainder.centre, [[0], [1]], atol=1e-5)
+    np.testing.assert_allclose(optimum.dual.projected(np.array([[5.0], [1]])).centre, [[0], [1]], atol=1e-14)
+    assert optimum.dual._normalised(np.array([[4.0], [1]]))[0] == pytest.approx(np.array([[0], [0.25]]))
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.parametrize("options", [{"reconstructed": True}, {"weights": [0]}], ids=["reconstructed", "unpenalised"])
+def test_a_cut_block_and_the_users_own(form, options):
+    """The junk adds (0, 4) to the fit of the user's block, and nothing to that of the cut one."""
+    problem = Problem(np.float32([[1, 1], [0, 2**-23]]), [3, 0], blocks=2, **form, **options)
+    C, pays = np.array([[3 - 2.0**25], [2.0**25]]), "reconstructed" in options
+    cut_value = 3 * pays * (problem.lam or 1)
+    value = 5 * pays * (problem.lam or 1) + 8 * bool(problem.lam)
+    cut = CutProblem(problem)
+    assert (cut.objective(C).estimate(), objective(problem, C.ravel())) == pytest.approx((cut_value, value), abs=1e-5)
+    assert cut.penalty.value(C).estimate() == pytest.approx(3 * pays)
+    assert not pays or cut.penalty.block_fit(0, C).centre[1] == pytest.approx(0, abs=1e-5)
+    assert not pays or cut.penalty.block_norms(C).upper == pytest.approx(3)
+    optimum = bounds_from(problem, C, problem.X)
+    assert optimum.upper == pytest.approx(value, abs=1e-5)
+    assert optimum.constraint is None or optimum.constraint.rank == 1
+    with np.errstate(all="ignore"):
+        assert Judgement(optimum, C, 1e-6).value.estimate() == pytest.approx(value)
+
+
+def test_the_objective_as_a_plain_number():
+    problem = Problem(np.eye(2), np.ones((2, 2)), blocks=1, groups=1, weights=[2, np.inf])
+    assert objective(problem, np.array([[3.0, 3], [0, 1]])) == pytest.approx([6, np.inf])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_relaxing_cheap_blocks_keeps_the_bound_true(form):
+    """Only in the penalised form does it give one."""
+    problem = Problem(np.eye(2), [[5, 5], [5, 50]], blocks=1, groups=1, weights=[1e-30, 1e-3], **FORMS[form])
+    optimum = bounds_from(problem, problem.X - [[0], [4e-4]], 0 * problem.X)
+    with np.errstate(all="ignore"):
+        optimum.update_lower_by_relaxing(np.ones((2, 2)), tol=1e-6)
+    assert optimum.lower == pytest.approx(optimum.upper * (form == "penalised"), rel=1e-9)

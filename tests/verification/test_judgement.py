@@ -215,3 +215,107 @@ def test_a_field_that_it_does_not_know_is_refused(monkeypatch):
     monkeypatch.setattr(_fields, "FIELDS", (*_fields.FIELDS, _fields.Field("form", "flag")))
     with pytest.raises(InputError, match="certify does not take form"):
         certify(TINY, [0, 0])
+
+
+def test_only_a_pass_is_true(floating):
+    problem = Problem(np.diag([1, 1e-9]), [1, 1e-9], blocks=1)
+    assert [bool(certify(problem, coef)) for coef in ([1, 1], [1, 0], [1, 2])] == [True, False, False]
+
+
+def test_a_large_group_hides_no_small_one(floating):
+    problem = Problem([[1]], [[3e9, 3]], blocks=1, groups=1, lam=1)
+    assert outcome(problem, [[3e9 - 1, 2]]) == ("pass",)
+
+
+def test_the_witness_uses_no_excluded_block():
+    problem = Problem(np.eye(2), [0, 3], blocks=1, weights=[1, np.inf], lam=1)
+    assert certify(problem, [0, 3]).better.tolist() == [0, 0]
+
+
+def near_the_threshold(factor):
+    """Two atoms whose second singular value is this multiple of the rank rule's threshold."""
+    return np.float32([[1, 1], [0, factor * 4 * SINGLE]])
+
+
+@pytest.mark.parametrize(
+    ("options", "X", "coef"),
+    [
+        ({"blocks": 1, "weights": [0, 0], "lam": 1}, [0, 1], [0, 0]),
+        ({"blocks": 2, "reconstructed": True, "lam": 0.5}, [0, 1], [0, 0]),
+        ({"blocks": 1}, [1, 1e-6], [0.5, 0.5]),
+    ],
+    ids=["unpenalised", "reconstructed", "range"],
+)
+def test_each_cut_must_hold_nearby(floating, options, X, coef):
+    assert outcome(Problem(near_the_threshold(0.4), X, **options), coef)[0] == "pass"
+    for factor in (0.7, 1.5):
+        assert outcome(Problem(near_the_threshold(factor), X, **options), coef)[0] == "undecided"
+
+
+@pytest.mark.parametrize("options", [{"blocks": 2, "reconstructed": True, "lam": 0.5}, {"blocks": 1}])
+def test_a_pass_that_needs_no_cut_stands(floating, options):
+    problem = Problem(near_the_threshold(1.5), [0, 1], **options)
+    coef = np.array([-1, 1]) / problem.D[1, 1] * (problem.lam or 1)
+    assert outcome(problem, coef) == ("pass",)
+
+
+@pytest.mark.parametrize("options", [{}, {"reconstructed": True}, {"weights": [0, 1, 1, np.inf, 1]}])
+def test_which_ranges_are_cut(floating, monkeypatch, options):
+    """As for a problem that is too large to have its rank found exactly."""
+    monkeypatch.setattr("bgsc.verification._certificates._arithmetic._spans.MAX_EXACT_RANK_WORK", 0)
+    D = np.diag([1.0, 1, 0, 0, 0])
+    D[:, 3] = [0, 0, 0, 1, 0] if "weights" in options else 0
+    assert said.RANGE_CUT not in outcome(Problem(D, D[:, 1], blocks=1, **options), D[:, 1])
+    assert outcome(Problem(D, D[:, 1] / 2, blocks=1, lam=1, **options), np.zeros(5)) == ("pass",)
+    D[:, 2] = [1, 0, 1e-20, 0, 0]
+    assert said.RANGE_CUT in outcome(Problem(D, D[:, 1], blocks=1, **options), D[:, 1])
+
+
+@pytest.mark.parametrize("bound", [None, 5])
+def test_exact_arithmetic_on_a_cut_range(monkeypatch, bound):
+    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum._keep_dual", lambda *arguments: None)
+    problem = Problem([[1, 2], [0, 1e-20]], [12, 3 * bool(bound)], blocks=1, max_residual=bound)
+    passed = certify(problem, [0, 4 if bound else 6])
+    assert (passed.verdict, passed.evidence, said.RANGE_CUT in passed.caveats) == ("pass", "exact", True)
+
+
+@pytest.mark.parametrize(("wrong", "junk", "verdict"), [(0, 0.3, "pass"), (0, 1.5, "fail"), (0.6, 0.6, "fail")])
+def test_an_exact_pass_on_a_cut_must_fit_as_given(monkeypatch, wrong, junk, verdict):
+    """The errors with the cut, and those that the user's D adds, are these parts of tol."""
+    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum._keep_dual", lambda *arguments: None)
+    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum.ask", lambda *arguments: None)
+    for scale in (1e-3, 1e3):
+        coef = np.array([junk * 3e-6 / 1e-7, -junk * 3e-6 / 1e-7, 2 + np.sqrt(wrong * 6e-6)]) * scale
+        assert outcome(CUT.replace(X=CUT.X * scale, lam=scale), coef)[0] in (verdict, "undecided" * (verdict == "fail"))
+
+
+def test_a_zero_optimum_is_no_excuse(floating):
+    problem = Problem([[3, 1], [0, 0]], [1, 0], blocks=1, weights=[0, np.inf])
+    assert outcome(problem, [1 / 3, 0])[0] == "pass"
+    assert 0 <= certify(problem.replace(lam=1), [1 / 3, 0]).gap < 1e-15
+    assert outcome(problem, [0.4, 0]) == outcome(problem, [0, 1]) == ("fail",)
+
+
+def test_a_zero_optimum_in_one_group_only(floating):
+    D = np.array([[1, 0], [1, 0], [1e-3, 0], [0, 1e-9]])
+    X = np.outer([1, 1, 1e-3, 1e-16], [1e-20, 1e20])
+    problem, coef = Problem(D, X, blocks=1, groups=1, weights=[0, 1], lam=1e-10), np.array([[1e-20, 1e20], [0, 0]])
+    assert not certify(problem, coef)  # The penalised atom is worth using in the second.
+    assert certify(problem.replace(lam=1), coef)
+    # Junk that the user's D turns into a residual far above the rounding of X, however large λ is
+    dependent = Problem(np.float32([[1, 1], [0, 2**-23]]), [2, 2**-23], blocks=1, weights=[0, 0], lam=1)
+    assert certify(dependent, [1, 1])
+    assert not certify(dependent.replace(X=dependent.X * 1e-12), np.array([1 + 1e-4, 1 - 1e-4]) * 1e-12)
+
+
+def test_the_slack_counts_the_least_norm_fit(floating):
+    """That is about (0, −1e-3, 1e-3), whose terms add up to 2 in the second entry."""
+    problem = Problem(np.array([[1, 0, 1e3], [0, 1e3, 1e3]]), [1, 1e-30], blocks=1, weights=[0, 0, 0], lam=1)
+    assert certify(problem, [1 + 7 * EPS, 0, 0])
+    assert certify(problem, [1, 7e-3 * EPS, 0])
+    assert not certify(problem, [1, 9e-3 * EPS, 0])
+
+
+def test_a_float32_signal_keeps_its_rounding_for_the_solvers(floating):
+    problem = Problem([[1, 2], [1 / 3, 2 / 3]], np.float32([1, 1 / 3 + 1e-7]), blocks=1)
+    assert outcome(problem, [0, 0.5], tol=5e-7)[0] == "pass"

@@ -20,14 +20,13 @@ def on_cut_problem(judgement: Judgement, floating: Certificate) -> Certificate:
     optimum = judgement.optimum
     groups = judgement.is_open()
     caveats = changes(optimum)
-    if not groups.any() or not is_small(optimum.part(groups)) or (caveats and not _can_cut_exactly(optimum, groups)):
+    if not groups.any() or not is_small(optimum.part(groups)) or (caveats and optimum.cut.D.size > MAX_CUT_ENTRIES):
         return floating
     problem = RationalProblem.of(optimum.part(groups))
     decision = _decide(judgement, _cut_exactly(optimum, problem) if caveats else problem, groups)
     if decision.verdict == "pass" and caveats and not _fits_as_given(judgement, decision.gap)[groups].all():
         return floating
-    merged = _merged(judgement, floating, decision, groups)
-    return replace(merged, caveats=caveats) if merged.verdict == "fail" else merged
+    return _merged(judgement, floating, decision, groups)
 
 
 def as_given(judgement: Judgement, certificate: Certificate) -> Certificate:
@@ -81,15 +80,8 @@ def _fits_as_given(judgement: Judgement, gap: float) -> np.ndarray:
     return is_feasible & (value - cut_value <= (judgement.tol - gap) / 2 * cut_value)
 
 
-def _can_cut_exactly(optimum: Optimum, groups: np.ndarray) -> bool:
-    """A projected group of the bounded form would need an ε of its own."""
-    constraint = optimum.constraint
-    needs_own_bound = constraint and constraint.eps.any() and constraint.is_projected[groups].any()
-    return optimum.cut.D.size <= MAX_CUT_ENTRIES and not needs_own_bound
-
-
 def _cut_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
-    """The same cuts and projection as in floating point."""
+    """The same cuts as in floating point. X is projected in the exact form, and in the bounded one ε absorbs it."""
     D = exact(optimum.cut.D)
     for block in optimum.cut.changed:
         T, W = rational(block.T), rational(block.W)

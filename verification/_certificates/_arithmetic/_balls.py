@@ -113,7 +113,8 @@ def residual(X: np.ndarray, A: np.ndarray, B: Operand) -> Ball:
         return plain
     # The products of the leading parts are whole multiples of one unit, and their sums stay below 2⁵³ of it.
     bits = (53 - A.shape[1].bit_length()) // 2
-    column_exponents = np.frexp(np.abs(A).max(axis=0))[1]
+    # The scale of each column of A is moved onto its row of B, so that the leading parts hold the largest terms.
+    column_exponents = np.frexp(np.maximum(np.abs(A).max(axis=0), LEAST_SIZE))[1]
     leading_A = _leading(A, -column_exponents, bits, axis=1)
     leading_B = _leading(centre(B), column_exponents[:, None], bits, axis=0)
     leading = leading_A @ leading_B
