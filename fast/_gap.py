@@ -26,13 +26,13 @@ class PrimalDual(NamedTuple):
 
     C: np.ndarray
     Theta: np.ndarray  # dual feasible
-    scores: np.ndarray  # ΘA, before Θ was scaled to be feasible
+    correlations: np.ndarray  # ΘA, before Θ was scaled to be feasible
     primal: np.ndarray
     gap: np.ndarray  # relative
 
 
 def is_small_lam(mu: np.ndarray | float, tol: float) -> bool:
-    """Whether the dual point R/μ is too coarse for `tol`: rounding C alone moves its scores by DOUBLE/μ."""
+    """Whether the dual point R/μ is too coarse for `tol`: rounding C alone moves its correlations by DOUBLE/μ."""
     return bool(np.min(mu) * tol < RESIDUAL_HEADROOM * DOUBLE)
 
 
@@ -43,7 +43,7 @@ def duality_gap(
     is_zero = not C.any()
     R = batch.X if is_zero else batch.X - times(C, standard.A.T)
     penalty = np.zeros(len(C)) if is_zero else standard.penalty.value(C)
-    Theta, scores = _feasible_dual_point(standard, batch, R, Theta, Z)
+    Theta, correlations = _feasible_dual_point(standard, batch, R, Theta, Z)
     squared_norm = inner(Theta, Theta)
     dual = inner(batch.X, Theta) - batch.mu * squared_norm / 2 - batch.eps * np.sqrt(squared_norm)
 
@@ -56,23 +56,23 @@ def duality_gap(
         excess = np.maximum(upper - dual, dual - primal)
         violation = frobenius(R) - batch.eps
         gap = np.maximum(excess * reciprocal(upper), violation)
-    return PrimalDual(C, Theta, scores, primal, np.maximum(gap, 0))
+    return PrimalDual(C, Theta, correlations, primal, np.maximum(gap, 0))
 
 
 def _feasible_dual_point(
     standard: StandardForm, batch: Batch, R: np.ndarray, Theta: np.ndarray | None, Z: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A multiple of Θ that meets the dual's constraint, and the scores ΘA of Θ as it came."""
+    """A multiple of Θ that meets the dual's constraint, and the correlations ΘA of Θ as it came."""
     penalty = standard.penalty
     if Theta is None:
         Theta = R * per_group(reciprocal(batch.mu))
         least_divisor = np.ones(len(R))
     else:  # An interior point falls short of the constraints, so Θ may also grow, up to its best multiple.
         least_divisor = batch.mu * inner(Theta, Theta) * reciprocal(inner(batch.X, Theta))
-    scores = times(Theta, standard.A)
-    Z = penalty.analyse(scores) if Z is None else Z + penalty.analyse(scores - penalty.synthesise(Z))
+    correlations = times(Theta, standard.A)
+    Z = penalty.analyse(correlations) if Z is None else Z + penalty.analyse(correlations - penalty.synthesise(Z))
     divisor = np.maximum(penalty.dual_norm(Z), least_divisor)
-    return Theta * per_group(reciprocal(divisor)), scores
+    return Theta * per_group(reciprocal(divisor)), correlations
 
 
 def _nearest_feasible(standard: StandardForm, batch: Batch, C: np.ndarray, R: np.ndarray) -> np.ndarray:

@@ -113,8 +113,8 @@ def lam_max(problem: Problem) -> float:
     A = presolve.accurate_dictionary().high if presolve.unpenalised else presolve.standard.A
     largest = 0.0
     for signals in batches_of(problem):
-        scores = times(rounded(presolve.remainder(gather(problem.X, signals))), A)
-        largest = largest_dual_norm(presolve.standard.penalty, scores, largest)
+        correlations = times(rounded(presolve.remainder(gather(problem.X, signals))), A)
+        largest = largest_dual_norm(presolve.standard.penalty, correlations, largest)
     return float(largest * presolve.scale)
 
 

@@ -45,7 +45,7 @@ def accelerate(step: Pointer, size: int, vectors: Pointer, scalars: Pointer) -> 
     scalars[COUNT] = count + 1
     scalars[STEP_LENGTH] = length
 
-    newest = count % DEPTH
+    newest = count % DEPTH  # After a restart this slot gets stale values, but `used` is 0 and it is rewritten in time.
     change = at(step_changes, newest * size)
     for i in range(size):
         change[i] = step[i] - last_step[i]

@@ -94,12 +94,15 @@ def descend(dictionary: Dictionary, groups: Groups, tol: float, max_work: float,
     net_failures = 0
     for g in range(len(groups.mu)):
         group = _group(dictionary, groups, g)
-        least_gap = 0.0  # Zero until the first working set, which is always solved. Then it is positive.
+        is_first = True  # The first working set is always solved.
+        gap_floor = 0.0  # Below it, single precision has added up too many errors for the gap to be believed.
         while max_work > 0 and work_left[g] > 0 and sweeps_left[g] > 0:
             primal, gap = _duality_gap(group, fit[g], norms_C, norms_Q)
-            if least_gap and not (gap > tol * primal and gap > least_gap):
+            if is_first:
+                is_first = False
+                gap_floor = CALL_REDUCTION * abs(gap)
+            elif not (gap > tol * primal and gap > gap_floor):
                 break
-            least_gap = least_gap or CALL_REDUCTION * abs(gap) + 1e-300
 
             n_blocks, has_grown = _choose_working_set(group, norms_C, norms_Q, blocks)
             if n_blocks == 0:
@@ -156,7 +159,7 @@ def _duality_gap(group: Group, fit: float, norms_C: Pointer, norms_Q: Pointer) -
             norms_Q[i] = q * q + (norms_Q[i] if t else 0.0)
     penalty = 0.0
     largest_Q = group.mu
-    for b in range(group.n_blocks):
+    for b in range(group.n_blocks):  # Entry b can be overwritten, as no later block starts that early.
         first = group.starts[b]
         k = group.starts[b + 1] - first
         norms_C[b] = np.sqrt(total(at(norms_C, first), k))

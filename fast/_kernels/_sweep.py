@@ -51,7 +51,9 @@ class Subproblem(NamedTuple):
 def sweep(sub: Subproblem, mu: float) -> float:
     """Minimise exactly over each block in turn.
 
-    Returns an estimate of the duality gap, μΣ‖C_b‖ − α⟨C, Q⟩ with α = μ/max(μ, ‖Q_b‖), from the values on the way.
+    Returns an estimate of the duality gap, μΣ‖C_b‖ − α⟨C, Q⟩ with α = μ/max(μ, ‖Q_b‖), from each block's values just
+    before its update. It leaves out the term (1 − α)²·½‖R‖², so from C = 0 it is zero and ends the first sweep.
+    That is all it decides: the caller measures the true gap.
     """
     penalty = inner_CQ = 0.0
     largest_Q = mu

@@ -13,7 +13,7 @@ from bgsc.fast._kernels._descent import Dictionary, Groups, descend, new_workspa
 from bgsc.fast._linalg._arrays import as_slice, per_group
 from bgsc.fast._standard import StandardForm
 
-MAX_ROUNDS = 8  # a round that ends by itself costs this part of the budget, so that rounding cannot keep it going
+MAX_ROUNDS = 8  # that end before the cap on work. Rounding could otherwise stall a group in cheap rounds for ever.
 MAX_CALL_MULTIPLICATIONS = 2e9  # for one call of the kernel, which cannot be interrupted
 KERNEL_TOL = 0.9  # as a part of tol, since the kernel's own gap has rounding errors
 
@@ -28,26 +28,33 @@ def block_descent(
     max_work = MAX_CALL_MULTIPLICATIONS / s
 
     groups = np.flatnonzero(best.unfinished())
-    C, _, scores, primal, _ = _starting_point(best, groups, start)
+    C, _, correlations, primal, _ = _starting_point(best, groups, start)
     spent = np.zeros(len(groups))
     while groups.size and (spent < budget(len(groups))).any():
         allowed = budget(len(groups))
         mu = best.batch.mu[groups]
+        # Here primal = Ω + ‖R‖²/2μ and correlations = RA/μ. The kernel takes μ times these: fit = ½‖R‖² and Q = RA.
         fit = mu * (primal - best.standard.penalty.value(C)) if C.any() else mu * primal
-        state = Groups(C, scores * per_group(mu), mu, fit, allowed - spent, best.iterations_left[groups])
+        state = Groups(C, correlations * per_group(mu), mu, fit, allowed - spent, best.iterations_left[groups])
         promising = descend(dictionary, state, KERNEL_TOL * best.limits.tol, max_work, workspace)
 
         work = allowed - spent - state.work_left
-        spent += work + (allowed / MAX_ROUNDS if work.sum() < max_work else 0)
+        ended_before_cap = work.sum() < max_work
+        spent += work
+        if ended_before_cap:
+            spent += allowed / MAX_ROUNDS
         moved = np.flatnonzero(state.sweeps_left < best.iterations_left[groups])
         best.iterations_left[groups] = state.sweeps_left
         if moved.size:
-            _, _, scores[as_slice(moved)], primal[moved], _ = best.update(groups[moved], C[as_slice(moved)])
+            measured = best.update(groups[moved], C[as_slice(moved)])
+            correlations[as_slice(moved)] = measured.correlations
+            primal[moved] = measured.primal
         again = np.flatnonzero(best.unfinished(groups) & promising)
-        groups, C, scores, primal, spent = groups[again], C[again], scores[again], primal[again], spent[again]
+        groups, C, correlations, primal, spent = (array[again] for array in (groups, C, correlations, primal, spent))
 
 
 def _dictionary(standard: StandardForm, use_gram: bool) -> Dictionary:
+    """At p = 1 the penalised form comes one signal to a group, so each atom is a block of the kernel."""
     gram_or_atoms = standard.single_gram() if use_gram else standard.single_atoms()
     return Dictionary(gram_or_atoms, use_gram, standard.squared_atom_norms(), standard.penalty.cell_starts(1))
 

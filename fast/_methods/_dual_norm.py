@@ -10,15 +10,15 @@ from bgsc.fast._standard import Batch, StandardForm
 DUAL_NORM_TOL = 1e-10  # relative, and well under any gap that is measured with it
 
 
-def largest_dual_norm(penalty: Penalty, scores: np.ndarray, largest: float) -> float:
-    """The largest dual norm among the groups' scores, or `largest` if that is more."""
-    upper_bounds = penalty.dual_norm(penalty.analyse(scores))
+def largest_dual_norm(penalty: Penalty, correlations: np.ndarray, largest: float) -> float:
+    """The largest dual norm among the groups' correlations, or `largest` if that is more."""
+    upper_bounds = penalty.dual_norm(penalty.analyse(correlations))
     if penalty.L is None:
         return max(largest, upper_bounds.max())
     for group in np.argsort(-upper_bounds):
         if upper_bounds[group] <= largest:
             break
-        largest = max(largest, _dual_norm(penalty, scores[group]))
+        largest = max(largest, _dual_norm(penalty, correlations[group]))
     return largest
 
 

@@ -80,9 +80,9 @@ class NewtonSystem:
         base = a + self._H(b) if plain else self._covariance(b + self.penalty.synthesise(a / self.h))
         Theta = self._schur(c - base @ self.A.T)
         Theta += self.schur_u * (np.vdot(self.u, Theta) / (1 - np.vdot(self.u, self.schur_u)))
-        scores = Theta @ self.A
-        C = base + self._covariance(scores)
-        return C, b + scores if plain else (self.penalty.analyse(C) - a) / self.h, Theta
+        correlations = Theta @ self.A
+        C = base + self._covariance(correlations)
+        return C, b + correlations if plain else (self.penalty.analyse(C) - a) / self.h, Theta
 
     def _H(self, Z: np.ndarray) -> np.ndarray:
         if self.penalty.entrywise:
@@ -90,12 +90,12 @@ class NewtonSystem:
         starts = self.penalty.starts
         return self.h * Z + self.v * np.repeat(np.add.reduceat((self.v * Z).sum(axis=0), starts[:-1]), np.diff(starts))
 
-    def _covariance(self, scores: np.ndarray) -> np.ndarray:
+    def _covariance(self, correlations: np.ndarray) -> np.ndarray:
         """Apply (LᵀH⁻¹L)⁻¹."""
         if self.penalty.L is None:
-            return self._H(scores)
+            return self._H(correlations)
         roots = self.block_roots
-        return (roots @ (roots.mT @ scores.reshape(*roots.shape[:3], 1))).reshape(scores.shape)
+        return (roots @ (roots.mT @ correlations.reshape(*roots.shape[:3], 1))).reshape(correlations.shape)
 
     def _schur(self, right: np.ndarray) -> np.ndarray:
         """Apply (A·(LᵀH⁻¹L)⁻¹·Aᵀ + μ)⁻¹. The rank-one terms of H enter by Woodbury's identity."""

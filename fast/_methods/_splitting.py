@@ -119,11 +119,11 @@ class Iterate:
         return np.where(t == 0, 1.0, t)
 
     def _start_from(self, C: np.ndarray) -> None:
-        """At a fixed point Z = C, and (S − Z)/t is a subgradient: C's direction on its support, and else the scores."""
+        """At a fixed point Z = C, and (S − Z)/t is a subgradient: C's direction on its support, and elsewhere ΘA."""
         penalty = self.best.standard.penalty
-        scores = duality_gap(self.best.standard, self.batch, C).scores
-        scores /= penalty.per_cell(np.maximum(penalty.cell_norms(scores), 1))
-        subgradient = np.where(C != 0, C * penalty.per_cell(reciprocal(penalty.cell_norms(C))), scores)
+        correlations = duality_gap(self.best.standard, self.batch, C).correlations
+        correlations /= penalty.per_cell(np.maximum(penalty.cell_norms(correlations), 1))
+        subgradient = np.where(C != 0, C * penalty.per_cell(reciprocal(penalty.cell_norms(C))), correlations)
         t = _balancing_factor(C, subgradient)
         self.t = np.where(t > 0, t, self.t)
         self.S[:] = C + per_group(self.t) * subgradient

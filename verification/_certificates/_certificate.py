@@ -27,7 +27,7 @@ class Certificate:
         reason: Why, in one sentence.
         objective: The objective of the coefficients, summed over groups.
         gap: The worst group's relative duality gap, or its relative excess over the constraint if that is larger.
-        dual: The best dual feasible point that was found, shaped as X. It is the witness of a pass.
+        dual: The best dual feasible point that was found, rounded to floats and shaped as X. It witnesses a pass.
         better: On a fail, its witness: feasible coefficients that do better. If nothing is feasible, the closest fit.
         evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic.
         caveats: A sentence for each change to the numbers that the verdict needs. With none, it is about them as given.

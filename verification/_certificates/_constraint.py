@@ -55,7 +55,10 @@ class Constraint:
         return up(self.cut.groups.norms_above(self.range.basis.T @ R) * self.range.stretch)
 
     def extended(self, Theta: np.ndarray, norm: np.ndarray) -> np.ndarray:
-        """A Θ in the range, with the part outside that makes the user's ⟨X, Θ⟩ − ε‖Θ‖ equal to ⟨X, Θ⟩ − ε′‖Θ‖."""
+        """A Θ in the range, with the part outside that makes the user's ⟨X, Θ⟩ − ε‖Θ‖ equal to ⟨X, Θ⟩ − ε′‖Θ‖.
+
+        At ε′ = 0 that part would be infinite, and Θ is left as it is.
+        """
         multiple = ratio(norm, self.eps_in_range.lower)
         return Theta + self.outside.centre * multiple[self.cut.groups.labels]
 

@@ -1,10 +1,11 @@
 """The lower bound on each group's optimum that any Θ gives, once it is made dual feasible.
 
-By weak duality, no objective is below
+The bound is on the cut problem of `_cut.py`. By weak duality, none of its objectives is below
 
     ⟨X, Θ⟩ − ½‖Θ‖²    if every block's score N_b(Θ)/w_b is at most λ,    in the penalised form
-    ⟨X, Θ⟩ − ε‖Θ‖     if every block's score is at most 1,               in the others (ε = 0 if exact)
+    ⟨X, Θ⟩ − ε′‖Θ‖    if every block's score is at most 1,               in the others
 
+In the second, Θ lies in the range of D, where the bound ε has become the ε′ of `_constraint.py`. It is 0 if exact.
 An unpenalised block needs N_b(Θ) = 0, so Θ is first projected off its span. Scaling Θ then satisfies the other blocks.
 """
 
@@ -29,14 +30,17 @@ class Dual:
     def lower_bound(self, proposal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A dual feasible point tΘ near a multiple of the proposal, and a proved lower bound on its value.
 
+        The point that is proved feasible lies inside a ball. What is returned of it is that ball's centre.
+
         Everything that raises the value is rounded down, and everything that lowers it is rounded up. The choice of t
         needs no such care, as long as it is at most `largest_t`. No objective is negative, so neither is the bound.
         """
         direction, size = self._normalised(proposal)
         Theta = self.projected(direction)
-        scores = self.cut.penalty.scores(Theta, ratio(self.score_limit, size))
+        refine_above = ratio(self.score_limit, size)  # It only saves work: the scores are upper bounds either way.
+        scores = self.cut.penalty.scores(Theta, refine_above)
         largest_score = scores.max(axis=0, initial=0)
-        largest_t = down(self.score_limit / largest_score)
+        largest_t = down(self.score_limit / largest_score)  # the largest float, if every score is zero
 
         # Θ is orthogonal to the unpenalised atoms, so ⟨X, Θ⟩ is the same with what they leave of X.
         inner = self.groups.inner_below(self.cut.remainder, Theta)
@@ -45,7 +49,7 @@ class Dual:
             t = np.minimum(ratio(inner, norm**2), largest_t)
             subtracted = Bounds(norm, norm) * norm * t * 0.5
             point = Theta.centre
-        else:  # The value is t(⟨X, Θ⟩ − ε′‖Θ‖), which grows with t.
+        else:  # The value is t(⟨X, Θ⟩ − ε′‖Θ‖), which grows with t. If no block limits t, the trivial bound will do.
             t = np.where(largest_score == 0, 0, largest_t)
             subtracted = self.constraint.eps_in_range * norm
             point = self.constraint.extended(Theta.centre, norm)

@@ -49,12 +49,12 @@ class Penalty(ABC):
         """Ω(C) for each group, with the blocks cut or, if `as_given`, with the user's own."""
         return (self.block_norms(C, as_given) * self.weights).sum()
 
-    def scores(self, Theta: Ball, limit: np.ndarray) -> np.ndarray:
+    def scores(self, Theta: Ball, refine_above: np.ndarray) -> np.ndarray:
         """Upper bounds on the scores, blocks × groups, of a Θ that is orthogonal to the unpenalised atoms.
 
-        A bound below its group's `limit` does not matter to the caller, and may be left loose.
+        A bound below its group's `refine_above` does not matter to the caller, and may be left loose.
         """
-        norms = self._dual_norms(Theta, limit * self.weights)
+        norms = self._dual_norms(Theta, refine_above * self.weights)
         return np.where(norms == 0, 0, np.nextafter(norms / self.weights, np.inf))
 
     def block_fit(self, b: int, C: Operand, as_given: bool = False) -> Ball:
