@@ -50,7 +50,8 @@ def block_descent(
             correlations[as_slice(moved)] = measured.correlations
             primal[moved] = measured.primal
         again = np.flatnonzero(best.unfinished(groups) & promising)
-        groups, C, correlations, primal, spent = (array[again] for array in (groups, C, correlations, primal, spent))
+        groups, spent = groups[again], spent[again]
+        C, correlations, primal = C[again], correlations[again], primal[again]
 
 
 def _dictionary(standard: StandardForm, use_gram: bool) -> Dictionary:

@@ -194,3 +194,7 @@ def test_a_cut_block(rng):
     block = CutBlock(D, np.arange(2), precision=0.1)
     block._spanning = block._spanning * np.full(1, 1.5)  # Any multiple of W may be taken off first.
     assert_holds(block.removed, exact(D) - cut)
+
+
+def test_one_column_that_cancels_is_enough_for_more_digits():
+    assert residual(np.array([[1e9, 1 / 3]]), np.full((1, 1), 1 / 3), np.ones((1, 2))).radius[0, 1] < 1e-20

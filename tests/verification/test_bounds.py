@@ -210,7 +210,7 @@ def test_a_repair_that_is_not_proved_bounds_nothing(monkeypatch):
 
 
 def test_projections_off_the_unpenalised_span():
-    optimum = Optimum(Problem([[3, 1], [0, 1]], [1e16 + 2, 1], blocks=1, weights=[0, 1], lam=1))
+    optimum = Optimum(Problem([[3, 1], [0, 1]], [1e16 + 4, 1], blocks=1, weights=[0, 1], lam=1))
     np.testing.assert_allclose(optimum.cut.remainder.centre, [[0], [1]], atol=1e-5)
     np.testing.assert_allclose(optimum.dual.projected(np.array([[5.0], [1]])).centre, [[0], [1]], atol=1e-14)
     assert optimum.dual._normalised(np.array([[4.0], [1]]))[0] == pytest.approx(np.array([[0], [0.25]]))
@@ -231,7 +231,9 @@ def test_a_cut_block_and_the_users_own(form, options):
     assert not pays or cut.penalty.block_norms(C).upper == pytest.approx(3)
     optimum = bounds_from(problem, C, problem.X)
     assert optimum.upper == pytest.approx(value, abs=1e-5)
-    assert optimum.constraint is None or optimum.constraint.rank == 1
+    if optimum.constraint:
+        assert optimum.constraint.rank == 1
+        np.testing.assert_allclose(optimum.constraint._cut_atoms(), [[1, 1], [2**-24, 2**-24]], rtol=1e-9)
     with np.errstate(all="ignore"):
         assert Judgement(optimum, C, 1e-6).value.estimate() == pytest.approx(value)
 

@@ -6,8 +6,12 @@ import pytest
 from bgsc import InputError, Problem, _fields, fast
 from bgsc.verification import certify
 from bgsc.verification._certificates import _certificate as said
-from bgsc.verification._certificates import _exact
+from bgsc.verification._certificates import _exact, _zero
 from bgsc.verification._certificates._arithmetic._rank import unit_svd
+from bgsc.verification._certificates._arithmetic._spans import CutBlock
+from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._judgement import Judgement
+from bgsc.verification._certificates._optimum import Optimum
 
 EPS, SINGLE = 2.0**-52, 2.0**-23
 INSIDE, OUTSIDE = 1 + 1e-6, 1 - 1e-6  # factors on tol
@@ -319,3 +323,42 @@ def test_the_slack_counts_the_least_norm_fit(floating):
 def test_a_float32_signal_keeps_its_rounding_for_the_solvers(floating):
     problem = Problem([[1, 2], [1 / 3, 2 / 3]], np.float32([1, 1 / 3 + 1e-7]), blocks=1)
     assert outcome(problem, [0, 0.5], tol=5e-7)[0] == "pass"
+
+
+def test_by_default_the_cut_is_at_the_threshold():
+    problem = Problem(near_the_threshold(1.5), [0, 1], blocks=2, weights=[0])
+    assert CutProblem(problem).unpenalised.span.rank == CutBlock(problem.D, np.arange(2), SINGLE).span.rank == 2
+
+
+def test_a_nearby_signal_does_not_excuse_a_broken_constraint():
+    with np.errstate(all="ignore"):
+        judgement = Judgement(Optimum(Problem([[3]], [1], blocks=1, weights=[0])), np.array([[0.4]]), 1e-6)
+        assert not judgement.passes()
+
+
+def test_an_exact_pass_keeps_no_witness_of_a_fail():
+    assert outcome(Problem([[1, 1], [0, 2**-52]], [1, 5 * 2**-52], blocks=1), [-4, 5]) == ("pass",)
+
+
+def test_the_solvers_are_asked_for_the_accuracy_that_is_needed(floating, rng):
+    problem = Problem(rng.normal(size=(8, 20)), rng.normal(size=8), blocks=2)
+    assert outcome(problem, fast.solve(problem, tol=1e-12).coef, tol=2e-11) == ("pass",)
+
+
+def test_the_residual_of_a_nearby_signal_is_tested_group_by_group(floating):
+    D = np.array([[1, 1, 0], [1, 1, 0], [1e-3, 1e-3, 0], [0, 0, 1]])
+    X = np.array([[1, 1, 1e-3, 1e-17], [0, 0, 0, 3e-15]]).T
+    problem = Problem(D, X, blocks=1, groups=1, weights=[0, 1e-5, 1], lam=1e-15, reconstructed=True)
+    assert outcome(problem, [[1 + 2 * EPS, 0], [0, 0], [0, 2e-15]]) == ("pass", said.NEARBY_SIGNAL)
+
+
+def test_the_answers_own_fit_suffices(floating, monkeypatch):
+    monkeypatch.setattr(_zero, "_refitted", lambda span, R, slack, signals: R + np.ones(slack.shape))
+    problem = Problem([[3, 1], [0.7, 0]], [3 / 7, 0.1], blocks=1, weights=[0, 1])
+    assert outcome(problem, [1 / 7, 0]) == ("pass", said.NEARBY_SIGNAL)
+
+
+def test_a_block_that_was_cut_counts_only_the_fit_of_its_unit_atoms():
+    D = np.float32([[1, 0, 1e3], [0, 1e3, 1e3], [0, 0, 1e-6]])
+    slack = _zero._slack(CutProblem(Problem(D, [1, 1e-30, 0], blocks=3, weights=[0], lam=1)))
+    assert slack[1] / EPS == pytest.approx(4 * 0.5)

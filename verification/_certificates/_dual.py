@@ -49,8 +49,8 @@ class Dual:
             t = np.minimum(ratio(inner, norm**2), largest_t)
             subtracted = Bounds(norm, norm) * norm * t * 0.5
             point = Theta.centre
-        else:  # The value is t(⟨X, Θ⟩ − ε′‖Θ‖), which grows with t. If no block limits t, the trivial bound will do.
-            t = np.where(largest_score == 0, 0, largest_t)
+        else:  # The value is t(⟨X, Θ⟩ − ε′‖Θ‖), which grows with t.
+            t = largest_t
             subtracted = self.constraint.eps_in_range * norm
             point = self.constraint.extended(Theta.centre, norm)
         value_per_t = down(np.fmax(inner - subtracted.upper, 0))

@@ -47,7 +47,6 @@ def optimal_nearby(cut: CutProblem, C: np.ndarray, R: Ball) -> np.ndarray:
         is_small = groups.norms_above(R) <= 2 * groups.estimate(slack)
         is_optimal |= is_small & is_absorbed(inside) & is_dual_feasible
     elif cut.unpenalised:
-        is_optimal |= is_absorbed(cut.remainder)
         signals = np.flatnonzero((may_be_zero & ~is_optimal)[groups.labels])
         is_optimal |= is_absorbed(_refitted(cut.unpenalised.span, cut.remainder, slack, signals))
     return may_be_zero & is_optimal
