@@ -23,12 +23,16 @@ def codes(
     """One row of coefficients per sample. As is usual in scikit-learn, a miss of `tol` is a warning."""
     if samples.shape[1] != atoms.shape[1]:
         raise InputError(f"X has {samples.shape[1]} features, but the dictionary has {atoms.shape[1]}. Atoms are rows.")
-    problem = Problem(atoms.T, samples.T, groups=1, lam=_inputs.amount("lam", lam), **penalty)
+    # A code's last digits depend on its place in a batch, so the samples are solved in an order of their own.
+    distinct, places = np.unique(samples, axis=0, return_inverse=True)
+    problem = Problem(atoms.T, distinct.T, groups=1, lam=_inputs.amount("lam", lam), **penalty)
     try:
-        return fast.solve(problem, tol=tol, n_jobs=n_jobs).coef.T
+        solution = fast.solve(problem, tol=tol, n_jobs=n_jobs)
     except ConvergenceError as error:
-        warnings.warn(str(error), ConvergenceWarning, stacklevel=3)
-        return error.solution.coef.T
+        solution = error.solution
+        message = f"A sample's code reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return solution.coef.T[places.ravel()]
 
 
 class Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -4,6 +4,7 @@ import _thread
 import multiprocessing
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -47,6 +48,15 @@ def test_calls_from_forked_workers(many):
         assert all((solution.coef == alone).all() for solution in pool.map_async(fast.solve, [many] * 2).get(120))
 
 
+@pytest.fixture
+def interruptible():
+    """A job that a shell starts in the background ignores SIGINT, and then `interrupt_main` does nothing."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_an_interruption_stops_the_workers(many, monkeypatch):
     calls, first, late_answers, solve_batch = [], threading.Lock(), queue.Queue(), _solve.solve_batch
 

@@ -106,8 +106,8 @@ def test_spoiled_witnesses_are_mended(case):
     Theta = 1e200 * (exact.Theta + problem.D[:, unpenalised][:, :1].sum(axis=1, keepdims=True))
     optimum = bounds_from(problem, C, Theta)
     assert_encloses(optimum, exact, slack_for(optimum))
-    np.testing.assert_allclose(optimum.upper, list(map(float, exact.upper)), rtol=0.01)
-    np.testing.assert_allclose(optimum.lower, list(map(float, exact.lower)), rtol=1e-5)
+    np.testing.assert_allclose(optimum.upper, floats(np.array(exact.upper)), rtol=0.01)
+    np.testing.assert_allclose(optimum.lower, floats(np.array(exact.lower)), rtol=1e-5)
 
     # The witnesses that are handed out bear out the bounds, with the user's own numbers.
     for g, signals in enumerate([[1], [0, 2]]):

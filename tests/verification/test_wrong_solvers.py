@@ -156,7 +156,7 @@ WRONG = {
     "rank-deficient blocks": Wrong(
         only_if(lambda q: any(0 < np.linalg.matrix_rank(B) < min(B.shape) for B in parts(q))), "rank-deficient blocks"
     ),
-    "blocks wider than tall": Wrong(only_if(lambda q: sizes(q).max() > len(q.D)), "tiny problems"),
+    "blocks wider than tall": Wrong(only_if(lambda q: sizes(q).max() > len(q.D)), "blocks wider than tall"),
     "repeated atoms": Wrong(only_if(lambda q: len(q.D) > 3 and cosines(q).max() > 1 - 1e-12), "repeated blocks"),
     "nearly parallel atoms": Wrong(
         only_if(lambda q: len(q.D) > 3 and ((cosines(q) > 0.9999) & (cosines(q) < 1 - 1e-12)).any()),

@@ -76,6 +76,7 @@ CHECKS = {
         _always("penalised", rows=range(30, 40), n_blocks=range(2, 5), lams=st.sampled_from([1e-2, 1e-3, 1e-4]))
     ),
     "tiny problems": CheckSpec(_always(rows=range(1, 4), n_blocks=range(1, 4), sizes=range(1, 4))),
+    "blocks wider than tall": CheckSpec(_always(rows=range(2, 4), n_blocks=range(2, 4), sizes=range(4, 7)), 0.25),
     "rank-deficient blocks": CheckSpec(_with_blocks("rank-deficient", sizes=range(2, 6))),
     "repeated blocks": CheckSpec(_with_blocks("repeated")),
     "zero atoms, blocks and signals": CheckSpec(
