@@ -362,3 +362,10 @@ def test_a_block_that_was_cut_counts_only_the_fit_of_its_unit_atoms():
     D = np.float32([[1, 0, 1e3], [0, 1e3, 1e3], [0, 0, 1e-6]])
     slack = _zero._slack(CutProblem(Problem(D, [1, 1e-30, 0], blocks=3, weights=[0], lam=1)))
     assert slack[1] / EPS == pytest.approx(4 * 0.5)
+
+
+def test_junk_in_a_dropped_direction_may_add_twice_the_slack(floating):
+    """The slack is 16 epsilons, and the junk adds this many to the residual with the user's D."""
+    problem = Problem(np.float32([[1, 1], [0, SINGLE]]), [2, SINGLE], blocks=1, weights=[0, 0], lam=1)
+    verdicts = [bool(certify(problem, 1 + np.array([-1, 1]) * epsilons * EPS / SINGLE)) for epsilons in (24, 40)]
+    assert verdicts == [True, False]
