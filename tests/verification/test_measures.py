@@ -67,7 +67,8 @@ def test_intervals_hold_the_exact_bounds(rng, monkeypatch, p, reconstructed):
     monkeypatch.setattr(_extremes, "MAX_WORK", 0)
     loose = isometry(sparse.csr_array(D), 6, p=p, reconstructed=reconstructed)
     for truth, bound in ((exact.a, loose.a), (exact.b, loose.b)):
-        assert bound.lower - 1e-12 <= truth.lower == truth.upper <= bound.upper + 1e-12
+        assert truth.exact  # Its two ends come from different formulas, so they need not agree in the last bit.
+        assert bound.lower - 1e-12 <= truth.lower <= truth.upper <= bound.upper + 1e-12
     assert "between" in f"{loose.a} {loose.b}"
 
 
