@@ -4,12 +4,14 @@ from argparse import ArgumentParser, Namespace
 
 from bgsc.cli._arguments import add_problem, read_problem
 from bgsc.cli._arrays import read_array
-from bgsc.cli._output import array_output
+from bgsc.cli._output import array_output, require_writable
 from bgsc.cli._terminal import Outcome, caveat_lines
+from bgsc.cli._user_code import add_variant, output_as_errors, read_variant
 
 
 def configure(parser: ArgumentParser) -> None:
     add_problem(parser)
+    add_variant(parser)
     parser.add_argument("C", help="the coefficients, with one row per atom and one column per signal")
     parser.add_argument("--dual", metavar="THETA", help="a dual point to try first, shaped as X")
     parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")
@@ -17,7 +19,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    with array_output(args, args.witness, "witness") as save:
+    if args.witness is not None:
+        require_writable(args, args.witness)
+    with output_as_errors():
         problem = read_problem(args)
         n, m = problem.D.shape
         one_signal = problem.X.size == n
@@ -26,8 +30,11 @@ def run(args: Namespace) -> Outcome:
 
         from bgsc.verification import certify
 
-        certificate = certify(problem, C, dual=dual, tol=args.tol)
-        save(certificate.dual if certificate.better is None else certificate.better)
+        certificate = certify(problem, C, variant=read_variant(args), dual=dual, tol=args.tol)
+    witness = certificate.better if certificate.verdict == "fail" else certificate.dual
+    if witness is not None:  # An infeasible variant has no better point.
+        with array_output(args, args.witness, "witness") as save:
+            save(witness)
     lines = [
         f"{certificate.verdict}: {certificate.reason}",
         *caveat_lines(certificate.caveats),

@@ -1,0 +1,61 @@
+"""Import the user's solver or variant, and keep what it prints apart from the result."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from bgsc import InputError
+
+
+def add_variant(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--variant",
+        metavar="module:function",
+        help="your own model: takes a Problem and its pieces, and returns a CVXPY problem",
+    )
+
+
+def read_variant(args: Namespace) -> Any:
+    if args.variant is None:
+        return None
+    variant = imported(args.variant, "variant")
+    if not callable(variant):  # None would stand for the plain problem.
+        raise InputError(f"The variant must be a function, but {args.variant} is {type(variant).__name__}.")
+    return variant
+
+
+@contextmanager
+def output_as_errors() -> Iterator[None]:
+    """What the user's code prints, from Python or from C, is no part of the result."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def imported(name: str, role: str) -> Any:
+    """A function of a module, which may be in the current folder, or of a file."""
+    module, _, function = name.rpartition(":")
+    if not module or not function:
+        raise InputError(f"Name the {role} as module:function or file.py:function, not as {name}.")
+    file = Path(module).resolve() if module.endswith(".py") else None
+    sys.path.insert(0, str(file.parent if file else Path.cwd()))
+    try:  # A file is imported as a module too, so that Numba's cache and pickle can find it again.
+        if file:
+            module = file.stem
+            found = importlib.import_module(module).__file__
+            if Path(str(found)).resolve() != file:
+                raise ImportError(f"another module is called {module}, so rename the file")
+        return pkgutil.resolve_name(f"{module}:{function}")
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Cannot load {name}: {type(error).__name__}: {error}") from error
