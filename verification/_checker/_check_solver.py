@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from bgsc import Problem
+from bgsc.reference._variant import Variant, state
 from bgsc.verification._checker._evidence import Folder, with_evidence
 from bgsc.verification._checker._report import Report, run_checks
 from bgsc.verification._checker._search import Results
@@ -22,6 +24,7 @@ def check_solver(
     cases: int | None = None,
     expected_failures: Mapping[str, str] | None = None,
     save_to: Folder = None,
+    variant: Variant | None = None,
 ) -> Report:
     """Run every check that applies to a solver. The report is true only if they all pass.
 
@@ -38,9 +41,12 @@ def check_solver(
         cases: How many problems to generate for each check, 20 by default. Checks on large problems take fewer.
         expected_failures: The names of checks that are known to fail, each with its reason. They then have to fail.
         save_to: The folder for the problems that fail. By default it is a new temporary one.
+        variant: The model that the solver is for, as in `reference.solve`. The report says which checks make no sense
+            for it, and counts the problems that were skipped because it has no solution.
     """
-    suite = SolverSuite(solve, supports, tol, seed, cases, expected_failures, save_to)
-    return run_checks([partial(suite.check_as_expected, name) for name in suite.runs], suite.seed)
+    suite = SolverSuite(solve, supports, tol, seed, cases, expected_failures, save_to, variant)
+    report = run_checks([partial(suite.check_as_expected, name) for name in suite.runs], suite.seed)
+    return replace(report, left_out=suite.left_out)
 
 
 def suite_for(solve: Solver, **options: Any) -> SolverSuite:
@@ -67,18 +73,21 @@ def parametrize_with_checks(solve: Solver, **options: Any) -> Any:
         __tracebackhide__ = True
         check = suite.check(name)
         if check.verdict == "skipped" and check.passed:
-            pytest.skip("The solver declined every case.")
+            pytest.skip(f"Every case was skipped: {check.why_skipped}.")
         if check.verdict != "pass":
             raise AssertionError(f"{name}: {check.outcome}\n  {check.detail}")
 
     marks = {name: [pytest.mark.xfail(reason=why, strict=True)] for name, why in suite.expected_failures.items()}
     tests = [pytest.param(partial(run, name), id=name, marks=marks.get(name, [])) for name in suite.runs]
+    tests += [pytest.param(None, id=name, marks=pytest.mark.skip(reason=why)) for name, why in suite.left_out.items()]
     return pytest.mark.parametrize("check", tests)
 
 
-def replay(solve: Solver, problem: Problem, tol: float) -> Report:
+def replay(solve: Solver, problem: Problem, tol: float, variant: Variant | None = None) -> Report:
     """Check a solver on one problem."""
-    solver = SolverUnderTest(solve, tol)
+    solver = SolverUnderTest(solve, tol, variant)
+    if variant is not None:
+        state(problem, variant)  # With one problem, a faulty variant is bad input, and not a case to skip.
     results = Results(solver.judge).add_all([problem])
     check = results.check("the saved problem")
     if results.failure and isinstance(fault := results.failure.exception, Fault):

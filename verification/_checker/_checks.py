@@ -10,6 +10,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from bgsc.verification._generate._spec import ProblemSpec
+from bgsc.verification._generate._symmetries import SYMMETRIES
+
+KNOWN_ANSWERS = "known answers"
+SYMMETRY_CHECKS = {f"{name} the data": symmetry for name, symmetry in SYMMETRIES.items()}
 
 SMALL = st.just(1e-8)
 LARGE = st.just(1e8)

@@ -1,6 +1,7 @@
 """The outcome of a run of checks."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -26,7 +27,8 @@ class Check:
         detail: What went wrong, or what the evidence was.
         problem: The smallest problem on which the check failed, if it did.
         undecided: How many of the cases could be neither proved nor refuted. With any, the check does not pass.
-        skipped: How many more cases the solver declined, by raising `unittest.SkipTest`.
+        skipped: How many more cases the solver declined, by raising `unittest.SkipTest`, or were `unsuitable`.
+        unsuitable: How many cases a variant left no way to judge, under each reason, such as that it is infeasible.
         answer: In a solver check, the solver's coefficients for `problem`, if it gave any.
         better: The feasible coefficients that prove them wrong.
         diagnosis: What the solver seems to do in its place.
@@ -42,6 +44,7 @@ class Check:
     problem: Problem | None = field(default=None, repr=False)
     undecided: int = 0
     skipped: int = 0
+    unsuitable: dict[str, int] = field(default_factory=dict, hash=False)
     answer: np.ndarray | None = field(default=None, repr=False, compare=False)
     better: np.ndarray | None = field(default=None, repr=False, compare=False)
     diagnosis: str = ""
@@ -55,13 +58,26 @@ class Check:
         ]
         return self.verdict + (f" ({', '.join(counts)})" if counts else "")
 
+    @property
+    def why_skipped(self) -> str:
+        """The reasons for the skipped cases, each with its count."""
+        counts = {"the solver declined": self.skipped - sum(self.unsuitable.values()), **self.unsuitable}
+        return "; ".join(f"{reason} ({count})" for reason, count in counts.items() if count)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The checks of one run. It is true only if all of them passed, and not all were skipped or expected to fail."""
+    """The checks of one run. It is true only if all of them passed, and not all were skipped or expected to fail.
+
+    Attributes:
+        checks: Those that were run.
+        seed: Of their problems.
+        left_out: The checks that make no sense for a variant, each with the reason.
+    """
 
     checks: tuple[Check, ...]
     seed: int
+    left_out: dict[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def failures(self) -> list[Check]:
@@ -86,6 +102,18 @@ class Report:
         outcome = "Passed" if self.passed else "FAILED"
         return f"{outcome}: {passed} of {run} checks came out as they should, with seed {self.seed}{notes}."
 
+    @property
+    def omissions(self) -> list[str]:
+        """What a variant kept from being checked: a sentence for each reason."""
+        names: dict[str, list[str]] = {}
+        for name, reason in self.left_out.items():
+            names.setdefault(reason, []).append(name)
+        unsuitable = sum((Counter(check.unsuitable) for check in self.checks), Counter[str]())
+        return [
+            *(f"Left out {', '.join(map(repr, checks))}: {reason}." for reason, checks in names.items()),
+            *(f"Skipped {count} problem{'s' * (count > 1)} on which {reason}." for reason, count in unsuitable.items()),
+        ]
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -96,7 +124,7 @@ class Report:
             | {"worst_error": check.worst_error if math.isfinite(check.worst_error or 0) else None}
             for check in self.checks
         ]
-        return {"passed": self.passed, "seed": self.seed, "checks": checks}
+        return {"passed": self.passed, "seed": self.seed, "checks": checks, "left_out": dict(self.left_out)}
 
     def __str__(self) -> str:
         rows = [("check", "cases", "worst error", "verdict")]
@@ -108,6 +136,8 @@ class Report:
         lines = [f"{name:<{width}}  {cases:>5}  {error:>11}  {verdict}" for name, cases, error, verdict in rows]
         notable = (c for c in self.checks if c.detail and (not c.passed or c.verdict != "holds"))
         lines += [f"\n{check.name}\n  {check.detail}" for check in notable]
+        if self.omissions:
+            lines += ["", *self.omissions]
         return "\n".join([*lines, "", self.summary])
 
     __repr__ = __str__

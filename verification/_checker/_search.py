@@ -1,5 +1,6 @@
 """Run a property over a Hypothesis strategy, and keep the smallest problem that breaks it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -30,6 +31,15 @@ class Undecided(Violation):
     """Nothing proves that the property holds, or that it does not."""
 
 
+class Unsuitable(SkipTest):
+    """No solver can be judged on a problem. Problems are counted by `reason`, and `detail` is about this one."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.detail = detail
+
+
 class _StopSearch(BaseException):
     """Leaves Hypothesis, which would take an ordinary exception for one more failure."""
 
@@ -55,13 +65,16 @@ class Results:
     failure: Failure | None = None
     undecided: list[Failure] = field(default_factory=list)
     skipped: int = 0
+    unsuitable: list[Unsuitable] = field(default_factory=list)  # those of the skipped that the solver did not decline
 
     def add(self, problem: Problem) -> bool:
         """Whether the property did not fail."""
         try:
             error = self.holds(problem)
-        except SkipTest:
+        except SkipTest as exception:
             self.skipped += 1
+            if isinstance(exception, Unsuitable):
+                self.unsuitable.append(exception)
             return True
         except Undecided as exception:
             self.undecided.append(Failure(problem, exception))
@@ -94,16 +107,18 @@ class Results:
     def check(self, name: str) -> Check:
         problem, exception = self.failure or next(iter(self.undecided), (None, None))
         cause = str(exception) if isinstance(exception, Violation) else f"{type(exception).__name__}: {exception}"
+        first_skip = next((skip.detail for skip in self.unsuitable if skip.detail), "")
         return Check(
             name=name,
             cases=len(self.errors),
             worst_error=max(self.errors, default=None),
             verdict=self.verdict,
             passed=problem is None,
-            detail="" if problem is None else f"{cause}\n  on {problem}",
+            detail=first_skip if problem is None else f"{cause}\n  on {problem}",
             problem=problem,
             undecided=len(self.undecided),
             skipped=self.skipped,
+            unsuitable=dict(Counter(skip.reason for skip in self.unsuitable)),
         )
 
 

@@ -5,7 +5,6 @@ Hypothesis's own shrinking takes hundreds of calls, which a solver in another pr
 
 import numpy as np
 
-from bgsc.verification._certificates._cut import objective
 from bgsc.verification._checker._under_test import Fault, SolverUnderTest
 from bgsc.verification._generate._subproblems import removable_parts, subproblems
 
@@ -35,10 +34,11 @@ def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> F
 
 def excess(fault: Fault) -> float:
     """By how much a wrong answer is beaten, relatively. Infinite for other faults, and for an infeasible answer."""
-    if fault.certificate is None or fault.certificate.better is None:
+    if fault.certificate is None:
         return np.inf
-    best = objective(fault.problem, fault.certificate.better).sum()
-    return fault.certificate.objective / best - 1 if 0 < best < fault.certificate.objective else np.inf
+    objective = fault.certificate.objective
+    best = fault.better_objective  # A variant's may be negative.
+    return (objective - best) / abs(best) if best != 0 and best < objective else np.inf
 
 
 def _can_replace(new: Fault, old: Fault, tol: float) -> bool:

@@ -8,19 +8,21 @@ from functools import partial
 import numpy as np
 
 from bgsc import InputError, Problem, _inputs
-from bgsc.verification._checker._checks import CHECKS, PLAIN, CheckSpec
+from bgsc.reference._variant import Variant
+from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, CheckSpec
 from bgsc.verification._checker._evidence import FailureFolder, Folder, with_evidence
 from bgsc.verification._checker._known_answers import known_answers
 from bgsc.verification._checker._report import EXPECTED_FAILURE, Check
 from bgsc.verification._checker._search import Property, Results, add_generated, within
 from bgsc.verification._checker._shrink import shrink
 from bgsc.verification._checker._under_test import Fault, Solver, SolverUnderTest
+from bgsc.verification._checker._variant_checks import fair_checks
 from bgsc.verification._generate._problems import problems
 from bgsc.verification._generate._spec import applies, words
-from bgsc.verification._generate._symmetries import SYMMETRIES, Changed
+from bgsc.verification._generate._symmetries import Changed
 
 DEFAULT_CASES = 20
-REQUIRED_CHECK = "plain problems"  # A solver that declines all of these has shown nothing.
+REQUIRED_CHECK = "plain problems"  # A run that skips all of these has shown nothing.
 DISTANCE_IN_ROOT_TOLS = 10  # A gap of tol puts an answer of unit size within a few √tol of the solution.
 
 
@@ -36,13 +38,17 @@ class SolverSuite:
         cases: int | None,
         expected_failures: Mapping[str, str] | None,
         save_to: Folder,
+        variant: Variant | None,
     ) -> None:
-        self.solver = SolverUnderTest(solve, tol)
+        self.solver = SolverUnderTest(solve, tol, variant)
         self.supports = words(supports)
         self.seed = _inputs.count("seed", seed, least=0)
         self.cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)
         self.folder = FailureFolder(save_to)
-        self.runs = self._applicable_runs()
+        specs, unfair = (CHECKS, {}) if variant is None else fair_checks(variant, self.supports)
+        applicable = self._applicable_runs(specs)
+        self.runs = {name: run for name, run in applicable.items() if name not in unfair}
+        self.left_out = {name: unfair[name] for name in applicable if name in unfair}
         if not isinstance(expected_failures or {}, Mapping):
             raise InputError("expected_failures must map the name of each check to its reason.")
         self.expected_failures = dict(expected_failures or {})
@@ -52,7 +58,8 @@ class SolverSuite:
     def check(self, name: str) -> Check:
         check = self.explained(name, self.runs[name]())
         if name == REQUIRED_CHECK and not check.cases:
-            return replace(check, passed=False, detail="The solver declined every plain problem, so little was shown.")
+            detail = f"Every plain problem was skipped, so little was shown: {check.why_skipped}."
+            return replace(check, passed=False, detail="\n  ".join(filter(None, [detail, check.detail])))
         return check
 
     def check_as_expected(self, name: str) -> Check:
@@ -74,17 +81,17 @@ class SolverSuite:
             check = with_evidence(check, self.solver, first, smallest)
         return self.folder.save(check, self.seed)
 
-    def _applicable_runs(self) -> dict[str, Callable[[], Results]]:
-        runs: dict[str, Callable[[], Results]] = {"known answers": self._run_known}
+    def _applicable_runs(self, specs: Mapping[str, CheckSpec]) -> dict[str, Callable[[], Results]]:
+        runs: dict[str, Callable[[], Results]] = {KNOWN_ANSWERS: self._run_known}
 
         def add(name: str, holds: Property, spec: CheckSpec) -> None:
             runs[name] = partial(self._run_generated, name, holds, spec)
 
-        for name, spec in CHECKS.items():
+        for name, spec in specs.items():
             if applies(spec.problems.always, self.supports):
                 add(name, self.solver.judge, spec)
-        for name, symmetry in SYMMETRIES.items():
-            add(f"{name} the data", partial(self._respects, symmetry), CheckSpec(PLAIN, 0.5))
+        for name, symmetry in SYMMETRY_CHECKS.items():
+            add(name, partial(self._respects, symmetry), CheckSpec(PLAIN, 0.5))
         add("the input is unchanged, and calls are independent", self._calls_are_independent, CheckSpec(PLAIN, 0.25))
         return runs
 

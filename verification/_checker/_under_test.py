@@ -8,8 +8,9 @@ from unittest import SkipTest
 import numpy as np
 
 from bgsc import InputError, Problem, Solution, _fields, _inputs
+from bgsc.reference._variant import Variant
 from bgsc.verification._certificates._certificate import Certificate
-from bgsc.verification._certificates._certify import certify
+from bgsc.verification._checker._ground_truth import ground_truth
 from bgsc.verification._checker._search import Undecided, Violation
 
 Solver = Callable[[Problem], Any]
@@ -31,26 +32,30 @@ class Fault(Violation):
         problem: Problem,
         answer: np.ndarray | None = None,
         certificate: Certificate | None = None,
+        better_objective: float = np.inf,
     ) -> None:
         super().__init__(message, np.inf if certificate is None else certificate.gap)
         self.kind = kind
         self.problem = problem
         self.answer = answer
         self.certificate = certificate
+        self.better_objective = better_objective  # that of certificate.better
 
 
 class SolverUnderTest:
     """A solver, called so that whatever goes wrong is a `Fault`."""
 
-    def __init__(self, solve: Solver, tol: float) -> None:
+    def __init__(self, solve: Solver, tol: float, variant: Variant | None = None) -> None:
         if not callable(solve):
             raise InputError(f"solve must be a function that takes a Problem, not {type(solve).__name__}.")
         self.solve = solve
         self.tol = _inputs.tolerance(tol)
+        self.truth = ground_truth(variant)
         self._duals: dict[Problem, np.ndarray] = {}  # only the last that the solver gave, which saves time
 
     def answer(self, problem: Problem) -> np.ndarray:
         """The solver's coefficients, as a matrix."""
+        self.truth.require_solvable(problem)
         result = self._call(problem)
         try:
             return self._coefficients(problem, result)
@@ -87,12 +92,15 @@ class SolverUnderTest:
     def judge(self, problem: Problem, answer: np.ndarray | None = None) -> float:
         """The certified gap of an answer, by default the solver's own."""
         answer = self.answer(problem) if answer is None else answer
-        certificate = certify(problem, answer, dual=self._duals.get(problem), tol=self.tol)
+        certificate = self.truth.certify(problem, answer, self.tol, self._duals.get(problem))
+        if certificate:
+            return certificate.gap
+        better = certificate.better
+        better_objective = np.inf if better is None else self.truth.better_objective(problem, better)
+        self.truth.require_passable(problem, certificate, self.tol)
         if certificate.verdict == "undecided":
             raise Undecided(certificate.reason, certificate.gap)
-        if not certificate:
-            raise Fault("wrong", certificate.reason, problem, answer, certificate)
-        return certificate.gap
+        raise Fault("wrong", certificate.reason, problem, answer, certificate, better_objective)
 
     def fault(self, problem: Problem) -> Fault | None:
         try:

@@ -61,11 +61,16 @@ def rotated(problem: Problem) -> Changed:
 
 def scaled(problem: Problem) -> Changed:
     """D is multiplied by a and X by b, so C is multiplied by b/a."""
-    require_known(problem, KNOWN_FIELDS, "The scaling", REMEDY)
     a, b = 10 ** _generator(problem).uniform(-3, 3, size=2)
+    return rescaled(problem, a, b), lambda C: C * a / b
+
+
+def rescaled(problem: Problem, a: float, b: float) -> Problem:
+    """The problem of aD and bX, with the λ or ε for which its solution is C·b/a."""
+    require_known(problem, KNOWN_FIELDS, "The scaling", REMEDY)
     lam = problem.lam and problem.lam * b * (1 if problem.reconstructed else a)
     max_residual = problem.max_residual and problem.max_residual * b
-    return problem.replace(D=a * problem.D, X=b * problem.X, lam=lam, max_residual=max_residual), lambda C: C * a / b
+    return problem.replace(D=a * problem.D, X=b * problem.X, lam=lam, max_residual=max_residual)
 
 
 SYMMETRIES = {"permuting": permuted, "rotating": rotated, "scaling": scaled}

@@ -1,0 +1,103 @@
+"""Which checks are fair to a solver of a variant. A few ordinary problems, the probes, show what kind it is."""
+
+from contextlib import suppress
+from itertools import product
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, reference
+from bgsc.reference._variant import Variant, VariantError, state
+from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, CheckSpec
+from bgsc.verification._checker._ground_truth import VariantTruth
+from bgsc.verification._checker._search import Unsuitable
+from bgsc.verification._generate._symmetries import rescaled
+
+PROBE_FACTORS = (1e-6, 1e6)  # of the data: far enough to meet a threshold or a bound that is idle at unit size
+PROBE_TOL = 1e-5  # relative: well above the reference's gap, and well below the effect of a term that does not scale
+
+ABOUT_THE_PLAIN_PROBLEM = {
+    KNOWN_ANSWERS: "they are those of the plain problem",
+    "lambda near lambda_max": "the variant's λ_max is not known",
+    **dict.fromkeys(SYMMETRY_CHECKS, "a variant need not have the plain problem's symmetries"),
+}
+SCALE_CHECKS = {"X": ("small signals", "large signals"), "D": ("a small dictionary", "a large dictionary")}
+LARGE_CHECKS = ("many groups", "many blocks", "large blocks", "a coherent dictionary")
+
+
+class FairChecks(NamedTuple):
+    specs: dict[str, CheckSpec]
+    left_out: dict[str, str]  # the reason, under the name of each check
+
+
+def fair_checks(variant: Variant, supports: frozenset[str]) -> FairChecks:
+    """Raises the variant's error, if it can be stated for no probe."""
+    programs = _programs(variant, _probes(supports))
+    solutions = _solutions(variant, list(programs))
+    left_out = dict(ABOUT_THE_PLAIN_PROBLEM)
+    unit_scales = {}
+    for array, names in SCALE_CHECKS.items():
+        if not _scales(variant, solutions, of_D=array == "D"):
+            left_out |= dict.fromkeys(names, f"the variant was not found to scale with {array} as the plain one does")
+            unit_scales[f"{array}_scales"] = getattr(PLAIN, f"{array}_scales")
+    if any(map(_is_semidefinite, programs.values())):
+        left_out |= dict.fromkeys(LARGE_CHECKS, "a semidefinite program of that size takes the reference too long")
+    # The checks on the scale of D vary that of X too, and the other way round.
+    specs = {name: spec._replace(problems=spec.problems._replace(**unit_scales)) for name, spec in CHECKS.items()}
+    return FairChecks(specs, left_out)
+
+
+def _probes(supports: frozenset[str]) -> list[Problem]:
+    """A vector and a matrix of signals, and each other penalty and form that scales in a way of its own."""
+    rng = np.random.default_rng(0)
+    D = rng.normal(size=(6, 12)) / np.sqrt(6)
+    X = rng.normal(size=(6, 3 if "groups" in supports else 1))
+    matrix = Problem(D, X, blocks=1 if "only-lasso" in supports else 3, groups="all", lam=0.2)
+    others = {
+        "reconstructed": matrix.replace(reconstructed=True),
+        "exact": matrix.replace(lam=None),
+        "bounded": matrix.replace(lam=None, max_residual=0.5 * np.linalg.norm(X)),
+    }
+    return [matrix.replace(X=X[:, 0]), matrix, *(probe for word, probe in others.items() if word in supports)]
+
+
+def _programs(variant: Variant, probes: list[Problem]) -> dict[Problem, cp.Problem]:
+    """The variant of each probe that has one. It may be meant only for vectors, matrices or one form."""
+    programs = {}
+    errors = []
+    for probe in probes:
+        try:
+            _, programs[probe] = state(probe, variant)
+        except VariantError as error:
+            errors.append(error)
+    if not programs:
+        raise errors[0]
+    return programs
+
+
+def _solutions(variant: Variant, probes: list[Problem]) -> dict[Problem, np.ndarray]:
+    """The reference's answer to each probe that has one."""
+    solutions = {}
+    for probe in probes:
+        with suppress(InputError, InfeasibleError, ConvergenceError):
+            solutions[probe] = reference.solve(probe, variant=variant).coef
+    return solutions
+
+
+def _scales(variant: Variant, solutions: dict[Problem, np.ndarray], of_D: bool) -> bool:
+    """Whether each solution, rescaled as the plain problem's would be, solves its probe with D or X rescaled."""
+    truth = VariantTruth(variant)
+    for (probe, C), factor in product(solutions.items(), PROBE_FACTORS):
+        a, b = (factor, 1.0) if of_D else (1.0, factor)
+        try:
+            if not truth.certify(rescaled(probe, a, b), C * b / a, PROBE_TOL):
+                return False
+        except Unsuitable:
+            return False
+    return bool(solutions)
+
+
+def _is_semidefinite(program: cp.Problem) -> bool:
+    data, _, _ = program.get_problem_data(cp.CLARABEL)
+    return bool(data["dims"].psd)
