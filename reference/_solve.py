@@ -9,12 +9,13 @@ import warnings
 import numpy as np
 
 from bgsc import _inputs
-from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError
+from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError, InputError
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem
 from bgsc._solution import Solution
 from bgsc.reference import _program
+from bgsc.reference._conic._solve import solve_variant
 from bgsc.reference._solver._backends import Backend, backends_for
 from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._consistency import require_consistent
@@ -24,9 +25,17 @@ from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, wa
 from bgsc.reference._solver._presolve._group import PresolvedGroup
 from bgsc.reference._solver._scaling import scale
 from bgsc.reference._supported import require_supported
+from bgsc.reference._variant import Variant, state
 
 
-def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: str | None = None) -> Solution:
+def solve(
+    problem: Problem,
+    *,
+    lifted: bool = False,
+    tol: float = 1e-8,
+    solver: str | None = None,
+    variant: Variant | None = None,
+) -> Solution:
     """Solve a problem with any p, until every group's relative duality gap is within `tol`.
 
     Args:
@@ -34,10 +43,12 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
         lifted: Whether to solve the vectorised program over the explicit D′ (Eq. 4 and 6).
         tol: The relative duality gap to reach.
         solver: The name of a CVXPY solver. By default Clarabel is used, and SCS where Clarabel falls short.
+        variant: A function from the problem and its `formulate` pieces to a convex `cvxpy.Problem`. Clarabel solves it
+            as one program, with one gap for all groups. The solution's `dual` is then only the residual X − DC.
 
     Raises:
         ConvergenceError: A group missed `tol`. The error carries the best solution.
-        InfeasibleError: No coefficients meet the constraint of the exact or bounded form.
+        InfeasibleError: No coefficients meet the constraint of the exact or bounded form, or those of the variant.
 
     Warns:
         IllPosedWarning: The answer depends on a numerical rank that is unclear.
@@ -46,6 +57,12 @@ def solve(problem: Problem, *, lifted: bool = False, tol: float = 1e-8, solver: 
     lifted = _inputs.flag("lifted", lifted)
     tol = _inputs.tolerance(tol)
     backends = backends_for(solver)
+    if variant is not None:
+        if backends[0].solver != "CLARABEL":
+            raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
+        stated = state(problem, variant, lifted=lifted)
+        warn_if_unclear(stated.is_unclear)
+        return solve_variant(problem, stated, tol)
 
     dictionary = PresolvedDictionary(problem)
     warn_if_unclear(dictionary.unclear)

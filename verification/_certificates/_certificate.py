@@ -28,8 +28,10 @@ class Certificate:
         objective: The objective of the coefficients, summed over groups.
         gap: The worst group's relative duality gap, or its relative excess over the constraint if that is larger.
         dual: The best dual feasible point that was found, rounded to floats and shaped as X. It witnesses a pass.
+            For a variant it is a vector, with a multiplier for each row of the cone program.
         better: On a fail, its witness: feasible coefficients that do better. If nothing is feasible, the closest fit.
-        evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic.
+        evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic. For a variant
+            it is "conic": the errors are bounded, but CVXPY's rewriting of it as a cone program is trusted.
         caveats: A sentence for each change to the numbers that the verdict needs. With none, it is about them as given.
     """
 
@@ -39,7 +41,7 @@ class Certificate:
     gap: float
     dual: np.ndarray = field(repr=False)
     better: np.ndarray | None = field(repr=False)
-    evidence: Literal["floating", "exact"] = "floating"
+    evidence: Literal["floating", "exact", "conic"] = "floating"
     caveats: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:

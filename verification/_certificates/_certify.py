@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 from bgsc import Problem, Solution, _inputs, fast, reference
 from bgsc._fields import require_known
 from bgsc._problem import require_problem
+from bgsc.reference._variant import Variant
 from bgsc.verification._certificates import _exact
 from bgsc.verification._certificates._arithmetic._rank import NEARBY_FACTORS
 from bgsc.verification._certificates._certificate import Certificate, certificate
+from bgsc.verification._certificates._conic._judge import VariantJudge
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
 
@@ -22,7 +24,12 @@ ILL_POSED = (
 
 
 def certify(
-    problem: Problem, coef: ArrayLike | Solution, *, dual: ArrayLike | None = None, tol: float = 1e-6
+    problem: Problem,
+    coef: ArrayLike | Solution,
+    *,
+    dual: ArrayLike | None = None,
+    tol: float = 1e-6,
+    variant: Variant | None = None,
 ) -> Certificate:
     """Decide whether `coef` solves `problem` to a relative `tol` in every group.
 
@@ -36,6 +43,7 @@ def certify(
         coef: Atoms × signals, or a `Solution`.
         dual: A dual point to try first, shaped as X. It saves time, and cannot make a wrong answer pass.
         tol: The relative duality gap to allow.
+        variant: As for `reference.solve`. It is judged as one program, by a conic dual point, and `dual` is not used.
     """
     require_supported(problem)
     if isinstance(coef, Solution):
@@ -44,6 +52,8 @@ def certify(
     C = _inputs.coefficients("coef", coef, problem.D, problem.X)
     hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has")
     tol = _inputs.tolerance(tol)
+    if variant is not None:
+        return VariantJudge(problem, variant).certify(C, tol)
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
         judgement = Judgement(Optimum(problem), C, tol)
         verdict = _decide(judgement, hint)

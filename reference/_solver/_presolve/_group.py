@@ -130,6 +130,22 @@ def range_projection(dictionary: PresolvedDictionary) -> Callable:
     return lambda R: basis @ (basis.T @ R) + outside
 
 
+def range_coordinates(dictionary: PresolvedDictionary) -> Callable:
+    """X − DC → its coordinates in the numerical range of D, so that the equations DC = X are independent.
+
+    One more row has the part of each signal that is out of reach, unless rounding explains it.
+    """
+    problem = dictionary.problem
+    X = problem.X.reshape(len(problem.D), -1)
+    basis = np.hstack([dictionary.range.joint_basis, np.zeros((len(X), 1))])
+    outside = np.zeros((basis.shape[1], X.shape[1]))
+    for signals in members(problem.groups):
+        group = PresolvedGroup(dictionary, X[:, signals])
+        if not group.feasible(tol=0):
+            outside[-1, signals] = p_norm(group.outside, 2, axis=0)
+    return lambda R: basis.T @ R + outside
+
+
 def _excess(X: DoubleDouble, bound: float) -> float:
     """‖X‖² − bound²."""
     row = DoubleDouble(X.high.reshape(1, -1), X.low.reshape(1, -1))

@@ -1,0 +1,102 @@
+"""Solve a cone program with Clarabel, again and again, each time from the last point and in better units."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import clarabel
+import numpy as np
+from scipy import sparse
+
+from bgsc.reference._conic import _units
+from bgsc.reference._conic._cone_program import ConeProgram
+from bgsc.reference._conic._cones import Cones
+
+Status = Literal["solvable", "infeasible", "unbounded"]
+
+TIGHT = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "tol_ktratio": 1e-9}
+CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
+SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
+ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
+STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """What the solver found, unchecked: x, slacks s ∈ K near b − Ax, multipliers y ∈ K*, and the units it worked in."""
+
+    x: np.ndarray
+    s: np.ndarray
+    y: np.ndarray
+    units: _units.Units
+
+
+class ConicSolver:
+    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins."""
+
+    def __init__(self, program: ConeProgram) -> None:
+        self.program = program
+        self.last: Point | None = None
+        self.statuses: list[Status] = []
+        with np.errstate(all="ignore"):
+            self.units = _units.from_data(program)
+
+    @property
+    def status(self) -> Status:
+        """Infeasible or unbounded only if two attempts agree, and no other has found a point."""
+        return self.statuses[0] if len(self.statuses) > 1 and len(set(self.statuses)) == 1 else "solvable"
+
+    def attempt(self, settings: dict[str, Any], primal_margin: float = 0, dual_margin: float = 0) -> Point | None:
+        """A point whose s and y are inside their cones by these margins, in the current units."""
+        with np.errstate(all="ignore"):
+            status, point = self._solve(settings, primal_margin, dual_margin)
+            if not (primal_margin or dual_margin):
+                self.statuses.append(status)
+            if status != "solvable" or not np.isfinite(np.concatenate([point.x, point.s, point.y])).all():
+                return None
+            self.last = point
+            self.units = _units.around(self.program, point.x, point.s, point.y, self.units)
+        return point
+
+    def _solve(self, settings: dict[str, Any], primal_margin: float, dual_margin: float) -> tuple[Status, Point]:
+        program, cones, units = self.program, self.program.cones, self.units
+        origin = program.fixed if self.last is None else self.last.x
+
+        # x = origin + step·δ, and the program is stated for δ.
+        step = sparse.diags_array(units.columns, format="csc")[:, program.free]
+        P = step.T @ program.P @ step / units.objective
+        c = step.T @ (program.c + program.P @ origin) / units.objective
+        A = sparse.diags_array(1 / units.rows) @ program.A @ step
+        b = (program.b - program.A @ origin) / units.rows
+
+        is_constant = cones.largest(np.diff(A.indptr)) == 0
+        interior = cones.interior * ~is_constant
+        b -= primal_margin * interior
+        c += dual_margin * (A.T @ interior)
+        b[: cones.linear][
+            is_constant[: cones.linear] & (b[: cones.linear] == 0) & (cones.interior[: cones.linear] > 0)
+        ] = 1
+
+        rotation = cones.rotation(0.5)
+        options = clarabel.DefaultSettings()
+        for name, value in (ALWAYS | settings).items():
+            setattr(options, name, value)
+        data = (sparse.triu(P, format="csc"), c, (rotation @ A).tocsc(), rotation @ b)
+        found = clarabel.DefaultSolver(*data, _clarabel_cones(cones), options).solve()
+
+        x = origin + step @ np.array(found.x)
+        s = (cones.rotation(1) @ np.array(found.s) + primal_margin * interior) * units.rows
+        y = (rotation.T @ np.array(found.z) + dual_margin * interior) * units.objective / units.rows
+        s[is_constant] = (program.b - program.A @ x)[is_constant]
+        y[is_constant] = 0
+        return STATUSES.get(str(found.status).removeprefix("Almost"), "solvable"), Point(x, s, y, units)
+
+
+def _clarabel_cones(cones: Cones) -> list[Any]:
+    return [
+        clarabel.ZeroConeT(cones.zero),
+        clarabel.NonnegativeConeT(cones.nonnegative),
+        *map(clarabel.SecondOrderConeT, cones.second_order),
+        *map(clarabel.PSDTriangleConeT, cones.semidefinite),
+        *(clarabel.ExponentialConeT() for _ in range(cones.exponential)),
+        *(clarabel.PowerConeT(a[0]) if len(a) == 2 else clarabel.GenPowerConeT(a, 1) for a in cones.power),
+    ]

@@ -1,0 +1,117 @@
+"""Solve a variant as one program, and then make its inactive blocks exactly zero."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bgsc._errors import ConvergenceError
+from bgsc._problem import Problem
+from bgsc._solution import Solution
+from bgsc.reference._conic import _gap
+from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
+from bgsc.reference._conic._cone_program import ConeProgram, compiled
+from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
+
+ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
+NEAR_ZERO = (1e-4, 1e-6, 1e-8)  # of a coefficient's unit: the blocks below each in turn are tried at exactly zero
+ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
+
+
+class Bounds:
+    """The best point that a solver has found, and the bounds on the optimum."""
+
+    def __init__(self, program: ConeProgram, tol: float) -> None:
+        self.solver = ConicSolver(program)
+        self.best: Point | None = None
+        self.lower = program.least
+        self.upper = np.inf
+        for settings in ATTEMPTS:
+            point = self.solver.attempt(settings)
+            if point is not None:
+                self._update(program, point, tol)
+            if relative_gap(self.upper, self.lower) <= tol or self.solver.status != "solvable":
+                break
+
+    def _update(self, program: ConeProgram, point: Point, tol: float) -> None:
+        """Both bounds come from one point. Each is a first-order estimate, which a small gap then bears out."""
+        lower = _gap.lower_bound(program, point)
+        upper = _gap.upper_bound(program, point) if _gap.violation(program, point) <= tol else np.inf
+        if self.best is None or relative_gap(upper, lower) <= relative_gap(self.upper, self.lower):
+            self.best, self.lower, self.upper = point, lower, upper
+
+
+def relative_gap(upper: float, lower: float) -> float:
+    gap = abs(upper - lower)
+    return gap / max(abs(upper), abs(lower)) if 0 < gap < np.inf else float(np.fmin(gap, np.inf))
+
+
+def solve_variant(problem: Problem, stated: Stated, tol: float) -> Solution:
+    program = compiled(stated.program.objective.expr, stated.program.constraints, stated.pieces.coef)
+    if program.least == 0 and _costs_nothing_at_zero(stated):
+        return _solution(problem, np.zeros(program.coef.shape), objective=0.0, gap=0.0)
+
+    with np.errstate(all="ignore"):
+        bounds = Bounds(program, ZEROING_COST * tol)
+        if bounds.solver.status == "infeasible":
+            raise InfeasibleVariant(0, np.nan)
+        if bounds.solver.status == "unbounded":
+            raise UnboundedVariant("The variant is unbounded on this problem: its objective has no lower bound.")
+        x, upper = _sparsest_point(problem, program, bounds, tol)
+
+    solution = _solution(problem, x[program.coef], program.objective(x), relative_gap(upper, bounds.lower))
+    if not solution.gap <= tol:
+        raise ConvergenceError(
+            f"The variant reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol. If the optimum "
+            "is zero, or is not attained, no relative gap can be small.",
+            solution,
+        )
+    return solution
+
+
+def _costs_nothing_at_zero(stated: Stated) -> bool:
+    """Then the optimum is zero, which an interior point never reaches."""
+    try:
+        for variable in stated.program.variables():
+            variable.value = np.zeros(variable.shape)
+    except ValueError:  # Its bounds exclude zero.
+        return False
+    with np.errstate(all="ignore"):
+        constraints = stated.program.constraints
+        return bool(stated.program.objective.value == 0) and all(each.value(tolerance=0) for each in constraints)
+
+
+def _sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: float) -> tuple[np.ndarray, float]:
+    """x and its upper bound, from solving again with the blocks that look inactive fixed at zero."""
+    if bounds.best is None:
+        return program.fixed, np.inf
+    allowed = min(relative_gap(bounds.upper, bounds.lower) + ZEROING_COST * tol, tol)
+    sizes = np.abs(bounds.best.x / bounds.solver.units.columns)[program.coef]
+    for is_inactive in _inactive_candidates(problem, sizes):
+        restricted = Bounds(program.fixing(program.coef[is_inactive], 0), ZEROING_COST * tol)
+        if restricted.best is not None and relative_gap(restricted.upper, bounds.lower) <= allowed:
+            return restricted.best.x, restricted.upper
+    return bounds.best.x, bounds.upper
+
+
+def _inactive_candidates(problem: Problem, sizes: np.ndarray) -> Iterator[np.ndarray]:
+    """Ever smaller sets of whole blocks, as masks over the coefficients."""
+    block_sizes = _by_block(problem, sizes)[np.ix_(problem.blocks, problem.groups)]
+    counts = {0, np.count_nonzero(block_sizes == 0)}
+    for threshold in NEAR_ZERO:
+        is_inactive = block_sizes <= threshold
+        if is_inactive.sum() not in counts:
+            counts.add(is_inactive.sum())
+            yield is_inactive
+
+
+def _by_block(problem: Problem, sizes: np.ndarray) -> np.ndarray:
+    """The largest in each block and group."""
+    largest = np.zeros((len(problem.weights), problem.groups.max() + 1))
+    np.maximum.at(largest, np.ix_(problem.blocks, problem.groups), sizes)
+    return largest
+
+
+def _solution(problem: Problem, C: np.ndarray, objective: float, gap: float) -> Solution:
+    coef = C.reshape(-1, *problem.X.shape[1:])
+    active = _by_block(problem, np.abs(C)) > 0
+    return Solution(coef=coef, objective=objective, gap=gap, dual=problem.X - problem.D @ coef, active_blocks=active)

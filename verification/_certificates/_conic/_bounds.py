@@ -1,0 +1,145 @@
+"""Proved bounds on the optimum of a cone program: minimise f(x) = ½xᵀPx + cᵀx + d subject to b − Ax ∈ K.
+
+The upper bound is f at a point that is proved feasible. The lower bound is the Lagrangian f(x) − yᵀ(b − Ax), at a pair
+with y ∈ K* and Px + c + Aᵀy = 0. That equation is proved to hold exactly, so no residual is left to pay for, and the
+bound needs no estimate of the size of the optimum's variables.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
+from bgsc.reference._conic._cone_program import ConeProgram
+from bgsc.verification._certificates._arithmetic._balls import Ball, matmul
+from bgsc.verification._certificates._conic._equations import enclose
+from bgsc.verification._certificates._conic._membership import contains
+from bgsc.verification._certificates._conic._sums import residual
+
+# The solver's settings, and the margins by which its primal and dual points are to lie inside their cones. A margin
+# costs about as much of the objective, and leaves room to correct the solver's residuals.
+ATTEMPTS = (
+    (TIGHT, 1e-9, 1e-9),
+    (CAREFUL, 1e-9, 1e-9),
+    (TIGHT, 0, 0),
+    (CAREFUL, 0, 0),
+    (TIGHT, 1e-6, 0),
+    (TIGHT, 0, 1e-6),
+    (SLOW, 1e-11, 1e-11),
+    (CAREFUL, 1e-3, 1e-3),
+    (SLOW, 0, 0),
+    (CAREFUL, 1e-13, 1e-13),
+)
+SHARES = 4.0 ** np.arange(-16, 0)  # of a feasible point, in its mixtures with one that is just outside the cone
+NEAR_ZERO = 1e-7  # in the solver's units. Smaller entries are also tried at exactly zero, on the cone's boundary.
+
+
+class Witness(NamedTuple):
+    """Balls that hold an exact solution of the equations, and the vector that has to lie in the cone with it."""
+
+    x: Ball
+    in_cone: Ball
+    is_cut: bool
+
+    def towards(self, other: "Witness", share: float) -> "Witness":
+        x = self.x + (other.x - self.x) * np.array([share])
+        in_cone = self.in_cone + (other.in_cone - self.in_cone) * np.array([share])
+        return Witness(x, in_cone, self.is_cut or other.is_cut)
+
+
+class ConicBounds:
+    """`lower` ≤ the optimum ≤ `upper`, by the witnesses `dual` and `primal`. `tighten` looks for better ones."""
+
+    def __init__(self, program: ConeProgram) -> None:
+        self.program = program
+        self.solver = ConicSolver(program)
+        self.lower = program.least
+        self.upper = np.inf
+        self.primal: Witness | None = None
+        self.dual: Witness | None = None
+        self._attempts = list(ATTEMPTS)
+        self._proved: dict[bool, list[Witness]] = {False: [], True: []}
+        self.tighten()
+
+    @property
+    def can_tighten(self) -> bool:
+        return bool(self._attempts) and self.lower < self.upper and self.solver.status == "solvable"
+
+    @property
+    def is_cut(self) -> bool:
+        return any(witness.is_cut for witness in (self.primal, self.dual) if witness)
+
+    def tighten(self) -> None:
+        if point := self.solver.attempt(*self._attempts.pop(0)):
+            self._update_lower(point)
+            self._update_upper(point)
+
+    def _update_upper(self, point: Point) -> None:
+        is_zero = self.program.free & (np.abs(point.x) < NEAR_ZERO * point.units.columns)
+        found = self._try_primal(point.x, point.units.columns)
+        if is_zero.any() and (not found or self.lower <= 0):
+            self._try_primal(point.x * ~is_zero, point.units.columns * ~is_zero)
+
+    def _update_lower(self, point: Point) -> None:
+        units = point.units.objective / point.units.rows
+        is_zero = self.program.cones.largest(np.abs(point.y) / units) < NEAR_ZERO
+        is_constant = self.program.cones.largest(abs(self.program.A) @ self.program.free) == 0
+        if not self._try_dual(point, point.y, units * ~is_constant) and is_zero.any():
+            self._try_dual(point, point.y * ~is_zero, units * ~is_zero)
+
+    def _try_primal(self, x: np.ndarray, units: np.ndarray) -> bool:
+        program = self.program
+        equalities = slice(program.cones.zero)
+        solution = enclose(program.A[equalities], program.b[equalities], x, units * program.free)
+        if solution is None:
+            return False
+        slack = residual(program.b, program.A, solution.ball)
+        for witness in self._inside(Witness(solution.ball, slack, solution.is_cut), dual=False):
+            upper = upper_end(objective(program, witness.x))
+            if upper < self.upper:
+                self.upper, self.primal = upper, witness
+            return True
+        return False
+
+    def _try_dual(self, point: Point, y: np.ndarray, units: np.ndarray) -> bool:
+        program = self.program
+        stationarity = sparse.hstack([program.P, program.A.T], "csr")[program.free]
+        all_units = np.append(point.units.columns * program.free, units)
+        solution = enclose(stationarity, -program.c[program.free], np.append(point.x, y), all_units)
+        if solution is None:
+            return False
+        n = len(point.x)
+        for witness in self._inside(Witness(solution.ball[:n], solution.ball[n:], solution.is_cut), dual=True):
+            slack = residual(program.b, program.A, witness.x)
+            lower = -upper_end(_inner(witness.in_cone, slack) - objective(program, witness.x))
+            if lower > self.lower:
+                self.lower, self.dual = lower, witness
+            return True
+        return False
+
+    def _inside(self, witness: Witness, dual: bool) -> Iterator[Witness]:
+        """The witness if it is in the cone, and then those of its mixtures with earlier ones that are."""
+        cones = self.program.cones
+        if contains(cones, witness.in_cone, dual):
+            self._proved[dual].append(witness)
+            yield witness
+        for other in reversed(self._proved[dual]):
+            mixtures = (witness.towards(other, share) for share in SHARES)
+            yield from (mixture for mixture in mixtures if contains(cones, mixture.in_cone, dual))
+
+
+def objective(program: ConeProgram, x: Ball) -> Ball:
+    half_gradient = residual(program.c, -program.P / 2, x)
+    return _inner(x, half_gradient) + np.array([program.d])
+
+
+def upper_end(value: Ball) -> float:
+    """Of a ball of one number. It is infinite where nothing is proved."""
+    end = value.centre + value.radius
+    return float(np.fmin(np.where(value.radius == 0, end, np.nextafter(end, np.inf)), np.inf).item())
+
+
+def _inner(a: Ball, b: Ball) -> Ball:
+    return matmul(a[None], b)
