@@ -5,7 +5,7 @@ import numpy as np
 from bgsc import ConvergenceError, Problem, reference
 from bgsc.reference._variant import Variant, VariantError
 from bgsc.verification._certificates._certificate import Certificate
-from bgsc.verification._certificates._certify import certify
+from bgsc.verification._certificates._certify import WITNESS_MARGIN, certify
 from bgsc.verification._certificates._conic._judge import VariantJudge
 from bgsc.verification._certificates._cut import objective
 from bgsc.verification._checker._search import Unsuitable
@@ -44,13 +44,17 @@ class VariantTruth:
 
     def require_passable(self, problem: Problem, certificate: Certificate, tol: float) -> None:
         """A solver is blamed only where an iterative one could pass: no relative tol is met near an optimum of 0."""
-        best = certificate.better
-        if best is None:
-            try:
-                best = reference.solve(problem, variant=self.variant, tol=tol).coef
-            except ConvergenceError as error:
-                best = error.solution.coef
-        if not self.certify(problem, (1 + ITERATIVE_ERROR) * best, tol):
+
+        def passes(C: np.ndarray) -> bool:
+            return bool(self.certify(problem, (1 + ITERATIVE_ERROR) * C, tol))
+
+        if certificate.better is not None and passes(certificate.better):
+            return
+        try:
+            best = reference.solve(problem, variant=self.variant, tol=tol / WITNESS_MARGIN).coef
+        except ConvergenceError as error:
+            best = error.solution.coef
+        if not passes(best):
             raise Unsuitable(NO_ANSWER_PASSES)
 
     def certify(self, problem: Problem, C: np.ndarray, tol: float, dual: np.ndarray | None = None) -> Certificate:

@@ -68,7 +68,7 @@ def _programs(variant: Variant, probes: list[Problem]) -> dict[Problem, cp.Probl
     errors = []
     for probe in probes:
         try:
-            _, programs[probe] = state(probe, variant)
+            programs[probe] = state(probe, variant).program
         except VariantError as error:
             errors.append(error)
     if not programs:
