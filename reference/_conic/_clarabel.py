@@ -72,9 +72,8 @@ class ConicSolver:
         interior = cones.interior * ~is_constant
         b -= primal_margin * interior
         c += dual_margin * (A.T @ interior)
-        b[: cones.linear][
-            is_constant[: cones.linear] & (b[: cones.linear] == 0) & (cones.interior[: cones.linear] > 0)
-        ] = 1
+        is_met = is_constant & (b == 0) & (cones.exponents == 1)
+        b[is_met] = 1  # An inequality such as 0 ≥ 0 would leave no interior.
 
         rotation = cones.rotation(0.5)
         options = clarabel.DefaultSettings()

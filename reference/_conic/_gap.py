@@ -7,14 +7,15 @@ from scipy.sparse.linalg import lsqr
 from bgsc._precision import DOUBLE
 from bgsc.reference._conic._clarabel import Point
 from bgsc.reference._conic._cone_program import ConeProgram
+from bgsc.reference._conic._cones import Cones
 
 STEPS_PER_EQUATION = 10  # of LSQR, which needs one in exact arithmetic
 
 
 def upper_bound(program: ConeProgram, point: Point) -> float:
-    """The objective, plus the price of making x feasible. It is infinite if that takes more than a small step."""
+    """The objective, plus the price of making x feasible."""
     x, y, units = point.x, point.y, point.units
-    residual = program.b - program.A @ x - point.s
+    residual = _primal_residual(program, point)
     equalities = slice(program.cones.zero)
     step = _correction(program.A[equalities], residual[equalities], units.columns * program.free)
     gradient = program.c + program.P @ x
@@ -35,9 +36,42 @@ def lower_bound(program: ConeProgram, point: Point) -> float:
 
 def violation(program: ConeProgram, point: Point) -> float:
     """The largest residual of a constraint, relative to its terms or its unit."""
-    residual = program.b - program.A @ point.x - point.s
+    residual = _primal_residual(program, point)
     terms = np.abs(program.b) + abs(program.A) @ np.abs(point.x)
     return float((np.abs(residual) / np.fmax(terms, point.units.rows)).max(initial=0))
+
+
+def _primal_residual(program: ConeProgram, point: Point) -> np.ndarray:
+    """What takes b − Ax into K. Near the optimum the solver's own s is often far less accurate than its x."""
+    cones, units = program.cones, point.units.rows
+    slack = (program.b - program.A @ point.x) / units
+    by_solver = slack - point.s / units
+    by_formula = _shortfall(cones, slack)
+    is_nearer = cones.largest(np.abs(by_formula)) <= cones.largest(np.abs(by_solver))
+    return units * np.where(is_nearer, by_formula, by_solver)
+
+
+def _shortfall(cones: Cones, s: np.ndarray) -> np.ndarray:
+    """A small r with s − r ∈ K. It is NaN for an exponential cone whose y is not positive."""
+    is_factor = cones.exponents > 0
+    means = np.ones(len(cones.sizes))
+    np.multiply.at(means, cones.labels, np.fmax(s, 0) ** cones.exponents)
+    norms = np.sqrt(np.bincount(cones.labels, s**2 * ~is_factor, len(means)))
+    shortfall = is_factor * (np.fmin(s, 0) - np.fmax(norms - means, 0)[cones.labels])
+    shortfall[: cones.zero] = s[: cones.zero]
+
+    for rows in cones.matrices:
+        matrix = s[rows] * np.where(np.eye(len(rows)), 1, np.sqrt(0.5))
+        shortfall[rows.diagonal()] = np.linalg.eigvalsh(matrix).min(initial=0)
+
+    x, y, z = s[cones.exponential_rows.T]
+    y = np.where(y > 0, y, np.nan)
+    in_x = np.maximum(x - y * np.log(z / y), 0)
+    in_z = np.minimum(z - y * np.exp(x / y), 0)
+    moves_x = in_x < -in_z
+    shortfall[cones.exponential_rows[:, 0]] = np.where(moves_x, in_x, 0)
+    shortfall[cones.exponential_rows[:, 2]] = np.where(moves_x, 0, in_z)
+    return shortfall
 
 
 def _correction(M: sparse.csr_array, residual: np.ndarray, units: np.ndarray) -> np.ndarray:

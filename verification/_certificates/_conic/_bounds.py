@@ -78,8 +78,7 @@ class ConicBounds:
 
     def _update_upper(self, point: Point) -> None:
         is_zero = self.program.free & (np.abs(point.x) < NEAR_ZERO * point.units.columns)
-        found = self._try_primal(point.x, point.units.columns)
-        if is_zero.any() and (not found or self.lower <= 0):
+        if not self._try_primal(point.x, point.units.columns) or self.lower <= 0 < is_zero.sum():
             self._try_primal(point.x * ~is_zero, point.units.columns * ~is_zero)
 
     def _update_lower(self, point: Point) -> None:
@@ -93,7 +92,7 @@ class ConicBounds:
         program = self.program
         equalities = slice(program.cones.zero)
         solution = enclose(program.A[equalities], program.b[equalities], x, units * program.free)
-        if solution is None:
+        if solution is None or (solution.is_cut and self.primal and not self.primal.is_cut):
             return False
         slack = residual(program.b, program.A, solution.ball)
         for witness in self._inside(Witness(solution.ball, slack, solution.is_cut), dual=False):
@@ -108,7 +107,7 @@ class ConicBounds:
         stationarity = sparse.hstack([program.P, program.A.T], "csr")[program.free]
         all_units = np.append(point.units.columns * program.free, units)
         solution = enclose(stationarity, -program.c[program.free], np.append(point.x, y), all_units)
-        if solution is None:
+        if solution is None or (solution.is_cut and self.dual and not self.dual.is_cut):
             return False
         n = len(point.x)
         for witness in self._inside(Witness(solution.ball[:n], solution.ball[n:], solution.is_cut), dual=True):
