@@ -4,10 +4,12 @@ import runpy
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 from bgsc.verification import certify, check_solver
 from bgsc.verification._checker._check_solver import suite_for
 
+DEEP = settings().max_examples > 1000
 ROOT = Path(__file__).parents[2]
 VARIANTS = runpy.run_path(ROOT / "examples" / "variants.py")
 NONNEGATIVE = "nonnegative_sparse_group"
@@ -71,10 +73,12 @@ def solver(variant, right="", wrong=""):
     return names[name]
 
 
+@pytest.mark.parametrize("seed", range(20 if DEEP else 1))
 @pytest.mark.parametrize("variant", SOLVERS)
-def test_a_right_solver_passes(variant, tmp_path):
-    report = check_solver(solver(variant), variant=VARIANTS[variant], cases=2, save_to=tmp_path)
+def test_a_right_solver_passes(variant, seed, tmp_path):
+    report = check_solver(solver(variant), variant=VARIANTS[variant], cases=None if DEEP else 1, seed=seed, save_to=tmp_path)
     assert report, str(report)
+    assert not any(check.skipped for check in report.checks)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # A wrong solver may diverge.

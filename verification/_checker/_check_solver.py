@@ -38,7 +38,8 @@ def check_solver(
             "only-equal-blocks" and "only-lasso" narrow it.
         tol: The relative duality gap to allow.
         seed: Seeds the problems.
-        cases: How many problems to generate for each check, 20 by default. Checks on large problems take fewer.
+        cases: How many problems to generate for each check: 20 by default, or 10 for a variant. Checks on large
+            problems take fewer.
         expected_failures: The names of checks that are known to fail, each with its reason. They then have to fail.
         save_to: The folder for the problems that fail. By default it is a new temporary one.
         variant: The model that the solver is for, as in `reference.solve`. The report says which checks make no sense

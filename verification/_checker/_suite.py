@@ -22,6 +22,7 @@ from bgsc.verification._generate._spec import applies, words
 from bgsc.verification._generate._symmetries import Changed
 
 DEFAULT_CASES = 20
+DEFAULT_VARIANT_CASES = 10  # A verdict on a variant takes several cone programs.
 REQUIRED_CHECK = "plain problems"  # A run that skips all of these has shown nothing.
 DISTANCE_IN_ROOT_TOLS = 10  # A gap of tol puts an answer of unit size within a few √tol of the solution.
 
@@ -43,7 +44,8 @@ class SolverSuite:
         self.solver = SolverUnderTest(solve, tol, variant)
         self.supports = words(supports)
         self.seed = _inputs.count("seed", seed, least=0)
-        self.cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)
+        default_cases = DEFAULT_CASES if variant is None else DEFAULT_VARIANT_CASES
+        self.cases = default_cases if cases is None else _inputs.count("cases", cases)
         self.folder = FailureFolder(save_to)
         specs, unfair = (CHECKS, {}) if variant is None else fair_checks(variant, self.supports)
         applicable = self._applicable_runs(specs)

@@ -12,10 +12,14 @@ from bgsc.reference._variant import Variant, VariantError, state
 from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, CheckSpec
 from bgsc.verification._checker._ground_truth import VariantTruth
 from bgsc.verification._checker._search import Unsuitable
+from bgsc.verification._generate._spec import ProblemSpec
 from bgsc.verification._generate._symmetries import rescaled
 
 PROBE_FACTORS = (1e-6, 1e6)  # of the data: far enough to meet a threshold or a bound that is idle at unit size
 PROBE_TOL = 1e-5  # relative: well above the reference's gap, and well below the effect of a term that does not scale
+SEMIDEFINITE_MAX_BLOCKS = 5
+SEMIDEFINITE_MAX_GROUPS = 2
+SEMIDEFINITE_MAX_GROUP_SIZE = 7
 
 ABOUT_THE_PLAIN_PROBLEM = {
     KNOWN_ANSWERS: "they are those of the plain problem",
@@ -41,10 +45,11 @@ def fair_checks(variant: Variant, supports: frozenset[str]) -> FairChecks:
         if not _scales(variant, solutions, of_D=array == "D"):
             left_out |= dict.fromkeys(names, f"the variant was not found to scale with {array} as the plain one does")
             unit_scales[f"{array}_scales"] = getattr(PLAIN, f"{array}_scales")
-    if any(map(_is_semidefinite, programs.values())):
-        left_out |= dict.fromkeys(LARGE_CHECKS, "a semidefinite program of that size takes the reference too long")
     # The checks on the scale of D vary that of X too, and the other way round.
     specs = {name: spec._replace(problems=spec.problems._replace(**unit_scales)) for name, spec in CHECKS.items()}
+    if any(map(_is_semidefinite, programs.values())):
+        left_out |= dict.fromkeys(LARGE_CHECKS, "the variant is a semidefinite program, so all problems are kept small")
+        specs = {name: spec._replace(problems=_small(spec.problems)) for name, spec in specs.items()}
     return FairChecks(specs, left_out)
 
 
@@ -101,3 +106,12 @@ def _scales(variant: Variant, solutions: dict[Problem, np.ndarray], of_D: bool) 
 def _is_semidefinite(program: cp.Problem) -> bool:
     data, _, _ = program.get_problem_data(cp.CLARABEL)
     return bool(data["dims"].psd)
+
+
+def _small(spec: ProblemSpec) -> ProblemSpec:
+    """An interior point's time grows as the sixth power of a semidefinite cone's order, such as atoms + signals."""
+    return spec._replace(
+        n_blocks=range(spec.n_blocks.start, min(spec.n_blocks.stop, SEMIDEFINITE_MAX_BLOCKS + 1)),
+        n_groups=range(1, SEMIDEFINITE_MAX_GROUPS + 1),
+        group_sizes=tuple(size for size in spec.group_sizes if size <= SEMIDEFINITE_MAX_GROUP_SIZE),
+    )
