@@ -1,6 +1,7 @@
 """Independent solvers for three variants pass, and each of five bugs planted in their source is caught."""
 
 import runpy
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ SOLVERS = {
 }
 PLAIN = "plain problems"
 GROUPS = "groups of signals"
+MAX_ITER = 3000  # A wrong solver may never converge.
 BUGS = {  # the variant, the right code, the wrong code, and the check that is to catch it
     "no clipping": (
         NONNEGATIVE,
@@ -76,18 +78,28 @@ def solver(variant, right="", wrong=""):
 @pytest.mark.parametrize("seed", range(20 if DEEP else 1))
 @pytest.mark.parametrize("variant", SOLVERS)
 def test_a_right_solver_passes(variant, seed, tmp_path):
-    report = check_solver(solver(variant), variant=VARIANTS[variant], cases=None if DEEP else 1, seed=seed, save_to=tmp_path)
+    report = check_solver(
+        solver(variant), variant=VARIANTS[variant], cases=None if DEEP else 1, seed=seed, save_to=tmp_path
+    )
     assert report, str(report)
     assert not any(check.skipped for check in report.checks)
+
+
+@cache
+def suite(variant, groups):
+    """Shared between bugs, as its probes take longer than catching one."""
+    return suite_for(solver(variant), variant=VARIANTS[variant], supports=["groups"] * groups)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # A wrong solver may diverge.
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(bug):
     variant, right, wrong, check = BUGS[bug]
-    supports = ["groups"] if check == GROUPS else []
-    results = suite_for(solver(variant, right, wrong), variant=VARIANTS[variant], supports=supports).runs[check]()
+    shared = suite(variant, groups=check == GROUPS)
+    shared.solver.solve = partial(solver(variant, right, wrong), max_iter=MAX_ITER)
+    results = shared.runs[check]()
     assert results.verdict == "fail"
     fault = results.failure.exception
     assert fault.kind == "wrong", str(fault)
-    assert certify(fault.problem, solver(variant)(fault.problem), variant=VARIANTS[variant])  # So the bug is to blame.
+    without_bug = solver(variant)(fault.problem, max_iter=MAX_ITER)
+    assert certify(fault.problem, without_bug, variant=VARIANTS[variant])  # So the bug is to blame.
