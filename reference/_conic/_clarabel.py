@@ -17,6 +17,7 @@ TIGHT = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "tol_ktr
 CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
+MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
 
@@ -52,6 +53,8 @@ class ConicSolver:
             if not (primal_margin or dual_margin):
                 self.statuses.append(status)
             if status != "solvable" or not np.isfinite(np.concatenate([point.x, point.s, point.y])).all():
+                return None
+            if dual_margin and not abs(self.program.objective(point.x)) < MAX_GROWTH * self.units.objective:
                 return None
             self.last = point
             self.units = _units.around(self.program, point.x, point.s, point.y, self.units)

@@ -57,7 +57,8 @@ class Answer:
         """The relative width of an interval that holds the optimum, the answer's objective and its repair's."""
         if self.breaks_constraint():
             return self.excess.lower
-        gap = _relative(self.upper(), min(self.optimum.lower, self.lower())) * INFLATION
+        lowest, highest = min(self.optimum.lower, self.lower()), max(self.optimum.lower, self.upper())
+        gap = _relative(highest, lowest) * INFLATION
         return max(gap, self.excess.upper if self.excess else 0) if self.lower() > -np.inf else np.inf
 
     def has_value(self) -> bool:

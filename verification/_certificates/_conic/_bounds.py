@@ -22,8 +22,8 @@ from bgsc.verification._certificates._conic._sums import residual
 # costs about as much of the objective, and leaves room to correct the solver's residuals.
 ATTEMPTS = (
     (TIGHT, 1e-9, 1e-9),
-    (CAREFUL, 1e-9, 1e-9),
     (TIGHT, 0, 0),
+    (CAREFUL, 1e-9, 1e-9),
     (CAREFUL, 0, 0),
     (TIGHT, 1e-6, 0),
     (TIGHT, 0, 1e-6),

@@ -61,12 +61,14 @@ def enclose(M: sparse.csr_array, rhs: np.ndarray, v: np.ndarray, units: np.ndarr
         terms = error[pivots.rows].largest() + absolute_product(equations, radius)
         radius[pivots.columns] = np.nextafter(terms / np.abs(pivots.values) * INFLATION, np.where(terms, np.inf, 0))
 
-    left_over = core.row_scales * error[core_rows].largest()
-    terms = core.row_scales * (np.abs(rhs[core_rows]) + np.abs(core.M) @ np.abs(v))
-    if not (left_over[core.dependent] <= ROUNDING * terms[core.M.any(axis=1)].max(initial=0)).all():
-        return None
-    is_cut = left_over[core.dependent].any() or core.M[np.ix_(core.dependent, radius != 0)].any()
-    return Enclosure(Ball(v, radius), bool(is_cut))
+    dependent = core_rows[core.dependent]
+    left_over = error[dependent].largest()
+    moved = M[dependent].toarray() * (units > 0)
+    if not (left_over.any() or moved[:, radius != 0].any()):
+        return Enclosure(Ball(v, radius), is_cut=False)
+    terms = np.abs(rhs[dependent]) + abs(M[dependent]) @ np.abs(v)
+    holds = (left_over <= ROUNDING * terms * moved.any(axis=1)).all()
+    return Enclosure(Ball(v, radius), is_cut=True) if holds and core.has_true_rank() else None
 
 
 def _pivots(M: sparse.csr_array, units: np.ndarray) -> tuple[list[Pivots], np.ndarray]:
@@ -95,19 +97,36 @@ class Core:
     """Dense equations, with a right inverse of those that are independent."""
 
     def __init__(self, M: np.ndarray, units: np.ndarray) -> None:
-        self.M = M
-        scaled = M * units
-        norms = np.linalg.norm(scaled, axis=1)
-        self.row_scales = 1 / np.where(norms > 0, norms, 1)
-        Q, R, order = linalg.qr(scaled.T * self.row_scales, mode="economic", pivoting=True, check_finite=False)
-        rank = np.count_nonzero(np.abs(R.diagonal()) > ROUNDING)
+        self.M = M * (units > 0)
+        self.row_scales = _inverse_norms(M * units, axis=1)
+        Q, R, order = _pivoted_qr((M * units).T * self.row_scales)
+        rank = len(R)
         self.independent = order[:rank]
         self.dependent = order[rank:]
-        self.inverse = units[:, None] * linalg.solve_triangular(R[:rank, :rank], Q[:, :rank].T, check_finite=False).T
+        self.inverse = units[:, None] * linalg.solve_triangular(R, Q.T, check_finite=False).T
         product = matmul(M[self.independent], self.inverse) * self.row_scales[self.independent, None]
         self.distance = distance_from_identity(product)
+
+    def has_true_rank(self) -> bool:
+        """Whether as many equations are dependent with columns of unit norm, and not only in the solver's units."""
+        balanced = self.M * self.row_scales[:, None]
+        balanced *= _inverse_norms(balanced, axis=0)
+        _, R, _ = _pivoted_qr(balanced.T * _inverse_norms(balanced, axis=1))
+        return len(R) <= len(self.independent)
 
     def solve(self, rhs: Ball) -> Ball:
         """With S the row scales and G the inverse, SMG is near I, and G(SMG)⁻¹S·rhs is an exact solution."""
         scaled = (rhs * self.row_scales)[self.independent, None]
         return matmul(self.inverse, solve_near_identity(self.distance, scaled))[:, 0]
+
+
+def _pivoted_qr(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Q and R for the unit columns that are independent, which come first in the order."""
+    Q, R, order = linalg.qr(columns, mode="economic", pivoting=True, check_finite=False)
+    rank = np.count_nonzero(np.minimum.accumulate(np.abs(R.diagonal())) > ROUNDING)
+    return Q[:, :rank], R[:rank, :rank], order
+
+
+def _inverse_norms(M: np.ndarray, axis: int) -> np.ndarray:
+    norms = np.linalg.norm(M, axis=axis)
+    return 1 / np.where(norms > 0, norms, 1)
