@@ -82,6 +82,8 @@ def _called(variant: Variant, problem: Problem, pieces: Formulation) -> cp.Probl
         raise VariantError("The variant maximises. Minimise the negative of its objective instead.")
     if not {variable.id for variable in pieces.coef.variables()} & {variable.id for variable in result.variables()}:
         raise VariantError("The variant ignores pieces.coef. Build it on the pieces, and not on a new cp.Variable.")
+    if unset := [parameter.name() for parameter in result.parameters() if parameter.value is None]:
+        raise VariantError(f"The variant's parameter {unset[0]} has no value.")
     _require_convex(result)
     return result
 

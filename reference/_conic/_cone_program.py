@@ -115,7 +115,7 @@ def _entries(coef: cp.Expression, offsets: dict[int, int]) -> np.ndarray:
     return np.rint(entries).astype(int).reshape(len(entries), -1)
 
 
-def _substituted(expression: cp.Expression, leaves: dict[int, cp.Constant]) -> cp.Expression:
+def _substituted(expression: Any, leaves: dict[int, cp.Constant]) -> Any:
     if not expression.args:
         return leaves.get(id(expression), expression)
     return expression.copy([_substituted(argument, leaves) for argument in expression.args])

@@ -36,7 +36,7 @@ class Bounds:
         """Both bounds come from one point. Each is a first-order estimate, which a small gap then bears out."""
         lower = _gap.lower_bound(program, point)
         upper = _gap.upper_bound(program, point) if _gap.violation(program, point) <= tol else np.inf
-        if self.best is None or relative_gap(upper, lower) <= relative_gap(self.upper, self.lower):
+        if self.best is None or relative_gap(upper, lower) < relative_gap(self.upper, self.lower):
             self.best, self.lower, self.upper = point, lower, upper
 
 

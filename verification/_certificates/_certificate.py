@@ -30,8 +30,8 @@ class Certificate:
         dual: The best dual feasible point that was found, rounded to floats and shaped as X. It witnesses a pass.
             For a variant it is a vector, with a multiplier for each row of the cone program.
         better: On a fail, its witness: feasible coefficients that do better. If nothing is feasible, the closest fit.
-        evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic. For a variant
-            it is "conic": the errors are bounded, but CVXPY's rewriting of it as a cone program is trusted.
+        evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic.
+            For a variant it is "conic": the errors are bounded, but CVXPY's rewriting as a cone program is trusted.
         caveats: A sentence for each change to the numbers that the verdict needs. With none, it is about them as given.
     """
 

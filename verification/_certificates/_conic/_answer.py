@@ -55,7 +55,7 @@ class Answer:
 
     def gap(self) -> float:
         """The relative width of an interval that holds the optimum, the answer's objective and its repair's."""
-        if self.breaks_constraint():
+        if self.excess and self.breaks_constraint():
             return self.excess.lower
         lowest, highest = min(self.optimum.lower, self.lower()), max(self.optimum.lower, self.upper())
         gap = _relative(highest, lowest) * INFLATION
@@ -69,18 +69,19 @@ class Answer:
         """A bound on its objective. If it has none, on that of every feasible point that is as near as its repair."""
         if self.has_value() or self._repair is None or self._repair.primal is None:
             return self.value.lower
-        price = self._repair.program.c[-1] * self._distance() * INFLATION
+        price = self._repair.program.c[-1] * upper_end(self._repair.primal.x[-1:]) * INFLATION
         return float(np.nextafter(self._repair.lower - price, -np.inf))
 
     def upper(self) -> float:
         """A bound on its objective and on that of its repair. It is infinite if the repair is further than √tol."""
         if self._repair is None:
             return self.value.upper
-        if self._repair.primal is None or not self._distance() <= np.sqrt(self.tol) * self.coef_norm:
+        repaired = self._repair.primal
+        if repaired is None or not upper_end(repaired.x[-1:]) <= np.sqrt(self.tol) * self.coef_norm:
             return np.inf
         if not self.has_value():
             return self._repair.upper  # with the price of the distance, which therefore has to be tiny
-        return max(self.value.upper, upper_end(objective(self.optimum.program, self._repair.primal.x[:-1])))
+        return max(self.value.upper, upper_end(objective(self.optimum.program, repaired.x[:-1])))
 
     def objective(self) -> float:
         """An estimate. Bounds that are far apart may be enough for a verdict, so they are tightened first."""
@@ -91,23 +92,21 @@ class Answer:
         return self.upper()
 
     def is_cut(self) -> bool:
-        """Whether any bound takes equations to be dependent."""
-        return any(bounds.is_cut for bounds in [*self._all_bounds(), self.excess] if bounds)
+        """Whether any bound that the verdict uses takes equations to be dependent."""
+        used = [self.excess] if self.breaks_constraint() else [*self._all_bounds(), self.excess]
+        return any(bounds.is_cut for bounds in used if bounds)
 
     def _all_bounds(self) -> list[ConicBounds]:
         return [bounds for bounds in (self.optimum, self.value, vars(self).get("_repair")) if bounds]
 
     @cached_property
     def _repair(self) -> ConicBounds | None:
-        """None if the answer is proved feasible, or is wrong anyway."""
+        """None if the answer is proved feasible, or is wrong anyway. The last entry of its x is the distance."""
         is_feasible = self.has_value() and (self.excess is None or self.excess.upper == 0)
         if is_feasible or self.breaks_constraint():
             return None
         weight = DISTANCE_PRICE * self.optimum.solver.units.objective / self.coef_norm
         return ConicBounds(self.optimum.program.with_distance(self.C, weight))
-
-    def _distance(self) -> float:
-        return upper_end(self._repair.primal.x[-1:])
 
 
 def _at(program: ConeProgram, C: np.ndarray) -> ConicBounds:

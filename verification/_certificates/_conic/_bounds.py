@@ -86,7 +86,7 @@ class ConicBounds:
         is_zero = self.program.cones.largest(np.abs(point.y) / units) < NEAR_ZERO
         is_constant = self.program.cones.largest(abs(self.program.A) @ self.program.free) == 0
         if not self._try_dual(point, point.y, units * ~is_constant) and is_zero.any():
-            self._try_dual(point, point.y * ~is_zero, units * ~is_zero)
+            self._try_dual(point, point.y * ~is_zero, units * ~is_constant)
 
     def _try_primal(self, x: np.ndarray, units: np.ndarray) -> bool:
         program = self.program

@@ -46,18 +46,18 @@ def enclose(M: sparse.csr_array, rhs: np.ndarray, v: np.ndarray, units: np.ndarr
     if len(core_rows) * len(v) > MAX_CORE_ENTRIES:
         return None
     core = Core(M[core_rows].toarray(), units)
-    stages = [(pivots, M[pivots.rows]) for pivots in reversed(stages)]
+    backwards = [(pivots, M[pivots.rows]) for pivots in reversed(stages)]
 
     for _ in range(REFINEMENTS if len(core_rows) else 1):
         error = residual(rhs, M, Ball.exact(v))
         step = core.solve(error[core_rows]).centre
-        for pivots, equations in stages:
+        for pivots, equations in backwards:
             step[pivots.columns] = (error.centre[pivots.rows] - equations @ step) / pivots.values
         v = v + step
 
     error = residual(rhs, M, Ball.exact(v))
     radius = core.solve(error[core_rows]).largest()
-    for pivots, equations in stages:
+    for pivots, equations in backwards:
         terms = error[pivots.rows].largest() + absolute_product(equations, radius)
         radius[pivots.columns] = np.nextafter(terms / np.abs(pivots.values) * INFLATION, np.where(terms, np.inf, 0))
 
@@ -79,7 +79,7 @@ def _pivots(M: sparse.csr_array, units: np.ndarray) -> tuple[list[Pivots], np.nd
     np.maximum.at(largest, entries.row, sizes)
     is_large = sizes > LEAST_PIVOT * largest[entries.row]
 
-    stages = []
+    stages: list[Pivots] = []
     is_left = np.ones(M.shape[0], dtype=bool)
     while True:
         is_live = is_left[entries.row]

@@ -55,5 +55,5 @@ def term_sizes(stated: Stated, coef_size: float) -> np.ndarray:
 
 def _norm(side: cp.Expression) -> float:
     """Of its finite entries."""
-    value = cp.vec(side, order="F").value
+    value = np.asarray(cp.vec(side, order="F").value)
     return float(np.linalg.norm(value[np.isfinite(value)]))

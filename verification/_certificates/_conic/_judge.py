@@ -77,7 +77,7 @@ class VariantJudge:
             return "fail", "It uses an excluded block."
         answer.tighten_until_decided()
         if answer.breaks_constraint():
-            return "fail", f"A constraint is exceeded by {answer.excess.lower:.3g} of the size of its terms."
+            return "fail", f"A constraint is exceeded by {answer.gap():.3g} of the size of its terms."
         if answer.is_beaten() and not self._fits_to_rounding(answer.C):
             return "fail", f"The objective is {answer.lower():.10g}, and a feasible point has {self.upper:.10g}."
         if answer.gap() <= answer.tol:
@@ -111,7 +111,7 @@ class VariantJudge:
             DEPENDENT: answer.is_cut(),
             REPAIRED: not answer.has_value(),
         }
-        is_as_given = self._uses_excluded(answer.C) or (answer.breaks_constraint() and not answer.excess.is_cut)
+        is_as_given = self._uses_excluded(answer.C) or (answer.breaks_constraint() and not answer.is_cut())
         better = None
         if verdict == "fail" and optimum.primal is not None:
             better = optimum.primal.x.centre[self.program.coef].reshape(-1, *self.problem.X.shape[1:])
