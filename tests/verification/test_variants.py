@@ -187,7 +187,7 @@ def test_repeated_free_atoms_pass_with_a_caveat():
     problem = Problem(WIDE.D[:, [0, 0, 1, 2]], WIDE.X[:, 0], blocks=1, lam=0.1, weights=[0, 0, 1, 1])
     certificate = certify(problem, fast.solve(problem), variant=unchanged)
     assert certificate
-    assert certificate.caveats
+    assert any("follow from the others" in caveat for caveat in certificate.caveats)
 
 
 def test_a_variant_with_no_optimum():
