@@ -1,10 +1,16 @@
 # %% [markdown]
 # # 6. Prototyping in CVXPY
 #
-# **What if my problem is not quite the paper's?**
+# **I changed the model and wrote a solver for it. Is it right?**
 #
-# `reference.formulate` hands out the pieces of the program as CVXPY expressions, and a variant is a new way to put them
-# together. With $D = I$ each variant below has a closed form to compare with, built on the block shrinkage of lesson 1.
+# ## The model
+#
+# Suppose that the coefficients cannot be negative, and that even an active block uses few of its atoms:
+#
+# $$\text{minimise}\quad \tfrac12\|x - Dc\|^2 + \lambda\sum_b\|c_b\| + \tfrac\lambda2\|c\|_1
+#   \quad\text{subject to}\quad c \ge 0.$$
+#
+# A [variant](../variants.md) says so in CVXPY, from the pieces of the plain program. That gives us a ground truth.
 
 # %%
 import cvxpy as cp
@@ -13,71 +19,120 @@ import numpy as np
 
 from bgsc import Problem, reference, verification
 
-x, lam = np.array([3, -2, 0.4, 0.5, -0.3, 0.2, 2, 0.3, 1.5]), 1
-pieces = reference.formulate(Problem(np.eye(9), x, blocks=3, lam=lam))
+
+def model(problem, pieces):
+    objective = pieces.objective + problem.lam / 2 * cp.sum(cp.abs(pieces.coef))
+    return cp.Problem(cp.Minimize(objective), [*pieces.constraints, pieces.coef >= 0])
 
 
-def minimise(objective, *constraints):
-    cp.Problem(cp.Minimize(objective), [*pieces.constraints, *constraints]).solve(solver=cp.CLARABEL)
-    return pieces.coef.value
-
-
-def shrink(z):
-    blocks = z.reshape(-1, 3)
-    return (blocks * (1 - lam / np.maximum(np.linalg.norm(blocks, axis=1, keepdims=True), lam))).ravel()
-
-
-results = {"plain": (minimise(pieces.objective), shrink(x))}
+rng = np.random.default_rng(0)
+problem = Problem(rng.normal(size=(10, 12)), rng.normal(size=10), blocks=3, lam=1)
+truth = reference.solve(problem, variant=model)
+print(f"The optimum is {truth.objective:.6f}, with the blocks {np.flatnonzero(truth.active_blocks)}.")
 
 # %% [markdown]
-# **Non-negative.** Add a constraint. In theory, clip first and then shrink.
+# ## A solver
+#
+# ADMM gives the fit a copy $c$ of the coefficients, gives the rest of the model, $g$, a copy $z$, and draws the two
+# together:
+#
+# $$c \leftarrow (D^\top D + \rho I)^{-1}\big(D^\top x + \rho(z - u)\big), \qquad
+#   z \leftarrow \operatorname{prox}_{g/\rho}(c + u), \qquad u \leftarrow u + c - z.$$
+#
+# Only $\operatorname{prox}_{tg}(v)$, the $z$ that minimises $\frac12\|z - v\|^2 + t\,g(z)$, knows the model. Each part
+# of $g$ has an easy one: shrink each block as in lesson 1, shrink each entry, and clip. So we do one after another.
+
 
 # %%
-results["non-negative"] = minimise(pieces.objective, pieces.coef >= 0), shrink(np.maximum(x, 0))
+def admm(problem, prox):
+    D, x = problem.D, problem.X.ravel()
+    eigenvalues, V = np.linalg.eigh(D.T @ D)
+    rho = eigenvalues.mean() or 1
+    z = u = np.zeros(D.shape[1])
+    for iteration in range(1, 20_000):
+        c = V @ (V.T @ (D.T @ x + rho * (z - u)) / (eigenvalues + rho))
+        previous, z = z, prox(problem, c + u, 1 / rho)
+        u = u + c - z
+        primal, dual = np.linalg.norm(c - z), np.linalg.norm(z - previous)
+        if max(primal, dual) <= 1e-12 * np.linalg.norm([z, u]):
+            break
+        if iteration % 50 == 0:  # Keep the two residuals of one size.
+            factor = 2 if primal > dual else 1 / 2
+            rho, u = rho * factor, u / factor
+    return z
+
+
+def shrink_blocks(v, blocks, threshold):
+    norms = np.sqrt(np.bincount(blocks, v**2))
+    return v * (1 - threshold / np.maximum(norms, threshold))[blocks]
+
+
+def blocks_first(problem, v, t):
+    v = shrink_blocks(v, problem.blocks, t * problem.lam)
+    return np.maximum(v - t * problem.lam / 2, 0)
+
 
 # %% [markdown]
-# **Sparse within blocks.** Add an $\ell_1$ penalty. In theory, shrink each entry first and then each block. (On a
-# matrix, write `cp.sum(cp.abs(C))`. CVXPY's `norm(C, 1)` is the largest column sum.)
+# ## The bug
+#
+# The iterates settle, and the answer is sparse and non-negative. It is also wrong, and the certificate holds a feasible
+# point that is better.
 
 # %%
-sparse_group = minimise(pieces.objective + 0.5 * cp.sum(cp.abs(pieces.coef)))
-results["sparse-group"] = sparse_group, shrink(x - x.clip(-0.5, 0.5))
+first = admm(problem, blocks_first)
+certificate = verification.certify(problem, first, variant=model)
+print(certificate.verdict, certificate.reason)
 
 # %% [markdown]
-# **Missing entries.** Count only the residuals that were seen. In theory the others act as zeros here.
+# `check_solver` looks for such a problem by itself, and shrinks it until you can follow it by hand.
 
 # %%
-seen = np.arange(9) % 3 != 0
-missing = minimise(cp.sum_squares(cp.multiply(seen, pieces.residual)) / 2 + lam * pieces.penalty)
-results["missing entries"] = missing, shrink(x * seen)
+report = verification.check_solver(lambda problem: admm(problem, blocks_first), variant=model, cases=1)
+print(report.failures[0].detail)
 
-figure, panels = plt.subplots(1, 4, figsize=(11, 2.8), sharey=True, layout="constrained")
-for axes, (name, (computed, theory)) in zip(panels, results.items(), strict=True):
-    axes.bar(range(9), computed, color="lightsteelblue", label="CVXPY")
-    axes.plot(theory, "k.", label="theory")
-    axes.set(title=name, xlabel="atom")
-    print(f"{name}: CVXPY and the theory differ by {np.abs(computed - theory).max():.0e}")
-panels[-1].legend()
+# %% [markdown]
+# The prox of a sum is seldom one prox after another. Here it is, but in one order only. Shrinking a block multiplies
+# it by a number from 0 to 1, which keeps the signs and the zeros that the entrywise step chose. The other way round,
+# the block's norm counts entries that are about to be cut, so the block is shrunk too little.
+#
+# ## The pass
+
+
+# %%
+def entries_first(problem, v, t):
+    v = np.maximum(v - t * problem.lam / 2, 0)
+    return shrink_blocks(v, problem.blocks, t * problem.lam)
+
+
+print(verification.check_solver(lambda problem: admm(problem, entries_first), variant=model, cases=1))
+
+figure, axes = plt.subplots(figsize=(7, 2.8), layout="constrained")
+axes.bar(range(12), truth.coef, color="lightsteelblue", label="CVXPY")
+axes.plot(first, "rx", label="blocks first")
+axes.plot(admm(problem, entries_first), "k.", label="entries first")
+axes.set(xlabel="atom", ylabel="coefficient")
+axes.legend()
 plt.show()
 
 # %% [markdown]
-# The differences are the conic solver's default accuracy. A variant has no certificate until you derive its dual, so
-# test it on a case with a known answer, as here, before you trust it with a real dictionary.
+# One case for each check keeps this lesson quick. Leave `cases` out for a solver that you mean to use.
 #
 # ## Exercise
 #
-# Return the objective of the elastic net, which adds $\frac{\rho}{2}\|c\|^2$. That is the plain problem again, with
-# $\sqrt\rho\,I$ below $D$ and zeros below $x$, so the suite can certify it.
+# The elastic net below has $g(z) = \lambda\sum_b\|z_b\| + \frac32\|z\|^2$. Return $\operatorname{prox}_{tg}(v)$.
 
 
 # %%
-def attempt(pieces, rho):
-    return pieces.objective + rho * cp.norm(pieces.coef)
+def elastic_net(problem, pieces):
+    return cp.Problem(cp.Minimize(pieces.objective + 3 / 2 * cp.sum_squares(pieces.coef)), pieces.constraints)
 
 
-def check(objective):
-    taller = Problem(np.vstack([np.eye(9), 2 * np.eye(9)]), np.append(x, np.zeros(9)), blocks=3, lam=lam)
-    return verification.certify(taller, minimise(objective(pieces, 4)))
+def attempt(problem, v, t):
+    return shrink_blocks(v / (1 + 3 * t), problem.blocks, t * problem.lam)
+
+
+def check(prox):
+    return verification.certify(problem, admm(problem, prox), variant=elastic_net)
 
 
 print(check(attempt).reason)

@@ -1,6 +1,5 @@
 """An answer to the exercise of each lesson, under the lesson's name."""
 
-import cvxpy as cp
 import numpy as np
 from scipy.linalg import hadamard
 from scipy.optimize import brentq
@@ -28,8 +27,10 @@ def duality(D, x, theta):
     return abs(x @ theta) / np.linalg.norm((D.T @ theta).reshape(-1, 3), axis=1).max()
 
 
-def prototyping(pieces, rho):
-    return pieces.objective + rho / 2 * cp.sum_squares(pieces.coef)
+def prototyping(problem, v, t):
+    threshold = t * problem.lam
+    norms = np.sqrt(np.bincount(problem.blocks, v**2))
+    return v * (1 - threshold / np.maximum(norms, threshold))[problem.blocks] / (1 + 3 * t)
 
 
 def learning(nu, Phi, beta):
