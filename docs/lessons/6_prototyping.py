@@ -81,14 +81,17 @@ def blocks_first(problem, v, t):
 # %%
 first = admm(problem, blocks_first)
 certificate = verification.certify(problem, first, variant=model)
-print(certificate.verdict, certificate.reason)
+print(certificate.reason)
+assert certificate.verdict == "fail"
 
 # %% [markdown]
-# `check_solver` looks for such a problem by itself, and shrinks it until you can follow it by hand.
+# With $D = I$ the solution is the prox itself, so one block is enough to see which step is at fault.
 
 # %%
-report = verification.check_solver(lambda problem: admm(problem, blocks_first), variant=model, cases=1)
-print(report.failures[0].detail)
+small = Problem(np.eye(3), [3.5, 4.5, -12], blocks=3, lam=1)
+answer = blocks_first(small, small.X, 1)
+better = verification.certify(small, answer, variant=model).better
+print(f"Our prox gives {answer.round(3)}, but {better.round(3)} is better.")
 
 # %% [markdown]
 # The prox of a sum is seldom one prox after another. Here it is, but in one order only. Shrinking a block multiplies
@@ -96,6 +99,9 @@ print(report.failures[0].detail)
 # the block's norm counts entries that are about to be cut, so the block is shrunk too little.
 #
 # ## The pass
+#
+# One right answer shows little. `check_solver` tries degenerate, badly scaled and larger problems too, and would shrink
+# and save any that failed.
 
 
 # %%
@@ -104,7 +110,9 @@ def entries_first(problem, v, t):
     return shrink_blocks(v, problem.blocks, t * problem.lam)
 
 
-print(verification.check_solver(lambda problem: admm(problem, entries_first), variant=model, cases=1))
+report = verification.check_solver(lambda problem: admm(problem, entries_first), variant=model, cases=1)
+print(report)
+assert report
 
 figure, axes = plt.subplots(figsize=(7, 2.8), layout="constrained")
 axes.bar(range(12), truth.coef, color="lightsteelblue", label="CVXPY")
