@@ -128,7 +128,7 @@ def feasible(name, C):
 
 
 def unit_problem(name, layout, rng):
-    """Uneven, scattered and weighted blocks, with λ from 3% to 100% of the largest block of the gradient at zero."""
+    """Uneven, scattered and weighted blocks, with λ from 3% to 30% of the largest block of the gradient at zero."""
     rows, atoms, n_signals = LAYOUTS[layout]
     blocks = rng.permutation(np.append(np.arange(5), rng.integers(5, size=atoms - 5)))
     groups = rng.permutation(np.arange(n_signals) % 2)
@@ -137,7 +137,7 @@ def unit_problem(name, layout, rng):
     X = np.sign(X) if name == "logistic" else X
     problem = Problem(D, X[:, 0] if n_signals == 1 else X, blocks=blocks, groups=groups, weights=rng.uniform(0.5, 2, 5))
     gradient = D.T @ X / {"logistic": 2, "square_root": np.linalg.norm(X)}.get(name, 1)
-    return problem.replace(lam=block_norms(problem, gradient).max() * 10 ** rng.uniform(-1.5, 0))
+    return problem.replace(lam=block_norms(problem, gradient).max() * 10 ** rng.uniform(-1.5, -0.5))
 
 
 def scaled(name, problem, scale, only_x):

@@ -73,3 +73,9 @@ def test_a_variant_keeps_an_excluded_block_at_zero(name):
     problem = identity([3, 2, 1], lam=0.1, weights=[np.inf, 1, 1])
     C = reference.solve(problem, variant=EXAMPLES[name]).coef
     assert abs(C[0]) < 1e-8 < C[1]
+
+
+@pytest.mark.parametrize("name", ["overlapping", "latent", "tree"])
+def test_with_one_block_the_sets_give_the_plain_problem(name):
+    problem = SHAPES["one block"]
+    assert certify(problem, reference.solve(problem, variant=EXAMPLES[name]).coef)
