@@ -62,7 +62,7 @@ def solve(
             raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
         stated = state(problem, variant, lifted=lifted)
         warn_if_unclear(stated.is_unclear)
-        return solve_variant(problem, stated, tol)
+        return solve_variant(stated, tol)
 
     dictionary = PresolvedDictionary(problem)
     warn_if_unclear(dictionary.unclear)

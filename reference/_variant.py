@@ -41,11 +41,17 @@ class Stated(NamedTuple):
         is_unclear: Whether another rank would do as well for either.
     """
 
+    problem: Problem
     pieces: Formulation
     program: cp.Problem
     is_cut: bool = False
     is_projected: bool = False
     is_unclear: bool = False
+
+    @property
+    def fits(self) -> list[cp.Constraint]:
+        """The pieces' constraints on the residual. They come before the zeros of the excluded blocks, if any."""
+        return self.pieces.constraints[: -1 if np.isinf(self.problem.weights).any() else None]
 
 
 def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated:
@@ -57,13 +63,13 @@ def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated
     project = range_coordinates(dictionary) if is_projected else lambda R: R
     pieces = program(problem, D, Penalty.of(problem, D), lifted, project)
     is_cut = not np.array_equal(D, problem.D)
-    return Stated(pieces, _called(variant, problem, pieces), is_cut, is_projected, dictionary.unclear)
+    return Stated(problem, pieces, _called(variant, problem, pieces), is_cut, is_projected, dictionary.unclear)
 
 
 def state_as_given(problem: Problem, variant: Variant) -> Stated:
     """The variant over the user's own D and X, with nothing cut or projected."""
     pieces = program(problem, problem.D, Penalty.of(problem, problem.D), lifted=False, project=lambda R: R)
-    return Stated(pieces, _called(variant, problem, pieces))
+    return Stated(problem, pieces, _called(variant, problem, pieces))
 
 
 def _called(variant: Variant, problem: Problem, pieces: Formulation) -> cp.Problem:

@@ -45,7 +45,8 @@ def relative_gap(upper: float, lower: float) -> float:
     return gap / max(abs(upper), abs(lower)) if 0 < gap < np.inf else float(np.fmin(gap, np.inf))
 
 
-def solve_variant(problem: Problem, stated: Stated, tol: float) -> Solution:
+def solve_variant(stated: Stated, tol: float) -> Solution:
+    problem = stated.problem
     program = compiled(stated.program.objective.expr, stated.program.constraints, stated.pieces.coef)
     if program.least == 0 and _costs_nothing_at_zero(stated):
         return _solution(problem, np.zeros(program.coef.shape), objective=0.0, gap=0.0)
@@ -58,7 +59,9 @@ def solve_variant(problem: Problem, stated: Stated, tol: float) -> Solution:
             raise UnboundedVariant("The variant is unbounded on this problem: its objective has no lower bound.")
         x, upper = _sparsest_point(problem, program, bounds, tol)
 
-    solution = _solution(problem, x[program.coef], program.objective(x), relative_gap(upper, bounds.lower))
+    objective = program.objective(x)
+    gap = max(relative_gap(upper, bounds.lower), relative_gap(objective, bounds.lower))
+    solution = _solution(problem, x[program.coef], objective, gap)
     if not solution.gap <= tol:
         raise ConvergenceError(
             f"The variant reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol. If the optimum "

@@ -173,6 +173,13 @@ def test_a_zero_answer(changes):
     assert certify(problem, [0.1, 0, 0, 0], variant=nonnegative).verdict == "fail"
 
 
+@pytest.mark.parametrize("weights", [[0, 0], [0, np.inf]])
+def test_a_zero_signal_allows_no_residual(weights):
+    problem = Problem([[1, 2]], [0], blocks=1, weights=weights)
+    assert certify(problem, [0, 0], variant=unchanged)
+    assert not certify(problem, [1e-12, 0], variant=unchanged)
+
+
 def test_a_tall_exact_problem_is_judged_in_the_range_of_its_dictionary():
     D = WIDE.D[:, :3]
     problem = Problem(D, D @ [1, 2, 3], blocks=1)

@@ -7,6 +7,7 @@ from cvxpy.constraints import Equality, Inequality
 from bgsc.reference._conic._cone_program import ConeProgram, compiled
 from bgsc.reference._variant import Stated
 
+NO_SIZE = 1e-100  # stands for 0, as when X is: any excess is then far too much
 SAMPLES = 3  # of random coefficients, at which the size of a constraint's terms is measured
 
 
@@ -42,15 +43,14 @@ def term_sizes(stated: Stated, coef_size: float) -> np.ndarray:
     the fit only zero counts, which gives ‖X‖ as for the plain problem.
     """
     constraints = stated.program.constraints
-    fits = {constraint.id for constraint in stated.pieces.constraints if constraint.variables()}
     rng = np.random.default_rng(0)
     norms = np.zeros((1 + SAMPLES, len(constraints)))
     for sample in range(1 + SAMPLES):
         for variable in stated.program.variables():
             variable.value = variable.project(bool(sample) * coef_size * rng.normal(size=variable.shape))
         norms[sample] = [max(map(_norm, constraint.args)) for constraint in constraints]
-    is_fit = np.array([constraint.id in fits for constraint in constraints])
-    return np.where(is_fit & (norms[0] > 0), norms[0], norms.max(axis=0))
+    is_fit = [any(constraint is fit for fit in stated.fits) for constraint in constraints]
+    return np.fmax(np.where(is_fit, norms[0], norms.max(axis=0)), NO_SIZE)
 
 
 def _norm(side: cp.Expression) -> float:
