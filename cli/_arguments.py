@@ -61,10 +61,19 @@ def read_options(args: Namespace, D: Any, X: Any = None) -> dict[str, Any]:
             continue
         if field.kind == "array":
             value = read_array(value)
+        elif field.kind == "amounts":
+            value = read_amounts(value)
         elif field.kind == "labels" and (field.name, value) != ("groups", "all"):
             value = read_partition(value, D if field.axes == ("atoms",) else X)
         options[field.name] = value
     return options
+
+
+def read_amounts(argument: str) -> float | np.ndarray:
+    """One number, or an array of them."""
+    with suppress(ValueError):
+        return float(argument)
+    return read_array(argument)
 
 
 def read_partition(argument: str, columns: Any) -> float | np.ndarray:

@@ -10,14 +10,16 @@ class InputError(ValueError):
 class InfeasibleError(ValueError):
     """No coefficients bring `group` within its bound: at best they leave `least_residual`."""
 
-    def __init__(self, group: int, least_residual: float) -> None:
-        super().__init__(group, least_residual)
+    def __init__(self, group: int, least_residual: float, nonnegative: bool = False) -> None:
+        super().__init__(group, least_residual, nonnegative)
+        self._nonnegative = nonnegative
         self.group = group
         self.least_residual = least_residual
 
     def __str__(self) -> str:
+        where = "outside the non-negative cone of the atoms" if self._nonnegative else "out of the dictionary's reach"
         return (
-            f"Group {self.group} of X is out of the dictionary's reach: the least possible residual is "
+            f"Group {self.group} of X is {where}: the least possible residual is "
             f"{self.least_residual:.6g}. Give a max_residual above that, or use the penalised form with lam."
         )
 

@@ -14,14 +14,14 @@ class Field(NamedTuple):
     """An argument of `Problem`, and the attribute of the same name.
 
     Attributes:
-        kind: "labels" are a size, or one label for each place along the axis.
+        kind: "labels" are a size, or one label for each place along the axis. "amounts" are one number, or one each.
         axes: What an array has one entry for, along each of its dimensions.
         neutral: The value at which a program that does not know the field is still right. None if it is left out.
         help: Its line in the command line's help.
     """
 
     name: str
-    kind: Literal["array", "labels", "number", "flag"]
+    kind: Literal["array", "labels", "amounts", "number", "flag"]
     axes: tuple[Axis, ...] = ()
     neutral: Any = None
     help: str = ""
@@ -39,7 +39,21 @@ FIELDS = (
     Field("p", "number", neutral=2, help="the norm within a block, from 1 to inf (default 2)"),
     Field("reconstructed", "flag", neutral=False, help="penalise D_b C_b in place of C_b"),
     Field("weights", "array", ("blocks",), neutral=1, help="an array with one weight per block"),
+    Field("l1", "amounts", ("atoms",), neutral=0, help="the weight of an l1 term: a number, or an array by atom"),
+    Field(
+        "ridge", "amounts", ("blocks",), neutral=0, help="the weight of a ridge term: a number, or an array by block"
+    ),
+    Field("nonnegative", "flag", neutral=False, help="require C >= 0"),
+    Field("intercept", "flag", neutral=False, help="fit an unpenalised constant for each signal"),
+    Field(
+        "fit_weights",
+        "array",
+        ("rows", "signals"),
+        neutral=1,
+        help="an array with a weight for each row or entry of X; 0 marks a missing one",
+    ),
 )
+PLAIN = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")  # the paper's problem
 
 
 def names() -> list[str]:
@@ -51,8 +65,14 @@ def array_names() -> list[str]:
     return [field.name for field in FIELDS if field.axes]
 
 
+def further(problem: Any, known: Collection[str] = PLAIN) -> list[str]:
+    """The other fields that a problem uses, and "complex" if its data are."""
+    others = [field for field in FIELDS if field.name not in known]
+    used = [field.name for field in others if np.any(getattr(problem, field.name) != field.neutral)]
+    return used + ["complex"] * (problem._is_complex and "complex" not in known)
+
+
 def require_known(problem: Any, known: Collection[str], route: str, remedy: str) -> None:
     """Refuse a problem that uses a field which a route does not list, so that no route can drop a term silently."""
-    for field in FIELDS:
-        if field.name not in known and np.any(getattr(problem, field.name) != field.neutral):
-            raise InputError(f"{route} does not take {field.name}. {remedy}")
+    if unknown := further(problem, known):
+        raise InputError(f"{route} does not take {unknown[0].replace('complex', 'complex data')}. {remedy}")

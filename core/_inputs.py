@@ -13,6 +13,11 @@ LARGEST = 1e60
 
 def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
     """`value` as a float64 array in C order. It may hold NaN or infinity."""
+    return numeric_array(name, value, copy=copy, allow_complex=False)
+
+
+def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bool) -> np.ndarray:
+    """The same, or a complex128 one."""
     if hasattr(value, "toarray"):
         value = value.toarray()
     if np.ma.is_masked(value):
@@ -21,49 +26,64 @@ def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
         array = np.asarray(value)
     except ValueError as error:
         raise InputError(f"{name} is not a rectangular array: its rows differ in length.") from error
-    if array.dtype.kind == "c":
+    if array.dtype.kind == "c" and not allow_complex:
         raise InputError(f"{name} holds complex numbers, but must be real.")
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biufc":
         raise InputError(f"{name} must hold real numbers, not {array.dtype.name} values.")
     if array.size == 0:
         raise InputError(f"{name} is empty: its shape is {array.shape}.")
-    return array.astype(np.float64, order="C", copy=copy)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, order="C", copy=copy)
 
 
-def require_finite(name: str, array: np.ndarray) -> None:
-    if not np.isfinite(array).all():
-        place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
-        raise InputError(f"{name} holds NaN or infinity, first at index {place}. Every entry must be finite.")
-
-
-def columns(name: str, value: Any, ndims: tuple[int, ...] = (2,)) -> np.ndarray:
-    """A read-only float64 copy of a finite array whose columns are zero or of a workable size."""
-    array = real_array(name, value)
-    if array.ndim not in ndims:
-        raise InputError(f"{name} must be {' or '.join(f'{n}-D' for n in ndims)}, but its shape is {array.shape}.")
-    matrix = array.reshape(len(array), -1)
-    with np.errstate(all="ignore"):
-        norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
-    out_of_range = np.flatnonzero(~((norms >= SMALLEST) & (norms <= LARGEST)))
-    out_of_range = out_of_range[matrix[:, out_of_range].any(axis=0)]  # A zero column is allowed.
-    if out_of_range.size:
-        require_finite(name, array)
-        raise InputError(
-            f"Column {out_of_range[0]} of {name} has a norm outside {SMALLEST:g} to {LARGEST:g}. "
-            "Rescale it, or set it to zero."
-        )
+def read_only(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
 
 
-def coefficients(name: str, value: Any, D: np.ndarray, X: np.ndarray) -> np.ndarray:
-    """Finite coefficients of X over D, as a matrix with one column per signal."""
-    return shaped(name, value, (D.shape[1], *X.shape[1:]), "one row per atom and one column per signal")
+def require_finite(name: str, array: np.ndarray, remedy: str = "") -> None:
+    if not np.isfinite(array).all():
+        place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
+        raise InputError(f"{name} holds NaN or infinity, first at index {place}. Every entry must be finite.{remedy}")
 
 
-def shaped(name: str, value: Any, shape: tuple[int, ...], meaning: str) -> np.ndarray:
-    """A finite array of the given shape, as a matrix. A vector and a single column are the same thing."""
-    array = real_array(name, value, copy=False)
+def columns(
+    name: str, value: Any, ndims: tuple[int, ...] = (2,), *, allow_complex: bool = False, remedy: str = ""
+) -> np.ndarray:
+    """A read-only copy, in double precision, of a finite array whose columns are zero or of a workable size."""
+    array = numeric_array(name, value, allow_complex=allow_complex)
+    if array.ndim not in ndims:
+        raise InputError(f"{name} must be {' or '.join(f'{n}-D' for n in ndims)}, but its shape is {array.shape}.")
+    matrix = array.reshape(len(array), -1)
+    with np.errstate(all="ignore"):
+        norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix.conj()).real)
+    if not np.isfinite(norms).all():
+        require_finite(name, array, remedy)
+    is_zero = norms == 0
+    is_zero[is_zero] = ~matrix[:, is_zero].any(axis=0)  # The others underflowed.
+    require_workable(name, norms, is_zero)
+    return read_only(array)
+
+
+def require_workable(name: str, norms: np.ndarray, is_zero: np.ndarray) -> None:
+    out_of_range = np.flatnonzero(~((norms >= SMALLEST) & (norms <= LARGEST) | is_zero))
+    if out_of_range.size:
+        raise InputError(
+            f"Column {out_of_range[0]} of {name} has a norm outside {SMALLEST:g} to {LARGEST:g}. "
+            "Rescale it, or set it to zero."
+        )
+
+
+def coefficients(name: str, value: Any, D: Any, X: np.ndarray) -> np.ndarray:
+    """Finite coefficients of X over D, as a matrix with one column per signal. They are complex if D or X is."""
+    is_complex = np.iscomplexobj(D) or np.iscomplexobj(X)
+    return shaped(name, value, (D.shape[1], *X.shape[1:]), "one row per atom and one column per signal", is_complex)
+
+
+def shaped(name: str, value: Any, shape: tuple[int, ...], meaning: str, is_complex: bool = False) -> np.ndarray:
+    """A finite array of the given shape and kind, as a matrix. A vector and a single column are the same thing."""
+    array = numeric_array(name, value, copy=False, allow_complex=is_complex)
+    if is_complex:
+        array = array.astype(np.complex128, copy=False)
     if (*array.shape, 1)[:2] != (*shape, 1)[:2] or array.ndim not in (1, 2):
         hint = " It looks transposed." if array.shape[::-1] == (*shape, 1)[:2] else ""
         raise InputError(f"{name} must have shape {shape}, {meaning}, but has {array.shape}.{hint}")
@@ -121,5 +141,4 @@ def block_weights(value: Any, n_blocks: int) -> np.ndarray:
         raise InputError("weights must not be negative or NaN. Use 0 for an unpenalised block, and inf to exclude one.")
     if not ((weights == 0) | np.isinf(weights) | ((weights >= SMALLEST) & (weights <= LARGEST))).all():
         raise InputError(f"weights must be 0, inf, or between {SMALLEST:g} and {LARGEST:g}.")
-    weights.flags.writeable = False
-    return weights
+    return read_only(weights)

@@ -11,9 +11,11 @@ SINGLE = float(np.finfo(np.float32).eps)
 def precision_of(value: Any) -> float:
     """The machine epsilon of an array as it was given. Half precision, which LAPACK lacks, counts as single."""
     dtype = value.dtype if isinstance(getattr(value, "dtype", None), np.dtype) else np.asarray(value).dtype
-    return SINGLE if dtype.kind == "f" and dtype.itemsize <= 4 else DOUBLE
+    return SINGLE if dtype.kind in "fc" and np.finfo(dtype).bits <= 32 else DOUBLE
 
 
-def as_given(array: np.ndarray, precision: float) -> np.ndarray:
-    """A float64 array, back in the type that has this epsilon."""
-    return array.astype(np.float32 if precision == SINGLE else np.float64, copy=False)
+def as_given(array: Any, precision: float) -> Any:
+    """An array in double precision, real or complex, back in the type that has this epsilon."""
+    if precision != SINGLE:
+        return array
+    return array.astype(np.complex64 if np.iscomplexobj(array) else np.float32)

@@ -4,19 +4,16 @@ import os
 import zipfile
 import zlib
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from bgsc import _fields, _inputs
+from bgsc import _fields, _inputs, _problem_file, _terms
 from bgsc._errors import InputError
 from bgsc._partition import partition
 from bgsc._precision import as_given, precision_of
-from bgsc._storage import open_npz, replacing
-
-FORMAT_VERSION = 1
-MAX_STORED_BYTES = 2**32
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -30,12 +27,16 @@ class Problem:
         penalised   minimise ½‖X − DC‖² + λΩ(C)
         bounded     minimise Ω(C)  subject to ‖X − DC‖ ≤ ε
 
-    The attributes are named as the arguments and normalised: `D` and `X` are float64, `blocks` and `groups` are one
-    label 0, 1, … per column, and `weights` is always an array.
+    The further terms add Σ_j τ_j‖c_j‖₁ + ½Σ_b ρ_b‖C_b‖² to Ω, where c_j is the row of atom j, and put
+    √W ∘ (X − DC − 1μᵀ) in the place of X − DC.
+
+    The attributes are named as the arguments and normalised: `D` and `X` are arrays in double precision, with 0 for a
+    missing NaN, `blocks` and `groups` are one label 0, 1, … per column, and `weights`, `l1`, `ridge` and `fit_weights`
+    are always arrays.
 
     Args:
-        D: The dictionary, n × m, with atoms as columns.
-        X: The signals, n × N, as columns. A 1-D array is one signal.
+        D: The dictionary, n × m, with atoms as columns. It may be complex, and a SciPy sparse matrix.
+        X: The signals, n × N, as columns. A 1-D array is one signal. If D or X is complex, so is C.
         blocks: A size that divides m, or one label per atom.
         groups: A size that divides N, one label per signal, or "all". Required when N > 1.
         lam: λ > 0, for the penalised form.
@@ -43,6 +44,11 @@ class Problem:
         p: The norm within a block, from 1 to infinity.
         reconstructed: Whether to penalise D_b C_b in place of C_b.
         weights: One per block, in the order of the sorted labels. 0 leaves a block unpenalised, and inf excludes it.
+        l1: τ ≥ 0, one number or one per atom, for the sparse-group lasso.
+        ridge: ρ ≥ 0, one number or one per block, for the group elastic net.
+        nonnegative: Whether C ≥ 0.
+        intercept: Whether each signal has an unpenalised constant μ.
+        fit_weights: W ≥ 0, one per row or shaped as X. Where it is 0 the entry is missing, and X may be NaN.
     """
 
     D: np.ndarray
@@ -54,6 +60,13 @@ class Problem:
     p: float
     reconstructed: bool
     weights: np.ndarray
+    l1: np.ndarray
+    ridge: np.ndarray
+    nonnegative: bool
+    intercept: bool
+    fit_weights: np.ndarray
+    _D: Any  # D as it is held: an array, or a `csc_array`. Reading `D` makes an array of that.
+    _is_nan: np.ndarray | None  # where X was NaN, so that it is again if the weights are replaced
     _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
     _signal_precision: float  # that of X, which says how far rounding may have put it outside the range of D
     _shorthand: dict[str, Any]  # sizes and defaults as they were given, which still apply when the shapes change
@@ -70,11 +83,16 @@ class Problem:
         p: float = 2,
         reconstructed: bool = False,
         weights: ArrayLike | None = None,
+        l1: ArrayLike | None = None,
+        ridge: ArrayLike | None = None,
+        nonnegative: bool = False,
+        intercept: bool = False,
+        fit_weights: ArrayLike | None = None,
     ) -> None:
         shorthand = _shorthand(locals())
-        atoms = _inputs.columns("D", D)
-        signals = _inputs.columns("X", X, (1, 2))
-        if len(signals) != len(atoms):
+        atoms = _terms.dictionary(D)
+        signals, fit_weights, is_nan = _terms.signals(X, fit_weights)
+        if len(signals) != atoms.shape[0]:
             hint = " One of them looks transposed." if set(signals.shape) & set(atoms.shape) else ""
             raise InputError(
                 f"D has shape {atoms.shape} and X has shape {signals.shape}, but they need the same number of rows: "
@@ -83,7 +101,6 @@ class Problem:
         labels = partition("blocks", blocks, atoms.shape[1], "atom")
         lam, max_residual = _form(lam, max_residual)
         vars(self).update(
-            D=atoms,
             X=signals,
             blocks=labels,
             groups=_groups(groups, signals.size // len(signals)),
@@ -92,10 +109,34 @@ class Problem:
             p=_inputs.exponent(p),
             reconstructed=_inputs.flag("reconstructed", reconstructed),
             weights=_inputs.block_weights(weights, labels.max() + 1),
+            l1=_terms.one_or_each("l1", l1, len(labels), "atom"),
+            ridge=_terms.one_or_each("ridge", ridge, labels.max() + 1, "block"),
+            nonnegative=_inputs.flag("nonnegative", nonnegative),
+            intercept=_inputs.flag("intercept", intercept),
+            fit_weights=fit_weights,
+            _D=atoms,
+            _is_nan=is_nan,
             _precision=precision_of(D),
             _signal_precision=precision_of(X),
             _shorthand=shorthand,
         )
+        if self.nonnegative and self._is_complex:
+            raise InputError("nonnegative=True needs real data, but D or X is complex, and so are the coefficients.")
+
+    if not TYPE_CHECKING:  # where it would hide every misspelt attribute
+
+        def __getattr__(self, name: str) -> np.ndarray:
+            if name != "D":
+                raise AttributeError(f"'Problem' object has no attribute {name!r}", name=name, obj=self)
+            return vars(self).setdefault("D", _terms.as_array(self._D) if self._is_sparse else self._D)
+
+    @property
+    def _is_sparse(self) -> bool:
+        return sparse.issparse(self._D)
+
+    @property
+    def _is_complex(self) -> bool:
+        return np.iscomplexobj(self._D) or np.iscomplexobj(self.X)
 
     @property
     def form(self) -> Literal["exact", "penalised", "bounded"]:
@@ -112,34 +153,39 @@ class Problem:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem to `path` as a versioned .npz file, whole or not at all."""
-        arrays = {name: value for name, value in self._arguments().items() if value is not None}
-        with replacing(path) as file:
-            np.savez(file, format_version=FORMAT_VERSION, **arrays)
+        _problem_file.write(path, self._arguments(), set(_fields.further(self)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Problem":
         """Read a problem that `save` wrote. Nothing is ever unpickled, and a field that is not known is refused."""
         try:
-            with open_npz(path) as archive:
-                return cls(**_stored_arguments(archive))
+            return cls(**_problem_file.read(path))
         except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"Cannot load a problem from {path}: {error}") from error
 
     def _arguments(self) -> dict[str, Any]:
-        arguments = {name: getattr(self, name) for name in _fields.names()}
-        return arguments | {"D": as_given(self.D, self._precision), "X": as_given(self.X, self._signal_precision)}
+        arguments = {name: getattr(self, name) for name in _fields.names() if name != "D"}
+        X = self.X if self._is_nan is None else np.where(self._is_nan, np.nan, self.X)
+        return arguments | {"D": as_given(self._D, self._precision), "X": as_given(X, self._signal_precision)}
 
     def __repr__(self) -> str:
         bound = {"exact": "", "penalised": f", lam={self.lam}", "bounded": f", max_residual={self.max_residual}"}
+        further = "".join(f"{name}, " for name in _fields.further(self) + ["sparse"] * self._is_sparse)
         return (
-            f"Problem({self.form}{bound[self.form]}, p={self.p:g}, reconstructed={self.reconstructed}, "
-            f"D {self.D.shape} in {len(self.weights)} blocks, X {self.X.shape} in {self.groups.max() + 1} groups)"
+            f"Problem({self.form}{bound[self.form]}, p={self.p:g}, reconstructed={self.reconstructed}, {further}"
+            f"D {self._D.shape} in {len(self.weights)} blocks, X {self.X.shape} in {self.groups.max() + 1} groups)"
         )
 
 
 def require_problem(problem: Any) -> None:
     if not isinstance(problem, Problem):
         raise InputError(f"problem must be a bgsc.Problem, not {type(problem).__name__}.")
+
+
+def weights_by_entry(problem: Problem) -> np.ndarray:
+    """W as a read-only matrix, rows × signals."""
+    n = len(problem.X)
+    return np.broadcast_to(problem.fit_weights.reshape(n, -1), (n, len(problem.groups)))
 
 
 def take(problem: Problem, **indices: np.ndarray) -> Problem:
@@ -156,9 +202,11 @@ def take(problem: Problem, **indices: np.ndarray) -> Problem:
     changes = {}
     for field in _fields.FIELDS:
         value = arguments[field.name]
+        if field.name in problem._shorthand and field.kind != "labels":  # a default, or one number for all
+            continue
         for dimension, axis in enumerate(field.axes[: np.ndim(value)]):  # One signal may have no axis of its own.
             if axis in indices:
-                value = value.take(indices[axis], dimension)
+                value = value[(slice(None),) * dimension + (indices[axis],)]
                 changes[field.name] = value
     return problem.replace(**changes)
 
@@ -167,20 +215,6 @@ def _shorthand(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments in which a size, a word or a default stands for an array."""
     arrays = arguments.keys() & _fields.array_names()
     return {name: arguments[name] for name in arrays if arguments[name] is None or np.isscalar(arguments[name])}
-
-
-def _stored_arguments(archive: Any) -> dict[str, Any]:
-    if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_STORED_BYTES:
-        raise ValueError(f"it unpacks to more than the limit of {MAX_STORED_BYTES / 2**30:g} GiB")
-    if missing := [name for name in ("format_version", "D", "X", "blocks") if name not in archive]:
-        raise ValueError(f"it has no {missing[0]}, so Problem.save did not write it")
-    version = archive["format_version"].item()
-    if version != FORMAT_VERSION:
-        raise ValueError(f"its format version is {version}, not {FORMAT_VERSION}; upgrade bgsc")
-    stored = [name for name in archive if name != "format_version"]
-    if unknown := [name for name in stored if name not in _fields.names()]:
-        raise ValueError(f"it has the field {unknown[0]!r}, which a Problem does not; remove it, or upgrade bgsc")
-    return {name: archive[name][()] for name in stored}
 
 
 def _groups(groups: Any, n_signals: int) -> np.ndarray:

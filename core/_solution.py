@@ -15,6 +15,7 @@ class Solution:
         gap: The relative duality gap, (primal − dual) / primal, of the worst group.
         dual: The dual point Θ, shaped as X.
         active_blocks: Whether each block is used by each group, blocks × groups.
+        intercept: μ, one per signal, or a number when X is 1-D. It is 0.0 if the problem has none.
     """
 
     coef: np.ndarray
@@ -22,6 +23,7 @@ class Solution:
     gap: float
     dual: np.ndarray
     active_blocks: np.ndarray
+    intercept: np.ndarray | complex = 0.0
 
     def __repr__(self) -> str:
         return (

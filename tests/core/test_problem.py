@@ -18,7 +18,7 @@ GOOD = {"D": np.eye(4, 6), "X": np.ones((4, 2)), "blocks": 2, "groups": 1, "lam"
         ({"X": np.ones((2, 4))}, "transposed"),
         ({"D": np.ones((4, 0))}, "D is empty"),
         ({"D": np.ones(4)}, "D must be 2-D"),
-        ({"D": np.eye(4, 6) * 1j}, "D holds complex"),
+        ({"weights": [1j, 1]}, "weights holds complex"),
         ({"D": np.eye(4, 6) * 1e200}, "Column 0 of D"),
         ({"D": [[1, 2], [3]]}, "D is not a rectangular"),
         ({"X": np.full((4, 2), "1")}, "X must hold real"),
@@ -91,7 +91,7 @@ def test_format_version_1_opens(tmp_path):
     ("fields", "message"),
     [
         ({"D": np.eye(2)}, "no format_version"),
-        ({"format_version": 2, "D": 1, "X": 1, "blocks": 1}, "upgrade"),
+        ({"format_version": 3, "D": 1, "X": 1, "blocks": 1}, "upgrade"),
         ({"format_version": 1, "D": np.array([None]), "X": 1, "blocks": 1}, "pickle"),
     ],
 )
