@@ -79,6 +79,13 @@ def coefficients(name: str, value: Any, D: Any, X: np.ndarray) -> np.ndarray:
     return shaped(name, value, (D.shape[1], *X.shape[1:]), "one row per atom and one column per signal", is_complex)
 
 
+def intercepts(value: Any, X: np.ndarray, is_complex: bool) -> np.ndarray:
+    """One for each signal of X, from as many or from one number."""
+    count = X.size // len(X)
+    value = np.full(count, value) if np.ndim(value) == 0 else value
+    return shaped("intercept", value, (count,), "one for each signal", is_complex)[:, 0]
+
+
 def shaped(name: str, value: Any, shape: tuple[int, ...], meaning: str, is_complex: bool = False) -> np.ndarray:
     """A finite array of the given shape and kind, as a matrix. A vector and a single column are the same thing."""
     array = numeric_array(name, value, copy=False, allow_complex=is_complex)

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from bgsc.verification._certificates._judgement import Judgement
+from bgsc.verification._certificates._arithmetic._norms import Bounds
+from bgsc.verification._certificates._judgement import Judgement, Verdicts
 from bgsc.verification._certificates._optimum import Optimum
 
 Verdict = Literal["pass", "fail", "undecided"]
@@ -15,6 +16,7 @@ BLOCK_CUT = (
 )
 RANGE_CUT = "The range of D has directions that rounding could have made, and was cut to its numerical rank."
 PROJECTED = "X is outside the range of D by no more than rounding, and was projected onto it."
+DEPENDENT = "Some equations of the cone program follow from the others to within rounding, and were taken to."
 NEARBY_SIGNAL = "The optimum may be zero, so the answer was judged for a signal within a few ulps of X in each entry."
 
 
@@ -52,9 +54,7 @@ def certificate(judgement: Judgement) -> Certificate:
     """What floating point has proved."""
     optimum = judgement.optimum
     tail = optimum.cut.problem.X.shape[1:]
-    gaps = judgement.gaps()
-    needs_nearby = judgement.is_optimal_nearby & ~(gaps <= judgement.tol)
-    gap = float(np.where(needs_nearby, judgement.violation, gaps).max())
+    gap, needs_nearby = judgement.worst_gap()
     verdict: Verdict
     if judgement.fails().any():
         verdict = "fail"
@@ -62,11 +62,11 @@ def certificate(judgement: Judgement) -> Certificate:
     else:
         verdict = "pass" if judgement.passes().all() else "undecided"
         reason = passed(gap) if verdict == "pass" else _why_it_is_undecided(judgement)
-        caveats = changes(optimum) + (NEARBY_SIGNAL,) * bool(needs_nearby.any())
+        caveats = changes(optimum) + (NEARBY_SIGNAL,) * needs_nearby
     return Certificate(
         verdict=verdict,
         reason=reason,
-        objective=float(np.where(judgement.uses_excluded, np.inf, judgement.value.estimate()).sum()),
+        objective=judgement.objective(),
         gap=gap,
         dual=optimum.Theta.reshape(-1, *tail),
         better=optimum.best.reshape(-1, *tail) if verdict == "fail" else None,
@@ -89,18 +89,40 @@ def changes(optimum: Optimum) -> tuple[str, ...]:
     return tuple(caveat for caveat, is_needed in applies.items() if is_needed)
 
 
+def infeasible(judgement: Verdicts) -> str:
+    """Why the answer is not feasible, or nothing."""
+    if judgement.uses_excluded.any():
+        return f"In group {judgement.uses_excluded.argmax()} it uses an excluded block."
+    if judgement.breaks_constraint.any():
+        g = judgement.breaks_constraint.argmax()
+        return f"In group {g} the residual exceeds its bound by {judgement.excess[g]:.3g}."
+    return ""
+
+
+def beaten(g: np.intp, value: Bounds, judgement: Verdicts) -> str:
+    better = judgement.optimum.upper[g]
+    return f"In group {g} the objective is {value.lower[g]:.10g}, and a feasible point has {better:.10g}."
+
+
+def undecided(judgement: Verdicts) -> str:
+    optimum = judgement.optimum
+    g = judgement.passes().argmin()
+    return (
+        f"In group {g} the objective is {judgement.value.estimate()[g]:.10g}, or at most {judgement.repaired[g]:.10g} "
+        f"once made feasible, and the optimum is only known to lie between {optimum.lower[g]:.10g} and "
+        f"{optimum.upper[g]:.10g}."
+    )
+
+
 def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:
     """The reason and its caveats. A reason that needs none comes first."""
     optimum = judgement.optimum
-    if judgement.uses_excluded.any():
-        return f"In group {judgement.uses_excluded.argmax()} it uses an excluded block.", ()
-    if judgement.breaks_constraint.any():
-        g = judgement.breaks_constraint.argmax()
-        return f"In group {g} the residual exceeds its bound by {judgement.excess[g]:.3g}.", ()
+    if reason := infeasible(judgement):
+        return reason, ()
     as_given = bool(judgement.is_beaten(as_given=True).any())
-    g = judgement.is_beaten(as_given).argmax()
-    value = (judgement.value if as_given else judgement.cut_value).lower[g]
-    reason = f"In group {g} the objective is {value:.10g}, and a feasible point has {optimum.upper[g]:.10g}."
+    reason = beaten(
+        judgement.is_beaten(as_given).argmax(), judgement.value if as_given else judgement.cut_value, judgement
+    )
     return reason, () if as_given and optimum.constraint is None else changes(optimum)
 
 
@@ -110,8 +132,4 @@ def _why_it_is_undecided(judgement: Judgement) -> str:
     if optimum.constraint and judgement.is_infeasible[g]:
         least = optimum.cut.groups.estimate(optimum.constraint.outside.centre)[g]
         return f"In group {g} nothing is feasible: the least residual is {least:.3g}. Give a max_residual above that."
-    return (
-        f"In group {g} the objective is {judgement.value.estimate()[g]:.10g}, or at most {judgement.repaired[g]:.10g} "
-        f"once made feasible, and the optimum is only known to lie between {optimum.lower[g]:.10g} and "
-        f"{optimum.upper[g]:.10g}."
-    )
+    return undecided(judgement)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import Problem, Solution, _inputs, fast, reference
-from bgsc._fields import require_known
+from bgsc._fields import PLAIN, further, require_known
 from bgsc._problem import require_problem
 from bgsc.reference._variant import Variant
 from bgsc.verification._certificates import _exact
@@ -14,9 +14,10 @@ from bgsc.verification._certificates._arithmetic._rank import NEARBY_FACTORS
 from bgsc.verification._certificates._certificate import Certificate, certificate
 from bgsc.verification._certificates._conic._judge import VariantJudge
 from bgsc.verification._certificates._judgement import Judgement
-from bgsc.verification._certificates._optimum import Optimum
+from bgsc.verification._certificates._optimum import WITNESS_MARGIN, Optimum
+from bgsc.verification._certificates._terms._certify import certify_with_terms
 
-WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
+MAX_DENSE_ENTRIES = 2**22  # of a sparse D that is judged as an array
 ILL_POSED = (
     "The problem is ill-posed: its atoms have no clear numerical rank, and the verdict depends on where it is cut. "
     "Give a max_residual well above their rounding errors."
@@ -40,21 +41,25 @@ def certify(
 
     Args:
         problem: In any form, with any p.
-        coef: Atoms × signals, or a `Solution`.
+        coef: Atoms × signals, which are judged with the best intercept for them, or a `Solution`, with its own.
         dual: A dual point to try first, shaped as X. It saves time, and cannot make a wrong answer pass.
         tol: The relative duality gap to allow.
         variant: As for `reference.solve`. It is judged as one program, by a conic dual point, and `dual` is not used.
     """
     require_supported(problem)
+    intercept = None
     if isinstance(coef, Solution):
         dual = coef.dual if dual is None else dual
+        intercept = _inputs.intercepts(coef.intercept, problem.X, problem._is_complex) if problem.intercept else None
         coef = coef.coef
-    C = _inputs.coefficients("coef", coef, problem.D, problem.X)
-    hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has")
+    C = _inputs.coefficients("coef", coef, problem._D, problem.X)
+    hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has", problem._is_complex)
     tol = _inputs.tolerance(tol)
     if variant is not None:
         return VariantJudge(problem, variant).certify(C, tol)
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
+        if further(problem) or _stays_sparse(problem):
+            return certify_with_terms(problem, C, intercept, hint, tol)
         judgement = Judgement(Optimum(problem), C, tol)
         verdict = _decide(judgement, hint)
         if verdict.verdict != "undecided" and not _holds_for_nearby_cuts(judgement, verdict):
@@ -64,8 +69,13 @@ def certify(
 
 def require_supported(problem: Problem) -> None:
     require_problem(problem)
-    known = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
+    known = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
     require_known(problem, known, "certify", "Try prove, or compare the objective with reference.solve's.")
+
+
+def _stays_sparse(problem: Problem) -> bool:
+    n, m = problem._D.shape
+    return problem._is_sparse and n * m > MAX_DENSE_ENTRIES and not problem.reconstructed
 
 
 def _decide(judgement: Judgement, hint: np.ndarray | None) -> Certificate:

@@ -6,12 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution
-from bgsc._precision import as_given
+from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._repair import Repair
+
+WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
 
 
 class Optimum:
@@ -82,26 +84,34 @@ class Optimum:
         self.upper = np.where(is_lower, upper, self.upper)
 
     def part(self, groups: np.ndarray) -> Problem:
-        """The problem of some of the groups."""
-        problem = self.cut.problem
-        signals = groups[problem.groups]
-        X = as_given(self.cut.X[:, signals], problem._signal_precision)
-        return problem.replace(X=X, groups=problem.groups[signals])
+        return of_groups(self.cut.problem, groups)
 
     def ask(self, solve: Callable[..., Solution], groups: np.ndarray, tol: float) -> tuple[np.ndarray, ...] | None:
-        """A solver's C and Θ for some of the groups, with the witnesses so far for the others. Nothing is believed."""
-        try:
-            with warnings.catch_warnings(action="ignore", category=IllPosedWarning):
-                solution = solve(self.part(groups), tol=tol)
-        except ConvergenceError as error:
-            solution = error.solution
-        except (InputError, InfeasibleError):  # not its p, past its size, or out of reach at this accuracy
+        """A solver's C and Θ for some of the groups, with the witnesses so far for the others."""
+        solution = proposal(solve, self.part(groups), tol)
+        if solution is None:
             return None
         signals = groups[self.cut.groups.labels]
         C, Theta = self.best.copy(), np.zeros(self.Theta.shape)
-        C[:, signals] = solution.coef
-        Theta[:, signals] = solution.dual
+        C[:, signals] = solution.coef.reshape(len(C), -1)
+        Theta[:, signals] = solution.dual.reshape(len(Theta), -1)
         return C, Theta
+
+
+def of_groups(problem: Problem, groups: np.ndarray) -> Problem:
+    """The problem of some of the groups."""
+    return problem if groups.all() else take(problem, signals=np.flatnonzero(groups[problem.groups]))
+
+
+def proposal(solve: Callable[..., Solution], problem: Problem, tol: float) -> Solution | None:
+    """The best that a solver finds. Nothing of it is believed."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=IllPosedWarning):
+            return solve(problem, tol=tol)
+    except ConvergenceError as error:
+        return error.solution
+    except (InputError, InfeasibleError):  # not its p, past its size, or out of reach at this accuracy
+        return None
 
 
 def bounds_from(problem: Problem, C: np.ndarray, Theta: np.ndarray) -> Optimum:

@@ -14,8 +14,8 @@ import numpy as np
 from bgsc import Problem
 from bgsc._partition import members
 from bgsc.reference._solver._dual_norm import least_representers
-from bgsc.verification._certificates._arithmetic._balls import UNIT_ROUNDOFF, Ball, Operand, product
-from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, conjugate, starts_of, up
+from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
+from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, conjugate_below, starts_of, up
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 
 
@@ -41,9 +41,7 @@ class Penalty(ABC):
         self.atoms = np.concatenate([np.zeros(0, dtype=int), *self.blocks])
         self.weights = problem.weights[self.labels, None]
         self.p = problem.p
-        self.q = conjugate(self.p)
-        if self.p not in (1, 2, np.inf):  # q is then rounded. A norm falls as q rises, so down is the safe side.
-            self.q = max(self.q * (1 - 8 * UNIT_ROUNDOFF), 1)
+        self.q = conjugate_below(self.p)
 
     def value(self, C: Operand, as_given: bool = False) -> Bounds:
         """Ω(C) for each group, with the blocks cut or, if `as_given`, with the user's own."""

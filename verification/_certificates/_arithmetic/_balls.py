@@ -31,6 +31,11 @@ class Ball:
         return cls(array, np.zeros(array.shape))
 
     @classmethod
+    def near_one(cls) -> "Ball":
+        """The factor that stands for an error of a few ulps."""
+        return cls(np.ones(1), np.full(1, 4 * UNIT_ROUNDOFF))
+
+    @classmethod
     def join(cls, balls: list["Ball"], axis: int) -> "Ball":
         centre = np.concatenate([ball.centre for ball in balls], axis)
         radius = np.concatenate([ball.radius for ball in balls], axis)
@@ -50,6 +55,13 @@ class Ball:
 
     def __getitem__(self, index: Any) -> "Ball":
         return Ball(self.centre[index], self.radius[index])
+
+    def __setitem__(self, index: Any, other: "Ball") -> None:
+        self.centre[index] = other.centre
+        self.radius[index] = other.radius
+
+    def reciprocal(self) -> "Ball":
+        return _rounded(1 / self.centre, self.radius / self.least() / np.abs(self.centre))
 
     def __neg__(self) -> "Ball":
         return Ball(-self.centre, self.radius)
@@ -81,6 +93,14 @@ def centre(operand: Operand) -> np.ndarray:
 
 def matmul(A: Operand, B: Operand) -> Ball:
     return _multiply(np.matmul, A, B, terms=len(centre(B)))
+
+
+def sparse_product(A: Any, B: Ball) -> Ball:
+    """AB for a SciPy array A in compressed rows or columns. No sum has more terms than the longest row of A."""
+    size_of_A = type(A)((_size(A.data), A.indices, A.indptr), A.shape)
+    terms = np.diff(A.indptr) if A.format == "csr" else np.bincount(A.indices, minlength=1)
+    error_of_B = terms.max() * UNIT_ROUNDOFF * _size(B.centre) + _size(B.radius)
+    return _rounded(A @ B.centre, size_of_A @ error_of_B)
 
 
 def _multiply(operation: Callable[..., np.ndarray], A: Operand, B: Operand, terms: int) -> Ball:

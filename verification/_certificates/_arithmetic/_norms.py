@@ -6,6 +6,7 @@ import numpy as np
 
 from bgsc.verification._certificates._arithmetic._balls import INFLATION, UNIT_ROUNDOFF, Ball, Operand
 
+QUOTIENT_ERROR = 4 * UNIT_ROUNDOFF  # of a difference of two floats divided by a third, and of applying this
 POWER_ROUNDINGS = 64  # what a norm adds to the roundings of its sum: two powers of a few ulps each, and 1/p
 
 
@@ -14,6 +15,11 @@ def conjugate(p: float) -> float:
     if p in (1, np.inf):
         return np.inf if p == 1 else 1.0
     return p / (p - 1)
+
+
+def conjugate_below(p: float) -> float:
+    """The same, rounded down where it is rounded. A norm falls as q rises, so that is the safe side."""
+    return conjugate(p) if p in (1, 2, np.inf) else max(conjugate(p) * (1 - 8 * UNIT_ROUNDOFF), 1)
 
 
 def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
@@ -114,3 +120,14 @@ class Groups:
     def _terms(self, M: np.ndarray) -> int:
         """The most additions that any entry goes through: down its column, and then across its group."""
         return len(M) + self._largest_size
+
+
+def quotient_above(difference: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """An upper bound on difference/whole. It is zero if the difference is not positive, and infinite for NaN."""
+    quotient = np.nextafter(difference / whole * (1 + QUOTIENT_ERROR), np.inf)
+    return np.where(difference <= 0, 0, np.fmin(quotient, np.inf))
+
+
+def quotient_below(difference: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """A lower bound on difference/whole, where that is positive."""
+    return np.nextafter(difference / whole * (1 - QUOTIENT_ERROR), 0)

@@ -8,13 +8,12 @@ from bgsc import Problem
 from bgsc.reference._conic._clarabel import Status
 from bgsc.reference._conic._cone_program import ConeProgram, compiled
 from bgsc.reference._variant import Stated, Variant, state, state_as_given
-from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, Verdict
+from bgsc.verification._certificates._certificate import BLOCK_CUT, DEPENDENT, Certificate, Verdict
 from bgsc.verification._certificates._conic._answer import Answer
 from bgsc.verification._certificates._conic._bounds import ConicBounds
 from bgsc.verification._certificates._conic._excess import excess_program
 
 PROJECTED = "DC = X was asked only within the numerical range of D, in coordinates that are rounded."
-DEPENDENT = "Some equations of the cone program follow from the others to within rounding, and were taken to."
 REPAIRED = "The objective could not be bounded at the answer itself, so it was judged at a feasible point next to it."
 LEAST_COEF_SIZE = 0.01  # of a coefficient's unit, which stands for its size where the optimum is near zero
 EXACT_FIT = 1e-13  # of ‖X‖: a smaller residual may be only the rounding of the coefficients

@@ -1,0 +1,118 @@
+"""Seek witnesses for a problem with further terms, the cheapest first, and word the verdict."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bgsc import Problem, fast, reference
+from bgsc.verification._certificates import _certificate as said
+from bgsc.verification._certificates._certificate import Certificate, Verdict
+from bgsc.verification._certificates._optimum import WITNESS_MARGIN, of_groups, proposal
+from bgsc.verification._certificates._terms._judgement import TermsJudgement
+from bgsc.verification._certificates._terms._optimum import TermsOptimum
+from bgsc.verification._proofs._decide import decide
+from bgsc.verification._proofs._problem import RationalProblem, is_small
+from bgsc.verification._proofs._reasons import reason
+
+NEARBY_FIT = "A feasible point was only shown to fit a signal within rounding of X, which may be just out of reach."
+
+
+def certify_with_terms(
+    problem: Problem, C: np.ndarray, intercept: Any, hint: np.ndarray | None, tol: float
+) -> Certificate:
+    optimum = TermsOptimum(problem)
+    judgement = TermsJudgement(optimum, C, intercept, tol)
+    if hint is not None:
+        optimum.update_lower(optimum.fit.to_real(hint))
+    if problem.lam and judgement.is_open().any():
+        optimum.update_lower(optimum.fit.W * judgement.R.centre)
+    for solver in () if problem.reconstructed else (fast, reference):
+        if (groups := _wanting(judgement)).any():
+            _ask(optimum, solver.solve, groups, tol / WITNESS_MARGIN)
+    for group in np.flatnonzero(_wanting(judgement)):
+        steps = optimum.conic_steps(group)
+        while _wanting(judgement)[group] and next(steps, True) is None:
+            pass
+
+    certificate = _certificate(judgement)
+    needs_exact = certificate.verdict == "undecided" or (certificate.verdict == "fail" and certificate.caveats)
+    return _in_exact_arithmetic(judgement, certificate) if needs_exact else certificate
+
+
+def _wanting(judgement: TermsJudgement) -> np.ndarray:
+    """The groups that need more evidence: the open ones or, on a fail, those with no feasible point to show."""
+    return np.isinf(judgement.optimum.upper) if judgement.fails().any() else judgement.is_open()
+
+
+def _ask(optimum: TermsOptimum, solve: Any, groups: np.ndarray, tol: float) -> None:
+    fit = optimum.fit
+    if solution := proposal(solve, of_groups(optimum.problem, groups), tol):
+        signals = groups[fit.groups.labels]
+        C, Theta = optimum.best.copy(), np.zeros(optimum.Theta.shape)
+        C[:, signals] = fit.coefficients(solution.coef.reshape(-1, signals.sum()), solution.intercept)
+        Theta[:, signals] = fit.to_real(solution.dual.reshape(-1, signals.sum()))
+        optimum.update_upper(C, groups)
+        optimum.update_lower(Theta)
+
+
+def _certificate(judgement: TermsJudgement) -> Certificate:
+    optimum = judgement.optimum
+    fit = optimum.fit
+    tail = optimum.problem.X.shape[1:]
+    gap, needs_nearby = judgement.worst_gap()
+    verdict: Verdict
+    if judgement.fails().any():
+        verdict = "fail"
+        why, caveats = _why_it_fails(judgement)
+    else:
+        verdict = "pass" if judgement.passes().all() else "undecided"
+        why = said.passed(gap) if verdict == "pass" else said.undecided(judgement)
+        caveats = tuple(dict.fromkeys(caveat for caveats in optimum.lower_caveats for caveat in caveats))
+        caveats += (NEARBY_FIT,) * bool(judgement.is_projected.any()) + (said.NEARBY_SIGNAL,) * needs_nearby
+    has_better = verdict == "fail" and np.isfinite(optimum.upper).all()
+    return Certificate(
+        verdict=verdict,
+        reason=why,
+        objective=judgement.objective(),
+        gap=gap,
+        dual=fit.from_real(optimum.Theta).reshape(-1, *tail),
+        better=fit.user_coefficients(optimum.best).reshape(-1, *tail) if has_better else None,
+        caveats=caveats,
+    )
+
+
+def _why_it_fails(judgement: TermsJudgement) -> tuple[str, tuple[str, ...]]:
+    if judgement.is_negative.any():
+        g = judgement.is_negative.argmax()
+        least = judgement.C[:, judgement.optimum.problem.groups == g].min()
+        return f"In group {g} a coefficient is negative: {least:.3g}.", ()
+    if why := said.infeasible(judgement):
+        return why, ()
+    is_beaten = judgement.is_beaten(as_given=True)
+    g = (is_beaten * (2 - judgement.optimum.is_projected)).argmax()  # one that needs no caveat, if there is any
+    return said.beaten(g, judgement.value, judgement), (NEARBY_FIT,) * bool(judgement.optimum.is_projected[g])
+
+
+def _in_exact_arithmetic(judgement: TermsJudgement, certificate: Certificate) -> Certificate:
+    """The verdict on the numbers as given, if the problem is small and that decides it."""
+    optimum = judgement.optimum
+    if not is_small(optimum.problem):
+        return certificate
+    decision = decide(
+        RationalProblem.of(optimum.problem),
+        judgement.C,
+        judgement.tol,
+        duals=[optimum.fit.from_real(optimum.Theta)],
+        primals=[optimum.fit.user_coefficients(optimum.best)],
+        intercept=judgement.intercept,
+    )
+    if decision.verdict == "undecided":
+        return certificate
+    dual = decision.dual.reshape(certificate.dual.shape)
+    decided = replace(certificate, verdict=decision.verdict, gap=decision.gap, dual=dual, evidence="exact", caveats=())
+    if decision.verdict == "pass":
+        return replace(decided, reason=said.passed(decision.gap), better=None)
+    g = [bounds.verdict() for bounds in decision.bounds].index("fail")
+    better = None if decision.better is None else decision.better.reshape(-1, *dual.shape[1:])
+    return replace(decided, reason=reason(g, decision.bounds[g]), better=better)
