@@ -32,6 +32,8 @@ def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
 
     By default it is a plain group lasso: penalised, p = 2, one signal. Each word in `supports` widens that: "groups",
     "weights", "reconstructed", "exact", "bounded", "p1" and "any-p". "only-equal-blocks" and "only-lasso" narrow it.
+    "l1", "ridge", "nonnegative", "intercept", "fit-weights", "complex" and "sparse" each go into about half of the
+    problems, in any mixture but complex with non-negative.
     """
     return _problems.problems(ProblemSpec(), words(supports))
 

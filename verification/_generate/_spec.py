@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from bgsc import InputError
 
 WIDENING = frozenset({"groups", "weights", "reconstructed", "exact", "bounded", "p1", "any-p"})
+FURTHER = frozenset({"l1", "ridge", "nonnegative", "intercept", "fit-weights", "complex", "sparse"})
 NARROWING = frozenset({"only-equal-blocks", "only-lasso"})
 GENERATORS = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 SCALES = st.just(1.0) | st.sampled_from([1e-8, 1e8]) | st.integers(-8, 8).map(lambda k: 10.0**k)
+FIT_SCALES = st.sampled_from([1.0, 1.0, 1e-4, 1e4])
 LAMS = st.sampled_from([0.5, 0.1, 0.9, 0.01, 1e-3, 1e-4, 0.999, 1.0, 1.5]) | st.floats(0.02, 0.8)
 KINDS = ("generic", "rank-deficient", "repeated", "nearly parallel", "zero", "orthonormal", "uneven atoms")
 
@@ -33,14 +35,26 @@ class ProblemSpec(NamedTuple):
     lams: st.SearchStrategy[float] = LAMS  # λ over λ_max
     # Where ε lies between the least residual and the largest that matters.
     bounds: tuple[float, ...] = (0.5, 0.1, 0.9, 1e-2, 1e-4, 0.999, 1.5)
-    always: frozenset[str] = frozenset()  # a widening word, "penalised", "uneven" or "scattered"
+    terms: frozenset[str] = FURTHER  # the further words that may be mixed in
+    amounts: tuple[float, ...] = (0.5, 0.1, 2, 0.01, 30)  # of τ and ρ: about their term over a block's norm
+    offsets: tuple[float, ...] = (1, 10, 0, 1e3)  # of the signals, over their largest entry
+    fit_weights: tuple[str, ...] = ("uneven", "missing", "uneven and missing")
+    fit_scales: st.SearchStrategy[float] = FIT_SCALES
+    always: frozenset[str] = frozenset()  # a widening or further word, "penalised", "uneven" or "scattered"
+
+
+def normal(rng: np.random.Generator, shape: tuple[int, ...], is_complex: bool) -> np.ndarray:
+    """Standard normal numbers, real or complex."""
+    real = rng.normal(size=shape)
+    return (real + 1j * rng.normal(size=shape)) / np.sqrt(2) if is_complex else real
 
 
 def words(supports: Iterable[str]) -> frozenset[str]:
     """`supports` as a set of known words."""
     chosen = frozenset([supports] if isinstance(supports, str) else supports or ())
-    if unknown := sorted(map(repr, chosen - WIDENING - NARROWING)):
-        raise InputError(f"supports has the unknown word {unknown[0]}. Use {', '.join(sorted(WIDENING | NARROWING))}.")
+    known = WIDENING | FURTHER | NARROWING
+    if unknown := sorted(map(repr, chosen - known)):
+        raise InputError(f"supports has the unknown word {unknown[0]}. Use {', '.join(sorted(known))}.")
     return chosen
 
 
