@@ -22,6 +22,51 @@ def test_coherences_are_cosines_of_principal_angles(dictionary):
         np.testing.assert_allclose(coherence(given_as(D), blocks).pairwise, expected, rtol=0, atol=1e-10)
 
 
+def complex_normal(rng, *shape):
+    return rng.normal(size=shape) + 1j * rng.normal(size=shape)
+
+
+@pytest.mark.parametrize("given_as", [np.asarray, sparse.csr_array])
+def test_complex_coherences(rng, given_as):
+    D = complex_normal(rng, 7, 6) * (rng.random((7, 6)) < 0.7)
+    D[:, 1] = 1j * D[:, 0]  # one complex line, though no real multiple
+    D /= np.linalg.norm(D, axis=0)
+    parts = np.split(D, 3, axis=1)
+    measured = coherence(given_as(D), 2)
+    for i, j in combinations(range(3), 2):
+        assert measured.pairwise[i, j] == pytest.approx(np.cos(subspace_angles(parts[i], parts[j]).min()))
+    assert measured.block == pytest.approx(
+        max(np.linalg.norm(A.conj().T @ B, 2) for A, B in combinations(parts, 2)) / 2
+    )
+    assert measured.sub == pytest.approx(1)
+    assert isometry(given_as(D[:, :2]), 2).a == pytest.approx((np.sqrt(2),) * 2)
+    assert restricted_isometry(given_as(D[:, 1:]), 1, 2).upper == pytest.approx(coherence(D[:, 1:], 1).mutual)
+
+
+@pytest.mark.parametrize("reconstructed", [False, True])
+@pytest.mark.parametrize("p", [1, 1.5, 3, np.inf])
+def test_complex_isometry_bounds_against_their_definition(rng, p, reconstructed):
+    """With independent atoms M(Dc) is a norm of c or of Dc. Up to a phase, two atoms have a sphere of directions."""
+    D = complex_normal(rng, 4, 2)
+    angle, phase = np.mgrid[0 : np.pi / 2 : 101j, 0 : 2 * np.pi : 200j].reshape(2, -1)
+    C = np.array([np.cos(angle), np.sin(angle) * np.exp(1j * phase)])
+    ratios = np.linalg.norm(D @ C, axis=0) / np.linalg.norm(D @ C if reconstructed else C, p, axis=0)
+    for given_as in (np.asarray, sparse.csr_array):
+        bounds = isometry(given_as(D), 2, p=p, reconstructed=reconstructed)
+        assert bounds.a.lower - 1e-12 <= ratios.min() <= bounds.a.upper * 1.01
+        assert bounds.b.lower / 1.01 <= ratios.max() <= bounds.b.upper + 1e-12
+        assert bounds.b.upper / bounds.a.lower < 1.5 * ratios.max() / ratios.min()
+    one_atom = isometry(D[:, :1], 1, p=p, reconstructed=reconstructed)
+    assert (*one_atom.a, *one_atom.b) == pytest.approx([ratios[0]] * 4)
+
+
+def test_a_real_dictionary_has_other_bounds_for_complex_signals():
+    """Three unit atoms, 60° apart. With signs their sum is at most 2 long, and with phases 3/√2."""
+    D = np.array([np.cos(np.arange(3) * np.pi / 3), np.sin(np.arange(3) * np.pi / 3)])
+    assert isometry(D, 3, p=np.inf).b == pytest.approx((2, 2))
+    assert isometry(D.astype(complex), 3, p=np.inf).b.upper == pytest.approx(3 / np.sqrt(2))
+
+
 def test_known_coherences():
     D = np.array([[1, 0, 0.6, 0], [0, 1, 0.8, 0.28], [0, 0, 0, 0.96]])
     atoms, pairs = coherence(D, 1), coherence(D, 2)
@@ -37,7 +82,7 @@ def test_a_sparse_dictionary_is_never_made_dense():
     assert coherence(D, [0, 1] + [2] * 598).mutual == pytest.approx(np.sqrt(0.5))
 
 
-@pytest.mark.parametrize("D", [sparse.csc_array([[1, np.nan]]), sparse.csc_array([[1j, 1]]), np.ones(3)])
+@pytest.mark.parametrize("D", [sparse.csc_array([[1, np.nan]]), sparse.csc_array([[1j, np.inf]]), np.ones(3)])
 def test_bad_dictionaries(D):
     with pytest.raises(InputError, match="D "):
         coherence(D, 1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import hadamard
+from scipy.linalg import dft, hadamard
 
 from bgsc import InputError, Problem, fast, reference
 from bgsc.verification import certify_recovery, guarantee, phase_transition, strategies
@@ -19,6 +19,31 @@ def test_two_bases():
     assert (assured.k, assured.cumulative[1], assured.b / assured.a) == pytest.approx((3, 0.1767767, 1))
     assert [guarantee(TWO_BASES, 1, p=np.inf, group_size=s).k for s in (1, 4, 100)] == [4, 2, 0]
     assert guarantee(TWO_BASES, 1, p=1, group_size=100).k == 4
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_spikes_and_sinusoids(p):
+    """Their coherence is 1/8, so (2k − 1)/8 < 1. The real embedding at p ≠ 2 would give b/a = √2, and k = 3."""
+    assured = guarantee(np.hstack([np.eye(64), dft(64, "sqrtn")]), 1, p=p)
+    assert (assured.k, assured.cumulative[1], assured.b / assured.a) == pytest.approx((4, 1 / 8, 1))
+    assert assured.caveats == ()
+
+
+@pytest.mark.parametrize("dtype", [np.complex128, np.complex64])
+def test_atoms_that_differ_by_a_phase_have_no_guarantee(rng, dtype):
+    for _ in range(30):
+        D = np.outer(rng.normal(size=(5, 2)) @ [1, 1j], np.exp(1j * rng.normal(size=2)))
+        assert guarantee(D.astype(dtype), 1).k == 0
+
+
+@pytest.mark.parametrize(
+    "term",
+    [{"l1": 1}, {"ridge": 1}, {"nonnegative": True}, {"intercept": True}, {"fit_weights": [1, 2]}, {"X": [1j, 0]}],
+)
+def test_a_recovery_is_not_certified_for_another_problem(term):
+    name = next(iter(term)).replace("X", "complex")
+    with pytest.raises(InputError, match=f"certify_recovery does not take {name}"):
+        certify_recovery(Problem(np.eye(2), [1, 0], blocks=1).replace(**term), [0])
 
 
 def test_weights():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
-from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, largest_sums
+from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, gram, largest_sums
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -15,8 +15,8 @@ class Coherence:
     """The coherences of a dictionary.
 
     Attributes:
-        pairwise: μ_ij = ‖U_iᵀU_j‖₂, the largest cosine between the spans of two blocks. The diagonal is zero.
-        block: Eldar's μ_B = max ‖D_iᵀD_j‖₂ / d. None unless the atoms have unit norm and every block has d of them.
+        pairwise: μ_ij = ‖U_iᴴU_j‖₂, the largest cosine between the spans of two blocks. The diagonal is zero.
+        block: Eldar's μ_B = max ‖D_iᴴD_j‖₂ / d. None unless the atoms have unit norm and every block has d of them.
         sub: Eldar's ν, the largest absolute inner product within a block. None unless the atoms have unit norm.
     """
 
@@ -35,15 +35,15 @@ class Coherence:
 
 
 def coherence(D: Any, blocks: ArrayLike) -> Coherence:
-    """Measure a dense or sparse dictionary. `blocks` is a size, or one label per atom, as for `Problem`."""
+    """Measure a dictionary, which may be sparse or complex. `blocks` is a size, or one label per atom."""
     dictionary = Dictionary(D, blocks)
-    grams = [part.T @ part for part in dictionary.parts]
+    grams = [gram(part) for part in dictionary.parts]
     sizes = np.bincount(dictionary.labels)
     unit_tolerance = np.sqrt(dictionary.precision)  # on ‖d‖²: normalising leaves far less, and anything else far more
     block = None
     sub = None
-    if all(np.allclose(gram.diagonal(), 1, rtol=0, atol=unit_tolerance) for gram in grams):
-        sub = max(float(np.abs(np.triu(dense(gram), 1)).max()) for gram in grams)
+    if all(np.allclose(G.diagonal(), 1, rtol=0, atol=unit_tolerance) for G in grams):
+        sub = max(float(np.abs(np.triu(dense(G), 1)).max()) for G in grams)
         if sizes.min() == sizes.max():
             block = float(cross_norms(dictionary.parts).max() / sizes[0])
     return Coherence(pairwise=subspace_coherences(dictionary), block=block, sub=sub)

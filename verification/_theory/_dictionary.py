@@ -1,4 +1,7 @@
-"""A dense or sparse dictionary, cut into blocks, for the measures of coherence and isometry."""
+"""A dense or sparse dictionary, cut into blocks, for the measures of coherence and isometry.
+
+A complex block is factored as its real embedding, which has the same lengths and angles, and each singular value twice.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,6 +16,7 @@ from bgsc import InputError, _inputs
 from bgsc._partition import members, members_by_size, partition
 from bgsc._precision import precision_of
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
+from bgsc.verification._theory._extremes import from_real_rows
 
 MAX_BLOCKS = 10_000  # the coherences of all pairs are held at once
 
@@ -24,10 +28,11 @@ class Dictionary:
         self.precision = precision_of(D)
         if sparse.issparse(D) and D.ndim == 2 and D.nnz:
             D = sparse.csc_array(D)
-            _inputs.columns("D", D.data[None])
-            self.D = D.astype(float)
+            entries = _inputs.columns("D", D.data[None], allow_complex=True)
+            self.D = D.astype(entries.dtype)
         else:
-            self.D = _inputs.columns("D", D)
+            self.D = _inputs.columns("D", D, allow_complex=True)
+        self.is_complex = np.iscomplexobj(self.D)
         self.labels = partition("blocks", blocks, self.D.shape[1], "atom")
         if self.labels.max() >= MAX_BLOCKS:
             raise InputError(f"blocks makes {self.labels.max() + 1:,} blocks, and the limit is {MAX_BLOCKS:,}.")
@@ -35,11 +40,16 @@ class Dictionary:
 
     @cached_property
     def factors(self) -> list["Factors"]:
-        return [_factors(part, self.precision) for part in self.parts]
+        return [_factors(_embedded(part) if self.is_complex else part, self.precision) for part in self.parts]
+
+    def basis(self, label: int) -> Any:
+        """The U for which a block's span is all Uy with y real, and ‖Uy‖ = ‖y‖. It is complex if D is."""
+        U = self.factors[label].U
+        return from_real_rows(U) if self.is_complex else U
 
 
 class Factors(NamedTuple):
-    """A block at its numerical rank.
+    """A real block, or the real embedding of a complex one, at its numerical rank.
 
     Attributes:
         U: A basis of its span.
@@ -52,6 +62,12 @@ class Factors(NamedTuple):
     S: np.ndarray
     error: float
     pieces: list[CutBlock]
+
+
+def _embedded(A: Any) -> Any:
+    """The real matrix that takes (Re c, Im c) to (Re Ac, Im Ac)."""
+    quarters = [[A.real, -A.imag], [A.imag, A.real]]
+    return sparse.block_array(quarters, format="csc") if sparse.issparse(A) else np.block(quarters)
 
 
 def _factors(part: Any, precision: float) -> Factors:
@@ -89,23 +105,27 @@ def _joined(parts: list[Any]) -> Any:
     return sparse.hstack(parts, format="csc") if sparse.issparse(parts[0]) else np.hstack(parts)
 
 
+def gram(A: Any) -> Any:
+    return A.conj().T @ A
+
+
 def dense(M: Any) -> np.ndarray:
     return M.toarray() if sparse.issparse(M) else M
 
 
 def cross_norms(parts: list[Any]) -> np.ndarray:
-    """‖A_iᵀA_j‖₂ for every pair, with a zero diagonal."""
+    """‖A_iᴴA_j‖₂ for every pair, with a zero diagonal."""
     norms = np.zeros((len(parts), len(parts)))
     widths = np.array([part.shape[1] for part in parts])
     joined = _joined(parts)
     present = np.flatnonzero(widths)
     by_width = members_by_size(np.repeat(np.arange(len(present)), widths[present])) if present.size else []
     for i, end in zip(present, np.cumsum(widths[present]), strict=True):
-        products = dense(joined[:, end:].T @ parts[i])
+        products = dense(joined[:, end:].T @ parts[i].conj())
         for labels, columns in by_width:
             later = present[labels] > i
             stack = products[columns[later] - end]
-            largest_eigenvalues = np.linalg.eigvalsh(stack.mT @ stack)[:, -1]
+            largest_eigenvalues = np.linalg.eigvalsh(stack.conj().mT @ stack)[:, -1]
             norms[i, present[labels[later]]] = np.sqrt(np.abs(largest_eigenvalues))
     return norms + norms.T
 

@@ -51,6 +51,9 @@ def guarantee(
     """The largest k for which the coherences of a dense or sparse D prove recovery, in groups of `group_size` signals.
 
     The lift multiplies b/a by s^|1/p − 1/2|. At p = 1 that costs nothing, as the program separates by signal.
+
+    It covers complex signals if D is complex, and at p = 2 also if D is real. At other p they may have other constants,
+    so give a real D as `D.astype(complex)` for them.
     """
     dictionary = Dictionary(D, blocks)
     p = _inputs.exponent(p)
@@ -111,8 +114,9 @@ def _reason(k: int, zeta: np.ndarray, a: float, b: float, is_cut: bool) -> str:
 
 def _errors(dictionary: Dictionary, factors: list[Factors], reconstructed: bool) -> tuple[float, float]:
     """By how much a coherence may be too low, and by what part a and b may be off."""
-    rows = dictionary.D.shape[0]
-    widest = max(part.shape[1] for part in dictionary.parts)
+    reals_per_entry = 2 if dictionary.is_complex else 1
+    rows = reals_per_entry * dictionary.D.shape[0]
+    widest = reals_per_entry * max(part.shape[1] for part in dictionary.parts)
     rounding_error = max(block.error for block in factors) + 4 * (rows + widest) * widest * DOUBLE
     # Blocks that share a line before D is rounded must not get a guarantee from that rounding.
     coherence_error = 2 * rounding_error + 4 * rows * dictionary.precision

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bgsc import InputError, _inputs
 from bgsc._partition import members
 from bgsc.verification._certificates._arithmetic._norms import conjugate
-from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, largest_sums
+from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, gram, largest_sums
 from bgsc.verification._theory._extremes import Interval, exactly, greatest, least
 
 MAX_WORK = 3 * 10**8  # subsets × (columns of one)³, about the multiplications for their eigenvalues
@@ -34,7 +34,8 @@ def isometry(
 ) -> Isometry:
     """The block isometry bounds of a dense or sparse dictionary. For a group, measure the D′ of `reference.lift`.
 
-    They are exact at p = 2, and for small blocks at p = 1 and ∞. Zero and excluded blocks are left out.
+    They are exact at p = 2, and for small real blocks at p = 1 and ∞. Zero and excluded blocks are left out. If D is
+    complex, so are Z and the coefficients, and the penalty is the p-norm of their moduli.
     """
     dictionary = Dictionary(D, blocks)
     weights = _inputs.block_weights(weights, len(dictionary.parts))
@@ -66,10 +67,10 @@ def _block_bounds(dictionary: Dictionary, label: int, p: float, reconstructed: b
     if p == 2:
         return Isometry(a=exactly(factors.S.min()), b=exactly(factors.S.max()))
     if reconstructed:  # M(Uy) = ‖Uy‖_p
-        U = dense(factors.U)
+        U = dense(dictionary.basis(label))
         return Isometry(a=_reciprocal(greatest(U, p)), b=_reciprocal(least(U, p)))
-    # The dual norm of M is ‖D_bᵀUy‖_q, and it has the reciprocal bounds.
-    G = dense(dictionary.parts[label].T @ factors.U)
+    # The dual norm of M is ‖D_bᴴUy‖_q, and it has the reciprocal bounds.
+    G = dense(dictionary.parts[label].conj().T @ dictionary.basis(label))
     q = conjugate(p)
     return Isometry(a=least(G, q), b=greatest(G, q))
 
@@ -92,7 +93,7 @@ def restricted_isometry(D: Any, blocks: ArrayLike, k: int) -> Interval:
 
     def deviation(subset: Any) -> float:
         part = dictionary.D[:, np.concatenate([atoms[label] for label in subset])]
-        return float(np.abs(np.linalg.eigvalsh(dense(part.T @ part)) - 1).max())
+        return float(np.abs(np.linalg.eigvalsh(dense(gram(part))) - 1).max())
 
     if k == 1 or comb(len(atoms), k) <= max_subsets:
         return exactly(max(map(deviation, combinations(range(len(atoms)), k))))

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import InputError, Problem, fast, reference
+from bgsc._fields import PLAIN, require_known
 from bgsc._partition import members
+from bgsc._problem import require_problem
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes
-from bgsc.verification._certificates._certify import require_supported
 from bgsc.verification._certificates._optimum import Optimum
 from bgsc.verification._theory._strict_dual import ACCURACY, strict_dual
 
@@ -22,10 +23,11 @@ def certify_recovery(problem: Problem, support: ArrayLike) -> Certificate:
     costs less than any coefficients on the support. A tie is undecided. The caveats say how X or D had to be changed.
 
     Args:
-        problem: In the exact form, with one group.
+        problem: In the exact form, with one group, real data and none of the further terms.
         support: Indices into the sorted labels of the blocks, or one boolean per block.
     """
-    require_supported(problem)
+    require_problem(problem)
+    require_known(problem, PLAIN, "certify_recovery", "Solve the problem, and compare its blocks with the support.")
     if problem.lam or problem.max_residual or problem.groups.any():
         raise InputError("Recovery is of one group in the exact form: use groups='all', without lam or max_residual.")
     inside = _mask(support, len(problem.weights))

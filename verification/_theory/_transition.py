@@ -43,7 +43,10 @@ def phase_transition(
     trials: int = 20,
     seed: int = 0,
 ) -> PhaseTransition:
-    """Plant Gaussian coefficients on k random blocks, `trials` times for each k and group size, and solve P or P′."""
+    """Plant Gaussian coefficients on k random blocks, `trials` times for each k and group size, and solve P or P′.
+
+    They are complex if D is.
+    """
     base = Problem(D, np.zeros(np.shape(D)[:1]), blocks=blocks, reconstructed=reconstructed)
     ks = [_inputs.count("ks", k) for k in ks]
     sizes = [_inputs.count("group_sizes", s) for s in group_sizes]
@@ -66,7 +69,10 @@ def plant(base: Problem, k: int, s: int, n_groups: int, rng: np.random.Generator
     """Groups of s signals, each built from k blocks that are not excluded, and their coefficients."""
     allowed = np.flatnonzero(np.isfinite(base.weights))
     used = np.column_stack([np.isin(base.blocks, rng.choice(allowed, k, replace=False)) for _ in range(n_groups)])
-    C = np.repeat(used, s, axis=1) * rng.normal(size=(len(used), n_groups * s))
+    values = rng.normal(size=(len(used), n_groups * s))
+    if base._is_complex:
+        values = values + 1j * rng.normal(size=values.shape)
+    C = np.repeat(used, s, axis=1) * values
     return base.replace(X=base.D @ C, groups=s), C
 
 
@@ -75,7 +81,8 @@ def recovery_errors(problem: Problem, C: np.ndarray, planted: np.ndarray) -> np.
     groups = Groups(problem.groups)
 
     def largest_part(M: np.ndarray) -> np.ndarray:
-        return np.max([groups.estimate(problem.D[:, atoms] @ M[atoms]) for atoms in members(problem.blocks)], axis=0)
+        parts = (problem.D[:, atoms] @ M[atoms] for atoms in members(problem.blocks))
+        return np.max([groups.estimate(np.abs(part)) for part in parts], axis=0)
 
     error = largest_part(C - planted)
     size = largest_part(planted)
