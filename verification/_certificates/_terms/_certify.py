@@ -30,6 +30,8 @@ def certify_with_terms(
     for solver in () if problem.reconstructed else (fast, reference):
         if (groups := _wanting(judgement)).any():
             _ask(optimum, solver.solve, groups, tol / WITNESS_MARGIN)
+    if (groups := _wanting(judgement) & (optimum.lower == 0)).any():  # An interior point never reaches an optimum of 0.
+        optimum.update_upper(np.zeros(optimum.best.shape), groups)
     for group in np.flatnonzero(_wanting(judgement)):
         steps = optimum.conic_steps(group)
         while _wanting(judgement)[group] and next(steps, True) is None:
@@ -99,13 +101,14 @@ def _in_exact_arithmetic(judgement: TermsJudgement, certificate: Certificate) ->
     optimum = judgement.optimum
     if not is_small(optimum.problem):
         return certificate
+    options: dict[str, Any] = {"intercept": judgement.intercept}
     decision = decide(
         RationalProblem.of(optimum.problem),
         judgement.C,
         judgement.tol,
         duals=[optimum.fit.from_real(optimum.Theta)],
         primals=[optimum.fit.user_coefficients(optimum.best)],
-        intercept=judgement.intercept,
+        **options,
     )
     if decision.verdict == "undecided":
         return certificate
