@@ -1,6 +1,6 @@
 """The lift of §1.1, which turns a group of s signals into one long signal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bgsc import _inputs
 from bgsc._errors import InputError
-from bgsc._problem import Problem
+from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._supported import require_supported
 
 
@@ -16,24 +16,43 @@ from bgsc.reference._supported import require_supported
 class Lift:
     """The vectorised form of one group, in which D′c′ = x′ says the same as DC = X (Eq. 2, 4 and 6).
 
+    With the further terms the residual is √fit_weights ∘ (x′ − D′c′ − ones·μ). What is given by block, as `weights`
+    and `ridge` are, applies to the lifted blocks unchanged.
+
     Attributes:
         D: D′ = [I_s ⊗ d_1, …, I_s ⊗ d_m], sparse, ns × ms.
         x: x′, the columns of X, one after another.
         blocks: One label per column of D′. A block of k atoms has become one of ks.
+        l1: τ, for each column of D′.
+        ridge: ρ, for each block.
+        nonnegative: Whether c′ ≥ 0.
+        ones: I_s ⊗ 1, sparse, ns × s: the columns of the intercepts μ. It is None without an intercept.
+        fit_weights: W, for each entry of x′.
     """
 
     D: sparse.csc_array
     x: np.ndarray
     blocks: np.ndarray
     _shape: tuple[int, ...]  # of C
+    l1: np.ndarray | float = 0.0
+    ridge: np.ndarray | float = 0.0
+    nonnegative: bool = False
+    ones: sparse.csc_array | None = None
+    fit_weights: np.ndarray | float = 1.0
 
     def flatten(self, C: ArrayLike) -> np.ndarray:
         """c′: the rows of C, one after another."""
-        return _inputs.shaped("C", C, self._shape, "one row per atom and one column per signal").flatten("C")
+        meaning = "one row per atom and one column per signal"
+        return _inputs.shaped("C", C, self._shape, meaning, self._is_complex).flatten("C")
 
     def unflatten(self, c: ArrayLike) -> np.ndarray:
         """C, from c′."""
-        return _inputs.shaped("c", c, self.blocks.shape, "one entry per column of D′").reshape(self._shape).copy()
+        meaning = "one entry per column of D′"
+        return _inputs.shaped("c", c, self.blocks.shape, meaning, self._is_complex).reshape(self._shape).copy()
+
+    @property
+    def _is_complex(self) -> bool:
+        return np.iscomplexobj(self.D) or np.iscomplexobj(self.x)
 
 
 def lift(problem: Problem) -> Lift:
@@ -44,7 +63,15 @@ def lift(problem: Problem) -> Lift:
             f"The lift is of one group, but groups makes {problem.groups.max() + 1}. "
             "Use problem.replace(groups='all'), or take one group's signals."
         )
-    return lift_arrays(problem.D, problem.X, problem.blocks)
+    n, s = len(problem.X), len(problem.groups)
+    return replace(
+        lift_arrays(problem._D, problem.X, problem.blocks),
+        l1=np.repeat(problem.l1, s),
+        ridge=problem.ridge,
+        nonnegative=problem.nonnegative,
+        ones=lifted_dictionary(np.ones((n, 1)), s) if problem.intercept else None,
+        fit_weights=weights_by_entry(problem).flatten("F"),
+    )
 
 
 def lift_arrays(D: np.ndarray, X: np.ndarray, blocks: np.ndarray) -> Lift:

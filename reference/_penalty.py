@@ -1,6 +1,6 @@
 """The penalty Ω, as a CVXPY expression and as a number."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,8 @@ MAX_DENOMINATOR = 2**20  # of the fraction that stands for p where it is approxi
 class Penalty:
     """Ω(C) for one group: Σ_b w_b ‖C_b‖_p (Eq. 3), or Σ_b w_b ‖D_b C_b‖_p (Eq. 7) if there is a D.
 
-    Blocks of weight 0 or ∞ add nothing. With `approx`, CVXPY replaces p by a nearby fraction, and needs no power cones.
+    The further terms add Σ_j τ_j‖c_j‖₁ + ½ Σ_j ρ_j‖c_j‖², where `l1` and `ridge` give τ and ρ for each row c_j of C.
+    Blocks of weight 0 or ∞ add no norm. With `approx`, CVXPY replaces p by a nearby fraction, and needs no power cones.
     """
 
     blocks: np.ndarray
@@ -27,16 +28,20 @@ class Penalty:
     p: float
     D: Any = None
     approx: bool = False
+    l1: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    ridge: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def of(cls, problem: Problem, D: np.ndarray) -> "Penalty":
         """The problem's penalty, over the dictionary D."""
-        return cls(problem.blocks, problem.weights, problem.p, D if problem.reconstructed else None)
+        norms = cls(problem.blocks, problem.weights, problem.p, D if problem.reconstructed else None)
+        return replace(norms, l1=problem.l1, ridge=problem.ridge[problem.blocks])
 
     def lifted(self, s: int) -> "Penalty":
         """The same as a function of c′, for a group of s signals (Eq. 4 and 6)."""
         D = None if self.D is None else _lift.lifted_dictionary(self.D, s)
-        return replace(self, blocks=_lift.lifted_blocks(self.blocks, s), D=D)
+        blocks = _lift.lifted_blocks(self.blocks, s)
+        return replace(self, blocks=blocks, D=D, l1=np.repeat(self.l1, s), ridge=np.repeat(self.ridge, s))
 
     def expression(self, C: cp.Expression) -> cp.Expression:
         """Ω(C). Blocks of one size share an expression, which compiles far faster than a sum over blocks."""
@@ -46,6 +51,10 @@ class Penalty:
             if penalised.any():
                 norms = entrywise_norms(self._stack(C, atoms[penalised]), penalised.sum(), self.p, self.approx)
                 Omega += self.weights[labels[penalised]] @ norms
+        if (rows := np.flatnonzero(self.l1)).size:
+            Omega += self.l1[rows] @ entrywise_norms(C[rows], len(rows), 1, self.approx)
+        if (rows := np.flatnonzero(self.ridge)).size:
+            Omega += cp.sum_squares(as_real(sparse.diags_array(np.sqrt(self.ridge[rows])) @ C[rows])) / 2
         return Omega
 
     def _stack(self, C: cp.Expression, atoms: np.ndarray) -> cp.Expression:
@@ -56,8 +65,12 @@ class Penalty:
             return stack
         return sparse.block_diag([sparse.coo_array(self.D[:, block]) for block in atoms], "csr") @ stack
 
+    def value(self, C: np.ndarray) -> float:
+        """Ω(C), in NumPy."""
+        return float(self.terms(C).sum() + self.l1 @ p_norm(C, 1, axis=1) + self.ridge @ p_norm(C, 2, axis=1) ** 2 / 2)
+
     def terms(self, C: np.ndarray) -> np.ndarray:
-        """Each block's term of Ω(C), in NumPy."""
+        """Each block's weighted norm, in NumPy."""
         norms = np.array([p_norm(part, self.p) for part in self.parts(C)])
         return np.where(self.penalised, self.weights, 0) * norms
 
@@ -79,9 +92,22 @@ class Penalty:
 def entrywise_norms(stack: Any, count: int, p: Any, approx: bool) -> Any:
     """The p-norms of `count` matrices, stacked one on another. Each is flattened: these are not operator norms."""
     rows = cp.reshape(stack, (count, stack.size // count), order="C")
+    if rows.is_complex():
+        rows = as_real(rows) if p == 2 else moduli(rows)
     if p in (1, 2, np.inf):
         return cp.norm(rows, p, axis=1)
     return cp.hstack([cp.pnorm(rows[i], p, max_denom=MAX_DENOMINATOR, approx=approx) for i in range(count)])
+
+
+def as_real(M: Any) -> Any:
+    """The real and imaginary parts side by side, which have the same 2-norm. A real M is left as it is."""
+    return cp.hstack([cp.real(M), cp.imag(M)]) if M.is_complex() else M
+
+
+def moduli(M: Any) -> Any:
+    """|M| for a complex M, entry by entry."""
+    entries = cp.reshape(M, (M.size, 1), order="C")
+    return cp.reshape(cp.norm(as_real(entries), 2, axis=1), M.shape, order="C")
 
 
 def p_norm(M: np.ndarray, p: float, axis: int | None = None) -> Any:

@@ -1,7 +1,8 @@
 """Solve each group's program, and believe the answer only as far as its duality gap.
 
 The program is that of `formulate`, for the problem scaled to unit size. Where floating point keeps that from reaching
-the tolerance, it is the same program for the presolved problem, with one back end after another.
+the tolerance, it is the same program for the presolved problem, with one back end after another. A problem
+with further terms is scaled and solved as a cone program instead.
 """
 
 import warnings
@@ -10,15 +11,18 @@ import numpy as np
 
 from bgsc import _inputs
 from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError, InputError
+from bgsc._fields import further
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
-from bgsc._problem import Problem
+from bgsc._problem import Problem, take
 from bgsc._solution import Solution
 from bgsc.reference import _program
+from bgsc.reference._conic._group import solve_group
 from bgsc.reference._conic._solve import solve_variant
 from bgsc.reference._solver._backends import Backend, backends_for
 from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._consistency import require_consistent
+from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._dual import primal_and_dual
 from bgsc.reference._solver._precondition import Preconditioned
 from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, warn_if_unclear
@@ -39,12 +43,12 @@ def solve(
     """Solve a problem with any p, until every group's relative duality gap is within `tol`.
 
     Args:
-        problem: In any form, with either penalty. Rows × atoms × signals may be up to 20 million.
+        problem: In any form, with either penalty and any terms. Rows × atoms × signals may be up to 20 million.
         lifted: Whether to solve the vectorised program over the explicit D′ (Eq. 4 and 6).
         tol: The relative duality gap to reach.
         solver: The name of a CVXPY solver. By default Clarabel is used, and SCS where Clarabel falls short.
         variant: A function from the problem and its `formulate` pieces to a convex `cvxpy.Problem`. Clarabel solves it
-            as one program, with one gap for all groups. The solution's `dual` is then only the residual X − DC.
+            as one program, with one gap for all groups. The solution's `dual` is then only W∘(X − DC − 1μᵀ).
 
     Raises:
         ConvergenceError: A group missed `tol`. The error carries the best solution.
@@ -64,6 +68,11 @@ def solve(
         warn_if_unclear(stated.is_unclear)
         return solve_variant(stated, tol)
 
+    if further(problem):
+        cuts = [FurtherCut(take(problem, signals=signals)) for signals in members(problem.groups)]
+        warn_if_unclear(any(cut.unclear for cut in cuts))
+        return _solve_further(problem, cuts, backends, lifted, tol)
+
     dictionary = PresolvedDictionary(problem)
     warn_if_unclear(dictionary.unclear)
     X = problem.X.reshape(len(problem.D), -1)
@@ -76,6 +85,18 @@ def solve(
     solution = _joined(problem, parts)
     if len(groups) > 1 and solution.coef.any():
         _check_two_groups(problem, groups, lifted)
+    _require_converged(solution, np.argmax([part.gap for part in parts]), backends, tol)
+    return solution
+
+
+def _solve_further(
+    problem: Problem, cuts: list[FurtherCut], backends: list[Backend], lifted: bool, tol: float
+) -> Solution:
+    for g, cut in enumerate(cuts):
+        if not (problem.lam or cut.reaches(cut.best_fit, tol)):
+            raise InfeasibleError(g, cut.best_fit.least_residual, problem.nonnegative)
+    parts = [solve_group(cut, backends, lifted, tol) for cut in cuts]
+    solution = _joined(problem, parts)
     _require_converged(solution, np.argmax([part.gap for part in parts]), backends, tol)
     return solution
 
@@ -160,7 +181,9 @@ def _solution(group: PresolvedGroup, bounds: Bounds, tol: float) -> Solution:
 def _joined(problem: Problem, parts: list[Solution]) -> Solution:
     """The groups' solutions as one, with the signals in their own order."""
     order = np.argsort(np.concatenate(members(problem.groups)))
+    mu = np.hstack([part.intercept for part in parts])
     return Solution(
+        intercept=mu[order].reshape(problem.X.shape[1:])[()] if problem.intercept else 0.0,
         coef=np.hstack([part.coef for part in parts])[:, order].reshape(-1, *problem.X.shape[1:]),
         objective=sum(part.objective for part in parts),
         gap=float(np.max([part.gap for part in parts])),

@@ -9,6 +9,7 @@ import numpy as np
 
 from bgsc import _inputs
 from bgsc._errors import InfeasibleError, InputError
+from bgsc._fields import PLAIN, require_known
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem
@@ -49,6 +50,7 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
     start on a size of subset that would take a group past 50,000 subsets, or past 10⁹ multiplications.
     """
     require_supported(problem)
+    require_known(problem, PLAIN, "sparsest", "Use reference.solve.")
     if problem.lam or problem.max_residual:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
     X = as_given(problem.X.reshape(len(problem.D), -1), problem._signal_precision)

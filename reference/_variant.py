@@ -10,8 +10,7 @@ from bgsc._errors import InfeasibleError, InputError
 from bgsc._problem import Problem
 from bgsc.reference._penalty import Penalty
 from bgsc.reference._program import Formulation, program
-from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary
-from bgsc.reference._solver._presolve._group import range_coordinates
+from bgsc.reference._solver._cut import rank_cut
 from bgsc.reference._supported import require_supported
 
 Variant = Callable[[Problem, Formulation], cp.Problem]
@@ -50,20 +49,20 @@ class Stated(NamedTuple):
 
     @property
     def fits(self) -> list[cp.Constraint]:
-        """The pieces' constraints on the residual. They come before the zeros of the excluded blocks, if any."""
-        return self.pieces.constraints[: -1 if np.isinf(self.problem.weights).any() else None]
+        """The pieces' constraints on the residual. They come first: one for each group if the residual is bounded."""
+        problem = self.problem
+        return self.pieces.constraints[: problem.groups.max() + 1 if problem.max_residual else int(not problem.lam)]
 
 
 def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated:
     """The variant of the program that the reference solves."""
     require_supported(problem)
-    dictionary = PresolvedDictionary(problem)
-    D = dictionary.cut()
-    is_projected = not (problem.lam or problem.max_residual or dictionary.range.is_everything)
-    project = range_coordinates(dictionary) if is_projected else lambda R: R
-    pieces = program(problem, D, Penalty.of(problem, D), lifted, project)
-    is_cut = not np.array_equal(D, problem.D)
-    return Stated(problem, pieces, _called(variant, problem, pieces), is_cut, is_projected, dictionary.unclear)
+    cut = rank_cut(problem)
+    is_projected = not (problem.lam or problem.max_residual or cut.spans_everything)
+    project = cut.coordinates if is_projected else lambda R: R
+    pieces = program(problem, cut.D, Penalty.of(problem, cut.D), lifted, project)
+    is_cut = not np.array_equal(cut.D, problem.D)
+    return Stated(problem, pieces, _called(variant, problem, pieces), is_cut, is_projected, cut.unclear)
 
 
 def state_as_given(problem: Problem, variant: Variant) -> Stated:

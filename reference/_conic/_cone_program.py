@@ -19,8 +19,9 @@ class ConeProgram:
     Attributes:
         free: Whether each entry of x is a variable.
         fixed: The values of the others, and 0 in the variables.
-        coef: The entry of x that holds each coefficient, atoms × signals.
+        coef: The entry of x that holds each coefficient, atoms × signals. A complex one has two, side by side.
         least: A lower bound on the objective that its sign gives: 0 or −∞.
+        others: The entries that hold each of the other expressions that `compiled` was given.
     """
 
     P: sparse.csr_array
@@ -33,6 +34,7 @@ class ConeProgram:
     fixed: np.ndarray
     coef: np.ndarray
     least: float
+    others: tuple[np.ndarray, ...] = ()
 
     def objective(self, x: np.ndarray) -> float:
         return float(x @ (self.P @ x) / 2 + self.c @ x + self.d)
@@ -64,9 +66,13 @@ class ConeProgram:
         )
 
 
-def compiled(objective: cp.Expression, constraints: list[cp.Constraint], coef: cp.Expression) -> ConeProgram:
-    """CVXPY's rewriting of the problem for Clarabel. `coef` is any arrangement of the entries of plain variables."""
-    problem = cp.Problem(cp.Minimize(objective + 0 * cp.sum(coef)), constraints)  # so that each coefficient has a place
+def compiled(objective: cp.Expression, constraints: list[cp.Constraint], *located: cp.Expression) -> ConeProgram:
+    """CVXPY's rewriting of the problem for Clarabel.
+
+    `located` are the coefficients and then any others, each an arrangement of the entries of plain real variables.
+    """
+    mentions = sum(0 * cp.sum(variable) for each in located for variable in each.variables())  # so each has a place
+    problem = cp.Problem(cp.Minimize(objective + mentions), constraints)
     try:
         with warnings.catch_warnings(action="ignore"):  # advice on how to compile faster
             data, _, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)
@@ -78,9 +84,10 @@ def compiled(objective: cp.Expression, constraints: list[cp.Constraint], coef: c
     A, b, cones = _constraints(data)
     if not all(np.isfinite(part).all() for part in (P.data, c, d, A.data, b)):
         raise VariantError("The variant holds NaN or infinity.")
-    entries = _entries(coef, data[cp.settings.PARAM_PROB].var_id_to_col)
+    coef, *others = (_entries(each, data[cp.settings.PARAM_PROB].var_id_to_col) for each in located)
     least = 0.0 if objective.is_nonneg() else -np.inf
-    program = ConeProgram((P + P.T) / 2, c, d, A, b, cones, np.ones(len(c), bool), np.zeros(len(c)), entries, least)
+    free, fixed = np.ones(len(c), bool), np.zeros(len(c))
+    program = ConeProgram((P + P.T) / 2, c, d, A, b, cones, free, fixed, coef, least, tuple(others))
     return program.fixing(_set_to_zero(program), 0)
 
 
@@ -111,8 +118,19 @@ def _entries(coef: cp.Expression, offsets: dict[int, int]) -> np.ndarray:
         id(variable): cp.Constant(offsets[variable.id] + np.arange(variable.size).reshape(variable.shape, order="F"))
         for variable in coef.variables()
     }
-    entries = _substituted(coef, numbered).value
-    return np.rint(entries).astype(int).reshape(len(entries), -1)
+    if not numbered:
+        return np.zeros(0, int)
+    entries = np.atleast_1d(_substituted(coef, numbered).value).astype(complex if coef.is_complex() else float)
+    return np.rint(to_parts(entries.reshape(len(entries), -1))).astype(int)
+
+
+def to_parts(M: np.ndarray) -> np.ndarray:
+    """A matrix as it is laid out in x: with the real and imaginary parts of each complex entry side by side."""
+    return np.ascontiguousarray(M).view(float)
+
+
+def from_parts(parts: np.ndarray, is_complex: bool) -> np.ndarray:
+    return np.ascontiguousarray(parts).view(complex if is_complex else float)
 
 
 def _substituted(expression: Any, leaves: dict[int, cp.Constant]) -> Any:

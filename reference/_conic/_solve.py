@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgsc._errors import ConvergenceError
-from bgsc._problem import Problem
+from bgsc._problem import Problem, weights_by_entry
 from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
 from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
-from bgsc.reference._conic._cone_program import ConeProgram, compiled
+from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
 ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
@@ -47,9 +47,10 @@ def relative_gap(upper: float, lower: float) -> float:
 
 def solve_variant(stated: Stated, tol: float) -> Solution:
     problem = stated.problem
-    program = compiled(stated.program.objective.expr, stated.program.constraints, stated.pieces.coef)
+    pieces = stated.pieces
+    program = compiled(stated.program.objective.expr, stated.program.constraints, pieces.coef, pieces.intercept)
     if program.least == 0 and _costs_nothing_at_zero(stated):
-        return _solution(problem, np.zeros(program.coef.shape), objective=0.0, gap=0.0)
+        return _solution(problem, program, np.zeros(len(program.c)), objective=0.0, gap=0.0)
 
     with np.errstate(all="ignore"):
         bounds = Bounds(program, ZEROING_COST * tol)
@@ -57,11 +58,11 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
             raise InfeasibleVariant(0, np.nan)
         if bounds.solver.status == "unbounded":
             raise UnboundedVariant("The variant is unbounded on this problem: its objective has no lower bound.")
-        x, upper = _sparsest_point(problem, program, bounds, tol)
+        x, upper = sparsest_point(problem, program, bounds, tol)
 
     objective = program.objective(x)
     gap = max(relative_gap(upper, bounds.lower), relative_gap(objective, bounds.lower))
-    solution = _solution(problem, x[program.coef], objective, gap)
+    solution = _solution(problem, program, x, objective, gap)
     if not solution.gap <= tol:
         raise ConvergenceError(
             f"The variant reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol. If the optimum "
@@ -83,25 +84,28 @@ def _costs_nothing_at_zero(stated: Stated) -> bool:
         return bool(stated.program.objective.value == 0) and all(each.value(tolerance=0) for each in constraints)
 
 
-def _sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: float) -> tuple[np.ndarray, float]:
+def sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: float) -> tuple[np.ndarray, float]:
     """x and its upper bound, from solving again with the blocks that look inactive fixed at zero."""
     if bounds.best is None:
         return program.fixed, np.inf
     allowed = min(relative_gap(bounds.upper, bounds.lower) + ZEROING_COST * tol, tol)
-    sizes = np.abs(bounds.best.x / bounds.solver.units.columns)[program.coef]
+    entries = program.coef.reshape(len(problem.blocks), len(problem.groups), -1)
+    sizes = np.abs(bounds.best.x / bounds.solver.units.columns)[entries].max(axis=2)
     for is_inactive in _inactive_candidates(problem, sizes):
-        restricted = Bounds(program.fixing(program.coef[is_inactive], 0), ZEROING_COST * tol)
+        restricted = Bounds(program.fixing(entries[is_inactive], 0), ZEROING_COST * tol)
         if restricted.best is not None and relative_gap(restricted.upper, bounds.lower) <= allowed:
             return restricted.best.x, restricted.upper
     return bounds.best.x, bounds.upper
 
 
 def _inactive_candidates(problem: Problem, sizes: np.ndarray) -> Iterator[np.ndarray]:
-    """Ever smaller sets of whole blocks, as masks over the coefficients."""
+    """Ever smaller sets of coefficients, as masks. They are whole blocks, unless a term makes single entries zero."""
     block_sizes = _by_block(problem, sizes)[np.ix_(problem.blocks, problem.groups)]
-    counts = {0, np.count_nonzero(block_sizes == 0)}
+    is_entrywise = (problem.l1[:, None] > 0) | problem.nonnegative
+    sizes = np.where(is_entrywise, sizes, block_sizes)
+    counts = {0, np.count_nonzero(sizes == 0)}
     for threshold in NEAR_ZERO:
-        is_inactive = block_sizes <= threshold
+        is_inactive = sizes <= threshold
         if is_inactive.sum() not in counts:
             counts.add(is_inactive.sum())
             yield is_inactive
@@ -114,7 +118,26 @@ def _by_block(problem: Problem, sizes: np.ndarray) -> np.ndarray:
     return largest
 
 
-def _solution(problem: Problem, C: np.ndarray, objective: float, gap: float) -> Solution:
-    coef = C.reshape(-1, *problem.X.shape[1:])
-    active = _by_block(problem, np.abs(C)) > 0
-    return Solution(coef=coef, objective=objective, gap=gap, dual=problem.X - problem.D @ coef, active_blocks=active)
+def coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """C, atoms × signals, and μ. The program's first other expression is the intercept."""
+    C = from_parts(x[program.coef], problem._is_complex)
+    if not problem.intercept:
+        return C, np.zeros(C.shape[1])
+    return C, from_parts(x[program.others[0]], problem._is_complex).ravel()
+
+
+def active_blocks(problem: Problem, C: np.ndarray) -> np.ndarray:
+    return _by_block(problem, np.abs(C)) > 0
+
+
+def _solution(problem: Problem, program: ConeProgram, x: np.ndarray, objective: float, gap: float) -> Solution:
+    C, mu = coefficients(problem, program, x)
+    W = weights_by_entry(problem)
+    return Solution(
+        coef=C.reshape(-1, *problem.X.shape[1:]),
+        intercept=mu.reshape(problem.X.shape[1:])[()] if problem.intercept else 0.0,
+        objective=objective,
+        gap=gap,
+        dual=(W * (problem.X.reshape(W.shape) - problem.D @ C - mu)).reshape(problem.X.shape),
+        active_blocks=active_blocks(problem, C),
+    )

@@ -1,0 +1,117 @@
+"""Solve one group of a problem with further terms, as a cone program."""
+
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from bgsc._precision import DOUBLE
+from bgsc._solution import Solution
+from bgsc.reference import _program
+from bgsc.reference._conic._clarabel import Point
+from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
+from bgsc.reference._conic._solve import ZEROING_COST, Bounds, active_blocks, coefficients, relative_gap, sparsest_point
+from bgsc.reference._penalty import Penalty, p_norm
+from bgsc.reference._solver._backends import Backend
+from bgsc.reference._solver._cut import FurtherCut
+from bgsc.reference._solver._presolve._unpenalised import LAST_PLACES
+from bgsc.reference._solver._scaling import without_tiny_columns
+
+
+def solve_group(cut: FurtherCut, backends: list[Backend], lifted: bool, tol: float) -> Solution:
+    """The problem has one group, and is feasible."""
+    if (Z := _costless_optimum(cut)) is not None:
+        return _solution(cut, Z, Theta=np.zeros_like(cut.least_squares.X), gap=0.0)
+    solutions = []
+    for approx in (False, True):
+        with np.errstate(all="ignore"):
+            solutions.append(_solve(cut, lifted, approx, tol))
+        if solutions[-1].gap <= tol or cut.problem.p in (1, 2, np.inf):
+            break
+    return min(solutions, key=lambda solution: solution.gap)
+
+
+def _costless_optimum(cut: FurtherCut) -> np.ndarray | None:
+    """Free coefficients that meet the bound, or give X to its last places. No interior point reaches that optimum."""
+    fit, least_squares = cut.free_fit, cut.least_squares
+    if fit.least_residual <= (cut.problem.max_residual or 0):
+        return fit.Z
+    contributions = np.abs(fit.Z) * p_norm(least_squares.A, 2, axis=0)[:, None]
+    for near_zero in (DOUBLE, DOUBLE**1.5, 0):  # A coefficient that should be 0 is only near it.
+        Z = np.where(contributions > near_zero * contributions.max(axis=0), fit.Z, 0)
+        misfit = np.sqrt(least_squares.W) * np.abs(least_squares.residual(Z))
+        if (misfit <= LAST_PLACES * least_squares.terms(Z)).all():
+            return Z
+    return None
+
+
+def _solve(cut: FurtherCut, lifted: bool, approx: bool, tol: float) -> Solution:
+    problem = cut.problem
+    program = _cone_program(cut, lifted, approx)
+    bounds = Bounds(program, ZEROING_COST * tol)
+    if bounds.best is None:
+        return _solution(cut, cut.free_fit.Z, Theta=np.zeros_like(cut.least_squares.X), gap=1.0)
+    x, upper = sparsest_point(problem, program, bounds, tol)
+    Z = cut.free_fit.Z + np.vstack(coefficients(problem, program, x))
+    if problem.nonnegative:
+        Z[:-1] = np.maximum(Z[:-1], 0)
+    gap = max(relative_gap(upper, bounds.lower), relative_gap(program.objective(x), bounds.lower))
+    return _solution(cut, Z, _dual(cut, program, bounds.best), min(gap, 1.0))
+
+
+def _cone_program(cut: FurtherCut, lifted: bool, approx: bool) -> ConeProgram:
+    """The program of the step from the free fit, so that an offset in X costs no digits.
+
+    Its other expressions are the intercept and E, which is added to the residual and fixed at zero. The optimum's
+    derivative in E is the residual's multiplier.
+    """
+    origin = cut.free_fit.Z
+    problem = cut.problem.replace(X=without_tiny_columns(cut.least_squares.residual(origin)))
+    penalty = replace(Penalty.of(problem, cut.D), approx=approx)
+    pieces = _program.program(problem, cut.D, penalty, lifted, project=lambda R: R)
+    E = _program.variable(problem.X.shape, problem._is_complex, "E")
+    objective, fits = _form(cut, pieces.residual + E, pieces.penalty)
+    constraints = fits + _program.domain(problem, origin[:-1] + pieces.coef)
+    program = compiled(objective, constraints, pieces.coef, pieces.intercept, E)
+    return program.fixing(program.others[1], 0)
+
+
+def _form(cut: FurtherCut, R: Any, Omega: Any) -> tuple[Any, list[cp.Constraint]]:
+    """The problem's form, with a constraint only on what the coefficients can change."""
+    if cut.problem.lam:
+        return _program.form(cut.problem, R, Omega, project=lambda R: R)
+    radius = _radius(cut)
+    centre = 0 if radius else cut.best_fit.residual
+    within_range = cut.problem.replace(max_residual=radius)
+    return _program.form(within_range, R - centre, Omega, lambda R: cut.basis.conj().T @ cp.vec(R, order="F"))
+
+
+def _radius(cut: FurtherCut) -> float:
+    """What the part of X outside the range leaves of ε. It is 0 if only the best fit will do."""
+    bound = cut.problem.max_residual or 0
+    if bound <= cut.best_fit.least_residual:
+        return 0.0
+    outside = cut.linear_fit.least_residual
+    return np.sqrt(max(bound - outside, 0)) * np.sqrt(bound + outside)
+
+
+def _dual(cut: FurtherCut, program: ConeProgram, point: Point) -> np.ndarray:
+    """Θ = √W ∘ the residual's multiplier, with its best extension to the directions outside the range."""
+    gradient = program.c + program.P @ point.x + program.A.T @ point.y
+    multiplier = from_parts(gradient[program.others[1]], cut.problem._is_complex)
+    if radius := _radius(cut):
+        multiplier = multiplier + p_norm(multiplier, 2) * (cut.linear_fit.residual / radius)
+    return np.sqrt(cut.least_squares.W) * multiplier
+
+
+def _solution(cut: FurtherCut, Z: np.ndarray, Theta: np.ndarray, gap: float) -> Solution:
+    """Z is C, with μ as one more row. The objective is that at Z as it was rounded."""
+    problem = cut.problem
+    C = Z[:-1]
+    objective = Penalty.of(problem, problem.D).value(C)
+    if problem.lam:
+        R = np.sqrt(cut.least_squares.W) * cut.least_squares.residual(Z)
+        objective = float(p_norm(R, 2) ** 2 / 2 + problem.lam * objective)
+    active = active_blocks(problem, C)
+    return Solution(coef=C, intercept=Z[-1], objective=objective, gap=gap, dual=Theta, active_blocks=active)
