@@ -1,4 +1,4 @@
-"""On generated problems that mix the further terms, hold `fast`, the reference, `certify` and `prove` against each other.
+"""Hold the two solvers and the two judges against each other, on generated problems that mix the further terms.
 
 python tests/support/terms_soundness.py PROBLEMS [SEED]    prints the counts, and saves each problem that shows a fault
 """

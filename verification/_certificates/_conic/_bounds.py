@@ -85,8 +85,11 @@ class ConicBounds:
         units = point.units.objective / point.units.rows
         is_zero = self.program.cones.largest(np.abs(point.y) / units) < NEAR_ZERO
         is_constant = self.program.cones.largest(abs(self.program.A) @ self.program.free) == 0
-        if not self._try_dual(point, point.y, units * ~is_constant) and is_zero.any():
-            self._try_dual(point, point.y * ~is_zero, units * ~is_constant)
+        if self._try_dual(point, point.y, units * ~is_constant) or not is_zero.any():
+            return
+        # A multiplier that looks like zero may have to be tiny, or have to be zero exactly.
+        if not self._try_dual(point, point.y * ~is_zero, units * ~is_constant):
+            self._try_dual(point, point.y * ~is_zero, units * ~is_zero)
 
     def _try_primal(self, x: np.ndarray, units: np.ndarray) -> bool:
         program = self.program

@@ -11,6 +11,7 @@ from bgsc.verification._certificates._certificate import Certificate, Verdict
 from bgsc.verification._certificates._optimum import WITNESS_MARGIN, of_groups, proposal
 from bgsc.verification._certificates._terms._judgement import TermsJudgement
 from bgsc.verification._certificates._terms._optimum import TermsOptimum
+from bgsc.verification._certificates._terms._repair import free_fit
 from bgsc.verification._proofs._decide import decide
 from bgsc.verification._proofs._problem import RationalProblem, is_small
 from bgsc.verification._proofs._reasons import reason
@@ -31,7 +32,7 @@ def certify_with_terms(
         if (groups := _wanting(judgement)).any():
             _ask(optimum, solver.solve, groups, tol / WITNESS_MARGIN)
     if (groups := _wanting(judgement) & (optimum.lower == 0)).any():  # An interior point never reaches an optimum of 0.
-        optimum.update_upper(np.zeros(optimum.best.shape), groups)
+        optimum.update_upper(free_fit(optimum.fit), groups)
     for group in np.flatnonzero(_wanting(judgement)):
         steps = optimum.conic_steps(group)
         while _wanting(judgement)[group] and next(steps, True) is None:

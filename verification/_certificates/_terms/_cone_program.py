@@ -96,7 +96,8 @@ def _add_fit(builder: Builder, fit: Fit, AC: Rows) -> None:
     W = fit.W.ravel()[observed]
     residual = builder.constants(fit.X.ravel()[observed]) - AC[observed]
     if not (problem.lam or problem.max_residual):
-        builder.zero.append(residual)
+        # A row that no atom reaches may hold the rounding of X. Leaving it out can only lower the optimum.
+        builder.zero.append(sparse.diags_array(np.sign(np.diff(AC[observed].indptr)), dtype=float) @ residual)
         return
     R = builder.variables(len(W), curvatures=W if problem.lam else 0)
     builder.zero.append(residual - R)

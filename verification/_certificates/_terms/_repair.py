@@ -41,6 +41,15 @@ def repairs(fit: Fit, C: np.ndarray) -> Iterator[Repaired]:
         yield from _to_rounding(fit, _clipped(fit, C + step), columns)
 
 
+def free_fit(fit: Fit) -> np.ndarray:
+    """The least-squares fit of the free columns alone. It costs nothing."""
+    C = np.zeros((fit.A.shape[1], fit.X.shape[1]))
+    columns = np.flatnonzero(fit.is_free & (fit.column_norms > 0))
+    for _ in range(2 if 0 < len(columns) <= MAX_CORE_ENTRIES / len(fit.X) else 0):  # The second mends the first.
+        C = _clipped(fit, C + _least_squares(fit, C, columns))
+    return C
+
+
 def _is_feasible(fit: Fit, C: np.ndarray) -> bool:
     return bool(fit.misfit(fit.residual(C)).upper <= (fit.problem.max_residual or 0))
 
