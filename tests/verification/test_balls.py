@@ -14,9 +14,8 @@ from bgsc.verification._certificates._arithmetic._balls import (
     residual,
     solve_near_identity,
 )
-from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, ratio
+from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, quotient_above, quotient_below, ratio
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
-from bgsc.verification._certificates._judgement import _quotient_above, _quotient_below
 
 GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
 SCALES = st.sampled_from([1, 1e-160, 1e-200, 1e100])
@@ -165,11 +164,11 @@ def test_the_radius_of_an_inner_product_is_rounded_up():
 def test_quotients(rng):
     a, b, whole = rng.uniform(1, 2, 300), rng.uniform(0, 0.5, 300), rng.uniform(1, 2, 300)
     truth = (exact(a) - exact(b)) / exact(whole)
-    assert (exact(_quotient_below(a - b, whole)) <= truth).all()
-    assert (exact(_quotient_above(a - b, whole)) >= truth).all()
+    assert (exact(quotient_below(a - b, whole)) <= truth).all()
+    assert (exact(quotient_above(a - b, whole)) >= truth).all()
     with np.errstate(all="ignore"):
-        assert _quotient_above(np.array([0, -1, np.nan]), np.array([0, 1, 1])).tolist() == [0, 0, np.inf]
-        assert _quotient_below(np.array([5e-324]), np.array([3.0])) == 0
+        assert quotient_above(np.array([0, -1, np.nan]), np.array([0, 1, 1])).tolist() == [0, 0, np.inf]
+        assert quotient_below(np.array([5e-324]), np.array([3.0])) == 0
 
 
 @pytest.mark.parametrize(("distance", "stretch"), [(0, 1), (0.75, 2), (1, np.inf), (1.5, np.inf)])

@@ -33,7 +33,7 @@ def certify_with_terms(
             _ask(optimum, solver.solve, groups, tol / WITNESS_MARGIN)
     if (groups := _wanting(judgement) & (optimum.lower == 0)).any():  # An interior point never reaches an optimum of 0.
         optimum.update_upper(free_fit(optimum.fit), groups)
-    for group in np.flatnonzero(_wanting(judgement)):
+    for group in np.flatnonzero(_wanting(judgement)).tolist():
         steps = optimum.conic_steps(group)
         while _wanting(judgement)[group] and next(steps, True) is None:
             pass

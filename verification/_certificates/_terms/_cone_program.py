@@ -3,6 +3,8 @@
 Each cost is rounded down, and so is √W, so the program's optimum is at most the problem's.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
@@ -12,7 +14,7 @@ from bgsc.verification._certificates._arithmetic._norms import down
 from bgsc.verification._certificates._terms._fit import Fit
 from bgsc.verification._certificates._terms._penalty import Penalty
 
-Rows = sparse.csr_array  # affine functions of x, one to a row, with the constant in column 0
+Rows: TypeAlias = sparse.csr_array  # affine functions of x, one to a row, with the constant in column 0
 
 
 class Builder:
@@ -81,7 +83,7 @@ def cone_program(fit: Fit, penalty: Penalty, A: sparse.csr_array) -> ConeProgram
     by_part = coef.reshape(fit.parts, -1, s)[:, penalty.atoms]
     has_l1 = penalty.tau[:, 0] > 0
     _moduli(builder, C[by_part[:, has_l1].ravel()], fit.parts, down(lam * penalty.tau[has_l1, 0]).repeat(s))
-    for b in np.flatnonzero(penalty.w):
+    for b in np.flatnonzero(penalty.w).tolist():
         columns = penalty.columns_of(b)
         block = C[coef[columns].ravel()]
         if problem.reconstructed:

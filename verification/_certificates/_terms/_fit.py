@@ -35,7 +35,7 @@ class Fit:
         join = sparse.block_array if problem._is_sparse else np.block
         A = join([[problem._D, np.ones((len(problem.X), 1))]]) if problem.intercept else problem._D
         A = join([[A.real, -A.imag], [A.imag, A.real]]) if problem._is_complex else A
-        self.A = sparse.csc_array(A) if problem._is_sparse else A
+        self.A: Any = sparse.csc_array(A) if problem._is_sparse else A
 
         weights = problem.weights[problem.blocks]
         self.is_excluded = self.by_column(np.isinf(weights), False)

@@ -79,7 +79,7 @@ class TermsJudgement(Verdicts):
         size = np.abs(
             fit.X
         )  # with the terms of the least-norm fit, since the answer's own could be as large as it liked
-        is_used = np.tile(costs_nothing[fit.groups.labels], (np.count_nonzero(fit.is_free), 1))
+        is_used = np.tile(costs_nothing[fit.groups.labels], (int(fit.is_free.sum()), 1))
         for block, place in self.optimum.dual.spans(is_used):
             size[place] += np.abs(block.D) @ np.abs(block.span.least_squares(fit.X[place]))
         return costs_nothing & ~fit.groups.any(~(self.R.largest() <= ULPS * DOUBLE * size) & (fit.W > 0))

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import Problem
-from bgsc._partition import members
 from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._arithmetic._norms import Bounds
@@ -85,9 +84,10 @@ class TermsOptimum:
             return point, upper, is_projected
         is_outside = ~(fit.misfit(R).upper <= (self.problem.max_residual or 0))
         unrepaired, upper = upper, np.where(is_outside, np.inf, upper)
-        for g, signals in enumerate(members(self.problem.groups)):
-            part = self._part(signals) if is_outside[g] and groups[g] else None
-            for repaired in repairs(part.fit, C[:, signals]) if part else ():
+        for g in np.flatnonzero(is_outside & groups):
+            signals = np.flatnonzero(self.problem.groups == g)
+            part = self._part(signals)
+            for repaired in repairs(part.fit, C[:, signals]):
                 value = part.penalty.value(repaired.point).upper.item()
                 if _rank(value, repaired.is_projected) < _rank(upper[g], is_projected[g]):
                     point[:, signals], upper[g], is_projected[g] = repaired.point, value, repaired.is_projected
@@ -125,10 +125,9 @@ class TermsOptimum:
         fit, penalty = self.fit, self.penalty
         costless = [np.flatnonzero(fit.is_free & ~fit.is_nonnegative)]
         if self.problem.reconstructed and not self.problem.nonnegative:
-            has_l1 = np.bincount(penalty.block_of, penalty.tau[:, 0], len(penalty.w)) > 0
-            costless += map(
-                penalty.columns_of, np.flatnonzero((penalty.w > 0)[:, 0] & (penalty.rho == 0)[:, 0] & ~has_l1)
-            )
+            pays_for_coefficients = np.bincount(penalty.block_of, penalty.tau[:, 0], len(penalty.w)) + penalty.rho[:, 0]
+            blocks = np.flatnonzero((penalty.w[:, 0] > 0) & (pays_for_coefficients == 0))
+            costless += map(penalty.columns_of, blocks.tolist())
         A = sparse.lil_array(fit.A)
         is_cut = False
         for columns in costless:

@@ -49,7 +49,7 @@ class Penalty:
 
     def _reconstructed_norms(self, C: Ball) -> Bounds:
         lower, upper = np.zeros((2, len(self.w), self.groups.count))
-        for b in np.flatnonzero(self.w):
+        for b in np.flatnonzero(self.w).tolist():
             columns = self.columns_of(b)
             norm = self.groups.norms(self.fit.moduli(product(self.fit.columns(columns), C[columns])), self.p)
             lower[b], upper[b] = norm.lower, norm.upper

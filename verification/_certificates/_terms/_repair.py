@@ -102,7 +102,7 @@ def _along(fit: Fit, C: np.ndarray, step: np.ndarray) -> Iterator[Repaired]:
     gain = np.vdot(R.centre, change)
     rounding = np.linalg.norm(R.radius + np.spacing(abs(fit.A) @ np.abs(C)) * fit.root_W.centre)
     for inside in INSIDE:
-        target = fit.problem.max_residual * (1 - inside) - 2 * rounding
+        target = (fit.problem.max_residual or 0) * (1 - inside) - 2 * rounding
         surplus = (misfit - target) * (misfit + target)
         t = surplus / (gain + np.sqrt(gain**2 - surplus * np.vdot(change, change)))
         point = _clipped(fit, C + t * step)
