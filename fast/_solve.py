@@ -1,24 +1,26 @@
-"""The public entry points: presolve → choose a method → iterate → map back.
+"""The public entry points: reduce → presolve → choose a method → iterate → map back.
 
 The dictionary is presolved once. The signals then go in batches, and `_batch.py` takes each through the other steps.
+A problem that the reductions leave with further terms goes to `_further/` instead.
 """
 
 import warnings
-from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
 from bgsc._errors import ConvergenceError, IllPosedWarning, InputError
-from bgsc._fields import require_known
+from bgsc._fields import PLAIN, further, require_known
 from bgsc._problem import Problem, require_problem
 from bgsc._progress import progress
 from bgsc._solution import Solution
 from bgsc.fast._assemble import Assembly, batches_of, gather
 from bgsc.fast._batch import solve_batch
+from bgsc.fast._further import _solve as further_terms
+from bgsc.fast._further._model import Model
 from bgsc.fast._gap import UNLIMITED, Limits
 from bgsc.fast._linalg._arrays import times
 from bgsc.fast._linalg._double_double import rounded
@@ -27,10 +29,19 @@ from bgsc.fast._methods._dual_norm import largest_dual_norm
 from bgsc.fast._methods._working_set import WideDictionary, solve_on_working_sets
 from bgsc.fast._presolve._feasibility import require_feasible
 from bgsc.fast._presolve._pipeline import Presolve
+from bgsc.fast._presolve._reductions import Reduction
 from bgsc.fast._standard import Answer
 from bgsc.fast._threads import map_on_workers, one_blas_thread
 
-SUPPORTED_FIELDS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
+SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
+
+Dictionary = Presolve | WideDictionary | Model
+
+
+class Options(NamedTuple):
+    tol: float
+    max_iter: int | None
+    n_jobs: int | None
 
 
 def solve(
@@ -44,7 +55,8 @@ def solve(
     """Solve a problem with p = 1 or 2, until every group's relative duality gap is within `tol`.
 
     Args:
-        problem: In any form, with either penalty.
+        problem: In any form, with either penalty. The reconstructed one takes no further term but an intercept, and
+            complex data at p = 2.
         tol: The relative duality gap to reach.
         init: Coefficients, or a `Solution`, to start from. They are not modified.
         max_iter: The most iterations to spend on a group, of whatever method. By default each method has its own limit.
@@ -60,14 +72,13 @@ def solve(
     require_supported(problem)
     init = init.coef if isinstance(init, Solution) else init
     start = None if init is None else _inputs.coefficients("init", init, problem.D, problem.X)
-    tol, max_iter, n_jobs = _options(tol, max_iter, n_jobs)
-    batches = batches_of(problem)
+    options = _options(tol, max_iter, n_jobs)
+    reduction = Reduction(problem)
+    batches = batches_of(reduction.problem)
     with _blas_threads(batches):
-        dictionary = _presolve(problem)
-        if isinstance(dictionary, Presolve) and problem.form != "penalised":
-            require_feasible(dictionary, batches, tol)
+        dictionary = _presolve(reduction, batches, options.tol)
         _warn_if_unclear(dictionary)
-        return _solve_batches(dictionary, batches, problem.lam or 0.0, start, tol, max_iter, n_jobs)
+        return _solve_batches(reduction, dictionary, batches, problem.lam or 0.0, start, options)
 
 
 def path(
@@ -80,12 +91,12 @@ def path(
     """
     require_supported(problem)
     values = np.atleast_1d(_inputs.real_array("lams", lams))
-    tol, max_iter, n_jobs = _options(tol, max_iter, n_jobs)
+    options = _options(tol, max_iter, n_jobs)
     if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
         raise InputError("lams must be a list of positive, finite numbers.")
-    problem = problem.replace(lam=values[0], max_residual=None)
-    batches = batches_of(problem)
-    dictionary = _presolve(problem)
+    reduction = Reduction(problem.replace(lam=values[0], max_residual=None))
+    batches = batches_of(reduction.problem)
+    dictionary = _presolve(reduction, batches, options.tol)
     _warn_if_unclear(dictionary)
 
     descending = np.unique(values)[::-1].tolist()
@@ -93,7 +104,7 @@ def path(
     start = None
     with progress(len(descending), "lambda") as advance, _blas_threads(batches):
         for lam in descending:
-            solutions[lam] = _solve_batches(dictionary, batches, lam, start, tol, max_iter, n_jobs)
+            solutions[lam] = _solve_batches(reduction, dictionary, batches, lam, start, options)
             start = solutions[lam].coef
             advance(1)
     return [solutions[lam] for lam in values.tolist()]
@@ -103,9 +114,17 @@ def lam_max(problem: Problem) -> float:
     """The least λ at which every penalised block of every group is zero: max N_b(R₀)/w_b.
 
     R₀ is the part of X outside the span of the unpenalised blocks. The problem's `lam` or `max_residual` is ignored.
+    With an ℓ1 term it is the largest root of ‖(|D_bᴴR₀| − λτ)₊‖ = λw_b. It is infinite if some atom has only a ridge,
+    which never makes it zero.
     """
     require_supported(problem)
-    problem = problem if problem.lam else problem.replace(lam=1, max_residual=None)
+    reduction = Reduction(problem if problem.lam else problem.replace(lam=1, max_residual=None))
+    if not reduction.is_plain:
+        model = Model(reduction)
+        further_terms.examine(model, 0.0)
+        _warn_if_unclear(model)
+        return further_terms.lam_max(model)
+    problem = reduction.problem
     presolve = Presolve(problem)
     _warn_if_unclear(presolve)
     if presolve.standard is None:
@@ -124,12 +143,16 @@ def require_supported(problem: Problem) -> None:
     require_known(problem, SUPPORTED_FIELDS, "The fast solver", "Use reference.solve.")
     if problem.p not in (1, 2):
         raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
+    if problem.reconstructed and further(problem):
+        known = [*PLAIN, "intercept"] + ["complex"] * (problem.p == 2)
+        route = f"With the reconstructed penalty at p = {problem.p:g}, the fast solver"
+        require_known(problem, known, route, "Use reference.solve.")
 
 
-def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> tuple[float, int | None, int | None]:
+def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> Options:
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
-    return _inputs.tolerance(tol), None if max_iter is None else _inputs.count("max_iter", max_iter), n_jobs
+    return Options(_inputs.tolerance(tol), None if max_iter is None else _inputs.count("max_iter", max_iter), n_jobs)
 
 
 def _blas_threads(batches: list[np.ndarray]) -> AbstractContextManager[None]:
@@ -137,51 +160,66 @@ def _blas_threads(batches: list[np.ndarray]) -> AbstractContextManager[None]:
     return one_blas_thread() if len(batches) > 1 else nullcontext()
 
 
-def _presolve(problem: Problem) -> Presolve | WideDictionary:
-    """The work on the dictionary that all batches and all λ share."""
-    return WideDictionary(problem) if wants_working_sets(problem) else Presolve(problem)
+def _presolve(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Dictionary:
+    """The work on the dictionary that all batches and all λ share. It refuses a group that is out of reach."""
+    problem = reduction.problem
+    if not reduction.is_plain:
+        model = Model(reduction)
+        further_terms.examine(model, tol)
+        return model
+    if wants_working_sets(problem):
+        return WideDictionary(problem)
+    presolve = Presolve(problem)
+    if problem.form != "penalised":
+        require_feasible(presolve, batches, tol)
+    return presolve
 
 
-def _warn_if_unclear(dictionary: Presolve | WideDictionary) -> None:
+def _warn_if_unclear(dictionary: Dictionary) -> None:
     if dictionary.unclear:
         warnings.warn(IllPosedWarning(), stacklevel=3)
 
 
 def _solve_batches(
-    dictionary: Presolve | WideDictionary,
+    reduction: Reduction,
+    dictionary: Dictionary,
     batches: list[np.ndarray],
     lam: float,
     start: np.ndarray | None,
-    tol: float,
-    max_iter: int | None,
-    n_jobs: int | None,
+    options: Options,
 ) -> Solution:
-    """λ is 0 unless penalised."""
-    problem = dictionary.problem
-    limits = Limits(tol, min(max_iter or UNLIMITED, UNLIMITED), stop=[])
-    is_wide = isinstance(dictionary, WideDictionary)
-    work: Callable[..., Answer] = partial(solve_on_working_sets, solve_batch) if is_wide else solve_batch
+    """λ is 0 unless penalised. The start and the solution are the user's."""
+    problem = reduction.problem
+    start = None if start is None else reduction.start(start)
+    limits = Limits(options.tol, min(options.max_iter or UNLIMITED, UNLIMITED), stop=[])
     tasks = (
-        (dictionary, lam, gather(problem.X, signals), None if start is None else gather(start, signals), limits)
-        for signals in batches
+        (dictionary, lam, signals, None if start is None else gather(start, signals), limits) for signals in batches
     )
     assembly = Assembly(problem)
     with ExitStack() as stack:
         stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
         advance = stack.enter_context(progress(len(problem.groups), "signal"))
-        answers = map_on_workers(work, tasks, n_jobs) if len(batches) > 1 else [work(*next(tasks))]
+        answers = map_on_workers(_work, tasks, options.n_jobs) if len(batches) > 1 else [_work(*next(tasks))]
         for signals, answer in zip(batches, answers, strict=True):
             advance(signals.size)
             assembly.add(signals, answer)
-    return _converged_solution(assembly, tol, max_iter)
+    return _converged(reduction.restore(assembly.solution()), assembly.gaps(), options)
 
 
-def _converged_solution(assembly: Assembly, tol: float, max_iter: int | None) -> Solution:
-    solution = assembly.solution()
+def _work(dictionary: Dictionary, lam: float, signals: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
+    if isinstance(dictionary, Model):
+        return further_terms.solve_batch(dictionary, lam, signals, init, limits)
+    X = gather(dictionary.problem.X, signals)
+    if isinstance(dictionary, WideDictionary):
+        return solve_on_working_sets(solve_batch, dictionary, lam, X, init, limits)
+    return solve_batch(dictionary, lam, X, init, limits)
+
+
+def _converged(solution: Solution, gaps: np.ndarray, options: Options) -> Solution:
+    tol, max_iter, _ = options
     if not solution.gap <= tol:
-        worst = assembly.gaps().argmax()
         remedy = "Raise max_iter or tol" if max_iter else "Rounding may not allow that for this problem: raise tol"
         raise ConvergenceError(
-            f"Group {worst} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. {remedy}.", solution
+            f"Group {gaps.argmax()} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. {remedy}.", solution
         )
     return solution

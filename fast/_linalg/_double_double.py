@@ -20,6 +20,10 @@ class DoubleDouble:
     __array_ufunc__ = None  # NumPy then leaves `array @ DoubleDouble` to this class.
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.high.shape
+
+    @property
     def mT(self) -> "DoubleDouble":
         return DoubleDouble(self.high.mT, self.low.mT)
 
@@ -79,7 +83,7 @@ def project_off(X: DoubleDouble, basis: DoubleDouble) -> DoubleDouble:
     return X
 
 
-def residual(D: np.ndarray, C: np.ndarray, X: np.ndarray) -> DoubleDouble:
+def residual(D: np.ndarray, C: np.ndarray, X: DoubleDouble | np.ndarray) -> DoubleDouble:
     """X − CDᵀ, where C and X are groups × signals × columns."""
     used = C.any(axis=(0, 1))
     fit = double_double(C.reshape(-1, C.shape[2])[:, used]) @ D[:, used].T

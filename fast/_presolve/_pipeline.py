@@ -64,7 +64,7 @@ class Presolve:
         """The standard dictionary in the user's rows, in double-double."""
         return self._outside_span(self._accurate_atoms()).mT
 
-    def remainder(self, X: np.ndarray) -> np.ndarray | DoubleDouble:
+    def remainder(self, X: np.ndarray | DoubleDouble) -> np.ndarray | DoubleDouble:
         """What the unpenalised atoms leave of X, which is groups × signals × rows."""
         return self.unpenalised.remainder(X) if self.unpenalised else X
 
@@ -72,7 +72,7 @@ class Presolve:
         """Standard coefficients for the user's. Both are groups × signals × columns."""
         return self._block_map.from_user(C)
 
-    def to_user(self, Y: np.ndarray, X: np.ndarray) -> np.ndarray:
+    def to_user(self, Y: np.ndarray, X: np.ndarray | DoubleDouble) -> np.ndarray:
         """The user's coefficients for standard ones."""
         C = self._block_map.to_user(Y)
         if self.unpenalised:

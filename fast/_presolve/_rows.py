@@ -44,12 +44,14 @@ class Rows(NamedTuple):
         outside[np.linalg.norm(outside, axis=1) <= RESOLUTION * np.linalg.norm(signals.high, axis=1)] = 0
         return coordinates.high.reshape(count, s, len(self.A)), outside.reshape(count, s, n)
 
-    def restore(self, answer: Answer, outside: np.ndarray, lam: float, eps: np.ndarray) -> Answer:
-        """The way back: Θ in the old rows, and the part of X outside the new ones accounted for."""
-        Theta = answer.Theta
+    def to_old_rows(self, Theta: np.ndarray) -> np.ndarray:
         for rotation in reversed(self.rotations):
             Theta = times(Theta, rotation.T)
-        Theta = times(Theta, rounded(self.basis).T)
+        return times(Theta, rounded(self.basis).T)
+
+    def restore(self, answer: Answer, outside: np.ndarray, lam: float, eps: np.ndarray) -> Answer:
+        """The way back: Θ in the old rows, and the part of X outside the new ones accounted for."""
+        Theta = self.to_old_rows(answer.Theta)
         if not lam:  # It counts against ε.
             return answer._replace(Theta=Theta + outside * per_group(frobenius(Theta) * reciprocal(eps)))
         objective = answer.objective + inner(outside, outside) / 2  # It adds the same to the primal and to the dual.

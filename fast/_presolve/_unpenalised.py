@@ -47,7 +47,7 @@ class Unpenalised:
         V = right_svd(A)[1]
         return stack._replace(T=stack.T @ V, A=A @ V, exact_T=double_double(stack.exact_T) @ V)
 
-    def restore(self, D: np.ndarray, C: np.ndarray, X: np.ndarray) -> None:
+    def restore(self, D: np.ndarray, C: np.ndarray, X: np.ndarray | DoubleDouble) -> None:
         """The way back: fill in the unpenalised columns of C, to fit what the others leave of X."""
         count, s, n = X.shape
         R = residual(D, C, X).reshape(-1, n)
@@ -91,13 +91,13 @@ class Unpenalised:
                 met[i] = True
         return C, met
 
-    def remainder(self, X: np.ndarray) -> DoubleDouble:
+    def remainder(self, X: np.ndarray | DoubleDouble) -> DoubleDouble:
         """What each group (groups × signals × rows) leaves for the penalised blocks.
 
         That is nothing if the unpenalised atoms fit every entry to its last places: the rest is the rounding of X.
         """
         signals = double_double(X.reshape(-1, X.shape[2]))
-        met = self.fit_entrywise(signals)[1].reshape(len(X), -1).all(axis=1)
+        met = self.fit_entrywise(signals)[1].reshape(X.shape[0], -1).all(axis=1)
         return self.project_off(signals).reshape(*X.shape) * per_group(np.where(met, 0.0, 1.0))
 
     def _residual(self, X: DoubleDouble, C: np.ndarray) -> DoubleDouble:
