@@ -26,7 +26,7 @@ def costless_fit(model: Model, rotation: Rotation) -> tuple[np.ndarray, np.ndarr
     fit = rotation.fit
     C, R = nonnegative_fit(fit, np.flatnonzero(model.penalty.costless))
     if not C.any():
-        return C, R, ~R.any(axis=(1, 2))
+        return C, R, frobenius(R) == 0
     terms = rotation.residual_and_terms(rotation.coefficients(C))[1]
     return C, R, frobenius(R) <= OUT_OF_RANGE * DOUBLE * terms
 

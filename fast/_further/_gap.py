@@ -19,8 +19,13 @@ from bgsc.fast._linalg._nnls import ROUNDING_UNITS, nnls
 class Fit(Protocol):
     """The data of some groups of one size."""
 
-    X: np.ndarray  # groups × signals × rows
-    eps: np.ndarray  # zero unless bounded
+    @property
+    def X(self) -> np.ndarray:
+        """Groups × signals × rows."""
+
+    @property
+    def eps(self) -> np.ndarray:
+        """Zero unless bounded."""
 
     def correlations(self, Theta: np.ndarray) -> np.ndarray:
         """ΘA."""

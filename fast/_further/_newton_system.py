@@ -78,7 +78,7 @@ class NewtonSystem:
         ridge = np.sqrt(np.where(self.fit.e > 0, mu, mu or 1.0))[:, None] * np.eye(A.shape[1])
         if ridge.any():
             roots = np.concatenate([roots, np.broadcast_to(ridge, (len(roots), *ridge.shape[1:]))], axis=1)
-        return np.linalg.qr(roots, mode="r")
+        return np.asarray(np.linalg.qr(roots, mode="r"))
 
     def _woodbury_terms(self) -> tuple[np.ndarray, np.ndarray]:
         """The directions along which K's rank-one terms shrink the whitened inverse, and by what factors."""
