@@ -46,7 +46,7 @@ def solve(
         problem: In any form, with either penalty and any terms. Rows × atoms × signals may be up to 20 million.
         lifted: Whether to solve the vectorised program over the explicit D′ (Eq. 4 and 6).
         tol: The relative duality gap to reach.
-        solver: The name of a CVXPY solver. By default Clarabel is used, and SCS where Clarabel falls short.
+        solver: The name of a CVXPY solver. By default it is Clarabel, and then SCS for a problem with no further terms.
         variant: A function from the problem and its `formulate` pieces to a convex `cvxpy.Problem`. Clarabel solves it
             as one program, with one gap for all groups. The solution's `dual` is then only W∘(X − DC − 1μᵀ).
 
@@ -71,7 +71,7 @@ def solve(
     if further(problem):
         cuts = [FurtherCut(take(problem, signals=signals)) for signals in members(problem.groups)]
         warn_if_unclear(any(cut.unclear for cut in cuts))
-        return _solve_further(problem, cuts, backends, lifted, tol)
+        return _solve_further(problem, cuts, backends[0], lifted, tol)
 
     dictionary = PresolvedDictionary(problem)
     warn_if_unclear(dictionary.unclear)
@@ -89,15 +89,13 @@ def solve(
     return solution
 
 
-def _solve_further(
-    problem: Problem, cuts: list[FurtherCut], backends: list[Backend], lifted: bool, tol: float
-) -> Solution:
+def _solve_further(problem: Problem, cuts: list[FurtherCut], backend: Backend, lifted: bool, tol: float) -> Solution:
     for g, cut in enumerate(cuts):
         if not (problem.lam or cut.reaches(cut.best_fit, tol)):
             raise InfeasibleError(g, cut.best_fit.least_residual, problem.nonnegative)
-    parts = [solve_group(cut, backends, lifted, tol) for cut in cuts]
+    parts = [solve_group(cut, None if backend.solver == "CLARABEL" else backend, lifted, tol) for cut in cuts]
     solution = _joined(problem, parts)
-    _require_converged(solution, np.argmax([part.gap for part in parts]), backends, tol)
+    _require_converged(solution, np.argmax([part.gap for part in parts]), [backend], tol)
     return solution
 
 

@@ -9,16 +9,17 @@ import numpy as np
 
 from bgsc import _inputs
 from bgsc._errors import InfeasibleError, InputError
-from bgsc._fields import PLAIN, require_known
+from bgsc._fields import require_known
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
-from bgsc._problem import Problem
+from bgsc._problem import Problem, take, weights_by_entry
 from bgsc.reference._lift import lift_arrays
+from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._presolve import _rank
 from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, warn_if_unclear
 from bgsc.reference._solver._presolve._group import OUT_OF_RANGE, PresolvedGroup
 from bgsc.reference._solver._presolve._span import Span
-from bgsc.reference._supported import require_supported
+from bgsc.reference._supported import KNOWN_FIELDS, require_supported
 
 MAX_SUBSETS = 50_000
 MAX_WORK = 10**9  # subsets × rows × columns², about the multiplications of their factorisations
@@ -35,43 +36,70 @@ class Sparsest:
         active_blocks: Whether each block is used by each group, blocks × groups.
         k: The number of penalised blocks that each group needs.
         unique: Whether every D_bC_b of every group is the same in all solutions with that many blocks.
+            Only the observed rows count.
+        intercept: μ, as in a `Solution`.
     """
 
     coef: np.ndarray
     active_blocks: np.ndarray
     k: np.ndarray
     unique: bool
+    intercept: np.ndarray | complex = 0.0
 
 
 def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
     """Solve P_ℓ0,p or P′_ℓ0,p for a problem in the exact form. They have the same solution, whatever p is.
 
-    Unpenalised blocks are not counted, excluded ones are not used, and other weights do not matter. It refuses to
-    start on a size of subset that would take a group past 50,000 subsets, or past 10⁹ multiplications.
+    Blocks of free atoms and the intercept are not counted, excluded blocks are not used, and the other weights, `l1`
+    and `ridge` do not matter. A group's signals must all miss the same entries, and `nonnegative` is refused. It does
+    not start on a size of subset that would take a group past 50,000 subsets, or past 10⁹ multiplications.
     """
     require_supported(problem)
-    require_known(problem, PLAIN, "sparsest", "Use reference.solve.")
+    require_known(problem, set(KNOWN_FIELDS) - {"nonnegative"}, "sparsest", "Use reference.solve.")
     if problem.lam or problem.max_residual:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
-    X = as_given(problem.X.reshape(len(problem.D), -1), problem._signal_precision)
+    lifted = _inputs.flag("lifted", lifted)
     found = []
     unclear = False
-    C = np.empty((problem.D.shape[1], X.shape[1]))
+    Z = np.zeros((len(problem.blocks) + problem.intercept, len(problem.groups)), np.result_type(problem.D, problem.X))
     for g, signals in enumerate(members(problem.groups)):
-        part = problem.replace(X=X[:, signals], groups="all")
-        if _inputs.flag("lifted", lifted):
-            part = _lifted(part)
-        search = Search(part)
+        group = take(problem, signals=signals)
+        search = Search(_lifted(_plain(group)) if lifted else _plain(group))
+        if not search.is_feasible():
+            raise InfeasibleError(g, FurtherCut(group).best_fit.least_residual)
         found.append(search.run(g))
         unclear |= search.dictionary.unclear
-        C[:, signals] = found[-1].coef.reshape(len(C), -1)
+        parts = found[-1].coef.reshape(-1, len(Z), len(signals))
+        Z[:, signals] = parts[0] + 1j * parts[1] if problem._is_complex else parts[0]
     warn_if_unclear(unclear)
+    Z = Z.reshape(-1, *problem.X.shape[1:])
     return Sparsest(
-        coef=C.reshape(-1, *problem.X.shape[1:]),
-        active_blocks=np.hstack([one.active_blocks for one in found]),
+        coef=Z[: len(problem.blocks)],
+        intercept=Z[-1] if problem.intercept else 0.0,
+        active_blocks=np.hstack([one.active_blocks[: len(problem.weights)] for one in found]),
         k=np.concatenate([one.k for one in found]),
         unique=all(one.unique for one in found),
     )
+
+
+def _plain(problem: Problem) -> Problem:
+    """One group on its observed rows, with the intercept as a last, free block, and complex numbers as real pairs."""
+    is_observed = weights_by_entry(problem) > 0
+    rows = is_observed[:, 0]
+    if (is_observed.T != rows).any():
+        raise InputError("sparsest needs the signals of a group to have fit_weights of 0 in the same rows.")
+    D, X, blocks = problem.D[rows], problem.X[rows], problem.blocks
+    weights = problem.weights + problem.ridge + np.bincount(blocks, problem.l1)
+    if problem.intercept:
+        D = np.column_stack([D, np.ones(len(D))])
+        blocks = np.append(blocks, len(weights))
+        weights = np.append(weights, 0)
+    if problem._is_complex:
+        D = np.block([[D.real, -D.imag], [D.imag, D.real]])
+        X = np.concatenate([X.real, X.imag])
+        blocks = np.tile(blocks, 2)
+    D, X = as_given(D, problem._precision), as_given(X, problem._signal_precision)
+    return Problem(D, X, blocks=blocks, groups="all", weights=np.where(np.isfinite(weights), weights > 0, np.inf))
 
 
 def _lifted(problem: Problem) -> Problem:
@@ -96,8 +124,7 @@ class Search:
     """The enumeration for one group. A block counts only by its span, so it is cut as a reconstructed one is."""
 
     def __init__(self, problem: Problem) -> None:
-        weights = np.where(np.isfinite(problem.weights), problem.weights > 0, np.inf)
-        problem = problem.replace(reconstructed=True, weights=weights)
+        problem = problem.replace(reconstructed=True)
         self.problem = problem
         self.dictionary = PresolvedDictionary(problem)
         self.group = PresolvedGroup(self.dictionary, problem.X.reshape(len(problem.D), -1))
@@ -115,10 +142,11 @@ class Search:
         unpenalised_fit = self.group.coefficients(np.zeros((self.ranks.sum(), self.group.X.shape[1])))
         self.rounding = OUT_OF_RANGE * self.precision * self.group.terms(unpenalised_fit)
 
+    def is_feasible(self) -> bool:
+        return bool(self._fit(np.arange(len(self.stack))[None]).exact[0])
+
     def run(self, group: int) -> Sparsest:
         blocks, width, rows = self.stack.shape
-        if not self._fit(np.arange(blocks)[None]).exact[0]:
-            raise InfeasibleError(group, self.group.least_residual)
         tried = 0
         work = 0
         for k in range(blocks + 1):

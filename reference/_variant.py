@@ -53,6 +53,9 @@ class Stated(NamedTuple):
         problem = self.problem
         return self.pieces.constraints[: problem.groups.max() + 1 if problem.max_residual else int(not problem.lam)]
 
+    def is_fit(self, constraint: cp.Constraint) -> bool:
+        return any(constraint is fit for fit in self.fits)
+
 
 def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated:
     """The variant of the program that the reference solves."""

@@ -10,6 +10,8 @@ from scipy import sparse
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
+from bgsc.reference._conic._other_solvers import solve_with
+from bgsc.reference._solver._backends import Backend
 
 Status = Literal["solvable", "infeasible", "unbounded"]
 
@@ -32,10 +34,14 @@ class Point:
 
 
 class ConicSolver:
-    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins."""
+    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins.
 
-    def __init__(self, program: ConeProgram) -> None:
+    A `backend` takes the place of Clarabel.
+    """
+
+    def __init__(self, program: ConeProgram, backend: Backend | None = None) -> None:
         self.program = program
+        self.backend = backend
         self.last: Point | None = None
         self.statuses: list[Status] = []
         with np.errstate(all="ignore"):
@@ -79,11 +85,8 @@ class ConicSolver:
         b[is_met] = 1  # An inequality such as 0 ≥ 0 would leave no interior.
 
         rotation = cones.rotation(0.5)
-        options = clarabel.DefaultSettings()
-        for name, value in (ALWAYS | settings).items():
-            setattr(options, name, value)
-        data = (sparse.triu(P, format="csc"), c, (rotation @ A).tocsc(), rotation @ b)
-        found = clarabel.DefaultSolver(*data, _clarabel_cones(cones), options).solve()
+        data = (P, c, (rotation @ A).tocsc(), rotation @ b, cones)
+        found = solve_with(self.backend, *data) if self.backend else _solve_with_clarabel(settings, *data)
 
         x = origin + step @ np.array(found.x)
         s = (cones.rotation(1) @ np.array(found.s) + primal_margin * interior) * units.rows
@@ -91,6 +94,13 @@ class ConicSolver:
         s[is_constant] = (program.b - program.A @ x)[is_constant]
         y[is_constant] = 0
         return STATUSES.get(str(found.status).removeprefix("Almost"), "solvable"), Point(x, s, y, units)
+
+
+def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
+    options = clarabel.DefaultSettings()
+    for name, value in (ALWAYS | settings).items():
+        setattr(options, name, value)
+    return clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options).solve()
 
 
 def _clarabel_cones(cones: Cones) -> list[Any]:

@@ -19,14 +19,14 @@ from bgsc.reference._solver._presolve._unpenalised import LAST_PLACES
 from bgsc.reference._solver._scaling import without_tiny_columns
 
 
-def solve_group(cut: FurtherCut, backends: list[Backend], lifted: bool, tol: float) -> Solution:
-    """The problem has one group, and is feasible."""
+def solve_group(cut: FurtherCut, backend: Backend | None, lifted: bool, tol: float) -> Solution:
+    """The problem has one group, and is feasible. Without a `backend`, Clarabel solves it."""
     if (Z := _costless_optimum(cut)) is not None:
         return _solution(cut, Z, Theta=np.zeros_like(cut.least_squares.X), gap=0.0)
     solutions = []
-    for approx in (False, True):
+    for approx in [True] if backend else [False, True]:  # Power cones are exact, but fail more often.
         with np.errstate(all="ignore"):
-            solutions.append(_solve(cut, lifted, approx, tol))
+            solutions.append(_solve(cut, backend, lifted, approx, tol))
         if solutions[-1].gap <= tol or cut.problem.p in (1, 2, np.inf):
             break
     return min(solutions, key=lambda solution: solution.gap)
@@ -46,10 +46,10 @@ def _costless_optimum(cut: FurtherCut) -> np.ndarray | None:
     return None
 
 
-def _solve(cut: FurtherCut, lifted: bool, approx: bool, tol: float) -> Solution:
+def _solve(cut: FurtherCut, backend: Backend | None, lifted: bool, approx: bool, tol: float) -> Solution:
     problem = cut.problem
     program = _cone_program(cut, lifted, approx)
-    bounds = Bounds(program, ZEROING_COST * tol)
+    bounds = Bounds(program, ZEROING_COST * tol, backend)
     if bounds.best is None:
         return _solution(cut, cut.free_fit.Z, Theta=np.zeros_like(cut.least_squares.X), gap=1.0)
     x, upper = sparsest_point(problem, program, bounds, tol)

@@ -10,6 +10,7 @@ from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
 from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
+from bgsc.reference._solver._backends import Backend
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
 ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
@@ -20,8 +21,8 @@ ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
 class Bounds:
     """The best point that a solver has found, and the bounds on the optimum."""
 
-    def __init__(self, program: ConeProgram, tol: float) -> None:
-        self.solver = ConicSolver(program)
+    def __init__(self, program: ConeProgram, tol: float, backend: Backend | None = None) -> None:
+        self.solver = ConicSolver(program, backend)
         self.best: Point | None = None
         self.lower = program.least
         self.upper = np.inf
@@ -92,7 +93,7 @@ def sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: 
     entries = program.coef.reshape(len(problem.blocks), len(problem.groups), -1)
     sizes = np.abs(bounds.best.x / bounds.solver.units.columns)[entries].max(axis=2)
     for is_inactive in _inactive_candidates(problem, sizes):
-        restricted = Bounds(program.fixing(entries[is_inactive], 0), ZEROING_COST * tol)
+        restricted = Bounds(program.fixing(entries[is_inactive], 0), ZEROING_COST * tol, bounds.solver.backend)
         if restricted.best is not None and relative_gap(restricted.upper, bounds.lower) <= allowed:
             return restricted.best.x, restricted.upper
     return bounds.best.x, bounds.upper

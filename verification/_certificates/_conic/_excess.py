@@ -40,7 +40,7 @@ def term_sizes(stated: Stated, coef_size: float) -> np.ndarray:
     """For each constraint, the largest norm of either side: at zero, and with random variables of the optimum's size.
 
     The answer has no part in it, so that it cannot buy slack with large entries. For the problem's own constraint on
-    the fit only zero counts, which gives ‖X‖ as for the plain problem.
+    the fit only zero counts, which gives ‖√W∘X‖ as without a variant.
     """
     constraints = stated.program.constraints
     rng = np.random.default_rng(0)
@@ -49,7 +49,7 @@ def term_sizes(stated: Stated, coef_size: float) -> np.ndarray:
         for variable in stated.program.variables():
             variable.value = variable.project(bool(sample) * coef_size * rng.normal(size=variable.shape))
         norms[sample] = [max(map(_norm, constraint.args)) for constraint in constraints]
-    is_fit = [any(constraint is fit for fit in stated.fits) for constraint in constraints]
+    is_fit = [stated.is_fit(constraint) for constraint in constraints]
     return np.fmax(np.where(is_fit, norms[0], norms.max(axis=0)), NO_SIZE)
 
 

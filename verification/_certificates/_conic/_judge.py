@@ -1,12 +1,14 @@
 """The verdict on an answer to a variant, from bounds on the optimum and on the answer's objective."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bgsc import Problem
+from bgsc._problem import weights_by_entry
 from bgsc.reference._conic._clarabel import Status
-from bgsc.reference._conic._cone_program import ConeProgram, compiled
+from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts, to_parts
 from bgsc.reference._variant import Stated, Variant, state, state_as_given
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, Verdict
 from bgsc.verification._certificates._conic._answer import Answer
@@ -17,7 +19,7 @@ PROJECTED = "DC = X was asked only within the numerical range of D, in coordinat
 DEPENDENT = "Some equations of the cone program follow from the others to within rounding, and were taken to."
 REPAIRED = "The objective could not be bounded at the answer itself, so it was judged at a feasible point next to it."
 LEAST_COEF_SIZE = 0.01  # of a coefficient's unit, which stands for its size where the optimum is near zero
-EXACT_FIT = 1e-13  # of ‖X‖: a smaller residual may be only the rounding of the coefficients
+EXACT_FIT = 1e-13  # of ‖√W∘X‖: a smaller residual may be only the rounding of the coefficients
 
 
 class VariantJudge:
@@ -45,7 +47,9 @@ class VariantJudge:
         return optimum.solver.status
 
     def certify(self, C: np.ndarray, tol: float) -> Certificate:
+        """An intercept is one of the variant's own variables, so the best one for C counts."""
         self.status()
+        C = to_parts(C.astype(complex if self.problem._is_complex else float))
         with np.errstate(all="ignore"):
             answer = Answer(self.optimum, self._value_program, self._excess_program, C, self._coef_size, tol)
             verdict, reason = self._decide(answer)
@@ -55,8 +59,11 @@ class VariantJudge:
     def _value_program(self) -> ConeProgram:
         """With the coefficients fixed, its optimum is their objective: the least over the variant's own variables."""
         stated = self.as_given
-        coef = {variable.id for variable in stated.pieces.coef.variables()}
-        kept = [each for each in stated.program.constraints if {variable.id for variable in each.variables()} - coef]
+        settled = _ids(stated.pieces.coef)
+        own = [each for each in stated.program.constraints if not stated.is_fit(each)]
+        if not _ids(stated.pieces.intercept) & _ids(stated.program.objective, *own):
+            settled |= _ids(stated.pieces.intercept)  # It changes only the excess over the constraints on the fit.
+        kept = [each for each in stated.program.constraints if _ids(each) - settled]
         is_same = stated is self.stated and len(kept) == len(stated.program.constraints)
         return self.program if is_same and self.program.free.all() else _compiled(stated, kept)
 
@@ -96,12 +103,17 @@ class VariantJudge:
         return bool(C[is_excluded].any() and not self.program.free[self.program.coef[is_excluded]].any())
 
     def _fits_to_rounding(self, C: np.ndarray) -> bool:
-        """Where unpenalised blocks fit X, the optimum may be zero, and no floats are within a relative tol of that."""
+        """Where free atoms or the intercept fit X, the optimum may be zero, and no floats are within a relative tol of that."""
         problem = self.problem
-        X = problem.X.reshape(len(problem.D), -1)
-        if self.optimum.lower > 0 or self.upper < 0 or C[problem.weights[problem.blocks] > 0].any():
+        has_cost = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 > 0
+        if self.optimum.lower > 0 or self.upper < 0 or C[has_cost].any():
             return False
-        return bool(np.linalg.norm(X - problem.D @ C) < EXACT_FIT * np.linalg.norm(X))
+        W = weights_by_entry(problem)
+        X = problem.X.reshape(W.shape)
+        R = X - problem.D @ from_parts(C, problem._is_complex)
+        if problem.intercept:
+            R = R - np.average(R, axis=0, weights=W)
+        return bool(np.linalg.norm(np.sqrt(W) * R) < EXACT_FIT * np.linalg.norm(np.sqrt(W) * X))
 
     def _certificate(self, answer: Answer, verdict: Verdict, reason: str) -> Certificate:
         optimum = self.optimum
@@ -114,7 +126,8 @@ class VariantJudge:
         is_as_given = self._uses_excluded(answer.C) or (answer.breaks_constraint() and not answer.is_cut())
         better = None
         if verdict == "fail" and optimum.primal is not None:
-            better = optimum.primal.x.centre[self.program.coef].reshape(-1, *self.problem.X.shape[1:])
+            better = from_parts(optimum.primal.x.centre[self.program.coef], self.problem._is_complex)
+            better = better.reshape(-1, *self.problem.X.shape[1:])
         return Certificate(
             verdict=verdict,
             reason=reason,
@@ -125,6 +138,10 @@ class VariantJudge:
             evidence="conic",
             caveats=() if is_as_given else tuple(caveat for caveat, is_needed in applies.items() if is_needed),
         )
+
+
+def _ids(*expressions: Any) -> set[int]:
+    return {variable.id for each in expressions for variable in each.variables()}
 
 
 def _compiled(stated: Stated, constraints: list) -> ConeProgram:
