@@ -18,6 +18,8 @@ Status = Literal["solvable", "infeasible", "unbounded"]
 TIGHT = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "tol_ktratio": 1e-9}
 CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
+DAMPED = {"static_regularization_constant": 1e-6}
+EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
@@ -62,9 +64,12 @@ class ConicSolver:
                 return None
             if dual_margin and not abs(self.program.objective(point.x)) < MAX_GROWTH * self.units.objective:
                 return None
-            self.last = point
-            self.units = _units.around(self.program, point.x, point.s, point.y, self.units)
+            self.start_from(point)
         return point
+
+    def start_from(self, point: Point) -> None:
+        self.last = point
+        self.units = _units.around(self.program, point.x, point.s, point.y, point.units)
 
     def _solve(self, settings: dict[str, Any], primal_margin: float, dual_margin: float) -> tuple[Status, Point]:
         program, cones, units = self.program, self.program.cones, self.units
@@ -97,10 +102,15 @@ class ConicSolver:
 
 
 def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
-    options = clarabel.DefaultSettings()
-    for name, value in (ALWAYS | settings).items():
-        setattr(options, name, value)
-    return clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options).solve()
+    """It factorises without pivoting, which can break down at once on variables that are in no cone."""
+    for tried in (settings, settings | DAMPED):
+        options = clarabel.DefaultSettings()
+        for name, value in (ALWAYS | tried).items():
+            setattr(options, name, value)
+        found = clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options).solve()
+        if str(found.status) != "NumericalError" or found.iterations > EARLY_ITERATIONS:
+            break
+    return found
 
 
 def _clarabel_cones(cones: Cones) -> list[Any]:

@@ -19,7 +19,9 @@ def upper_bound(program: ConeProgram, point: Point) -> float:
     equalities = slice(program.cones.zero)
     step = _correction(program.A[equalities], residual[equalities], units.columns * program.free)
     gradient = program.c + program.P @ x
-    price = np.abs(y) @ (np.abs(residual) + abs(program.A) @ np.abs(step)) + np.abs(gradient) @ np.abs(step)
+    change = abs(program.A) @ np.abs(step)
+    change[equalities] = np.abs(program.A[equalities] @ step)  # The step is chosen to cancel in these.
+    price = np.abs(y) @ (np.abs(residual) + change) + np.abs(gradient) @ np.abs(step)
     return program.objective(x) + float(price)
 
 

@@ -15,6 +15,7 @@ from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
 ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
 NEAR_ZERO = (1e-4, 1e-6, 1e-8)  # of a coefficient's unit: the blocks below each in turn are tried at exactly zero
+NEAR_OPTIMAL = 1e-3  # a relative gap: the next attempt starts from such a point, and not from a later, worse one
 ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
 
 
@@ -39,6 +40,8 @@ class Bounds:
         upper = _gap.upper_bound(program, point) if _gap.violation(program, point) <= tol else np.inf
         if self.best is None or relative_gap(upper, lower) < relative_gap(self.upper, self.lower):
             self.best, self.lower, self.upper = point, lower, upper
+        elif relative_gap(self.upper, self.lower) < NEAR_OPTIMAL:
+            self.solver.start_from(self.best)
 
 
 def relative_gap(upper: float, lower: float) -> float:
