@@ -86,7 +86,7 @@ def _plain(problem: Problem) -> Problem:
     """One group on its observed rows, with the intercept as a last, free block, and complex numbers as real pairs."""
     is_observed = weights_by_entry(problem) > 0
     rows = is_observed[:, 0]
-    if (is_observed.T != rows).any():
+    if (rows != is_observed.T).any():
         raise InputError("sparsest needs the signals of a group to have fit_weights of 0 in the same rows.")
     D, X, blocks = problem.D[rows], problem.X[rows], problem.blocks
     weights = problem.weights + problem.ridge + np.bincount(blocks, problem.l1)

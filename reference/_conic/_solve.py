@@ -11,6 +11,7 @@ from bgsc.reference._conic import _gap
 from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
 from bgsc.reference._solver._backends import Backend
+from bgsc.reference._solver._least_squares import LeastSquares
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
 ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
@@ -53,8 +54,8 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
     problem = stated.problem
     pieces = stated.pieces
     program = compiled(stated.program.objective.expr, stated.program.constraints, pieces.coef, pieces.intercept)
-    if program.least == 0 and _costs_nothing_at_zero(stated):
-        return _solution(problem, program, np.zeros(len(program.c)), objective=0.0, gap=0.0)
+    if program.least == 0 and _costs_nothing_at_zero(stated, mu := _best_constants(problem)):
+        return _solution(problem, np.zeros((len(problem.blocks), len(mu)), mu.dtype), mu, objective=0.0, gap=0.0)
 
     with np.errstate(all="ignore"):
         bounds = Bounds(program, ZEROING_COST * tol)
@@ -66,7 +67,7 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
 
     objective = program.objective(x)
     gap = max(relative_gap(upper, bounds.lower), relative_gap(objective, bounds.lower))
-    solution = _solution(problem, program, x, objective, gap)
+    solution = _solution(problem, *coefficients(problem, program, x), objective, gap)
     if not solution.gap <= tol:
         raise ConvergenceError(
             f"The variant reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol. If the optimum "
@@ -76,13 +77,21 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
     return solution
 
 
-def _costs_nothing_at_zero(stated: Stated) -> bool:
-    """Then the optimum is zero, which an interior point never reaches."""
+def _best_constants(problem: Problem) -> np.ndarray:
+    """The best μ for C = 0."""
+    is_intercept = np.append(np.zeros(len(problem.blocks), bool), problem.intercept)
+    return LeastSquares(problem, problem.D).fit(is_intercept, nonnegative=False).Z[-1]
+
+
+def _costs_nothing_at_zero(stated: Stated, mu: np.ndarray) -> bool:
+    """With every variable 0 but the intercept. Then the optimum is zero, which an interior point never reaches."""
     try:
         for variable in stated.program.variables():
             variable.value = np.zeros(variable.shape)
     except ValueError:  # Its bounds exclude zero.
         return False
+    for variable, part in zip(stated.pieces.intercept.variables(), (mu.real, mu.imag), strict=False):
+        variable.value = part
     with np.errstate(all="ignore"):
         constraints = stated.program.constraints
         return bool(stated.program.objective.value == 0) and all(each.value(tolerance=0) for each in constraints)
@@ -134,8 +143,7 @@ def active_blocks(problem: Problem, C: np.ndarray) -> np.ndarray:
     return _by_block(problem, np.abs(C)) > 0
 
 
-def _solution(problem: Problem, program: ConeProgram, x: np.ndarray, objective: float, gap: float) -> Solution:
-    C, mu = coefficients(problem, program, x)
+def _solution(problem: Problem, C: np.ndarray, mu: np.ndarray, objective: float, gap: float) -> Solution:
     W = weights_by_entry(problem)
     return Solution(
         coef=C.reshape(-1, *problem.X.shape[1:]),

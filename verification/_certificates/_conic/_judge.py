@@ -102,7 +102,7 @@ class VariantJudge:
         return bool(C[is_excluded].any() and not self.program.free[self.program.coef[is_excluded]].any())
 
     def _fits_to_rounding(self, C: np.ndarray) -> bool:
-        """Where free atoms or the intercept fit X, the optimum may be zero, and no floats are within a relative tol of that."""
+        """Where free atoms or the intercept fit X, the optimum may be zero, and no floats are within tol of that."""
         problem = self.problem
         has_cost = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 > 0
         if self.optimum.lower > 0 or self.upper < 0 or C[has_cost].any():
