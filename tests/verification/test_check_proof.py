@@ -129,7 +129,7 @@ FORGERIES = [
     ("exact", {"coef.3.0": 1e-300}, "pass is not"),
     ("bounded", {"witnesses.0.repair": rational(2.4 - 1e-9, 3.2)}, "should be feasible"),
     ("inside", {"problem.max_residual": 1.001}, "lower bound"),
-    ("reconstructed", {"witnesses.0.Z.1": rational(0, 0, 0, 0)}, "Z is wrong"),
+    ("reconstructed", {"witnesses.0.Z.1": rational(0, 0, 0, 0)}, "not feasible in block 1"),
     ("reconstructed", {"witnesses.0.Z.0.numerators.2.0": hex(2**999)}, "not feasible in block 0"),
     ("two groups", {"coef.0.1": 2.41, "claims.radius": None}, "pass is not"),
     ("penalised", {"problem.X.0.0": 3.001}, "upper bound"),
@@ -146,7 +146,8 @@ FORGERIES = [
     ("infeasible", {"claims.zero_blocks.0.0": True}, "no verdict"),
 ]
 MALFORMED = [
-    ({"format_version": 2}, "version"),
+    ({"format_version": 3}, "version"),
+    ({"format_version": 2}, "exactly the fields"),
     ({"claims.also": "true"}, "exactly the fields"),
     ({"claims.verdict": "PASS"}, "verdict"),
     ({"claims.tol": 1}, "tol"),
@@ -256,6 +257,6 @@ def test_it_runs_alone_and_names_the_verdict(tmp_path):
 
 
 def test_proofs_share_no_code_with_certify_or_the_checker():
-    for path in Path(check_proof.__file__).parent.glob("_proofs/*.py"):
+    for path in Path(check_proof.__file__).parent.glob("_proofs/**/*.py"):
         imports = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)]
         assert all("._proofs" in node.module for node in imports if node.module.startswith("bgsc.verification"))

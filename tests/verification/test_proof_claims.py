@@ -14,7 +14,17 @@ from flint import fmpq
 
 from bgsc import Problem
 from bgsc.verification import check_proof
-from bgsc.verification._proofs import RationalProblem, _bounds, _decide, _group, _penalty, _prove, _rational, _support
+from bgsc.verification._proofs import (
+    RationalProblem,
+    _block,
+    _bounds,
+    _decide,
+    _group,
+    _penalty,
+    _prove,
+    _rational,
+    _support,
+)
 from bgsc.verification._proofs._rational import Enclosure
 from bgsc.verification.check_proof import HIGH, LOW
 
@@ -64,10 +74,10 @@ def rough_proof(case, seed, monkeypatch):
 
 
 def checked_group(file, bounds):
-    problem = check_proof.Problem(file["problem"])
+    problem = check_proof.Problem(check_proof.as_version_2(file)["problem"])
     coef = [list(map(Fraction, row)) for row in file["coef"]]
     witnesses = file["witnesses"][0] | {"repair": _prove._matrix(bounds.repair)}
-    return check_proof.Group(problem, [0, 1], coef, witnesses)
+    return check_proof.Group(problem, [0, 1], coef, None, witnesses)
 
 
 def critical_tolerances(group):
@@ -78,7 +88,7 @@ def critical_tolerances(group):
     turns = [
         (check_proof.norm(group.residual(group.C), LOW) - group.problem.bound) / check_proof.norm(group.X, LOW),
         1 - min(group.lower, value) / highest,
-        (group.problem.penalty(check_proof.minus(repair, group.C), LOW) / highest) ** 2,
+        (group.problem.norms(check_proof.minus(repair, group.C), LOW) / highest) ** 2,
         1 - group.upper / value,
     ]
     return [float(turn * (1 + side * NUDGE)) for turn in turns for side in (-1, 1) if 0 < turn < 1]
@@ -129,11 +139,13 @@ def test_a_block_is_proved_zero_up_to_the_documented_radius(p, reconstructed, mo
         entries = 2 * (4 if reconstructed else len(atoms))
         kappa = np.sqrt(entries) if p > 2 else 1.0
         size = 1.0 if reconstructed else np.linalg.norm(np.array(file["problem"]["D"])[:, atoms])
-        critical = float(group.problem.costs[b] - group.dual_norms[b]) / (kappa * size)
+        critical = float(group.problem.costs[b] - group.splits[b][0]) / (kappa * size)
         for radius in critical * (1 - NUDGE), critical * (1 + NUDGE):
             group.upper = group.lower + Fraction(radius) ** 2 / 2
             assert holds(group.check_zero, b) == (radius < critical)
-            assert (b in bounds.group.penalty.screen(bounds.dual.Z, _rational.number(radius))) == (radius < critical)
+            assert (b in bounds.group.penalty.screen(bounds.dual.splits, _rational.number(radius))) == (
+                radius < critical
+            )
 
 
 COPIES = Problem([[1, 1]], [4], blocks=1)
@@ -182,7 +194,7 @@ def test_a_left_inverse_bounds_the_least_singular_value_however_poor_it_is(monke
     M = _rational.exact(np.array([[4.0]]))
     for estimate, sigma in (0.5, 4), (1.5, fmpq(4, 3)), (2.0, None), (2.5, None):
         monkeypatch.setattr(np.linalg, "pinv", lambda _, estimate=estimate: np.array([[estimate]]))
-        assert getattr(_support.left_inverse(M), "sigma", None) == sigma
+        assert getattr(_support.left_inverse(M, np.array([fmpq(1)])), "sigma", None) == sigma
 
 
 def widen(monkeypatch, chosen):
@@ -199,7 +211,7 @@ def widen(monkeypatch, chosen):
 
         return enclose
 
-    for module, name in product([_bounds, _group, _penalty, _prove, _support], ["norm", "root"]):
+    for module, name in product([_block, _bounds, _group, _penalty, _prove, _support], ["norm", "root"]):
         if hasattr(module, name):
             monkeypatch.setattr(module, name, widened(getattr(_rational, name)))
     return calls
@@ -250,7 +262,7 @@ def test_wide_enclosures_leave_the_verdict_open(name, monkeypatch):
 
 def test_wide_or_tight_dual_constraints_prove_no_block_zero(monkeypatch):
     penalty = first_bounds(COPIES.replace(lam=1), [3, 0], monkeypatch).group.penalty
-    Z = {0: _rational.exact(np.array([[1.0]])), 1: _rational.exact(np.array([[0.5]]))}
+    Z = {b: _block.Split(*_rational.exact(np.array([[size], [0]]))[:, None]) for b, size in enumerate([1, 0.5])}
     assert penalty.screen(Z, fmpq(0)) == [1]
     widen(monkeypatch, "all")
     assert penalty.screen(Z, fmpq(0)) == []

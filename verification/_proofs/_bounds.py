@@ -7,18 +7,20 @@ from flint import fmpq
 
 from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._penalty import ByBlock
-from bgsc.verification._proofs._rational import ZERO, Enclosure, norm, number
+from bgsc.verification._proofs._rational import ZERO, Enclosure, inner, number, root, to_array
+from bgsc.verification._proofs._repair import repair
 
 Verdict = Literal["pass", "fail", "undecided"]
 
 
 class Bounds:
-    """For the answer C of a group, given the nearest feasible point.
+    """For the answer C of a group, with its intercept, given a feasible point nearby.
 
     Attributes:
         value: The objective of C, leaving out any excluded block that it uses.
         repair: The feasible point that a pass also judges. It is C if C is feasible.
-        distance: An upper bound on Ω(repair − C).
+        distance: An upper bound on the norms in Ω(repair − C). Its ridge is `ridge_distance`.
+        squared_negativity: The square of ‖min(C, 0)‖/max(‖C‖, ‖X‖/‖D‖) under C ≥ 0, and otherwise 0.
         highest: The greater of the objectives of C and its repair.
         best: The feasible point of least objective, which is at most `upper`.
         dual: The dual feasible point of greatest value.
@@ -30,11 +32,13 @@ class Bounds:
         self.tol = number(tol)
         self.uses_excluded = bool(C[group.penalty.excluded].any())
         self.value = group.objective(C)
-        self.residual_norm = norm(group.residual(C))
-        self.signal_norm = norm(group.X)
+        self.residual_norm = root(group.squared_norm(group.residual(C)))
+        self.signal_norm = root(group.squared_norm(group.X))
+        self.squared_negativity = _squared_negativity(group, C)
 
         self.repair = C if group.is_feasible(C) else feasible
-        self.distance = group.penalty.value(self.repair - C).high
+        self.distance = group.penalty.norms(self.repair - C).high
+        self.ridge_distance = group.penalty.ridge(self.repair - C)
         feasible_value = group.objective(feasible)
         repair_value = self.value if self.repair is C else feasible_value
         self.highest = Enclosure(max(self.value.low, repair_value.low), max(self.value.high, repair_value.high))
@@ -44,7 +48,7 @@ class Bounds:
         self.dual = group.origin()
 
     def update_upper(self, C: np.ndarray) -> None:
-        repaired = self.group.repair(C)
+        repaired = repair(self.group, C)
         if repaired is not None and (value := self.group.objective(repaired).high) < self.upper:
             self.best = repaired
             self.upper = value
@@ -57,12 +61,16 @@ class Bounds:
     def violates_constraint(self) -> bool:
         return not self.group.penalised and self.residual_norm.low > self.group.bound + self.tol * self.signal_norm.high
 
+    def violates_sign(self) -> bool:
+        return self.squared_negativity > self.tol**2
+
     def meets_constraint(self) -> bool:
         return self.group.penalised or self.residual_norm.high <= self.group.bound + self.tol * self.signal_norm.low
 
     def is_near_repair(self) -> bool:
-        """Whether Ω(repair − C) is within √tol of the objective. If not, the two objectives agree only by chance."""
-        return self.distance**2 <= self.tol * self.highest.low**2
+        """Whether each part of Ω((repair − C)/√tol) is within the objective. If not, the two agree only by chance."""
+        highest = self.highest.low
+        return self.distance**2 <= self.tol * highest**2 and self.ridge_distance <= self.tol * highest
 
     def gap(self) -> fmpq:
         """The relative width of an interval that holds the optimum and the objectives of C and its repair."""
@@ -73,7 +81,8 @@ class Bounds:
         return 1 - self.dual.value / self.upper if self.upper else ZERO
 
     def verdict(self) -> Verdict:
-        if self.uses_excluded or self.violates_constraint() or self.upper < (1 - self.tol) * self.value.low:
+        is_infeasible = self.uses_excluded or self.violates_constraint() or self.violates_sign()
+        if is_infeasible or self.upper < (1 - self.tol) * self.value.low:
             return "fail"
         return "pass" if self.gap() <= self.tol and self.meets_constraint() and self.is_near_repair() else "undecided"
 
@@ -82,3 +91,11 @@ class Bounds:
         can_fail = self.dual.value < (1 - self.tol) * self.value.low
         can_pass = min(self.upper, self.value.low) >= (1 - self.tol) * self.highest.high and self.is_near_repair()
         return self.verdict() != "undecided" or not (can_fail or can_pass)
+
+
+def _squared_negativity(group: Group, C: np.ndarray) -> fmpq:
+    negative = group.negative_part(C)
+    if not negative.any() or not (D := to_array(group.problem.D)).any():  # for D = 0 the scale is infinite
+        return ZERO
+    coefficients = C[group.penalty.nonnegative]
+    return inner(negative, negative) / max(inner(coefficients, coefficients), inner(group.X, group.X) / inner(D, D))

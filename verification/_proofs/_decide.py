@@ -10,10 +10,11 @@ from bgsc._partition import members
 from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._dictionary import Dictionary
 from bgsc.verification._proofs._group import Group
-from bgsc.verification._proofs._problem import RationalProblem
-from bgsc.verification._proofs._rational import exact, float_above, floats, norm, to_array
+from bgsc.verification._proofs._problem import RationalProblem, from_parts, to_parts
+from bgsc.verification._proofs._rational import exact, float_above, floats, root, to_array
 from bgsc.verification._proofs._reasons import infeasible_reason, reason
-from bgsc.verification._proofs._witnesses import tighten
+from bgsc.verification._proofs._repair import repair
+from bgsc.verification._proofs._search._witnesses import tighten
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +22,11 @@ class Decision:
     """A verdict, with its witnesses rounded to floats.
 
     Attributes:
-        gap: The worst group's relative gap, or its relative excess over the constraint if that is larger. Rounded up.
+        gap: The worst group's relative gap, or its relative excess over a constraint if that is larger. Rounded up.
         dual: Rows × signals.
-        better: On a fail, feasible coefficients that do better, atoms × signals.
+        better: On a fail, feasible coefficients that do better with their best intercept, atoms × signals.
         bounds: Each group's exact bounds and witnesses. There are none if the problem is infeasible.
-        infeasible: The first group for which nothing is feasible, and the part of its X outside the range.
+        infeasible: The first group for which nothing is feasible, and a dual point that shows it.
     """
 
     verdict: Verdict
@@ -44,29 +45,34 @@ def decide(
     duals: Sequence[np.ndarray] = (),
     primals: Sequence[np.ndarray] = (),
     *,
+    intercept: np.ndarray | None = None,
     enclose: bool = False,
     cone_program: bool = True,
 ) -> Decision:
     """Judge the float matrix C. `duals` and `primals` are float hints, which cannot make a verdict wrong.
 
+    All are complex if the problem is. `intercept` is the answer's own μ, one per signal, and by default the best one.
     With `enclose`, carry on after the verdict until the bounds on each optimum are within `tol` of each other.
     Without `cone_program`, leave out the last and dearest source of witnesses.
     """
     dictionary = Dictionary(problem)
     X = to_array(problem.X)
     groups = members(problem.groups)
+    C = to_parts(C, problem.parts)
+    mu = None if intercept is None else exact(to_parts(np.reshape(intercept, (1, -1)), problem.parts))
     bounds = []
     for g, signals in enumerate(groups):
-        group = Group(dictionary, X[:, signals])
-        answer = exact(C[:, signals])
-        if (feasible := group.repair(answer)) is None:
-            message = infeasible_reason(g, norm(group.outside).high)
-            return Decision("undecided", message, math.inf, np.zeros(X.shape), infeasible=(g, group.outside))
+        group = Group(dictionary, X[:, signals], problem.fit_weights[:, signals])
+        answer = group.with_intercept(exact(C[:, signals]), None if mu is None else mu[:, signals])
+        if (feasible := repair(group, answer)) is None:
+            dual = from_parts(np.zeros(X.shape), problem.parts)
+            infeasible = (g, group.W * group.least_residual)
+            return Decision("undecided", infeasible_reason(g, group), math.inf, dual, infeasible=infeasible)
         bounds.append(Bounds(group, answer, feasible, tol))
 
     for signals, group_bounds in zip(groups, bounds, strict=True):
-        dual_hints = _hints(duals, signals, len(X))
-        primal_hints = _hints(primals, signals, len(C))
+        dual_hints = _hints(problem, duals, signals)
+        primal_hints = _hints(problem, primals, signals)
         for _ in tighten(group_bounds, dual_hints, primal_hints, cone_program=cone_program):
             if group_bounds.is_final() and (not enclose or group_bounds.optimum_gap() <= group_bounds.tol):
                 break
@@ -75,9 +81,9 @@ def decide(
     return _decision(bounds, np.argsort(np.concatenate(groups)))
 
 
-def _hints(hints: Sequence[np.ndarray], signals: np.ndarray, rows: int) -> Iterator[np.ndarray]:
-    parts = (np.reshape(hint, (rows, -1))[:, signals] for hint in hints)
-    return (exact(part) for part in parts if np.isfinite(part).all())
+def _hints(problem: RationalProblem, hints: Sequence[np.ndarray], signals: np.ndarray) -> Iterator[np.ndarray]:
+    matrices = (np.reshape(hint, (-1, len(problem.groups)))[:, signals] for hint in hints)
+    return (exact(to_parts(M, problem.parts)) for M in matrices if np.isfinite(M).all())
 
 
 def _decision(bounds: list[Bounds], order: np.ndarray) -> Decision:
@@ -86,15 +92,17 @@ def _decision(bounds: list[Bounds], order: np.ndarray) -> Decision:
     gaps = [_gap(group) for group in bounds]
     verdict: Verdict = "fail" if "fail" in verdicts else "undecided" if "undecided" in verdicts else "pass"
     g = int(np.argmax(gaps)) if verdict == "pass" else verdicts.index(verdict)
-    dual = floats(np.hstack([group.dual.Theta for group in bounds]))[:, order]
-    better = floats(np.hstack([group.best for group in bounds]))[:, order] if verdict == "fail" else None
+    problem = bounds[0].group.problem
+    dual = from_parts(floats(np.hstack([group.dual.Theta for group in bounds])), problem.parts)[:, order]
+    best = np.hstack([group.best for group in bounds])[: problem.D.ncols(), order]
+    better = from_parts(floats(best), problem.parts) if verdict == "fail" else None
     return Decision(verdict, reason(g, bounds[g]), max(gaps), dual, better, bounds)
 
 
 def _gap(bounds: Bounds) -> float:
     if bounds.uses_excluded:
         return math.inf
-    gap = float_above(bounds.gap())
+    gap = float_above(max(bounds.gap(), root(bounds.squared_negativity).high))
     if bounds.group.penalised or (excess := bounds.residual_norm.high - bounds.group.bound) <= 0:
         return gap
     return max(gap, float_above(excess / bounds.signal_norm.low)) if bounds.signal_norm.low else math.inf

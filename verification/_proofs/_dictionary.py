@@ -1,4 +1,4 @@
-"""What all groups share: D, its penalty, and the linear systems that move a fit."""
+"""What groups share: D and its penalty, and for each column of weights the linear systems that move a fit."""
 
 from functools import cached_property
 
@@ -7,31 +7,40 @@ from flint import fmpq, fmpq_mat
 
 from bgsc.verification._proofs._penalty import Penalty
 from bgsc.verification._proofs._problem import RationalProblem
-from bgsc.verification._proofs._rational import ZERO, identity, product, to_array, to_flint, zeros
-from bgsc.verification._proofs._span import Span, independent_columns, orthonormaliser
+from bgsc.verification._proofs._rational import (
+    ZERO,
+    exact,
+    identity,
+    product,
+    root,
+    round_down,
+    to_array,
+    to_flint,
+    zeros,
+)
+from bgsc.verification._proofs._span import Cone, Span, independent_columns, orthonormaliser
 
 
 class Dictionary:
-    """D, rows × atoms. `free_span` is the span of its unpenalised atoms."""
+    """D, rows × atoms. With an intercept it ends in a column of ones for each part, and C ends in μ."""
 
     def __init__(self, problem: RationalProblem) -> None:
         self.problem = problem
-        self.D = to_array(problem.D)
-        self.transpose = problem.D.transpose()
+        self.constants = np.tile(identity(problem.parts), (len(problem.fit_weights), int(problem.intercept)))
+        self.D = np.hstack([to_array(problem.D), self.constants])
+        self.matrix = to_flint(self.D) if problem.intercept else problem.D
+        self.transpose = self.matrix.transpose()
         self.penalty = Penalty(problem, self.D)
-        self.free_span = Span(self.D[:, self.penalty.free])
+        self._fits: dict[bytes, Fit] = {}
 
-    def refit_free(self, C: np.ndarray, X: np.ndarray) -> np.ndarray:
-        """C without its excluded blocks, and with the best unpenalised coefficients."""
-        C = C.copy()
-        C[self.penalty.excluded] = ZERO
-        if self.free_span.independent:
-            residual = X - product(self.problem.D, C)
-            C[self.penalty.free[self.free_span.independent]] += self.free_span.coefficients(residual)
-        return C
+    def fit(self, weights: np.ndarray) -> "Fit":
+        """For a float column of W. Signals that have the same weights share it."""
+        if (key := weights.tobytes()) not in self._fits:
+            self._fits[key] = Fit(self, exact(weights[:, None]))
+        return self._fits[key]
 
     def coefficients(self, Y: np.ndarray) -> np.ndarray:
-        """C from the stacked unit-cost coordinates of the penalised blocks."""
+        """C from the stacked unit-cost coordinates of the blocks."""
         C = zeros(self.D.shape[1], Y.shape[1])
         start = 0
         for block in self.penalty.blocks:
@@ -46,18 +55,48 @@ class Dictionary:
         parts = (product(block.D, block.unit_cost[0]) for block in self.penalty.blocks)
         return np.hstack([zeros(len(self.D), 0), *parts])
 
+
+class Fit:
+    """Least squares in the norm ‖√W∘R‖, for one column W. What stands in a row of weight 0 has no effect."""
+
+    def __init__(self, dictionary: Dictionary, W: np.ndarray) -> None:
+        self.dictionary = dictionary
+        self.penalty = dictionary.penalty
+        self.W = W
+
+    @cached_property
+    def free_cone(self) -> Cone:
+        """What the free atoms reach."""
+        free = self.penalty.free
+        return Cone(self.dictionary.D[:, free], self.penalty.nonnegative[free], self.W)
+
+    @cached_property
+    def free_span(self) -> Span:
+        """The span of the free atoms that may have either sign."""
+        free = self.penalty.free
+        return Span(self.dictionary.D[:, free[~self.penalty.nonnegative[free]]], self.W)
+
+    @cached_property
+    def cone(self) -> Cone:
+        """What all atoms reach. An excluded one is zero here."""
+        atoms = self.dictionary.D.copy()
+        atoms[:, self.penalty.excluded] = ZERO
+        return Cone(atoms, self.penalty.nonnegative, self.W)
+
     @cached_property
     def range(self) -> Span:
-        """The span of the atoms that are not excluded. Its basis E is nearly orthonormal."""
-        atoms = np.delete(self.D, self.penalty.excluded, axis=1)
-        if len(independent_columns(atoms)) == len(atoms):
-            return Span(identity(len(atoms)))
-        return Span(product(atoms, orthonormaliser(atoms)[0]))
+        """The span of the atoms that are not excluded. Its basis E has EᵀWE near I."""
+        atoms = np.delete(self.dictionary.D, self.penalty.excluded, axis=1)
+        observed = np.flatnonzero(self.W)
+        scales = np.array([round_down(root(weight).low) for weight in self.W[observed, 0]])
+        if len(independent_columns(atoms[observed])) == len(observed):
+            return Span(identity(len(atoms))[:, observed] / scales, self.W)
+        return Span(product(atoms, orthonormaliser(scales[:, None] * atoms[observed])[0]), self.W)
 
     def ridge_multiplier(self, R: np.ndarray, mu: fmpq) -> np.ndarray:
-        """Λ for the Y that minimises μ‖Y‖² + ‖R − AY‖², with unpenalised atoms free to help and R in the range.
+        """Λ for the Y that minimises μ‖Y‖² + ‖√W∘(R − AY)‖², with the free span to help and R in the range.
 
-        Then Y = AᵀΛ, and the residual is μΛ. At μ = 0 it is the shortest Y that fits exactly.
+        Then Y = AᵀWΛ, and the residual is μΛ. At μ = 0 it is the shortest Y that fits exactly.
         """
         gram, metric = self._ridge_system
         right = zeros(gram.nrows(), R.shape[1])
@@ -66,14 +105,10 @@ class Dictionary:
         solution = to_array((gram + metric * mu).solve(to_flint(right)))
         return product(self.range.basis, solution[:rank])
 
-    def ridge_step(self, multiplier: np.ndarray) -> np.ndarray:
-        """The change in the penalised coefficients that goes with Λ."""
-        return self.coefficients(product(self.unit_cost_atoms.T, multiplier))
-
     @cached_property
     def _ridge_system(self) -> tuple[fmpq_mat, fmpq_mat]:
-        """AAᵀ and I in the basis E, bordered by the unpenalised atoms, to which Λ must be orthogonal."""
-        A = self.range.transpose * to_flint(self.unit_cost_atoms)
+        """WAAᵀW and W in the basis E, bordered by the free span, to which WΛ must be orthogonal."""
+        A = self.range.transpose * to_flint(self.dictionary.unit_cost_atoms)
         free = product(self.range.transpose, self.free_span.basis)
         corner = zeros(free.shape[1], free.shape[1])
         gram = np.block([[product(A, A.transpose()), free], [free.T, corner]])

@@ -1,130 +1,136 @@
-"""One group's program: its objective, and the step from any point to a feasible one, primal or dual."""
+"""One group's program: its objective, its constraints, and the step from any dual point to a feasible one."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from bgsc.verification._proofs._dictionary import Dictionary
-from bgsc.verification._proofs._penalty import ByBlock
+from bgsc.verification._proofs._block import Split
+from bgsc.verification._proofs._dictionary import Dictionary, Fit
+from bgsc.verification._proofs._penalty import ByBlock, Splits
 from bgsc.verification._proofs._rational import (
+    ONE,
+    SCALE_BITS,
     ZERO,
     Enclosure,
+    exact,
     inner,
-    norm,
     number,
     product,
     root,
     round_down,
-    round_up,
+    weighted_means,
     zeros,
 )
 
-OVERSHOOT = 1 + fmpq(1, 2**10)  # Newton's method approaches the bound from outside, and has to cross it
-MAX_NEWTON_STEPS = 100  # it needs a few for each scale of singular values
-SCALE_BITS = 128  # kept of the factor that makes Θ feasible, far more than any tol needs
 INTERIOR = 1 - fmpq(1, 2**SCALE_BITS)  # leaves room for the checker's own rounding of the dual norms
 
 
 class DualPoint(NamedTuple):
-    """A feasible Θ, its `Penalty.dual_variables`, and its value, which is at most the optimum."""
+    """A feasible Θ, the split of each D_bᵀΘ, and its value, which is at most the optimum."""
 
     Theta: np.ndarray
-    Z: ByBlock
+    splits: Splits
     value: fmpq
 
 
 class Group:
-    """The signals X of one group. `bound` is ε in the bounded form, and otherwise 0."""
+    """The signals X of one group, and their weights W.
 
-    def __init__(self, dictionary: Dictionary, X: np.ndarray) -> None:
+    Attributes:
+        bound: ε in the bounded form, and otherwise 0.
+        fits: The signals that have each distinct column of W.
+    """
+
+    def __init__(self, dictionary: Dictionary, X: np.ndarray, fit_weights: np.ndarray) -> None:
         self.dictionary = dictionary
         self.problem = dictionary.problem
         self.penalty = dictionary.penalty
-        self.X = X
+        self.fit_weights = fit_weights
+        weights = fit_weights.repeat(self.problem.parts, axis=0)
+        self.W = exact(weights)
+        self.X = np.where(weights > 0, X, zeros(1))
         self.penalised = self.problem.lam is not None
         self.bound = number(self.problem.max_residual or 0)
+        self.fits: dict[Fit, list[int]] = {}
+        for signal, column in enumerate(weights.T):
+            self.fits.setdefault(dictionary.fit(column), []).append(signal)
+
+    def by_fit(self, function: Callable[..., np.ndarray], *matrices: np.ndarray) -> np.ndarray:
+        """function(fit, *matrices), on the signals of one fit at a time."""
+        parts = [function(fit, *(M[:, signals] for M in matrices)) for fit, signals in self.fits.items()]
+        return np.hstack(parts)[:, np.argsort(np.concatenate(list(self.fits.values())))]
 
     def residual(self, C: np.ndarray) -> np.ndarray:
-        return self.X - product(self.problem.D, C)
+        return self.X - product(self.dictionary.matrix, C)
+
+    def squared_norm(self, R: np.ndarray) -> fmpq:
+        """‖√W∘R‖²."""
+        return inner(self.W * R, R)
+
+    def with_intercept(self, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
+        """C with the rows of μ below it, if the problem has an intercept. By default that is the best one."""
+        if not self.problem.intercept:
+            return C
+        if mu is None:
+            mu = weighted_means(self.X - product(self.problem.D, C), self.W, self.problem.parts)
+        return np.vstack([C, mu])
 
     def objective(self, C: np.ndarray) -> Enclosure:
-        """Ω(C), or ½‖X − DC‖² + λΩ(C) in the penalised form."""
-        penalty = self.penalty.value(C)
-        if not self.penalised:
-            return penalty
-        residual = self.residual(C)
-        misfit = inner(residual, residual) / 2
-        return Enclosure(penalty.low + misfit, penalty.high + misfit)
+        """Ω(C), or ½‖√W∘(X − DC)‖² + λΩ(C) in the penalised form."""
+        norms = self.penalty.norms(C)
+        squares = self.penalty.ridge(C) + (self.squared_norm(self.residual(C)) / 2 if self.penalised else ZERO)
+        return Enclosure(norms.low + squares, norms.high + squares)
+
+    def negative_part(self, C: np.ndarray) -> np.ndarray:
+        """min(C, 0) in the rows that are held to C ≥ 0, and 0 in the others."""
+        part = zeros(*C.shape)
+        part[self.penalty.nonnegative] = np.minimum(C[self.penalty.nonnegative], zeros(1))
+        return part
 
     def is_feasible(self, C: np.ndarray) -> bool:
-        if C[self.penalty.excluded].any():
+        if C[self.penalty.excluded].any() or self.negative_part(C).any():
             return False
-        if self.penalised:
-            return True
-        residual = self.residual(C)
-        return inner(residual, residual) <= self.bound**2
+        return self.penalised or self.squared_norm(self.residual(C)) <= self.bound**2
 
     def origin(self) -> DualPoint:
         """Θ = 0, which is always feasible."""
-        return DualPoint(zeros(*self.X.shape), self.penalty.zero_dual_variables(self.X.shape[1]), ZERO)
+        splits = {block.label: block.zero_split(self.X.shape[1]) for block in self.penalty.blocks}
+        return DualPoint(zeros(*self.X.shape), splits, ZERO)
 
     def dual_point(self, Theta: np.ndarray, guesses: ByBlock | None = None) -> DualPoint:
         """The best feasible multiple tΘ, once Θ is projected off the free atoms. `guesses` are nearly valid Z.
 
-        Its value is t·(⟨X,Θ⟩ − ε‖Θ‖), less ½t²‖Θ‖² in the penalised form.
+        Its value is t·(⟨X,Θ⟩ − ε‖Θ/√W‖), less ½t²‖Θ/√W‖² in the penalised form, and less the ridge's conjugate.
         """
-        Theta = self.dictionary.free_span.project_off(Theta)
-        Z = self.penalty.dual_variables(Theta, product(self.dictionary.transpose, Theta), guesses)
+        R = Theta / np.where(self.W == 0, np.array([ONE]), self.W)
+        R = self.by_fit(lambda fit, R: fit.free_cone.project_off(R), R)
+        Theta = self.W * R
+        splits = self.penalty.splits(Theta, product(self.dictionary.transpose, Theta), guesses)
         slope = inner(self.X, Theta)
         if self.bound:
-            slope -= self.bound * norm(Theta).high
-        curvature = inner(Theta, Theta) if self.penalised else ZERO
+            slope -= self.bound * root(inner(Theta, R)).high
+        curvature = self.penalty.curvature(splits) + (inner(Theta, R) if self.penalised else ZERO)
         t = ZERO
-        # Feasibility needs 1/t ≥ the dual norm, and the value peaks at 1/t = curvature/slope.
-        if slope > 0 and (reciprocal := max(self.penalty.dual_norm(Z), curvature / slope)):
+        # Feasibility needs 1/t ≥ the gauge, and the value peaks at 1/t = curvature/slope.
+        if slope > 0 and (reciprocal := max(self.penalty.gauge(splits), curvature / slope)):
             t = round_down(INTERIOR / reciprocal, SCALE_BITS)
         value = t * slope - t**2 * curvature / 2
-        return DualPoint(Theta * t, {label: Z[label] * t for label in Z}, value)
+        return DualPoint(Theta * t, {label: Split(Z * t, E * t) for label, (Z, E) in splits.items()}, value)
 
     @cached_property
     def outside(self) -> np.ndarray:
-        """The part of X that no coefficients can fit."""
-        return self.dictionary.range.project_off(self.X)
+        """The part of X that no coefficients can fit, whatever their signs."""
+        return self.by_fit(lambda fit, X: fit.range.project_off(X), self.X)
 
     @cached_property
     def squared_slack(self) -> fmpq:
-        """What is left of ε² for the residual within the range. It is negative if nothing is feasible."""
-        return self.bound**2 - inner(self.outside, self.outside)
+        """What is left of ε² for the residual within the range. If it is negative, nothing is feasible."""
+        return self.bound**2 - self.squared_norm(self.outside)
 
-    def repair(self, C: np.ndarray) -> np.ndarray | None:
-        """The nearest feasible point, if any. Unpenalised coefficients move freely, and the others at their cost."""
-        C = self.dictionary.refit_free(C, self.X)
-        if self.is_feasible(C):
-            return C
-        if self.squared_slack < 0:
-            return None
-        multiplier = self._nearest_multiplier(self.residual(C) - self.outside)
-        return self.dictionary.refit_free(C + self.dictionary.ridge_step(multiplier), self.X)
-
-    def _nearest_multiplier(self, R: np.ndarray) -> np.ndarray:
-        """Λ of the ridge step whose residual just meets the bound, by Newton's method on 1/‖residual‖ over κ = 1/μ."""
-        dictionary = self.dictionary
-        slack = root(self.squared_slack).low
-        At = dictionary.unit_cost_atoms.T
-        kappa = ZERO
-        residual = damped = R  # (I + κAAᵀ)⁻¹R and (I + κAAᵀ)⁻²R
-        for _ in range(MAX_NEWTON_STEPS if slack else 0):
-            squared = inner(residual, residual)
-            slope = inner(product(At, residual), product(At, damped))  # of −½‖residual‖² over κ
-            # ‖residual‖/slack − 1, without the cancellation
-            excess = (squared - self.squared_slack) / (slack * (root(squared).high + slack))
-            kappa = round_up((kappa + excess * squared / slope) * OVERSHOOT)
-            mu = 1 / kappa
-            multiplier = dictionary.ridge_multiplier(R, mu)
-            residual = multiplier * mu
-            if inner(residual, residual) <= self.squared_slack:
-                return multiplier
-            damped = dictionary.ridge_multiplier(residual, mu) * mu
-        return dictionary.ridge_multiplier(R, ZERO)
+    @cached_property
+    def least_residual(self) -> np.ndarray:
+        """The part of X that no coefficients of the right signs can fit."""
+        return self.by_fit(lambda fit, X: fit.cone.project_off(X), self.X) if self.problem.nonnegative else self.outside

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import Problem, Solution, _inputs
-from bgsc._problem import require_problem
+from bgsc import InputError, Problem, Solution, _fields, _inputs
+from bgsc._problem import require_problem, weights_by_entry
 from bgsc._storage import replacing
 from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._decide import Decision, decide
@@ -25,7 +25,6 @@ from bgsc.verification._proofs._problem import (
 from bgsc.verification._proofs._rational import ZERO, float_above, norm, round_down, round_up, to_flint, to_fraction
 from bgsc.verification._proofs._support import Support, support
 
-FORMAT_VERSION = 1  # of the file, which docs/proofs.md describes
 BOUND_BITS = 128  # the bounds are rounded outwards, or they would run to thousands of digits
 
 
@@ -41,7 +40,7 @@ class Proof:
         zero_blocks: Blocks × groups: true where the block is proved zero at every optimum.
         nonzero_blocks: Blocks × groups: true where the block is proved non-zero at every optimum.
         unique: Whether the optimum is proved unique. False says nothing.
-        radius: If so, a bound on the Frobenius distance from the answer to the optimum. Otherwise None.
+        radius: If so, a bound on the Frobenius distance from the coefficients to the optimum's. Otherwise None.
     """
 
     verdict: Verdict
@@ -54,6 +53,7 @@ class Proof:
     radius: float | None
     _problem: Problem = field(repr=False)
     _coef: np.ndarray = field(repr=False)
+    _intercept: np.ndarray | None = field(repr=False)
     _tol: float = field(repr=False)
     _witnesses: dict[str, Any] = field(repr=False)
 
@@ -66,8 +66,12 @@ class Proof:
             file.write(self._json())
 
     def _json(self) -> bytes:
+        """The file of docs/proofs.md, in version 1 if that can hold the problem."""
+        problem = self._problem
+        is_plain = not _fields.further(problem)
+        intercept = None if self._intercept is None else _numbers(self._intercept, problem)
         document = {
-            "format_version": FORMAT_VERSION,
+            "format_version": 1 if is_plain else 2,
             "claims": {
                 "verdict": self.verdict,
                 "tol": self._tol,
@@ -78,8 +82,9 @@ class Proof:
                 "unique": self.unique,
                 "radius": None if self.radius == np.inf else self.radius,
             },
-            "problem": _problem_fields(self._problem),
-            "coef": self._coef.tolist(),
+            "problem": _problem_fields(problem, is_plain),
+            "coef": _numbers(self._coef, problem),
+            **({} if is_plain else {"intercept": intercept}),
             **self._witnesses,
         }
         return json.dumps(document, allow_nan=False, separators=(",", ":")).encode() + b"\n"
@@ -92,28 +97,42 @@ def prove(problem: Problem, coef: ArrayLike | Solution, *, tol: float = 1e-6) ->
     infeasible as given is undecided. Solvers propose the witnesses, and only their exact values count.
 
     Args:
-        problem: In any form, with either penalty. p is infinite, or a fraction with a numerator of at most 16.
-        coef: Atoms × signals, or a `Solution`, whose dual point is tried first.
+        problem: In any form, with any terms. p is infinite, or a fraction with a numerator of at most 16.
+        coef: Atoms × signals, which get their best intercept. Or a `Solution`, whose own intercept is judged, and whose
+            dual point is tried first.
         tol: The relative duality gap to allow.
 
     Raises:
         InputError: p is not covered, or the problem is too large for exact arithmetic.
     """
     require_problem(problem)
-    duals = []
+    duals, intercept = [], None
     if isinstance(coef, Solution):
         duals = [coef.dual] if np.size(coef.dual) == problem.X.size else []
+        intercept = _intercept(problem, coef.intercept) if problem.intercept else None
         coef = coef.coef
-    C = _inputs.coefficients("coef", coef, problem.D, problem.X).copy()
+    C = _inputs.coefficients("coef", coef, problem._D, problem.X).copy()
     tol = _inputs.tolerance(tol)
     require_provable(problem)
 
     affordable = estimated_seconds(problem, cone_program=True) <= MAX_SECONDS
-    decision = decide(RationalProblem.of(problem), C, tol, duals, enclose=True, cone_program=affordable)
-    return _proof(problem, C, tol, decision)
+    rational = RationalProblem.of(problem)
+    decision = decide(rational, C, tol, duals, intercept=intercept, enclose=True, cone_program=affordable)
+    return _proof(problem, C, tol, decision, intercept)
 
 
-def _proof(problem: Problem, C: np.ndarray, tol: float, decision: Decision) -> Proof:
+def _intercept(problem: Problem, value: ArrayLike) -> np.ndarray:
+    """One μ for each signal."""
+    mu = _inputs.numeric_array("intercept", value, allow_complex=problem._is_complex).ravel()
+    if mu.size not in (1, len(problem.groups)):
+        raise InputError(f"intercept must have one entry for each of the {len(problem.groups)} signals, not {mu.size}.")
+    _inputs.require_finite("intercept", mu)
+    return np.resize(mu, len(problem.groups))
+
+
+def _proof(
+    problem: Problem, C: np.ndarray, tol: float, decision: Decision, intercept: np.ndarray | None = None
+) -> Proof:
     """Gather the claims of the groups."""
     supports = [support(bounds) for bounds in decision.bounds]
     zero, nonzero = np.zeros((2, len(problem.weights), problem.groups.max() + 1), dtype=bool)
@@ -134,17 +153,27 @@ def _proof(problem: Problem, C: np.ndarray, tol: float, decision: Decision) -> P
         radius=float_above(norm(np.array([claims.radius for claims in supports])).high) if unique else None,
         _problem=problem,
         _coef=C,
+        _intercept=intercept,
         _tol=tol,
         _witnesses=_witness_fields(decision, supports),
     )
 
 
-def _problem_fields(problem: Problem) -> dict[str, Any]:
-    fields = {name: np.asarray(getattr(problem, name)).tolist() for name in PROVABLE_FIELDS}
-    fields["X"] = problem.X.reshape(len(problem.D), -1).tolist()
+def _problem_fields(problem: Problem, is_plain: bool) -> dict[str, Any]:
+    names = _fields.PLAIN if is_plain else PROVABLE_FIELDS
+    fields = {name: np.asarray(getattr(problem, name)).tolist() for name in names}
+    fields["D"] = _numbers(problem.D, problem)
+    fields["X"] = _numbers(problem.X.reshape(len(problem.D), -1), problem)
     fields["p"] = _spell_infinity(problem.p)
     fields["weights"] = [_spell_infinity(weight) for weight in fields["weights"]]
+    if not is_plain:
+        fields.update(fit_weights=weights_by_entry(problem).tolist(), complex=problem._is_complex)
     return fields
+
+
+def _numbers(M: np.ndarray, problem: Problem) -> list[Any]:
+    """In a complex problem, each is a pair of its real and imaginary parts."""
+    return (np.stack([M.real, M.imag], axis=-1) if problem._is_complex else M).tolist()
 
 
 def _witness_fields(decision: Decision, supports: list[Support]) -> dict[str, Any]:
@@ -155,13 +184,19 @@ def _witness_fields(decision: Decision, supports: list[Support]) -> dict[str, An
 
 
 def _group_witnesses(bounds: Bounds, support: Support) -> dict[str, Any]:
-    labels = range(len(bounds.group.problem.weights))
-    Z = bounds.dual.Z if bounds.group.problem.reconstructed else {}
+    """The checker finds the best intercept for each point, and Z where that is all of D_bᵀΘ."""
+    problem = bounds.group.problem
+    labels = range(len(problem.weights))
+    blocks = [
+        block for block in bounds.group.penalty.blocks if block.cost and (block.reconstructed or not block.is_plain)
+    ]
+    Z = {block.label: bounds.dual.splits[block.label].Z for block in blocks}
+    best, repair = (C[: problem.D.ncols()] for C in (bounds.best, bounds.repair))
     return {
         "dual": _matrix(bounds.dual.Theta),
         "Z": [_matrix(Z.get(label)) for label in labels],
-        "best": _matrix(bounds.best),
-        "repair": None if bounds.repair is bounds.C or bounds.verdict() != "pass" else _matrix(bounds.repair),
+        "best": _matrix(best),
+        "repair": None if bounds.repair is bounds.C or bounds.verdict() != "pass" else _matrix(repair),
         "inverse": _matrix(support.inverse),
     }
 

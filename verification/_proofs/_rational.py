@@ -12,6 +12,7 @@ from flint import fmpq, fmpq_mat, fmpz_mat
 MANTISSA_BITS = 53  # of a double
 # Enough to survive the cancellation in ⟨X,Θ⟩ − ε‖Θ‖. The checker takes more, so its bounds are tighter.
 ROOT_BITS = 256
+SCALE_BITS = 128  # kept of a factor that makes a point feasible, far more than any tol needs
 ZERO, ONE, TWO = fmpq(0), fmpq(1), fmpq(2)
 
 
@@ -67,6 +68,11 @@ def inner(A: np.ndarray, B: np.ndarray) -> fmpq:
     return (fmpq_mat(1, A.size, A.ravel().tolist()) * fmpq_mat(B.size, 1, B.ravel().tolist()))[0, 0]
 
 
+def weighted_means(M: np.ndarray, W: np.ndarray, parts: int) -> np.ndarray:
+    """The best constant for each column, parts × columns."""
+    return np.array([(W * M)[part::parts].sum(axis=0) / W[part::parts].sum(axis=0) for part in range(parts)])
+
+
 def to_float(value: fmpq) -> float:
     """The nearest float, or infinity."""
     try:
@@ -112,10 +118,20 @@ def root(value: fmpq, degree: int = 2) -> Enclosure:
     return Enclosure(low, low if low**degree == value else low + unit)
 
 
-def norm(M: np.ndarray, p: Fraction | float = 2) -> Enclosure:
+def moduli(M: np.ndarray, parts: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lower and upper bounds on |M|. With 2 parts, each pair of rows is a real and an imaginary part."""
+    if parts == 1:
+        return abs(M), abs(M)
+    return np.frompyfunc(root, 1, 2)(M[0::2] ** 2 + M[1::2] ** 2)
+
+
+def norm(M: np.ndarray, p: Fraction | float = 2, parts: int = 1) -> Enclosure:
     """The entrywise p-norm, for a rational or infinite p."""
     if p == 2:
         return root(inner(M, M))
+    if parts == 2:
+        below, above = moduli(M, parts)
+        return Enclosure(norm(below, p).low, norm(above, p).high)
     if p == math.inf:
         largest = max(map(abs, M.flat), default=ZERO)
         return Enclosure(largest, largest)

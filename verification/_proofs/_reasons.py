@@ -5,7 +5,8 @@ from decimal import Context, Decimal
 from flint import fmpq
 
 from bgsc.verification._proofs._bounds import Bounds
-from bgsc.verification._proofs._rational import round_down
+from bgsc.verification._proofs._group import Group
+from bgsc.verification._proofs._rational import root, round_down
 
 
 def reason(g: int, bounds: Bounds) -> str:
@@ -18,6 +19,9 @@ def reason(g: int, bounds: Bounds) -> str:
     if bounds.violates_constraint():
         excess = bounds.residual_norm.low - bounds.group.bound
         return f"In group {g} the residual exceeds its bound by {decimal(excess, 3)}."
+    if bounds.violates_sign():
+        share = decimal(root(bounds.squared_negativity).low, 3)
+        return f"In group {g} the coefficients break C ≥ 0, by {share} of their scale."
     value = decimal(bounds.value.high)
     upper = decimal(bounds.upper)
     if verdict == "fail":
@@ -32,9 +36,11 @@ def reason(g: int, bounds: Bounds) -> str:
     )
 
 
-def infeasible_reason(g: int, least_residual: fmpq) -> str:
+def infeasible_reason(g: int, group: Group) -> str:
+    least_residual = root(group.squared_norm(group.least_residual)).high
+    where = " in the non-negative cone" if group.problem.nonnegative else ""
     return (
-        f"With the numbers exactly as given, nothing is feasible in group {g}: the least possible residual is "
+        f"With the numbers exactly as given, nothing is feasible in group {g}: the least possible residual{where} is "
         f"{decimal(least_residual, 6)}. Give a max_residual above that."
     )
 

@@ -1,6 +1,7 @@
 """A well-scaled sum of norms under linear equations, solved in floating point by Clarabel. Nothing here is trusted."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import clarabel
@@ -10,10 +11,29 @@ from scipy import sparse
 ACCURACY = 1e-12  # about the most that an interior-point method reaches. Stopping short of it does no harm.
 
 
+class BlockTerms(NamedTuple):
+    """‖norm·Y‖_p + ‖l1·Y‖₁ + ½‖ridge·Y‖², with Y + offsets ≥ 0."""
+
+    norm: np.ndarray
+    l1: np.ndarray | None = None
+    ridge: np.ndarray | None = None
+    offsets: np.ndarray | None = None
+
+
+class Equations(NamedTuple):
+    """M·[Y; R] = B, for some of the signals."""
+
+    M: np.ndarray
+    B: np.ndarray
+    signals: list[int]
+
+
 class ConeSolution(NamedTuple):
+    """R and the multipliers go by system of equations, and the subgradients by block."""
+
     Y: np.ndarray
-    R: np.ndarray
-    multiplier: np.ndarray
+    R: list[np.ndarray]
+    multipliers: list[np.ndarray]
     subgradients: list[np.ndarray]
 
 
@@ -50,6 +70,23 @@ class ConeProgram:
     def equations(self, constants: np.ndarray) -> np.ndarray:
         return self.expressions([clarabel.ZeroConeT(constants.size)], constants)
 
+    def define(self, M: np.ndarray, variables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """New variables that equal M·variables, and the equations that say so."""
+        entries = self.variables(len(M), variables.shape[1])
+        rows = self.equations(np.zeros(entries.shape))
+        self.add(rows, entries)
+        self.add_product(rows, -M, variables)
+        return entries, rows
+
+    def moduli(self, entries: np.ndarray, parts: int) -> np.ndarray:
+        """Variables to take a norm of: real entries themselves, or a bound on each pair of parts."""
+        if parts == 1:
+            return entries.ravel()
+        bounds = self.variables(entries.size // 2)
+        rows = self.expressions([clarabel.SecondOrderConeT(3)] * len(bounds), np.zeros((len(bounds), 3)))
+        self.add(rows, np.column_stack([bounds, entries[0::2].ravel(), entries[1::2].ravel()]))
+        return bounds
+
     def add_norm(self, entries: np.ndarray, p: float) -> None:
         """Add ‖entries‖_p to the objective."""
         size = len(entries)
@@ -85,26 +122,38 @@ class ConeProgram:
 
 
 def solve_sum_of_norms(
-    M: np.ndarray, B: np.ndarray, bases: list[np.ndarray], p: float, *, penalised: bool
+    systems: Sequence[Equations], blocks: Sequence[BlockTerms], p: float, parts: int, *, penalised: bool
 ) -> ConeSolution:
-    """Minimise Σ_b ‖Q_b Y_b‖_p, plus ½‖R‖² or with ‖R‖ ≤ 1, subject to M·[Y; R] = B. R may have no rows."""
+    """Minimise the blocks' terms, plus ½‖R‖² or with ‖R‖ ≤ 1, subject to the equations. R may have no rows."""
     program = ConeProgram()
-    signals = B.shape[1]
-    unknowns = program.variables(M.shape[1], signals)
-    *Y, R = np.split(unknowns, np.cumsum([Q.shape[1] for Q in bases]))
-    fit = program.equations(-B)
-    program.add_product(fit, M, unknowns)
-    definitions = []
-    for Q, Y_b in zip(bases, Y, strict=True):
-        entries = program.variables(len(Q), signals)
-        definitions.append(program.equations(np.zeros(entries.shape)))
-        program.add(definitions[-1], entries)
-        program.add_product(definitions[-1], -Q, Y_b)
-        program.add_norm(entries.ravel(), p)
+    sizes = [terms.norm.shape[1] for terms in blocks]
+    Y = program.variables(sum(sizes), sum(len(system.signals) for system in systems))
+    R, fits = [], []
+    for M, B, signals in systems:
+        R.append(program.variables(M.shape[1] - len(Y), len(signals)))
+        fits.append(program.equations(-B))
+        program.add_product(fits[-1], M, np.vstack([Y[:, signals], R[-1]]))
+    Y_by_block = np.split(Y, np.cumsum(sizes)[:-1])
+    definitions = [_add_block(program, terms, Y_b, p, parts) for terms, Y_b in zip(blocks, Y_by_block, strict=True)]
+    residual = np.concatenate(R, axis=None)
     if penalised:
-        program.squared = R.ravel().tolist()
-    elif R.size:
-        ball = program.expressions([clarabel.SecondOrderConeT(R.size + 1)], np.append(1, np.zeros(R.size)))
-        program.add(ball[1:], R.ravel())
+        program.squared += residual.tolist()
+    elif residual.size:
+        ball = program.expressions([clarabel.SecondOrderConeT(residual.size + 1)], np.append(1, 0.0 * residual))
+        program.add(ball[1:], residual)
     x, z = program.solve()
-    return ConeSolution(x[np.vstack(Y)], x[R], z[fit], [z[rows] for rows in definitions])
+    return ConeSolution(x[Y], [x[part] for part in R], [z[rows] for rows in fits], [z[rows] for rows in definitions])
+
+
+def _add_block(program: ConeProgram, terms: BlockTerms, Y: np.ndarray, p: float, parts: int) -> np.ndarray:
+    """Returns the equations whose multipliers are a subgradient of the block's norm."""
+    entries, definition = program.define(terms.norm, Y)
+    program.add_norm(entries.ravel() if p == 2 else program.moduli(entries, parts), p)
+    if terms.l1 is not None:
+        program.add_norm(program.moduli(program.define(terms.l1, Y)[0], parts), 1)
+    if terms.ridge is not None:
+        program.squared += program.define(terms.ridge, Y)[0].ravel().tolist()
+    if terms.offsets is not None:
+        scales = 1 / (1 + terms.offsets)
+        program.add(program.expressions([clarabel.NonnegativeConeT(Y.size)], 1 - scales), Y, scales)
+    return definition

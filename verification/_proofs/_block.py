@@ -1,0 +1,190 @@
+"""One block's terms, g(C) = w‖LC‖_p + Σ_j τ_j‖c_j‖₁ + ½ρ‖C‖², where L is I, or D_b if reconstructed.
+
+Its conjugate is bounded by splitting D_bᵀΘ = LᵀZ + E with ‖Z‖_q ≤ w. What E has beyond τ must be 0, or is paid for by
+the ridge: g*(D_bᵀΘ) ≤ ‖(|E| − τ)₊‖²/2ρ. Under C ≥ 0, E takes the place of |E|.
+"""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from bgsc.verification._proofs._problem import RationalProblem
+from bgsc.verification._proofs._rational import (
+    ONE,
+    SCALE_BITS,
+    ZERO,
+    Enclosure,
+    exact,
+    identity,
+    inner,
+    moduli,
+    norm,
+    number,
+    product,
+    root,
+    round_down,
+    to_array,
+    to_flint,
+    zeros,
+)
+from bgsc.verification._proofs._span import Cone, Span, orthonormaliser
+
+
+class Split(NamedTuple):
+    """D_bᵀΘ = LᵀZ + E."""
+
+    Z: np.ndarray
+    E: np.ndarray
+
+
+class Block:
+    """A block that is not excluded. `cost`, `l1` and `ridge` are w, the column τ and ρ, times λ in the penalised form."""
+
+    def __init__(self, problem: RationalProblem, D: np.ndarray, label: int, atoms: np.ndarray) -> None:
+        self.problem = problem
+        self.label = label
+        self.atoms = atoms
+        self.D = D[:, atoms]
+        self.p = problem.p
+        self.q = _conjugate(problem.p)
+        self.lam = number(problem.lam or 1)
+        self.cost = number(problem.weights[label]) * self.lam
+        self.l1 = exact(problem.l1[atoms // problem.parts, None]) * self.lam
+        self.ridge = number(problem.ridge[label]) * self.lam
+        self.has_l1 = bool(self.l1.any())
+        self.is_plain = not (self.has_l1 or self.ridge or problem.nonnegative)
+        self.reconstructed = problem.reconstructed and self.cost > 0
+
+    def norms(self, C: np.ndarray) -> Enclosure:
+        """g without its ridge, at the block's own rows C."""
+        if not C.any():
+            return Enclosure(ZERO, ZERO)
+        size = norm(product(self.D, C) if self.reconstructed else C, self.p, self.problem.parts)
+        l1 = norm(self.l1 * C, 1, self.problem.parts) if self.has_l1 else Enclosure(ZERO, ZERO)
+        return Enclosure(self.cost * size.low + l1.low, self.cost * size.high + l1.high)
+
+    def split(self, Theta: np.ndarray, correlation: np.ndarray, guess: np.ndarray | None) -> Split:
+        """E is within τ if Z can take the rest, or if there is no ridge. `correlation` is D_bᵀΘ, and `guess` is near Z."""
+        if not self.cost:
+            return Split(zeros(*correlation.shape), correlation)
+        Z = self._reconstructed_Z(Theta, guess) if self.reconstructed else self._soft_threshold(correlation)
+        if self.is_plain:
+            return Split(Z, zeros(*correlation.shape))
+        if self.ridge and self._dual_norm(Z) > self.cost:
+            is_projection = not self.reconstructed and self.p in (1, 2)
+            Z = self._into_ball(Z if guess is None or is_projection else guess)
+        return Split(Z, correlation - (product(self.D.T, Z) if self.reconstructed else Z))
+
+    def zero_split(self, signals: int) -> Split:
+        """That of Θ = 0, without the cost of a projection."""
+        return Split(zeros(len(self.D if self.reconstructed else self.atoms), signals), zeros(len(self.atoms), signals))
+
+    def gauge(self, split: Split) -> fmpq:
+        """t times the split is feasible if t·gauge ≤ 1."""
+        ratios = [self._dual_norm(split.Z) / self.cost] if self.cost else []
+        if not self.is_plain:
+            sizes = self._sizes(split.E - self._soft_threshold(split.E) if self.ridge else split.E).max(axis=1)
+            ratios += [size / bound for size, bound in zip(sizes, self.l1[:, 0], strict=True) if size > 0]
+        return max(ratios, default=ZERO)
+
+    def curvature(self, split: Split) -> fmpq:
+        """The conjugate at t times the split is at most ½t²·curvature, if that is feasible."""
+        if not self.ridge:
+            return ZERO
+        excess = self._soft_threshold(split.E)
+        return inner(excess, excess) / self.ridge
+
+    def is_zero(self, split: Split, radius: fmpq) -> bool:
+        """Whether C_b = 0 at every optimum, if ‖Θ − Θ*‖ ≤ radius: at Θ* the bound on Z is slack, or each one on E is."""
+        if not self.is_plain:
+            slack = self.l1[:, 0] - self._sizes(split.E).max(axis=1)
+            if slack.min() < 0:
+                return False
+            if all(room > radius * norm(atom).high for room, atom in zip(slack, self.D.T, strict=True)):
+                return True
+        change = radius if self.reconstructed else radius * norm(self.D).high  # bounds ‖Z − Z*‖₂
+        if self.q < 2:  # then ‖·‖_q ≤ √entries·‖·‖₂, and otherwise ‖·‖_q ≤ ‖·‖₂
+            change *= root(fmpq(split.Z.size)).high
+        is_slack = self._dual_norm(split.Z) + change < self.cost
+        # If reconstructed, slack proves only that D_b C_b is zero.
+        return is_slack and (not self.reconstructed or len(self._span.independent) == len(self.atoms))
+
+    @cached_property
+    def norm_costs(self) -> np.ndarray:
+        """About what the norms charge for a coefficient of 1 on each atom."""
+        sizes = [norm(atom).high if self.reconstructed else ONE for atom in self.D.T]
+        return np.array(sizes) * self.cost + self.l1[:, 0]
+
+    @cached_property
+    def unit_cost(self) -> tuple[np.ndarray, np.ndarray]:
+        """A rational T, and a float Q with orthonormal columns, for which C_b = T·Y costs about λ‖Q·Y‖_p.
+
+        In a plain block that holds up to rounding. In any other T is diagonal, and leaves out the atoms that are free
+        to have either sign. The ridge is priced at the coefficient with which an atom would be as large as X.
+        """
+        size = len(self.atoms)
+        if self.is_plain:
+            T, Q = orthonormaliser(self.D) if self.reconstructed else (identity(size), np.eye(size))
+            return T * round_down(self.lam / self.cost), Q
+        signal = max(map(abs, self.problem.X.entries())) or ONE
+        costs = self.norm_costs + np.array([self.ridge * signal / (abs(atom).max() or ONE) for atom in self.D.T])
+        T = identity(size) * [round_down(self.lam / cost) if cost else ONE for cost in costs]
+        kept = (costs > 0) | self.problem.nonnegative
+        return T[:, kept], np.eye(size)[:, kept]
+
+    def _dual_norm(self, Z: np.ndarray) -> fmpq:
+        return norm(Z, self.q, self.problem.parts).high
+
+    def _sizes(self, E: np.ndarray) -> np.ndarray:
+        """An upper bound on what τ limits, shaped as E."""
+        return E if self.problem.nonnegative else moduli(E, self.problem.parts)[1].repeat(self.problem.parts, axis=0)
+
+    def _soft_threshold(self, E: np.ndarray) -> np.ndarray:
+        """What each entry has beyond τ, rounded away from 0."""
+        return E if self.is_plain else E - E * _shrinkage(self._sizes(E), self.l1)
+
+    def _into_ball(self, Z: np.ndarray) -> np.ndarray:
+        """A point with ‖Z‖_q ≤ w, which is the nearest at p = 1 and 2."""
+        if self.p == 1:
+            return Z * _shrinkage(moduli(Z, self.problem.parts)[1].repeat(self.problem.parts, axis=0), self.cost)
+        return Z * _shrinkage(self._dual_norm(Z), self.cost)
+
+    def _reconstructed_Z(self, Theta: np.ndarray, guess: np.ndarray | None) -> np.ndarray:
+        """A Z near the guess, for which E = D_bᵀ(Θ − Z) is nearly within τ, and exactly so where τ = 0."""
+        if guess is None or (self.q == 2 and not self.has_l1):  # then the projection has the least norm
+            guess = zeros(*Theta.shape)
+        if self.has_l1:
+            excess = self._soft_threshold(product(self.D.T, Theta - guess))
+            excess[self.l1[:, 0] == 0] = ZERO
+            guess = guess + to_array(self._span.basis * self._span.gram.solve(to_flint(excess[self._span.independent])))
+        return Theta - self._without_l1.project_off(Theta - guess)
+
+    @cached_property
+    def _span(self) -> Span:
+        return Span(self.D)
+
+    @cached_property
+    def _without_l1(self) -> Cone:
+        atoms = self.D[:, self.l1[:, 0] == 0]
+        return Cone(atoms, np.full(atoms.shape[1], self.problem.nonnegative))
+
+
+def _shrinkage(sizes: np.ndarray | fmpq, bounds: np.ndarray | fmpq) -> np.ndarray:
+    """The factors that bring sizes within their bounds. They are rounded down, so that they share a denominator."""
+
+    def factor(size: fmpq, bound: fmpq) -> fmpq:
+        return round_down(bound / size, SCALE_BITS) if size > bound else ONE
+
+    return np.frompyfunc(factor, 2, 1)(sizes, bounds)
+
+
+def _conjugate(p: float) -> Fraction | float:
+    if p == 1:
+        return math.inf
+    if p == math.inf:
+        return 1
+    return Fraction(p) / (Fraction(p) - 1)
