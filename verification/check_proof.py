@@ -247,7 +247,7 @@ class Problem:
 
     def sums(self, A: Matrix) -> Matrix:
         """1ᵀA, with a row for each part."""
-        return [list(map(sum, transpose(A[part :: self.parts]))) for part in range(self.parts)]
+        return [[sum(column, Fraction(0)) for column in transpose(A[part :: self.parts])] for part in range(self.parts)]
 
     def norms(self, C: Matrix, side: int) -> Fraction:
         """λΩ(C) without its ridge."""

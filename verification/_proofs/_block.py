@@ -42,7 +42,7 @@ class Split(NamedTuple):
 
 
 class Block:
-    """A block that is not excluded. `cost`, `l1` and `ridge` are w, the column τ and ρ, times λ in the penalised form."""
+    """A block that is not excluded. `cost` is λw, `l1` the column λτ and `ridge` λρ, with λ = 1 under a constraint."""
 
     def __init__(self, problem: RationalProblem, D: np.ndarray, label: int, atoms: np.ndarray) -> None:
         self.problem = problem
@@ -68,7 +68,7 @@ class Block:
         return Enclosure(self.cost * size.low + l1.low, self.cost * size.high + l1.high)
 
     def split(self, Theta: np.ndarray, correlation: np.ndarray, guess: np.ndarray | None) -> Split:
-        """E is within τ if Z can take the rest, or if there is no ridge. `correlation` is D_bᵀΘ, and `guess` is near Z."""
+        """Z takes what τ cannot, and with a ridge at most w. `correlation` is D_bᵀΘ, and `guess` is near Z."""
         if not self.cost:
             return Split(zeros(*correlation.shape), correlation)
         Z = self._reconstructed_Z(Theta, guess) if self.reconstructed else self._soft_threshold(correlation)
@@ -99,7 +99,7 @@ class Block:
         return inner(excess, excess) / self.ridge
 
     def is_zero(self, split: Split, radius: fmpq) -> bool:
-        """Whether C_b = 0 at every optimum, if ‖Θ − Θ*‖ ≤ radius: at Θ* the bound on Z is slack, or each one on E is."""
+        """Whether C_b = 0 at every optimum, if ‖Θ − Θ*‖ ≤ radius: at Θ*, Z or all of E has slack."""
         if not self.is_plain:
             slack = self.l1[:, 0] - self._sizes(split.E).max(axis=1)
             if slack.min() < 0:
@@ -140,17 +140,21 @@ class Block:
         return norm(Z, self.q, self.problem.parts).high
 
     def _sizes(self, E: np.ndarray) -> np.ndarray:
-        """An upper bound on what τ limits, shaped as E."""
-        return E if self.problem.nonnegative else moduli(E, self.problem.parts)[1].repeat(self.problem.parts, axis=0)
+        """What τ limits."""
+        return E if self.problem.nonnegative else self._moduli(E)
+
+    def _moduli(self, M: np.ndarray) -> np.ndarray:
+        """Upper bounds, shaped as M."""
+        return moduli(M, self.problem.parts)[1].repeat(self.problem.parts, axis=0)
 
     def _soft_threshold(self, E: np.ndarray) -> np.ndarray:
         """What each entry has beyond τ, rounded away from 0."""
-        return E if self.is_plain else E - E * _shrinkage(self._sizes(E), self.l1)
+        return E if self.is_plain else E - E * _shrinkages(self._sizes(E), self.l1)
 
     def _into_ball(self, Z: np.ndarray) -> np.ndarray:
         """A point with ‖Z‖_q ≤ w, which is the nearest at p = 1 and 2."""
         if self.p == 1:
-            return Z * _shrinkage(moduli(Z, self.problem.parts)[1].repeat(self.problem.parts, axis=0), self.cost)
+            return Z * _shrinkages(self._moduli(Z), self.cost)
         return Z * _shrinkage(self._dual_norm(Z), self.cost)
 
     def _reconstructed_Z(self, Theta: np.ndarray, guess: np.ndarray | None) -> np.ndarray:
@@ -173,13 +177,12 @@ class Block:
         return Cone(atoms, np.full(atoms.shape[1], self.problem.nonnegative))
 
 
-def _shrinkage(sizes: np.ndarray | fmpq, bounds: np.ndarray | fmpq) -> np.ndarray:
-    """The factors that bring sizes within their bounds. They are rounded down, so that they share a denominator."""
+def _shrinkage(size: fmpq, bound: fmpq) -> fmpq:
+    """The factor that brings a size within its bound. It is rounded down, so that all such share a denominator."""
+    return round_down(bound / size, SCALE_BITS) if size > bound else ONE
 
-    def factor(size: fmpq, bound: fmpq) -> fmpq:
-        return round_down(bound / size, SCALE_BITS) if size > bound else ONE
 
-    return np.frompyfunc(factor, 2, 1)(sizes, bounds)
+_shrinkages = np.vectorize(_shrinkage, otypes=[object])
 
 
 def _conjugate(p: float) -> Fraction | float:

@@ -97,8 +97,8 @@ class Cone:
             basis = [j for j in basis if c[j] or not self.nonnegative[j]]
             if length < 1:
                 continue
-            can_descend = np.flatnonzero((descent > 0) | ((descent < 0) & (~self.nonnegative | (c > 0))))
-            if not can_descend.size:
+            can_descend = np.flatnonzero((descent > 0) | ((descent < 0) & (~self.nonnegative | (c > 0)))).tolist()
+            if not can_descend:
                 return c
             basis.append(max(can_descend, key=lambda j: round_down(descent[j]) ** 2 / squared_norms[j]))
 

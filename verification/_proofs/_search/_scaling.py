@@ -16,7 +16,6 @@ from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._penalty import ByBlock
 from bgsc.verification._proofs._rational import (
     ONE,
-    ZERO,
     exact,
     floats,
     number,
@@ -90,7 +89,7 @@ class ScaledProgram:
         unit_costs = group.dictionary.coefficients(np.full((group.dictionary.unit_cost_atoms.shape[1], 1), ONE))[:, 0]
         atoms = np.concatenate([block.atoms for block in group.penalty.blocks])
         sizes = zeros(len(best))
-        sizes[atoms] = abs(np.vstack(list(self.atoms.values()))).max(axis=0, initial=ZERO) / unit_costs[atoms]
+        sizes[atoms] = abs(np.vstack(list(self.atoms.values()))).max(axis=0) / unit_costs[atoms]
         return sizes / ((best - self.origin).max(axis=1) * sizes + unexplained)
 
     def _units(self, block: Block, limits: np.ndarray) -> np.ndarray:
