@@ -1,0 +1,1 @@
+"""The route for a sparse dictionary, which is never made into an array."""
