@@ -27,6 +27,8 @@ from bgsc.fast._methods._dual_norm import largest_dual_norm
 from bgsc.fast._methods._working_set import WideDictionary, solve_on_working_sets
 from bgsc.fast._presolve._feasibility import require_feasible
 from bgsc.fast._presolve._pipeline import Presolve
+from bgsc.fast._sparse import _route as sparse_route
+from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._standard import Answer
 from bgsc.fast._threads import map_on_workers, one_blas_thread
 
@@ -59,8 +61,11 @@ def solve(
     """
     require_supported(problem)
     init = init.coef if isinstance(init, Solution) else init
-    start = None if init is None else _inputs.coefficients("init", init, problem.D, problem.X)
+    start = None if init is None else _inputs.coefficients("init", init, problem._D, problem.X)
     tol, max_iter, n_jobs = _options(tol, max_iter, n_jobs)
+    if sparse_route.stays_sparse(problem):
+        with sparse_route.or_else_as_array(problem, max_iter):
+            return _sparse_path(problem, [problem.lam or 0.0], start, tol, max_iter, n_jobs)[0]
     batches = batches_of(problem)
     with _blas_threads(batches):
         dictionary = _presolve(problem)
@@ -84,6 +89,9 @@ def path(
     if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
         raise InputError("lams must be a list of positive, finite numbers.")
     problem = problem.replace(lam=values[0], max_residual=None)
+    if sparse_route.stays_sparse(problem):
+        with sparse_route.or_else_as_array(problem, max_iter):
+            return _sparse_path(problem, values.tolist(), None, tol, max_iter, n_jobs)
     batches = batches_of(problem)
     dictionary = _presolve(problem)
     _warn_if_unclear(dictionary)
@@ -105,6 +113,10 @@ def lam_max(problem: Problem) -> float:
     R₀ is the part of X outside the span of the unpenalised blocks. The problem's `lam` or `max_residual` is ignored.
     """
     require_supported(problem)
+    if sparse_route.stays_sparse(problem):
+        dictionary = SparseDictionary(problem)
+        _warn_if_unclear(dictionary)
+        return sparse_route.lam_max(dictionary)
     problem = problem if problem.lam else problem.replace(lam=1, max_residual=None)
     presolve = Presolve(problem)
     _warn_if_unclear(presolve)
@@ -121,7 +133,8 @@ def lam_max(problem: Problem) -> float:
 def require_supported(problem: Problem) -> None:
     """All that the fast solver takes. It refuses the rest."""
     require_problem(problem)
-    require_known(problem, SUPPORTED_FIELDS, "The fast solver", "Use reference.solve.")
+    if not sparse_route.stays_sparse(problem):
+        require_known(problem, SUPPORTED_FIELDS, "The fast solver", "Use reference.solve.")
     if problem.p not in (1, 2):
         raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
 
@@ -142,9 +155,25 @@ def _presolve(problem: Problem) -> Presolve | WideDictionary:
     return WideDictionary(problem) if wants_working_sets(problem) else Presolve(problem)
 
 
-def _warn_if_unclear(dictionary: Presolve | WideDictionary) -> None:
+def _warn_if_unclear(dictionary: Presolve | WideDictionary | SparseDictionary, stacklevel: int = 3) -> None:
     if dictionary.unclear:
-        warnings.warn(IllPosedWarning(), stacklevel=3)
+        warnings.warn(IllPosedWarning(), stacklevel=stacklevel)
+
+
+def _sparse_path(
+    problem: Problem, lams: list[float], start: np.ndarray | None, tol: float, max_iter: int | None, n_jobs: int | None
+) -> list[Solution]:
+    """A solution for each λ, which is 0 unless penalised."""
+    dictionary = SparseDictionary(problem)
+    _warn_if_unclear(dictionary, stacklevel=4)
+    solutions = {}
+    with progress(len(set(lams)), "lambda") if len(lams) > 1 else nullcontext(lambda _: None) as advance:
+        for lam in sorted(set(lams), reverse=True):
+            solution, gaps = sparse_route.solve(dictionary, lam, start, tol, max_iter, n_jobs)
+            solutions[lam] = _converged_solution(solution, gaps, tol, max_iter)
+            start = solution.coef
+            advance(1)
+    return [solutions[lam] for lam in lams]
 
 
 def _solve_batches(
@@ -173,13 +202,12 @@ def _solve_batches(
         for signals, answer in zip(batches, answers, strict=True):
             advance(signals.size)
             assembly.add(signals, answer)
-    return _converged_solution(assembly, tol, max_iter)
+    return _converged_solution(assembly.solution(), assembly.gaps(), tol, max_iter)
 
 
-def _converged_solution(assembly: Assembly, tol: float, max_iter: int | None) -> Solution:
-    solution = assembly.solution()
+def _converged_solution(solution: Solution, gaps: np.ndarray, tol: float, max_iter: int | None) -> Solution:
     if not solution.gap <= tol:
-        worst = assembly.gaps().argmax()
+        worst = gaps.argmax()
         remedy = "Raise max_iter or tol" if max_iter else "Rounding may not allow that for this problem: raise tol"
         raise ConvergenceError(
             f"Group {worst} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. {remedy}.", solution

@@ -141,7 +141,9 @@ def _method_of_multipliers(
             lam /= LAM_FACTOR
 
 
-def _repaired(constraint: Constraint, penalty: BlockPenalty, C: np.ndarray, tol: float) -> tuple[np.ndarray, float | None]:
+def _repaired(
+    constraint: Constraint, penalty: BlockPenalty, C: np.ndarray, tol: float
+) -> tuple[np.ndarray, float | None]:
     """C fitted to X on its own support, and Ω at a feasible point near that, for which any atom may help."""
     design, X, _, rounding = constraint
     atoms = np.flatnonzero(C.any(axis=0))

@@ -45,7 +45,10 @@ class Descent:
 
     def _extrapolate(self, history: np.ndarray) -> None:
         """Go to the affine mix of the iterates whose mix of steps is shortest, unless that is worse."""
-        steps = np.diff(history[:, : self.x.C.size], axis=0) * np.sqrt(np.broadcast_to(self.columns.squared_norms, self.x.C.shape)).ravel()
+        steps = (
+            np.diff(history[:, : self.x.C.size], axis=0)
+            * np.sqrt(np.broadcast_to(self.columns.squared_norms, self.x.C.shape)).ravel()
+        )
         gram = (steps.conj() @ steps.T).real
         weights = np.linalg.solve(gram / gram.trace() + REGULARISATION * np.eye(DEPTH), np.ones(DEPTH))
         mixed = self.state + (weights / weights.sum()) @ (history[1:] - self.state)
@@ -58,4 +61,6 @@ class Descent:
 
     def _parts(self, state: np.ndarray) -> Iterate:
         ends = np.cumsum([rows * columns for rows, columns in self.shapes])
-        return Iterate(*(part.reshape(shape) for part, shape in zip(np.split(state, ends[:2]), self.shapes, strict=True)))
+        return Iterate(
+            *(part.reshape(shape) for part, shape in zip(np.split(state, ends[:2]), self.shapes, strict=True))
+        )

@@ -94,7 +94,9 @@ class Design(NamedTuple):
             np.ascontiguousarray(np.where(outside > IN_SPAN * whole, outside, 0)),
         )
 
-    def least_squares(self, R: np.ndarray, where: np.ndarray | bool = True, enough: float = DOUBLE) -> tuple[np.ndarray, bool]:
+    def least_squares(
+        self, R: np.ndarray, where: np.ndarray | bool = True, enough: float = DOUBLE
+    ) -> tuple[np.ndarray, bool]:
         """The C that best fits R, and is zero but `where`, by LSMR on unit atoms, and whether that converged.
 
         It stops early if the residual falls to `enough` times R.

@@ -56,4 +56,6 @@ def _penalty(problem: Problem, atoms: np.ndarray) -> BlockPenalty:
     if problem.p == 1 or len(problem.weights) * (problem.groups.max() + 1) == len(problem.blocks) * len(problem.groups):
         weights, l1 = np.zeros(len(atoms)), l1 + weights
     first = np.flatnonzero((np.diff(labels, prepend=-1) != 0) | (weights == 0))
-    return BlockPenalty(np.append(first, len(atoms)), weights[first], l1, problem.ridge[labels[first]], problem.nonnegative)
+    return BlockPenalty(
+        np.append(first, len(atoms)), weights[first], l1, problem.ridge[labels[first]], problem.nonnegative
+    )

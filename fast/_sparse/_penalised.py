@@ -17,6 +17,7 @@ LOOSE_REDUCTION = 0.1  # of the step, on a working set that is still changing
 TIGHT_REDUCTION = 1e-3  # and at most on one that is not
 MAX_SWEEPS_ON_A_SET = 500
 FREE_LIMITS = Limits(1e-14, 5000, [])  # for the free atoms alone, whose gap is of second order in the residual
+MAX_CLIPPINGS = 5  # in one least-squares fit
 MAX_IDLE_ROUNDS = 8  # that lower neither the gap nor the objective
 
 
@@ -29,7 +30,9 @@ class Point(NamedTuple):
     sweeps: int = 0
 
 
-def solve_penalised(design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, limits: Limits, enough: float = 0.0) -> Point:
+def solve_penalised(
+    design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, limits: Limits, enough: float = 0.0
+) -> Point:
     """Minimise ½‖X − design(C)‖² + g(C), from C, which is overwritten. It also stops once that is down to `enough`."""
     R = X - design.apply(C) if C.any() else X
     least_gap = least_objective = np.inf
@@ -65,10 +68,16 @@ def fit_free_atoms(design: Design, penalty: BlockPenalty, X: np.ndarray) -> tupl
     return C, X - design.apply(C[:, free])
 
 
-def refitted(design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, where: np.ndarray | bool) -> np.ndarray:
-    """C after the shortest step, in the entries `where`, that fits X best. It is clipped if C ≥ 0."""
-    C = C + design.least_squares(X - design.apply(C), where)[0]
-    return np.maximum(C, 0) if penalty.nonnegative else C
+def refitted(
+    design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, where: np.ndarray | bool
+) -> np.ndarray:
+    """C after the shortest step, in the entries `where`, that fits X best. Under C ≥ 0 they stop at 0."""
+    for _ in range(MAX_CLIPPINGS):
+        C = C + design.least_squares(X - design.apply(C), where)[0]
+        if not penalty.nonnegative or C.min(initial=0) >= 0:
+            break
+        C, where = np.maximum(C, 0), where & (C >= 0)
+    return C
 
 
 def _measure(

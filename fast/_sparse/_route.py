@@ -58,7 +58,12 @@ def lam_max(dictionary: SparseDictionary) -> float:
 
 
 def solve(
-    dictionary: SparseDictionary, lam: float, start: np.ndarray | None, tol: float, max_iter: int | None, n_jobs: int | None
+    dictionary: SparseDictionary,
+    lam: float,
+    start: np.ndarray | None,
+    tol: float,
+    max_iter: int | None,
+    n_jobs: int | None,
 ) -> tuple[Solution, np.ndarray]:
     """The best solution, and each group's gap. λ is 0 unless penalised."""
     problem = dictionary.problem
@@ -70,7 +75,8 @@ def solve(
     parts = _parts(problem, lam > 0)
     limits = Limits(tol, max_iter or MAX_SWEEPS, stop=[])
     tasks: Iterator[tuple] = (
-        (dictionary, signals, lam, None if start is None else start.reshape(m, N).T[signals], limits) for signals in parts
+        (dictionary, signals, lam, None if start is None else start.reshape(m, N).T[signals], limits)
+        for signals in parts
     )
     with ExitStack() as stack:
         stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
@@ -129,7 +135,9 @@ def _solve_part(
     return C, mu, design.root_weights * point.dual.Theta, point.objective, point.gap
 
 
-def _constraint(problem: Problem, design: Design, X: np.ndarray, remainder: np.ndarray, group: int, tol: float) -> Constraint:
+def _constraint(
+    problem: Problem, design: Design, X: np.ndarray, remainder: np.ndarray, group: int, tol: float
+) -> Constraint:
     """X may be out of reach by its rounding, or by `tol` times its remainder. It is then moved into reach."""
     size = float(np.linalg.norm(design.root_weights * X))
     constraint = Constraint(design, remainder, problem.max_residual or 0.0, OUT_OF_RANGE * DOUBLE * size)
