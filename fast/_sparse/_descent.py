@@ -1,66 +1,39 @@
-"""Sweeps over a working set, with Anderson acceleration."""
+"""Sweeps over a working set, with Nesterov's momentum between them."""
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
 from bgsc.fast._gap import Limits
 from bgsc.fast._kernels._sparse_sweep import Blocks, Iterate, Workspace, sweep
 from bgsc.fast._sparse._blocks import BlockPenalty
 from bgsc.fast._sparse._design import Design
 
-DEPTH = 6  # sweeps between extrapolations
-REGULARISATION = 1e-12  # of the normal equations, relative to their trace
-OBJECTIVE_ROUNDING = 16 * DOUBLE  # relative. Near the optimum, a rise this small says nothing against a point.
 
+def descend(
+    design: Design, penalty: BlockPenalty, C: np.ndarray, R: np.ndarray, reduction: float, limits: Limits
+) -> tuple[np.ndarray, int]:
+    """From C, whose residual is R, sweep until the step is `reduction` times the first. Returns C and the sweeps.
 
-class Descent:
-    """Minimises ½‖R − design(C − C₀)‖² + g(C). The state is C, R and QᴴR end to end, to be extrapolated as one."""
+    The momentum restarts when a sweep turns against it, or is longer than the one before. Without the second test it
+    can diverge, since a cyclic sweep is not a gradient step. The result is that of a sweep, with its exact zeros.
+    """
+    columns, blocks = design.columns(R.dtype), Blocks(*penalty)
+    L = np.ones(len(penalty.weights))
+    size = len(C) * np.diff(penalty.starts).max()
+    work = Workspace(np.empty(size, R.dtype), np.empty(size, R.dtype), np.empty(size), np.empty(size))
+    x = Iterate(C.copy(), R.copy(), np.zeros((len(R), design.span.Q.shape[2]), R.dtype))
+    previous = [part.copy() for part in x]
 
-    def __init__(self, design: Design, penalty: BlockPenalty, C: np.ndarray, R: np.ndarray) -> None:
-        self.penalty = penalty
-        self.columns = design.columns(R.dtype)
-        self.blocks = Blocks(*penalty)
-        self.L = np.ones(len(penalty.weights))
-        self.shapes = C.shape, R.shape, (len(R), design.span.Q.shape[2])
-        self.state = np.concatenate([C.ravel(), R.ravel(), np.zeros(self.shapes[2]).ravel()])
-        self.x = self._parts(self.state)
-        size = len(C) * np.diff(penalty.starts).max()
-        self.work = Workspace(np.empty(size, R.dtype), np.empty(size, R.dtype), np.empty(size), np.empty(size))
-
-    def run(self, reduction: float, limits: Limits) -> int:
-        """Sweep until the step is `reduction` times the first. It ends on a sweep, with its exact zeros."""
-        history = np.empty((DEPTH + 1, len(self.state)), self.state.dtype)
-        target = None
-        for count in range(limits.max_iter):
-            if count % DEPTH == 0:
-                if count:
-                    self._extrapolate(history)
-                history[0] = self.state
-            step = sweep(self.columns, self.blocks, self.L, self.x, self.work)
-            history[count % DEPTH + 1] = self.state
-            target = reduction**2 * step if target is None else target
-            if not step > target or limits.stop:
-                break
-        return count + 1
-
-    def _extrapolate(self, history: np.ndarray) -> None:
-        """Go to the affine mix of the iterates whose mix of steps is shortest, unless that is worse."""
-        steps = (
-            np.diff(history[:, : self.x.C.size], axis=0)
-            * np.sqrt(np.broadcast_to(self.columns.squared_norms, self.x.C.shape)).ravel()
-        )
-        gram = (steps.conj() @ steps.T).real
-        weights = np.linalg.solve(gram / gram.trace() + REGULARISATION * np.eye(DEPTH), np.ones(DEPTH))
-        mixed = self.state + (weights / weights.sum()) @ (history[1:] - self.state)
-        if self._objective(mixed) <= self._objective(self.state) * (1 + OBJECTIVE_ROUNDING):
-            self.state[:] = mixed
-
-    def _objective(self, state: np.ndarray) -> float:
-        C, R, coordinates = self._parts(state)
-        return (np.vdot(R, R) - np.vdot(coordinates, coordinates)).real / 2 + self.penalty.value(C)
-
-    def _parts(self, state: np.ndarray) -> Iterate:
-        ends = np.cumsum([rows * columns for rows, columns in self.shapes])
-        return Iterate(
-            *(part.reshape(shape) for part, shape in zip(np.split(state, ends[:2]), self.shapes, strict=True))
-        )
+    first_step = step = sweep(columns, blocks, L, x, work)
+    sweeps = since_restart = 1
+    while step > reduction**2 * first_step and sweeps < limits.max_iter and not limits.stop:
+        momentum = (since_restart - 1) / (since_restart + 2)
+        for part, before in zip(x, previous, strict=True):
+            move = part - before
+            before[:] = part
+            part += momentum * move
+        start = x.C.copy()
+        last_step, step = step, sweep(columns, blocks, L, x, work)
+        is_aligned = np.vdot(columns.squared_norms * (x.C - start), x.C - previous[0]).real > 0
+        since_restart = since_restart + 1 if is_aligned and step <= last_step else 1
+        sweeps += 1
+    return x.C, sweeps

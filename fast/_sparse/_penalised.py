@@ -7,7 +7,7 @@ import numpy as np
 from bgsc._precision import DOUBLE
 from bgsc.fast._gap import Limits
 from bgsc.fast._sparse._blocks import BlockPenalty
-from bgsc.fast._sparse._descent import Descent
+from bgsc.fast._sparse._descent import descend
 from bgsc.fast._sparse._design import Design
 from bgsc.fast._sparse._duality import DualPoint, dual_point, off_free_atoms
 
@@ -15,7 +15,7 @@ NEAR = 0.95  # a block is a candidate if it would be active at this part of λ
 MIN_JOINING = 200  # so many candidates may join at once, or as many as there are active blocks
 LOOSE_REDUCTION = 0.1  # of the step, on a working set that is still changing
 TIGHT_REDUCTION = 1e-3  # and at most on one that is not
-MAX_SWEEPS_ON_A_SET = 500
+MAX_SWEEPS_ON_A_SET = 2000
 FREE_LIMITS = Limits(1e-14, 5000, [])  # for the free atoms alone, whose gap is of second order in the residual
 MAX_CLIPPINGS = 5  # in one least-squares fit
 MAX_IDLE_ROUNDS = 8  # that lower neither the gap nor the objective
@@ -50,10 +50,11 @@ def solve_penalised(
         reduction = np.clip(0.3 * limits.tol / point.gap, TIGHT_REDUCTION, 0.3) if is_settled else LOOSE_REDUCTION
         own_penalty, atoms = penalty.take(blocks)
         own_design = design.take(atoms)
-        descent = Descent(own_design, own_penalty, C[:, atoms], R)
-        sweeps += descent.run(reduction, limits._replace(max_iter=min(limits.max_iter - sweeps, MAX_SWEEPS_ON_A_SET)))
-        C[:, atoms] = descent.x.C
-        R = X - own_design.apply(descent.x.C)
+        own_limits = limits._replace(max_iter=min(limits.max_iter - sweeps, MAX_SWEEPS_ON_A_SET))
+        own, count = descend(own_design, own_penalty, C[:, atoms], R, reduction, own_limits)
+        C[:, atoms] = own
+        R = X - own_design.apply(own)
+        sweeps += count
 
 
 def fit_free_atoms(design: Design, penalty: BlockPenalty, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

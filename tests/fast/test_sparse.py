@@ -1,6 +1,5 @@
 """The route for a sparse D, on problems that are small enough for CVXPY and for the route for arrays."""
 
-
 import cvxpy as cp
 import numpy as np
 import pytest
