@@ -19,7 +19,7 @@ class SparseDictionary:
         weights = problem.weights[problem.blocks]
         is_used = np.isfinite(weights) & (np.diff(problem._D.indptr) > 0)
         is_free = is_used & (weights == 0) & (problem.l1 == 0) & (problem.ridge == 0)[problem.blocks]
-        is_projected = is_free & _can_project(problem, np.count_nonzero(is_free))
+        is_projected = is_free & _can_project(problem, int(is_free.sum()))
         self.projected = np.flatnonzero(is_projected)
         atoms = np.flatnonzero(is_used & ~is_projected)
         self.atoms = atoms[np.argsort(problem.blocks[atoms], kind="stable")]

@@ -103,7 +103,7 @@ def _measure(
 
 def _working_set(candidates: np.ndarray, excess: np.ndarray) -> tuple[np.ndarray, bool]:
     """The active blocks and the most promising others, and whether few of those are about to become active."""
-    n_active = np.count_nonzero(excess == np.inf)
+    n_active = int(np.count_nonzero(excess == np.inf))
     size = n_active + max(n_active, MIN_JOINING)
     is_settled = np.count_nonzero(excess > 0) <= 1.02 * n_active
     if size < len(candidates):
