@@ -30,6 +30,8 @@ from bgsc.fast._methods._working_set import WideDictionary, solve_on_working_set
 from bgsc.fast._presolve._feasibility import require_feasible
 from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._presolve._reductions import Reduction
+from bgsc.fast._sparse import _route as sparse_route
+from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._standard import Answer
 from bgsc.fast._threads import map_on_workers, one_blas_thread
 
@@ -71,8 +73,11 @@ def solve(
     """
     require_supported(problem)
     init = init.coef if isinstance(init, Solution) else init
-    start = None if init is None else _inputs.coefficients("init", init, problem.D, problem.X)
+    start = None if init is None else _inputs.coefficients("init", init, problem._D, problem.X)
     options = _options(tol, max_iter, n_jobs)
+    if sparse_route.stays_sparse(problem):
+        with sparse_route.or_else_as_array(problem, max_iter):
+            return _sparse_path(problem, [problem.lam or 0.0], start, options)[0]
     reduction = Reduction(problem)
     batches = batches_of(reduction.problem)
     with _blas_threads(batches):
@@ -94,7 +99,11 @@ def path(
     options = _options(tol, max_iter, n_jobs)
     if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
         raise InputError("lams must be a list of positive, finite numbers.")
-    reduction = Reduction(problem.replace(lam=values[0], max_residual=None))
+    problem = problem.replace(lam=values[0], max_residual=None)
+    if sparse_route.stays_sparse(problem):
+        with sparse_route.or_else_as_array(problem, max_iter):
+            return _sparse_path(problem, values.tolist(), None, options)
+    reduction = Reduction(problem)
     batches = batches_of(reduction.problem)
     dictionary = _presolve(reduction, batches, options.tol)
     _warn_if_unclear(dictionary)
@@ -118,6 +127,10 @@ def lam_max(problem: Problem) -> float:
     which never makes it zero.
     """
     require_supported(problem)
+    if sparse_route.stays_sparse(problem):
+        dictionary = SparseDictionary(problem)
+        _warn_if_unclear(dictionary)
+        return sparse_route.lam_max(dictionary)
     reduction = Reduction(problem if problem.lam else problem.replace(lam=1, max_residual=None))
     if not reduction.is_plain:
         model = Model(reduction)
@@ -175,9 +188,23 @@ def _presolve(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Di
     return presolve
 
 
-def _warn_if_unclear(dictionary: Dictionary) -> None:
+def _warn_if_unclear(dictionary: Dictionary | SparseDictionary, stacklevel: int = 3) -> None:
     if dictionary.unclear:
-        warnings.warn(IllPosedWarning(), stacklevel=3)
+        warnings.warn(IllPosedWarning(), stacklevel=stacklevel)
+
+
+def _sparse_path(problem: Problem, lams: list[float], start: np.ndarray | None, options: Options) -> list[Solution]:
+    """A solution for each λ, which is 0 unless penalised."""
+    dictionary = SparseDictionary(problem)
+    _warn_if_unclear(dictionary, stacklevel=4)
+    solutions = {}
+    with progress(len(set(lams)), "lambda") if len(lams) > 1 else nullcontext(lambda _: None) as advance:
+        for lam in sorted(set(lams), reverse=True):
+            solution, gaps = sparse_route.solve(dictionary, lam, start, *options)
+            solutions[lam] = _converged(solution, gaps, options)
+            start = solution.coef
+            advance(1)
+    return [solutions[lam] for lam in lams]
 
 
 def _solve_batches(
