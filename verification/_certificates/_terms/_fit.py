@@ -73,8 +73,10 @@ class Fit:
 
     def residual(self, C: np.ndarray) -> Ball:
         """X − AC, which means nothing where W is 0."""
-        if sparse.issparse(self.A):
-            return self.X - sparse_product(self.A, Ball.exact(C))
+        if sparse.issparse(self.A):  # The intercept comes off first, so that an offset costs no digits.
+            is_intercept = self.by_column(np.zeros(len(self.problem.blocks), dtype=bool), True)
+            offset_free = residual(self.X, self.columns(is_intercept), C[is_intercept])
+            return offset_free - sparse_product(self.A, Ball.exact(C * ~is_intercept[:, None]))
         used = C.any(axis=1)
         return residual(self.X, self.A[:, used], C[used])
 

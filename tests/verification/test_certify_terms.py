@@ -1,0 +1,158 @@
+"""Verdicts on problems with further terms, whose answers can be worked out on paper."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from bgsc import InputError, Problem, Solution
+from bgsc.verification import certify
+from bgsc.verification._certificates import _certify
+from bgsc.verification._certificates._terms import _certify as with_terms
+from bgsc.verification._certificates._terms._optimum import TermsOptimum
+
+PAIR = Problem(np.eye(4), [3, -4, 0.3, 0.4], blocks=2, lam=1)
+TWO = Problem([[1, 0, 2], [0, 1, 0]], [4, 1], blocks=1)
+SLOPE = Problem([[-1], [0], [1]], [7, 10, 13], blocks=1, lam=2, intercept=True)
+# Each is a problem, its solution, and the optimum.
+KNOWN = {
+    "l1": (PAIR.replace(X=[4, -5, 0.3, 1.4], l1=1), [2.4, -3.2, 0, 0], 13.525),
+    "l1 by atom, alone": (PAIR.replace(weights=[0, 0], l1=[1, 2, 0, 1]), [2, -2, 0.3, 0], 8.58),
+    "ridge": (PAIR.replace(ridge=3), [0.6, -0.8, 0, 0], 10.625),
+    "ridge alone": (PAIR.replace(weights=[0, 0], ridge=[1, 0]), [1.5, -2, 0.3, 0.4], 6.25),
+    "ridge at p = 1": (PAIR.replace(ridge=1, p=1), [1, -1.5, 0, 0], 9.375),
+    "ridge at p = inf": (PAIR.replace(ridge=1, p=np.inf), [1.5, -1.5, 0, 0], 8.125),
+    "ridge at p = 3": (PAIR.replace(X=[3, -3, 0, 0], ridge=1, p=3, lam=1, weights=[4 ** (1 / 3), 1]), [1, -1, 0, 0], 7),
+    "nonnegative": (PAIR.replace(nonnegative=True), [2, 0, 0, 0], 10.625),
+    "nonnegative and free": (PAIR.replace(nonnegative=True, weights=[0, 1]), [3, 0, 0, 0], 8.125),
+    "intercept": (SLOPE, [2], 5),
+    "a large intercept": (SLOPE.replace(X=SLOPE.X + 1e12), [2], 5),
+    "row weights": (PAIR.replace(blocks=1, fit_weights=[2, 0.5, 10, 1]), [2.5, -2, 0.2, 0], 6.08),
+    "a missing entry": (PAIR.replace(X=[3, np.nan, 0.3, 1e30], fit_weights=[1, 0, 1, 0]), [2, 0, 0, 0], 2.545),
+    "a weighted intercept": (SLOPE.replace(X=[7, 99, 13], fit_weights=[1, 0, 1]), [2], 5),
+    "complex": (PAIR.replace(X=[3j, -4, 0.3, 0.4j]), [2.4j, -3.2, 0, 0], 4.625),
+    "complex at p = 1": (PAIR.replace(X=[3 + 4j, 0.6j, 0, 0], p=1), [2.4 + 3.2j, 0, 0, 0], 4.68),
+    "a complex dictionary": (PAIR.replace(D=1j * np.eye(4)), [-2.4j, 3.2j, 0, 0], 4.625),
+    "a complex intercept": (SLOPE.replace(X=SLOPE.X * 1j + 5), [2j], 5),
+    "exact, with ridge": (TWO.replace(weights=[0, 0, 0], ridge=1), [0.8, 1, 1.6], 2.1),
+    "exact and nonnegative": (TWO.replace(D=[[1, 0, -2], [0, 1, -1]], nonnegative=True), [4, 1, 0], 5),
+    "exact, with a missing entry": (TWO.replace(fit_weights=[5, 0]), [0, 0, 2], 2),
+    "bounded, with weights": (TWO.replace(fit_weights=[4, 0], max_residual=2, l1=1), [0, 0, 1.5], 3),
+    "bounded, with an intercept": (SLOPE.replace(lam=None, max_residual=np.sqrt(2)), [2], 2),
+    "reconstructed, with l1": (
+        PAIR.replace(D=2 * np.eye(4), X=[4, -5, 0, 0], l1=2, reconstructed=True),
+        [1.2, -1.6, 0, 0],
+        12.5,
+    ),
+    "reconstructed, with an intercept": (
+        SLOPE.replace(D=[[0], [3], [4]], reconstructed=True, lam=0.5),
+        [(12 - 2.5) / (26 / 3)],
+        9 - 9.5**2 / (52 / 3),
+    ),
+}
+
+
+@pytest.fixture
+def no_help(monkeypatch):
+    """The floating-point bounds stand alone, with no solver but their cone program, and no exact arithmetic."""
+    monkeypatch.setattr(with_terms, "proposal", lambda *_: None)
+    monkeypatch.setattr(with_terms, "is_small", lambda _: False)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("name", KNOWN)
+def test_the_solution_passes_and_a_nearby_point_fails(name, is_sparse, no_help):
+    problem, answer, optimum = KNOWN[name]
+    problem = problem.replace(D=sparse.csr_array(problem.D)) if is_sparse else problem
+    right = certify(problem, answer)
+    assert (right.verdict, right.evidence, right.caveats) == ("pass", "floating", ())
+    assert right.objective == pytest.approx(optimum, rel=1e-7)
+    wrong = certify(problem, 1.02 * np.array(answer))
+    assert wrong.verdict == "fail"
+    better = certify(problem, wrong.better)
+    assert "exceeds" not in better.reason
+    assert better.objective < wrong.objective or "exceeds" in wrong.reason
+
+
+@pytest.mark.parametrize("name", [name for name in KNOWN if "reconstructed" not in name])
+def test_no_dual_point_gives_a_bound_above_the_optimum(name):
+    problem, answer, optimum = KNOWN[name]
+    rng = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        bounds = TermsOptimum(problem)
+        assert any(bounds.lower > optimum * (1 - 1e-7) for _ in bounds.conic_steps(0))
+        assert bounds.lower <= optimum * (1 + 1e-12)
+        C = bounds.fit.coefficients(np.reshape(answer, (-1, 1)))
+        assert bounds.dual.lower_bound(bounds.Theta, C).value > optimum * (1 - 1e-6)
+        for size in (1e-9, 1e-4, 0.1, 3, 1e200):
+            Theta = bounds.Theta * (1 + size) + size * rng.normal(size=bounds.Theta.shape)
+            assert bounds.dual.lower_bound(Theta, C * rng.random()).value <= optimum * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(("excess", "verdict"), [(0.8e-6, "pass"), (1.2e-6, "fail")])
+def test_the_verdict_turns_at_tol(excess, verdict, no_help):
+    assert certify(SLOPE, [2 + np.sqrt(5 * excess)]).verdict == verdict  # The objective is 5 + h².
+
+
+def test_a_solution_is_judged_with_its_own_intercept():
+    solution = Solution(coef=np.array([2.0]), objective=5, gap=0, dual=np.zeros(3), active_blocks=None, intercept=10)
+    assert certify(SLOPE, solution)
+    assert certify(SLOPE, replace(solution, intercept=10.1)).verdict == "fail"
+    with pytest.raises(InputError, match="intercept must have shape"):
+        certify(SLOPE, replace(solution, intercept=np.ones(3)))
+
+
+def test_a_negative_entry_fails_unless_it_is_tiny_and_gains_nothing(no_help):
+    problem = PAIR.replace(nonnegative=True)
+    assert "negative: -3.2" in certify(problem, [2.4, -3.2, 0, 0]).reason
+    assert certify(problem, [2, -1e-12, 0, 0])
+    assert certify(problem.replace(lam=9), [-1e-12, 0, 0, 0])
+    # The excess saves 1e-6·1e3, which is what the first entry wastes.
+    steep = Problem([[1, 0], [0, 1e3]], [3, -1], blocks=1, lam=1, nonnegative=True)
+    assert not certify(steep, [2 + np.sqrt(2e-3), -1e-6])
+
+
+def test_nearly_feasible_is_not_enough(no_help):
+    problem = Problem(np.diag([1, 1e-9]), [1, 1e-9], blocks=1, nonnegative=True)
+    assert not certify(problem, [1, 0])
+    assert certify(problem, [1, 1])
+
+
+def test_a_signal_on_a_face_of_the_cone_passes_with_a_caveat(no_help):
+    D = np.random.default_rng(0).random((5, 3))
+    certificate = certify(Problem(D, D @ [0.3, 0, 0.7], blocks=1, nonnegative=True), [0.3, 0, 0.7])
+    assert certificate
+    assert certificate.caveats == (with_terms.NEARBY_FIT,)
+
+
+def test_a_constant_signal_passes_only_to_its_last_places(no_help):
+    problem = SLOPE.replace(X=[0.1, 0.1, 0.1])
+    assert certify(problem, [0])
+    assert not certify(problem, [1e-9])
+    assert not certify(problem.replace(X=[0.1, 0.1, 0.1 + 1e-9], weights=[0]), [0])
+
+
+def test_an_atom_that_repeats_the_intercept_to_rounding_is_cut_with_a_caveat(no_help):
+    D = [[-1, 0.3], [0, 0.1 + 0.2], [1, 0.3]]
+    certificate = certify(SLOPE.replace(D=D, weights=[1, 0]), [2, 0])
+    assert certificate
+    assert "numerical rank" in certificate.caveats[0]
+
+
+def test_each_group_has_its_own_missing_rows_and_its_own_verdict():
+    X = np.array([[7, 7e-6], [99, 10e-6], [13, np.nan]])
+    problem = SLOPE.replace(X=X, groups=1, lam=1e-6, fit_weights=[[1, 1], [0, 1], [1, 0]])
+    assert certify(problem, [[3 - 0.5e-6, 1e-6]])
+    assert "group 1" in certify(problem, [[3 - 0.5e-6, 1.1e-6]]).reason
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_large_sparse_dictionary_is_never_made_dense(intercept):
+    size = 2**16
+    assert size * size > _certify.MAX_DENSE_ENTRIES
+    x = np.zeros(size)
+    x[:2] = 3, -3
+    problem = Problem(sparse.eye_array(size), x + 5 * intercept, blocks=1, lam=1, intercept=intercept)
+    assert certify(problem, 2 / 3 * x)
+    assert "D" not in vars(problem)
