@@ -1,6 +1,7 @@
 """Verdicts on problems with further terms, whose answers can be worked out on paper."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from bgsc.verification._certificates._terms._optimum import TermsOptimum
 
 PAIR = Problem(np.eye(4), [3, -4, 0.3, 0.4], blocks=2, lam=1)
 TWO = Problem([[1, 0, 2], [0, 1, 0]], [4, 1], blocks=1)
-SLOPE = Problem([[-1], [0], [1]], [7, 10, 13], blocks=1, lam=2, intercept=True)
+SLOPE = Problem([[0], [1], [2]], [7, 10, 13], blocks=1, lam=2, intercept=True)
 # Each is a problem, its solution, and the optimum.
 KNOWN = {
     "l1": (PAIR.replace(X=[4, -5, 0.3, 1.4], l1=1), [2.4, -3.2, 0, 0], 13.525),
@@ -85,8 +86,9 @@ def test_no_dual_point_gives_a_bound_above_the_optimum(name):
         assert bounds.lower <= optimum * (1 + 1e-12)
         C = bounds.fit.coefficients(np.reshape(answer, (-1, 1)))
         assert bounds.dual.lower_bound(bounds.Theta, C).value > optimum * (1 - 1e-6)
-        for size in (1e-9, 1e-4, 0.1, 3, 1e200):
-            Theta = bounds.Theta * (1 + size) + size * rng.normal(size=bounds.Theta.shape)
+        directions = [*np.eye(len(bounds.Theta))[:, :, None], bounds.Theta]
+        for direction, size in product(directions, (-0.1, 1e-4, 1e200)):
+            Theta = 1.001 * bounds.Theta + size * direction
             assert bounds.dual.lower_bound(Theta, C * rng.random()).value <= optimum * (1 + 1e-12)
 
 
@@ -124,6 +126,7 @@ def test_a_signal_on_a_face_of_the_cone_passes_with_a_caveat(no_help):
     certificate = certify(Problem(D, D @ [0.3, 0, 0.7], blocks=1, nonnegative=True), [0.3, 0, 0.7])
     assert certificate
     assert certificate.caveats == (with_terms.NEARBY_FIT,)
+    assert not certify(Problem(np.eye(2), [1, -1e-9], blocks=1, nonnegative=True), [1, 0])
 
 
 def test_a_constant_signal_passes_only_to_its_last_places(no_help):
