@@ -10,12 +10,16 @@ from scipy import sparse
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
+from bgsc.reference._conic._other_solvers import solve_with
+from bgsc.reference._solver._backends import Backend
 
 Status = Literal["solvable", "infeasible", "unbounded"]
 
 TIGHT = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "tol_ktratio": 1e-9}
 CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
+DAMPED = {"static_regularization_constant": 1e-6}
+EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
@@ -32,10 +36,14 @@ class Point:
 
 
 class ConicSolver:
-    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins."""
+    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins.
 
-    def __init__(self, program: ConeProgram) -> None:
+    A `backend` takes the place of Clarabel.
+    """
+
+    def __init__(self, program: ConeProgram, backend: Backend | None = None) -> None:
         self.program = program
+        self.backend = backend
         self.last: Point | None = None
         self.statuses: list[Status] = []
         with np.errstate(all="ignore"):
@@ -56,9 +64,12 @@ class ConicSolver:
                 return None
             if dual_margin and not abs(self.program.objective(point.x)) < MAX_GROWTH * self.units.objective:
                 return None
-            self.last = point
-            self.units = _units.around(self.program, point.x, point.s, point.y, self.units)
+            self.start_from(point)
         return point
+
+    def start_from(self, point: Point) -> None:
+        self.last = point
+        self.units = _units.around(self.program, point.x, point.s, point.y, point.units)
 
     def _solve(self, settings: dict[str, Any], primal_margin: float, dual_margin: float) -> tuple[Status, Point]:
         program, cones, units = self.program, self.program.cones, self.units
@@ -79,11 +90,8 @@ class ConicSolver:
         b[is_met] = 1  # An inequality such as 0 ≥ 0 would leave no interior.
 
         rotation = cones.rotation(0.5)
-        options = clarabel.DefaultSettings()
-        for name, value in (ALWAYS | settings).items():
-            setattr(options, name, value)
-        data = (sparse.triu(P, format="csc"), c, (rotation @ A).tocsc(), rotation @ b)
-        found = clarabel.DefaultSolver(*data, _clarabel_cones(cones), options).solve()
+        data = (P, c, (rotation @ A).tocsc(), rotation @ b, cones)
+        found = solve_with(self.backend, *data) if self.backend else _solve_with_clarabel(settings, *data)
 
         x = origin + step @ np.array(found.x)
         s = (cones.rotation(1) @ np.array(found.s) + primal_margin * interior) * units.rows
@@ -91,6 +99,18 @@ class ConicSolver:
         s[is_constant] = (program.b - program.A @ x)[is_constant]
         y[is_constant] = 0
         return STATUSES.get(str(found.status).removeprefix("Almost"), "solvable"), Point(x, s, y, units)
+
+
+def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
+    """It factorises without pivoting, which can break down at once on variables that are in no cone."""
+    for tried in (settings, settings | DAMPED):
+        options = clarabel.DefaultSettings()
+        for name, value in (ALWAYS | tried).items():
+            setattr(options, name, value)
+        found = clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options).solve()
+        if str(found.status) != "NumericalError" or found.iterations > EARLY_ITERATIONS:
+            break
+    return found
 
 
 def _clarabel_cones(cones: Cones) -> list[Any]:
