@@ -11,13 +11,17 @@ from bgsc.fast._linalg._nnls import nnls
 from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
 
 
-def nonnegative_fit(fit: Rotated, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The C ≥ 0 on these columns that leaves the least residual, and that residual."""
+def nonnegative_fit(fit: Rotated, columns: np.ndarray, within_bound: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The C ≥ 0 on these columns that leaves the least residual, and that residual.
+
+    If `within_bound`, it is enough for each signal to be within its share of ε.
+    """
+    shares = within_bound * fit.eps / np.sqrt(fit.X.shape[1])
     C, R = np.zeros((*fit.X.shape[:2], fit.A.shape[2])), fit.X.copy()
     if columns.size and R.size:
         for group, signal in np.ndindex(R.shape[:2]):
             A, norms = fit.atoms(group, signal, columns)
-            C[group, signal, columns], R[group, signal] = nnls(A, fit.X[group, signal], norms)
+            C[group, signal, columns], R[group, signal] = nnls(A, fit.X[group, signal], norms, shares[group])
     return C, R
 
 
@@ -35,7 +39,10 @@ def require_feasible(model: Model, rotation: Rotation, labels: np.ndarray, tol: 
     """X may be out of reach by its bound, by rounding, and by tol times what the free atoms leave of it."""
     problem, fit = model.problem, rotation.fit
     if problem.nonnegative:
-        C, R = nonnegative_fit(fit, np.arange(len(model.atoms)))
+        columns = np.arange(len(model.atoms))
+        C, R = nonnegative_fit(fit, columns, within_bound=True)
+        again = np.flatnonzero((frobenius(R) > fit.eps) & (fit.eps > 0))
+        C[again], R[again] = nonnegative_fit(fit.take(again), columns)
     else:
         C, R = fit.correlations(fit.X * reciprocal(fit.e)), np.zeros(fit.X.shape)
     least_residual = np.sqrt(inner(R, R) + fit.outside)

@@ -26,10 +26,6 @@ from bgsc.fast._standard import Answer
 
 KERNEL_TOL = 0.3  # as a part of tol, and less by this factor in each later round, as the kernel only estimates the gap
 ROUNDING_UNITS = 4  # of DOUBLE, by which a residual may be wrong, relative to its terms
-BUDGET = (
-    5e6,
-    10,
-)  # multiplications per signal before a surer method is cheaper: so many, and so many times n·m·min(n, m)
 
 
 class Weighted(NamedTuple):
@@ -92,13 +88,15 @@ class Point(NamedTuple):
     gap: np.ndarray  # relative
 
 
-def block_descent(model: Model, fit: Weighted, lam: float, init: np.ndarray | None, limits: Limits) -> Answer:
-    count, s, n = fit.X.shape
+def block_descent(
+    model: Model, fit: Weighted, lam: float, init: np.ndarray | None, limits: Limits, budget: float
+) -> Answer:
+    """Each group may use `budget` multiplications per signal."""
+    count, s, _ = fit.X.shape
     kernel = Kernel(model, fit, lam)
     point = _measure(model, fit, lam, kernel.start(init))
     iterations_left = np.full(count, limits.max_iter)
-    m = len(model.atoms)
-    work_left = np.full(count, BUDGET[0] + BUDGET[1] * n * m * min(n, m))
+    work_left = np.full(count, budget)
     rounds = np.zeros(count)
     while not limits.stop:
         has_budget = (work_left > 0) & (iterations_left > 0) & (rounds < MAX_ROUNDS)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgsc._problem import Problem
 from bgsc.fast._further._model import Model
 from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal, times
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, residual, rounded
@@ -31,7 +32,7 @@ class Pattern:
         m = len(model.atoms)
         self.norms = np.linalg.norm(self.D[:, :m], axis=0)
         labels = np.arange(self.D.shape[1])
-        self.presolve = Presolve(restated(model.problem, D=self.D, blocks=labels, weights=1.0 * (labels < m), p=1.0))
+        self.presolve = _presolve(restated(model.problem, D=self.D, blocks=labels, weights=1.0 * (labels < m), p=1.0))
         self.rows = self.presolve.rotated()[0] if self.presolve.standard else None
         self.A = np.zeros((0, m)) if self.rows is None else self.rows.A * self.presolve.scale
 
@@ -57,6 +58,15 @@ class Pattern:
         dual = np.zeros((*Theta.shape[:2], len(self.observed)))
         dual[..., self.observed] = self.roots * observed
         return dual
+
+
+def _presolve(problem: Problem) -> Presolve:
+    """The penalised form cuts no rank. But where nothing is cut, the exact form's presolve is the quicker."""
+    exact = Presolve(restated(problem, lam=None))
+    if problem.form != "penalised" or exact.standard is None:
+        return exact
+    rank = len(exact.rotated()[0].A) + (exact.unpenalised.rank if exact.unpenalised else 0)
+    return exact if rank == min(problem.D.shape) else Presolve(problem)
 
 
 def patterns_of(model: Model, W: np.ndarray) -> list[tuple[Pattern, np.ndarray]]:

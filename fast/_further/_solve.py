@@ -10,10 +10,12 @@ from bgsc._problem import weights_by_entry
 from bgsc.fast._assemble import BATCH_SIGNALS, gather
 from bgsc.fast._further import _cone
 from bgsc.fast._further._best import Best
+from bgsc.fast._further._choice import descent_work, splitting_iterations
 from bgsc.fast._further._descent import Weighted, block_descent
 from bgsc.fast._further._interior_point import interior_point
 from bgsc.fast._further._model import Model
 from bgsc.fast._further._patterns import Rotation
+from bgsc.fast._further._splitting import splitting
 from bgsc.fast._gap import Limits
 from bgsc.fast._linalg._arrays import per_group
 from bgsc.fast._linalg._nnls import ROUNDING_UNITS
@@ -25,15 +27,15 @@ def solve_batch(model: Model, lam: float, signals: np.ndarray, init: np.ndarray 
     X, W = _data(model, signals)
     count = len(X)
     if lam and model.atoms.size:
-        answer = block_descent(model, Weighted.of(model, X, W), lam, init, limits)
+        answer = block_descent(model, Weighted.of(model, X, W), lam, init, limits, descent_work(model, *signals.shape))
     else:
-        C = np.zeros((*signals.shape, model.problem.D.shape[1]))
+        C = np.zeros((*signals.shape, model.problem.D.shape[1])) if init is None else init.copy()
         answer = Answer(C, np.zeros(X.shape), np.zeros(count), np.full(count, np.inf), np.zeros(count, dtype=int))
     for groups in _sharing_rows(model, np.flatnonzero(~(answer.gap <= limits.tol))):
         if limits.stop:
             break
         rotation = Rotation(model, X[groups], W[groups])
-        other = _solve_rotated(model, rotation, lam, answer.iterations[groups], limits)
+        other = _solve_rotated(model, rotation, lam, Answer(*(field[groups] for field in answer)), limits)
         better = ~(answer.gap[groups] <= other.gap)
         for kept, new in zip(answer, other, strict=True):
             kept[groups[better]] = new[better]
@@ -66,8 +68,9 @@ def lam_max(model: Model) -> float:
     return largest
 
 
-def _solve_rotated(model: Model, rotation: Rotation, lam: float, iterations: np.ndarray, limits: Limits) -> Answer:
-    fit = rotation.fit
+def _solve_rotated(model: Model, rotation: Rotation, lam: float, last: Answer, limits: Limits) -> Answer:
+    """`last` gives the start, and the iterations so far."""
+    fit, iterations = rotation.fit, last.iterations
     C, R, is_rounding = _cone.costless_fit(model, rotation)
     Theta, value, gap = np.zeros(R.shape), np.zeros(len(R)), np.zeros(len(R))
     costs = np.flatnonzero(~is_rounding & (np.linalg.norm(R, axis=(1, 2)) > fit.eps))
@@ -75,6 +78,8 @@ def _solve_rotated(model: Model, rotation: Rotation, lam: float, iterations: np.
         best = Best(model.penalty, fit.take(costs), lam, limits, iterations[costs])
         best.update_dual(np.arange(len(costs)), R[costs] / (lam or 1))
         best.update_primal(np.arange(len(costs)), C[costs])
+        if max_iter := splitting_iterations(*fit.A.shape[1:], R[costs, :, 0].size):
+            splitting(best, last.C[costs][..., model.atoms], max_iter)
         interior_point(best)
         C[costs], Theta[costs], value[costs], gap[costs] = best.C, best.Theta, model.penalty.value(best.C), best.gap
         iterations[costs] = best.iterations

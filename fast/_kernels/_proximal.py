@@ -245,3 +245,12 @@ def _move_image(sub: Subproblem, own: GroupTerms, k: int, step: Pointer, rows: P
             image[i] += metric[i] * own.change[i]
         for row in range(1, own.metric_rows):
             axpy(image, -dot(at(metric, row * n), own.change, n), at(metric, row * n), n)
+
+
+@kernel
+def accelerate_rows(rows: np.ndarray, steps: np.ndarray, vectors: np.ndarray, scalars: np.ndarray) -> None:
+    """For splitting: accelerate each group's step, with its history in one of these rows."""
+    size = steps.shape[1] * steps.shape[2]
+    for g in range(len(rows)):
+        row = rows[g]
+        accelerate(at(steps, g * size), size, at(vectors, row * vectors.shape[1]), at(scalars, row * scalars.shape[1]))

@@ -13,11 +13,14 @@ ROUNDING_UNITS = 16  # of DOUBLE, that a correlation or a residual may owe to ro
 MAX_JOINS_PER_COLUMN = 5  # rounding could otherwise make the active sets cycle
 
 
-def nnls(A: np.ndarray, x: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The c ≥ 0 that minimises ‖x − Ac‖, and that residual. Column j has rounding errors of DOUBLE·norms[j]."""
+def nnls(A: np.ndarray, x: np.ndarray, norms: np.ndarray, enough: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """The c ≥ 0 that minimises ‖x − Ac‖, and that residual. Column j has rounding errors of DOUBLE·norms[j].
+
+    It stops short of the minimum at a residual that is small `enough`.
+    """
     active = ActiveSet(A * reciprocal(norms), x)
     for _ in range(MAX_JOINS_PER_COLUMN * A.shape[1]):
-        column = active.best_column()
+        column = active.best_column(enough)
         if column is None:
             break
         active.join(column)
@@ -32,18 +35,18 @@ class ActiveSet:
         self.x = x
         self.c = np.zeros(A.shape[1])
         self.columns: list[int] = []
-        self.Q = np.eye(len(A))
+        self.Q = np.eye(len(A), order="F")
         self.R = np.zeros((len(A), 0))
 
     def residual(self) -> np.ndarray:
         complement = self.Q[:, len(self.columns) :]
         return complement @ (self.x @ complement)
 
-    def best_column(self) -> int | None:
+    def best_column(self, enough: float) -> int | None:
         """The one that correlates most with the residual, of those that do so by more than rounding."""
         r = self.residual()
         length = np.linalg.norm(r)
-        if length <= DOUBLE * (np.linalg.norm(self.x) + self.c.sum()):
+        if length <= max(enough, DOUBLE * (np.linalg.norm(self.x) + self.c.sum())):
             return None
         correlations = r @ self.A
         correlations[self.columns] = 0
@@ -55,7 +58,8 @@ class ActiveSet:
 
     def join(self, column: int) -> None:
         """Move towards the least-squares fit with one more column, and drop each column that reaches zero."""
-        self.Q, self.R = qr_insert(self.Q, self.R, self.A[:, column], len(self.columns), "col", check_finite=False)
+        atom = self.A[:, column].copy()
+        self.Q, self.R = qr_insert(self.Q, self.R, atom, len(self.columns), "col", overwrite_qru=True, check_finite=False)
         self.columns.append(column)
         while ((target := self._least_squares(self.x)) <= 0).any():
             c = self.c[self.columns]
@@ -63,7 +67,7 @@ class ActiveSet:
             first = int(lengths.argmin())
             self.c[self.columns] = np.maximum(c + lengths[first] * (target - c), 0)
             self.c[self.columns.pop(first)] = 0
-            self.Q, self.R = qr_delete(self.Q, self.R, first, which="col", check_finite=False)
+            self.Q, self.R = qr_delete(self.Q, self.R, first, which="col", overwrite_qr=True, check_finite=False)
         self.c[self.columns] = target
 
     def _least_squares(self, x: np.ndarray) -> np.ndarray:

@@ -48,13 +48,13 @@ def choose_methods(best: BestIterate) -> list[Method]:
     if best.standard.penalty.L is None:  # Otherwise the penalty has no proximal operator in closed form.
         if best.residual_is_dual:  # Descent has no other dual point.
             use_gram = m <= min(MAX_GRAM_ATOMS, MAX_GRAM_ATOMS_PER_SIGNAL * count * s)
-            methods.append(partial(block_descent, use_gram=use_gram, budget=partial(_descent_budget, n, m, s)))
+            methods.append(partial(block_descent, use_gram=use_gram, budget=partial(descent_budget, n, m, s)))
         fixed, per_row = INTERIOR_POINT_ITERATIONS
         methods.append(partial(splitting, max_iter=fixed + per_row * min(n, m)))
     return [*methods, interior_point]
 
 
-def _descent_budget(n: int, m: int, s: int, count: int) -> float:
+def descent_budget(n: int, m: int, s: int, count: int) -> float:
     """The kernel's work, for each of `count` groups, that takes as long as splitting would for them all."""
     iteration = 2 * n * m * (count * s + EXTRA_SIGNALS) + PYTHON_COST
     factorisation = 8 * n * m * min(n, m)
