@@ -2,5 +2,12 @@
 
 from bgsc.learning._coders import BlockSparseClassifier, BlockSparseCoder
 from bgsc.learning._learner import ICSDictionaryLearning
+from bgsc.learning._regressors import BlockSparseRegressor, BlockSparseRegressorCV
 
-__all__ = ["BlockSparseClassifier", "BlockSparseCoder", "ICSDictionaryLearning"]
+__all__ = [
+    "BlockSparseClassifier",
+    "BlockSparseCoder",
+    "BlockSparseRegressor",
+    "BlockSparseRegressorCV",
+    "ICSDictionaryLearning",
+]

@@ -6,32 +6,32 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from bgsc import ConvergenceError, InputError, Problem, _inputs, fast
+from bgsc import InputError, Problem, _inputs
+from bgsc.learning._solve import FLOATS, TOL, solve, warn_if_missed
 
-FLOATS = [np.float64, np.float32]  # Single precision is kept, as it sets the numerical rank of a block.
-TOL = 1e-10  # scikit-learn expects a sample's code to be the same to 1e-7, whatever samples come with it
 CHUNK = 4096  # samples that the classifier codes at once
 
 
 def codes(
     atoms: np.ndarray, samples: np.ndarray, *, lam: Any, tol: float, n_jobs: int | None, **penalty: Any
 ) -> np.ndarray:
-    """One row of coefficients per sample. As is usual in scikit-learn, a miss of `tol` is a warning."""
+    """One row of coefficients per sample. A NaN in a sample is a missing entry."""
     if samples.shape[1] != atoms.shape[1]:
         raise InputError(f"X has {samples.shape[1]} features, but the dictionary has {atoms.shape[1]}. Atoms are rows.")
+    is_nan = np.isnan(samples)
+    if (is_empty := is_nan.all(axis=1)).any():
+        raise InputError(f"Sample {is_empty.argmax()} of X has no entry left: all of them are NaN.")
     # A code's last digits depend on its place in a batch, so the samples are solved in an order of their own.
-    distinct, places = np.unique(samples, axis=0, return_inverse=True)
-    problem = Problem(atoms.T, distinct.T, groups=1, lam=_inputs.amount("lam", lam), **penalty)
-    try:
-        solution = fast.solve(problem, tol=tol, n_jobs=n_jobs)
-    except ConvergenceError as error:
-        solution = error.solution
-        message = f"A sample's code reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    comparable = np.where(is_nan, np.inf, samples)
+    _, first, places = np.unique(comparable, axis=0, return_index=True, return_inverse=True)
+    observed = ~is_nan[first].T if is_nan.any() else None
+    lam = _inputs.amount("lam", lam)
+    problem = Problem(atoms.T, samples[first].T, groups=1, lam=lam, fit_weights=observed, **penalty)
+    solution = solve(problem, tol=tol, n_jobs=n_jobs)
+    warn_if_missed("A sample's code", solution.gap, tol)
     return solution.coef.T[places.ravel()]
 
 
@@ -51,7 +51,11 @@ class Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
 
 class BlockSparseCoder(Coder):
-    """Code each sample x over a given dictionary, by minimising ½‖x − cD‖² + λ Σ_b ‖c_b‖_p.
+    """Code each sample x over a given dictionary, by minimising
+
+    ½‖x − cD − μ‖² + λ (Σ_b w_b‖c_b‖_p + Σ_j τ_j|c_j| + ½ Σ_b ρ_b‖c_b‖²).
+
+    A NaN in a sample is a missing entry. It is left out of the fit, and `inverse_transform` fills it in.
 
     Args:
         dictionary: Atoms × features, as in `sklearn.decomposition.SparseCoder`.
@@ -59,6 +63,12 @@ class BlockSparseCoder(Coder):
         lam: λ > 0. It is not divided by anything.
         reconstructed: Whether to penalise c_bD_b in place of c_b.
         p: The norm within a block: 2, or 1.
+        weights: w, one per block, in the order of the sorted labels. 0 drops a block's norm, and inf excludes it.
+        l1: τ ≥ 0, one number or one per atom.
+        ridge: ρ ≥ 0, one number or one per block.
+        nonnegative: Whether c ≥ 0.
+        fit_intercept: Whether each sample has an unpenalised constant μ, so that its code ignores an offset. The code
+            does not hold μ, so `inverse_transform` leaves it out.
         tol: The relative duality gap to reach.
         n_jobs: How many joblib workers share the samples; −1 is one per core.
     """
@@ -71,6 +81,11 @@ class BlockSparseCoder(Coder):
         lam: float = 0.1,
         reconstructed: bool = False,
         p: float = 2,
+        weights: ArrayLike | None = None,
+        l1: ArrayLike = 0.0,
+        ridge: ArrayLike = 0.0,
+        nonnegative: bool = False,
+        fit_intercept: bool = False,
         tol: float = TOL,
         n_jobs: int | None = -1,
     ) -> None:
@@ -79,6 +94,11 @@ class BlockSparseCoder(Coder):
         self.lam = lam
         self.reconstructed = reconstructed
         self.p = p
+        self.weights = weights
+        self.l1 = l1
+        self.ridge = ridge
+        self.nonnegative = nonnegative
+        self.fit_intercept = fit_intercept
         self.tol = tol
         self.n_jobs = n_jobs
 
@@ -88,21 +108,23 @@ class BlockSparseCoder(Coder):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Only check the parameters, and note the features of X. `transform` works without it."""
-        self._codes(0 * validate_data(self, X)[:1])
+        self._codes(np.zeros_like(validate_data(self, X, ensure_all_finite="allow-nan")[:1]))
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The codes, samples × atoms."""
-        return self._codes(validate_data(self, X, reset=False))
+        return self._codes(validate_data(self, X, reset=False, ensure_all_finite="allow-nan"))
 
     def _codes(self, X: np.ndarray) -> np.ndarray:
         options = self.get_params(deep=False)
         del options["dictionary"]
+        options["intercept"] = _inputs.flag("fit_intercept", options.pop("fit_intercept"))
         return codes(self.components_, X, **options)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
+        tags.input_tags.allow_nan = True
         return tags
 
 

@@ -8,6 +8,7 @@ Atoms and signals are columns, and blocks are consecutive and of one size. With 
 import numpy as np
 
 from bgsc import ConvergenceError, Problem, fast
+from bgsc._fields import PLAIN, require_known
 
 CODING_TOL = 1e-3  # The dictionary is about to change, so better codes would be wasted.
 WARM_UP_ITERATIONS = 20  # before the first
@@ -21,6 +22,7 @@ class Learner:
     """`problem` holds the dictionary and the λ of the last iteration, and C its codes."""
 
     def __init__(self, problem: Problem, beta: float, gamma: float | None, n_jobs: int | None) -> None:
+        require_known(problem, PLAIN, "ICS-DL", "Its atom update is for real data and the plain fit.")
         self.problem = problem
         self.beta = beta
         self.gamma = gamma

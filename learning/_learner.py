@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 from bgsc import InputError, Problem, _inputs
 from bgsc._partition import members, partition
 from bgsc._progress import progress
-from bgsc.learning._coders import TOL, Coder, codes
+from bgsc.learning._coders import Coder, codes
 from bgsc.learning._icsdl import Learner, first_dictionary
+from bgsc.learning._solve import TOL
 
 
 class ICSDictionaryLearning(Coder):

@@ -4,14 +4,16 @@ import pytest
 from sklearn.datasets import load_digits
 from sklearn.decomposition import SparseCoder
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import ElasticNet
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
 
-from bgsc import Problem, fast
+from bgsc import InputError, Problem, fast
 from bgsc.learning import BlockSparseClassifier, BlockSparseCoder, ICSDictionaryLearning
+from bgsc.learning._icsdl import Learner
 
 
 @parametrize_with_checks([BlockSparseClassifier(), ICSDictionaryLearning(n_blocks=3, block_size=2, max_iter=5)])
@@ -29,13 +31,39 @@ def test_the_coder_passes_every_check_that_sparse_coder_does(rng):
 
     ours, theirs = passed(lambda atoms: BlockSparseCoder(atoms, blocks=2)), passed(SparseCoder)
     assert len(theirs) > 30
-    assert not theirs - ours
+    assert theirs - ours == {"check_estimators_nan_inf"}  # It is not run, as a NaN is a missing entry.
 
 
 def test_blocks_of_one_are_scikit_learns_lasso(rng):
     atoms, X = rng.normal(size=(5, 9)), rng.normal(size=(4, 9))
     theirs = SparseCoder(atoms, transform_algorithm="lasso_lars", transform_alpha=0.5).transform(X)
     np.testing.assert_allclose(BlockSparseCoder(atoms, lam=0.5).transform(X), theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_a_sample_is_coded_by_the_entries_that_it_has(rng, fit_intercept):
+    atoms, X = rng.normal(size=(5, 9)), rng.normal(2, size=(4, 9))
+    X[0, 1] = X[1, 4:7] = np.nan
+    X[2] = np.nan_to_num(X[0])  # A zero is not a missing entry.
+    terms = {"weights": np.full(5, 0.25), "l1": 0.5, "ridge": 0.25, "nonnegative": True}
+    coder = BlockSparseCoder(atoms, lam=0.5, fit_intercept=fit_intercept, tol=1e-12, **terms)
+    for x, code in zip(X, coder.fit_transform(X), strict=True):
+        seen = ~np.isnan(x)
+        theirs = ElasticNet(0.5 / seen.sum(), l1_ratio=0.75, positive=True, fit_intercept=fit_intercept, tol=1e-14)
+        np.testing.assert_allclose(code, theirs.fit(atoms.T[seen], x[seen]).coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"), [([[1, 2], [np.nan, np.nan]], "Sample 1 of X has no entry left"), ([[1, np.inf]], "infinity")]
+)
+def test_samples_that_cannot_be_coded(X, message):
+    with pytest.raises(ValueError, match=message):
+        BlockSparseCoder(np.eye(2)).transform(X)
+
+
+def test_dictionary_learning_drops_no_term(small):
+    with pytest.raises(InputError, match="ICS-DL does not take ridge"):
+        Learner(small.replace(ridge=1), beta=1, gamma=None, n_jobs=1)
 
 
 def test_pipelines_and_grid_search():
