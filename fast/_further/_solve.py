@@ -47,7 +47,8 @@ def examine(model: Model, tol: float) -> None:
     if model.problem.form == "penalised":
         model.unclear = any(Weighted.of(model, *_data(model, signals)).unclear for signals in _for_free_atoms(model))
         return
-    for labels, rotation in _rotations(model):
+    # Under C ≥ 0 each signal takes long, so the first that is out of reach should not wait for a whole batch.
+    for labels, rotation in _rotations(model, 1 if model.problem.nonnegative else BATCH_SIGNALS):
         model.unclear |= any(pattern.presolve.unclear for pattern, _ in rotation.patterns)
         _cone.require_feasible(model, rotation, labels, tol)
 
@@ -57,7 +58,7 @@ def lam_max(model: Model) -> float:
     penalty = model.penalty
     has_only_ridge = (penalty.slopes == 0) & (penalty.rho > 0)
     largest = 0.0
-    for _, rotation in _rotations(model) if model.atoms.size else ():
+    for _, rotation in _rotations(model, BATCH_SIGNALS) if model.atoms.size else ():
         _, R, is_rounding = _cone.costless_fit(model, rotation)
         R *= per_group(~is_rounding)
         Z = rotation.fit.correlations(R)
@@ -100,10 +101,10 @@ def _sharing_rows(model: Model, groups: np.ndarray) -> np.ndarray:
     return groups[None] if model.by_row and groups.size else groups[:, None]
 
 
-def _rotations(model: Model) -> Iterator[tuple[np.ndarray, Rotation]]:
+def _rotations(model: Model, max_signals: int) -> Iterator[tuple[np.ndarray, Rotation]]:
     """All of the problem's groups, a few at a time, with their labels."""
     for labels, signals in members_by_size(model.problem.groups):
-        for some in np.array_split(np.arange(len(labels)), -(-signals.size // BATCH_SIGNALS)):
+        for some in np.array_split(np.arange(len(labels)), min(len(labels), -(-signals.size // max_signals))):
             for groups in _sharing_rows(model, some):
                 yield labels[groups], Rotation(model, *_data(model, signals[groups]))
 
