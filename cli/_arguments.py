@@ -8,7 +8,7 @@ import numpy as np
 
 from bgsc import InputError, Problem, _fields
 from bgsc._fields import Field
-from bgsc.cli._arrays import read_array, read_labels
+from bgsc.cli._arrays import read_array, read_labels, split, variables
 
 ARRAYS = "An array is a file (.npy, .csv, .tsv, .txt) or a variable in one (data.mat:D, data.npz:X)."
 POSITIONAL = ("D", "X")
@@ -45,9 +45,25 @@ def read_problem(args: Namespace) -> Problem:
         return Problem.load(args.problem)
     if args.X is None:
         raise InputError("Give the arrays D and X, or a saved problem with --problem.")
-    D = read_array(args.D)
-    X = read_array(args.X, vector=D.shape[0] if D.ndim else None)
+    D = read_array(args.D, stays_sparse=True)
+    X = read_array(args.X, vector=_rows(D), allow_holes=args.fit_weights is not None)
     return Problem(D, X, **read_options(args, D, X))
+
+
+def read_coefficients(argument: str, problem: Problem) -> Any:
+    """What a judge takes: the coefficients, with the intercept if the file has both, as `solve` writes them."""
+    vector = len(problem.blocks) if len(problem.groups) == 1 else None
+    if variables(argument) != {"C", "intercept"}:
+        return read_array(argument, vector)
+    from bgsc.verification._checker._answer import Answer, for_a_judge, read_answer
+
+    path, _ = split(argument)
+    answer = Answer(read_array(f"{path}:C", vector), read_array(f"{path}:intercept"))
+    return for_a_judge(problem, read_answer(problem, answer))
+
+
+def _rows(D: Any) -> int | None:
+    return D.shape[0] if D.ndim else None
 
 
 def read_options(args: Namespace, D: Any, X: Any = None) -> dict[str, Any]:
@@ -60,7 +76,7 @@ def read_options(args: Namespace, D: Any, X: Any = None) -> dict[str, Any]:
         if value is None or field.name in POSITIONAL:
             continue
         if field.kind == "array":
-            value = read_array(value)
+            value = read_array(value, vector=_rows(D) if "rows" in field.axes else None)
         elif field.kind == "amounts":
             value = read_amounts(value)
         elif field.kind == "labels" and (field.name, value) != ("groups", "all"):

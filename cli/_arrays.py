@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bgsc import InputError
 from bgsc._storage import open_npz
@@ -15,13 +16,21 @@ from bgsc.cli import _tables
 
 MAX_ENTRIES = 2**28  # 2 GiB as float64
 TEXT = (".csv", ".tsv", ".txt")
+SPARSE_NPZ = {"format", "shape", "data"}  # among the variables that scipy.sparse.save_npz writes
 
 
-def read_array(argument: str, vector: int | None = None) -> Any:
-    """An array, which may be sparse. In formats that have no vectors, a line of `vector` numbers becomes one."""
+def read_array(
+    argument: str, vector: int | None = None, *, allow_holes: bool = False, stays_sparse: bool = False
+) -> Any:
+    """An array, which may be sparse. In formats that have no vectors, a line of `vector` numbers becomes one.
+
+    With `allow_holes`, a hole in a text file is NaN. With `stays_sparse`, a sparse array may be too large to be dense.
+    """
     path, variable = split(argument)
     with _explained(path):
-        array = _tables.numbers(path) if path.suffix.lower() in TEXT else _binary(path, variable)
+        array = _tables.numbers(path, allow_holes) if path.suffix.lower() in TEXT else _binary(path, variable)
+        if not stays_sparse:
+            _require_small(array.shape)
     if path.suffix.lower() not in (".npy", ".npz") and array.shape in ((1, vector), (vector, 1)):
         return _dense(array).ravel()
     return array
@@ -33,10 +42,24 @@ def read_labels(argument: str, count: int) -> np.ndarray:
     with _explained(path):
         if path.suffix.lower() in TEXT:
             return _tables.labels(path, count)
-        labels = _dense(_binary(path, variable))
+        labels = _binary(path, variable)
+        _require_small(labels.shape)
+        labels = _dense(labels)
         if labels.dtype == object:  # a MATLAB cell array
             labels = np.array([np.asarray(cell).item() for cell in labels.flat]).reshape(labels.shape)
         return np.atleast_1d(labels)
+
+
+def variables(argument: str) -> set[str]:
+    """Those of the .npz or .mat file that an argument names as a whole."""
+    path, variable = split(argument)
+    with _explained(path):
+        if variable or path.suffix.lower() not in (".npz", ".mat"):
+            return set()
+        if path.suffix.lower() == ".mat":
+            return set(_mat_contents(path))
+        with open_npz(path) as archive:
+            return set(archive.files)
 
 
 def split(argument: str) -> tuple[Path, str | None]:
@@ -75,26 +98,52 @@ def _read_npy(path: Path) -> np.ndarray:
     return np.array(mapped)
 
 
-def _read_npz(path: Path, variable: str | None) -> np.ndarray:
+def _read_npz(path: Path, variable: str | None) -> Any:
     with open_npz(path) as archive:
+        if variable is None and set(archive.files) >= SPARSE_NPZ:
+            for part in archive.files:
+                _require_small(_declared_shape(archive, part))
+            return _checked(sparse.load_npz(path))  # which never unpickles
         variable = _chosen(path, variable, archive.files)
-        with archive.zip.open(f"{variable}.npy") as member:
-            old = np.lib.format.read_magic(member) == (1, 0)
-            read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            shape, _, _ = read_header(member)
-            _require_small(shape)
+        _require_small(_declared_shape(archive, variable))
         return archive[variable]
+
+
+def _declared_shape(archive: Any, variable: str) -> tuple[int, ...]:
+    with archive.zip.open(f"{variable}.npy") as member:
+        old = np.lib.format.read_magic(member) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        return read_header(member)[0]
 
 
 def _read_mat(path: Path, variable: str | None) -> Any:
     from scipy import io  # slow to import
 
+    contents = _mat_contents(path)
+    variable = _chosen(path, variable, list(contents))
+    shape, kind = contents[variable]
+    if kind != "sparse":
+        _require_small(shape)
+    array = io.loadmat(str(path), variable_names=[variable], spmatrix=False)[variable]
+    return _checked(array) if sparse.issparse(array) else array
+
+
+def _mat_contents(path: Path) -> dict[str, tuple[tuple[int, ...], str]]:
+    """The shape and the class of each variable."""
+    from scipy import io
+
     if io.matlab.matfile_version(str(path))[0] == 2:
         raise InputError("it is a MAT v7.3 file. Save it again with save -v7.")
-    shapes = {name: shape for name, shape, _ in io.whosmat(str(path))}
-    variable = _chosen(path, variable, list(shapes))
-    _require_small(shapes[variable])
-    return io.loadmat(str(path), variable_names=[variable], spmatrix=False)[variable]
+    return {name: (shape, kind) for name, shape, kind in io.whosmat(str(path))}
+
+
+def _checked(array: Any) -> Any:
+    """SciPy's compiled code trusts the indices of a sparse array, and allocates by the length of its sides."""
+    if max(array.shape) > MAX_ENTRIES:
+        raise InputError(f"its shape is {array.shape}, past the limit of {MAX_ENTRIES:,} rows or columns.")
+    if hasattr(array, "check_format"):
+        array.check_format(full_check=True)
+    return array
 
 
 def _chosen(path: Path, variable: str | None, names: list[str]) -> str:

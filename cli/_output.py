@@ -21,16 +21,19 @@ class _Unwritten(Exception):
 
 
 @contextmanager
-def array_output(args: Namespace, path: str | None, name: str) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yields the function that saves the array, as the variable `name` where the format has variables."""
+def array_output(args: Namespace, path: str | None, name: str) -> Iterator[Callable[..., None]]:
+    """Yields the function that saves the array, as the variable `name` where the format has variables.
+
+    Its keywords are more variables, which are saved only in such a format.
+    """
     if path is None:
-        yield lambda array: None
+        yield lambda array, **others: None
         return
     suffix = Path(path).suffix.lower()
     if suffix not in (".npy", ".npz", ".mat", *SEPARATORS):
         raise InputError(f"Cannot write {path}: its name must end in .npy, .npz, .mat, .csv, .tsv or .txt.")
     with file_output(args, path) as file:
-        yield lambda array: _write(file, suffix, name, array)
+        yield lambda array, **others: _write(file, path, array, {name: array, **others})
 
 
 def file_output(args: Namespace, path: str) -> AbstractContextManager[BinaryIO]:
@@ -47,15 +50,21 @@ def require_writable(args: Namespace, path: str) -> None:
         raise _Unwritten
 
 
-def _write(file: BinaryIO, suffix: str, name: str, array: np.ndarray) -> None:
+def require_format(path: str | None, is_complex: bool) -> None:
+    if is_complex and Path(path or "").suffix.lower() in SEPARATORS:
+        raise InputError(f"Cannot write {path}: the result is complex, and text is not. Use .npy, .npz or .mat.")
+
+
+def _write(file: BinaryIO, path: str, array: np.ndarray, variables: dict[str, Any]) -> None:
+    require_format(path, np.iscomplexobj(array))
+    suffix = Path(path).suffix.lower()
     if suffix == ".npy":
         np.save(file, array)
     elif suffix == ".npz":
-        variables: dict[str, Any] = {name: array}
         np.savez(file, **variables)
     elif suffix == ".mat":
         from scipy.io import savemat  # slow to import
 
-        savemat(file, {name: array}, oned_as="column")
+        savemat(file, variables, oned_as="column")
     else:
         np.savetxt(file, array, fmt="%s", delimiter=SEPARATORS[suffix])  # the shortest digits that read back exactly

@@ -15,6 +15,7 @@ NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGN
 MISSING = re.compile(r"|[-?.]|[+-]?nan|<?na>?|n/a|null|none|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
 INTEGER = re.compile(r"[+-]?\d+")
 DECIMAL_COMMA = re.compile(r"[+-]?\d[\d.]*,\d+(e[+-]?\d+)?", re.IGNORECASE)
+COMPLEX = re.compile(r"\(?[\d.e+\- ]*\d[ij]\)?", re.IGNORECASE)
 COMMENT = re.compile(r"\s*[#%]+(\s|$)")
 WORD = re.compile(r"\W*[^\W\d]")  # starts with a letter, perhaps after punctuation
 
@@ -24,8 +25,8 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def numbers(path: Path) -> np.ndarray:
-    """The matrix in a file, without its titles, header and index."""
+def numbers(path: Path, allow_holes: bool = False) -> np.ndarray:
+    """The matrix in a file, without its titles, header and index. A hole is refused, or else is NaN."""
     rows = _rows(_lines(path), spaces=True)
     header, body = _split_header(rows)
     width = len(body[0].cells)
@@ -37,11 +38,19 @@ def numbers(path: Path) -> np.ndarray:
     indexed = _has_index(header, body)
     for row in body:
         if not all(map(NUMBER.fullmatch, row.cells[indexed:])):
-            column = next(j for j in range(indexed, width) if not NUMBER.fullmatch(row.cells[j]))
-            _refuse_cell(row, column)
+            _fill_holes(row, int(indexed), allow_holes)
     if not indexed:
         _refuse_ambiguity(header, body)
     return np.array([row.cells[indexed:] for row in body], dtype=float)
+
+
+def _fill_holes(row: Row, start: int, allow_holes: bool) -> None:
+    """Refuse any other cell that is not a number."""
+    for column, cell in enumerate(row.cells[start:], start):
+        if allow_holes and MISSING.fullmatch(cell):
+            row.cells[column] = "nan"
+        elif not NUMBER.fullmatch(cell):
+            _refuse_cell(row, column)
 
 
 def labels(path: Path, count: int) -> np.ndarray:
@@ -146,7 +155,9 @@ def _refuse_cell(row: Row, column: int) -> None:
     cell = row.cells[column]
     place = f"line {row.line}, column {column + 1}"
     if MISSING.fullmatch(cell):
-        raise InputError(f"{place} is a hole ({cell!r}). Fill it in.")
+        raise InputError(f"{place} is a hole ({cell!r}). Fill it in. Only X may have holes, where --fit-weights are 0.")
+    if COMPLEX.fullmatch(cell):
+        raise InputError(f"{place} ({cell[:40]!r}) is complex, and text is read as real. Save it as .npy or .mat.")
     if DECIMAL_COMMA.fullmatch(cell) or re.fullmatch(r"\d+ +[+-]?\d+", cell):
         raise InputError(f"{place} ({cell!r}) looks like decimal commas. Save the file with decimal points.")
     raise InputError(f"{place} ({cell[:40]!r}) is not a number. Correct it, or remove its row or column.")

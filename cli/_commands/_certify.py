@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from bgsc.cli._arguments import add_problem, read_problem
+from bgsc.cli._arguments import add_problem, read_coefficients, read_problem
 from bgsc.cli._arrays import read_array
-from bgsc.cli._output import array_output, require_writable
+from bgsc.cli._output import array_output, require_format, require_writable
 from bgsc.cli._terminal import Outcome, caveat_lines
 from bgsc.cli._user_code import add_variant, output_as_errors, read_variant
 
@@ -23,10 +23,9 @@ def run(args: Namespace) -> Outcome:
         require_writable(args, args.witness)
     with output_as_errors():
         problem = read_problem(args)
-        n, m = problem.D.shape
-        one_signal = problem.X.size == n
-        C = read_array(args.C, vector=m if one_signal else None)
-        dual = args.dual and read_array(args.dual, vector=n if one_signal else None)
+        require_format(args.witness, problem._is_complex)
+        C = read_coefficients(args.C, problem)
+        dual = args.dual and read_array(args.dual, vector=len(problem.X) if len(problem.groups) == 1 else None)
 
         from bgsc.verification import certify
 

@@ -19,7 +19,8 @@ def configure(parser: ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="WORD",
-        help="beyond the plain group lasso: groups, weights, reconstructed, exact, bounded, p1, any-p; "
+        help="beyond the plain group lasso: groups, weights, reconstructed, exact, bounded, p1, any-p, "
+        "l1, ridge, nonnegative, intercept, fit-weights, complex, sparse; "
         "or less: only-equal-blocks, only-lasso",
     )
     parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")
@@ -51,11 +52,12 @@ def run(args: Namespace) -> Outcome:
     def check() -> Any:
         solve = imported(args.solver, "solver") if args.command is None else Command(args.command, timeout=args.timeout)
         variant = read_variant(args)
+        supports = " ".join(args.supports).replace(",", " ").split()
         if args.problem:
-            return replay(solve, Problem.load(args.problem), args.tol, variant)
+            return replay(solve, Problem.load(args.problem), args.tol, variant, supports)
         return check_solver(
             solve,
-            supports=" ".join(args.supports).replace(",", " ").split(),
+            supports=supports,
             tol=args.tol,
             seed=args.seed,
             cases=args.cases,

@@ -7,8 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from bgsc.cli._arguments import add_problem, read_problem
-from bgsc.cli._arrays import read_array
+from bgsc.cli._arguments import add_problem, read_coefficients, read_problem
 from bgsc.cli._output import file_output
 from bgsc.cli._terminal import Outcome
 
@@ -23,8 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     with file_output(args, args.output) if args.output else nullcontext() as file:
         problem = read_problem(args)
-        n, m = problem.D.shape
-        C = read_array(args.C, vector=m if problem.X.size == n else None)
+        C = read_coefficients(args.C, problem)
 
         from bgsc.verification import prove
 

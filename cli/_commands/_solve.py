@@ -2,22 +2,28 @@
 
 from argparse import ArgumentParser, Namespace
 
-from bgsc import InputError
+import numpy as np
+
+from bgsc import InputError, Problem
 from bgsc.cli._arguments import add_problem, read_problem
-from bgsc.cli._output import array_output
+from bgsc.cli._output import array_output, require_format
 from bgsc.cli._terminal import Outcome
 from bgsc.cli._user_code import add_variant, output_as_errors, read_variant
+
+SHOWN_INTERCEPTS = 6  # as text; JSON has them all
 
 
 def configure(parser: ArgumentParser) -> None:
     add_problem(parser)
     add_variant(parser)
-    parser.add_argument("-o", "--output", metavar="C.npy", help="where to write the coefficients")
+    parser.add_argument(
+        "-o", "--output", metavar="C.npy", help="where to write the coefficients, and in .npz or .mat the intercept"
+    )
     parser.add_argument("--tol", type=float, default=1e-8, help="the relative duality gap to reach (default 1e-8)")
     parser.add_argument(
         "--route",
         choices=("fast", "reference", "lifted"),
-        help="the solver (default: fast if p is 1 or 2, with no variant)",
+        help="the solver (default: fast if it takes the problem, and otherwise reference)",
     )
 
 
@@ -26,8 +32,9 @@ def run(args: Namespace) -> Outcome:
         raise InputError("The fast solver takes no variant. Leave out --route, or choose reference or lifted.")
     with array_output(args, args.output, "C") as save, output_as_errors():
         problem = read_problem(args)
+        require_format(args.output, problem._is_complex)
         variant = read_variant(args)
-        route = args.route or ("fast" if problem.p in (1, 2) and variant is None else "reference")
+        route = args.route or ("fast" if variant is None and _fast_takes(problem) else "reference")
         if route == "fast":
             from bgsc import fast
 
@@ -36,7 +43,7 @@ def run(args: Namespace) -> Outcome:
             from bgsc import reference
 
             solution = reference.solve(problem, variant=variant, lifted=route == "lifted", tol=args.tol)
-        save(solution.coef)
+        save(solution.coef, **({"intercept": solution.intercept} if problem.intercept else {}))
     n_blocks, n_groups = solution.active_blocks.shape
     active = float(solution.active_blocks.sum(axis=0).mean())
     average = f", on average over {n_groups} groups" if n_groups > 1 else ""
@@ -46,4 +53,21 @@ def run(args: Namespace) -> Outcome:
         f"active    {active:.3g} of {n_blocks} blocks{average}",
     ]
     fields = {"objective": solution.objective, "gap": solution.gap, "mean_active_blocks": active, "route": route}
+    if problem.intercept:
+        mu = np.ravel(solution.intercept)
+        shown = [f"{entry:.10g}" for entry in mu[:SHOWN_INTERCEPTS]] + ["…"] * (len(mu) > SHOWN_INTERCEPTS)
+        lines.append(f"intercept {', '.join(shown)}")
+        fields |= {"intercept": mu.real.tolist()} | (
+            {"intercept_imag": mu.imag.tolist()} if problem._is_complex else {}
+        )
     return Outcome(True, "\n".join(lines), fields)
+
+
+def _fast_takes(problem: Problem) -> bool:
+    from bgsc.fast._solve import require_supported
+
+    try:
+        require_supported(problem)
+    except InputError:
+        return False
+    return True

@@ -11,7 +11,7 @@ import pytest
 from bgsc import InputError, Problem, fast, reference
 from bgsc.verification import certify, check_solver, parametrize_with_checks
 from bgsc.verification._checker._check_solver import replay, suite_for
-from bgsc.verification._checker._shrink import excess, shrink
+from bgsc.verification._checker._explain._shrink import excess, shrink
 from bgsc.verification._checker._under_test import SolverUnderTest
 from bgsc.verification._html._page import page
 

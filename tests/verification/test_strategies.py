@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bgsc import _fields
 from bgsc.verification import strategies
 from bgsc.verification._checker._search import Results, add_generated
+from bgsc.verification._generate._further import words_of
 from bgsc.verification._generate._spec import FURTHER, WIDENING
 
 
@@ -13,10 +13,6 @@ def generated(strategy, count):
     found = []
     add_generated(Results(found.append), strategy, count, "0", 0)
     return found
-
-
-def words_of(problem):
-    return {name.replace("_", "-") for name in _fields.further(problem)} | ({"sparse"} if problem._is_sparse else set())
 
 
 @pytest.fixture(scope="module")

@@ -6,13 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bgsc import Problem
+from bgsc import InputError, Problem
 from bgsc.reference._variant import Variant, state
-from bgsc.verification._checker._evidence import Folder, with_evidence
+from bgsc.verification._checker._command import Command
+from bgsc.verification._checker._explain._evidence import Folder, with_evidence
 from bgsc.verification._checker._report import Report, run_checks
 from bgsc.verification._checker._search import Results
 from bgsc.verification._checker._suite import SolverSuite
 from bgsc.verification._checker._under_test import Fault, Solver, SolverUnderTest
+from bgsc.verification._generate._further import words_of
+from bgsc.verification._generate._spec import words
 
 
 def check_solver(
@@ -31,11 +34,12 @@ def check_solver(
     Each failure is shrunk, diagnosed, and saved as a file for `Problem.load`.
 
     Args:
-        solve: Takes a `Problem`, and returns its coefficients or a `Solution`. To decline a case, it raises
-            `unittest.SkipTest`.
+        solve: Takes a `Problem`, and returns its coefficients, a `Solution`, or anything with `.coef`. If that has an
+            `.intercept`, it is judged too. To decline a case, the solver raises `unittest.SkipTest`.
         supports: By default the solver is asked only for the group lasso: penalised, p = 2, one signal, any partition
             into blocks. "groups", "weights", "reconstructed", "exact", "bounded", "p1" and "any-p" widen that, and
-            "only-equal-blocks" and "only-lasso" narrow it.
+            "only-equal-blocks" and "only-lasso" narrow it. "l1", "ridge", "nonnegative", "intercept", "fit-weights",
+            "complex" and "sparse" add checks of those terms.
         tol: The relative duality gap to allow.
         seed: Seeds the problems.
         cases: How many problems to generate for each check: 20 by default, or 10 for a variant. Checks on large
@@ -84,8 +88,16 @@ def parametrize_with_checks(solve: Solver, **options: Any) -> Any:
     return pytest.mark.parametrize("check", tests)
 
 
-def replay(solve: Solver, problem: Problem, tol: float, variant: Variant | None = None) -> Report:
-    """Check a solver on one problem."""
+def replay(
+    solve: Solver, problem: Problem, tol: float, variant: Variant | None = None, supports: Iterable[str] = ()
+) -> Report:
+    """Check a solver on one problem. A program has to name that problem's further terms in `supports`."""
+    unnamed = set(words_of(problem)) - words(supports) - {"sparse"}
+    if unnamed and isinstance(solve, Command):
+        raise InputError(
+            "The problem needs version 2 of the protocol. If the program speaks that, and takes these terms, "
+            f"add --supports {' '.join(sorted(unnamed))}."
+        )
     solver = SolverUnderTest(solve, tol, variant)
     if variant is not None:
         state(problem, variant)  # With one problem, a faulty variant is bad input, and not a case to skip.

@@ -1,7 +1,8 @@
 """The checks of a solver on generated problems, by name.
 
 Each kind of difficulty has its own check, so that a failure names its cause. Difficulties are not combined,
-as they are in `strategies`: an accelerated first-order method can finish every problem here.
+as they are in `strategies`: an accelerated first-order method can finish every problem here. The further
+terms come only in the checks that name them, and in those that take `mixed` problems.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from hypothesis import strategies as st
 
-from bgsc.verification._generate._spec import ProblemSpec
+from bgsc.verification._generate._spec import FIT_SCALES, FURTHER, ProblemSpec
 from bgsc.verification._generate._symmetries import SYMMETRIES
 
 KNOWN_ANSWERS = "known answers"
@@ -29,12 +30,21 @@ PLAIN = ProblemSpec(
     X_scales=st.sampled_from([1.0, 5.0]),
     lams=st.sampled_from([0.3, 0.1, 0.6, 0.05]),
     bounds=(0.3, 0.1, 0.6),
+    terms=frozenset(),
+    amounts=(0.5, 2, 0.1),
+    offsets=(1, 10),
+    fit_scales=st.sampled_from([1.0, 3.0]),
 )
+# With noise, and a few more rows, an intercept never fits all that is observed of a signal.
+NOISY = PLAIN._replace(rows=range(6, 13), signals=("noise", "planted and noise"))
+ANY_TERMS = {"terms": FURTHER, "has_term": st.sampled_from([True, True, False])}
+TERM_SCALES = "further terms at other scales"
 
 
 class CheckSpec(NamedTuple):
     problems: ProblemSpec
     share: float = 1  # of the cases: large problems are fewer
+    least_terms: int = 0  # how many further words a solver must support, for the check to apply
 
 
 def _always(*features: str, **changes: object) -> ProblemSpec:
@@ -43,6 +53,19 @@ def _always(*features: str, **changes: object) -> ProblemSpec:
 
 def _with_blocks(*kinds: str, **changes: object) -> ProblemSpec:
     return _always(kinds=(*kinds, "generic"), **changes)
+
+
+def _with_term(word: str, **changes: object) -> ProblemSpec:
+    return NOISY._replace(always=frozenset({word}), terms=frozenset({word}), **changes)  # type: ignore[arg-type]
+
+
+def _with_terms(*features: str, **changes: object) -> ProblemSpec:
+    return NOISY._replace(always=frozenset(features), **ANY_TERMS, **changes)  # type: ignore[arg-type]
+
+
+def mixed(supports: frozenset[str]) -> ProblemSpec:
+    """Ordinary problems, with any of the further terms that a solver supports."""
+    return _with_terms() if supports & FURTHER else PLAIN
 
 
 CHECKS = {
@@ -114,5 +137,22 @@ CHECKS = {
             lams=st.sampled_from([0.05, 0.02]),
         ),
         0.25,
+    ),
+    "an l1 term": CheckSpec(_with_term("l1")),
+    "a ridge term": CheckSpec(_with_term("ridge")),
+    "non-negative coefficients": CheckSpec(_with_term("nonnegative")),
+    "an intercept": CheckSpec(_with_term("intercept")),
+    "fit weights": CheckSpec(_with_term("fit-weights", fit_weights=("uneven",))),
+    "missing entries": CheckSpec(_with_term("fit-weights", fit_weights=("missing", "uneven and missing"))),
+    "complex data": CheckSpec(_with_term("complex")),
+    "a sparse dictionary": CheckSpec(_with_term("sparse", rows=range(10, 25))),
+    "further terms together": CheckSpec(_with_terms(), least_terms=2),
+    TERM_SCALES: CheckSpec(_with_terms(D_scales=ANY, X_scales=ANY, fit_scales=FIT_SCALES), 0.6, least_terms=1),
+    "further terms with zero and infinite weights": CheckSpec(
+        _with_terms(
+            "weights", rows=range(24, 30), weights=(0, np.inf, 1, 2, 0), n_blocks=range(2, 6), sizes=range(1, 4)
+        ),
+        0.6,
+        least_terms=1,
     ),
 }

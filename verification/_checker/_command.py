@@ -1,4 +1,4 @@
-"""A solver in any language, called through files. docs/checking-solvers.md gives the protocol."""
+"""A solver in any language, called through files. docs/files.md gives the protocol."""
 
 import os
 import shlex
@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,19 +15,18 @@ from unittest import SkipTest
 import numpy as np
 
 from bgsc import InputError, Problem, _inputs
-from bgsc._fields import require_known
+from bgsc.verification._checker import _protocol
+from bgsc.verification._checker._answer import Answer
 
-PROTOCOL = 1
-# A program for this version reads no other file, so a problem that uses another field is not sent.
-PROTOCOL_FIELDS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
 DECLINED = 77  # the exit status that skips a case, as in Automake
 MAX_TIMEOUTS = 3  # a program that has never finished, after this many calls, is not started again
 MAX_QUOTED_BYTES = 600  # of its output, when it fails
-MAX_BYTES_PER_COEFFICIENT = 1000  # in C.csv, where 25 would do
 
 
 class Command:
     """A program as a solver. It is called with one more argument: a folder, where it finds D.csv and writes C.csv.
+
+    A problem with further terms or complex data goes in version 2 of the protocol, whose files have other names.
 
     Args:
         command: Its words, or a string to split as a POSIX shell would. No shell is run.
@@ -46,17 +44,21 @@ class Command:
         self._timeouts = 0
         self._has_finished = False
 
-    def __call__(self, problem: Problem) -> np.ndarray:
+    def __call__(self, problem: Problem) -> np.ndarray | Answer:
         with tempfile.TemporaryDirectory(prefix="bgsc-") as name, tempfile.TemporaryFile() as output:
             folder = Path(name)
-            _write_problem(problem, folder)
+            _protocol.write_problem(problem, folder)
             status = self._run(folder, output.fileno())
             if status == DECLINED:
                 raise SkipTest("The program declined the case.")
-            if status or not (folder / "C.csv").is_file():
-                what = f"exited with status {status}" if status else "wrote no C.csv"
-                raise RuntimeError(f"The program {what}. Its output ends: {_last_output(output)!r}")
-            return _read_answer(problem, folder / "C.csv")
+            try:
+                if not status:
+                    return _protocol.read_answer(problem, folder)
+                what = f"exited with status {status}"
+            except FileNotFoundError as error:
+                what = f"wrote no {error}"
+            version = " on version 2 of the protocol" * (_protocol.version(problem) == 2)
+            raise RuntimeError(f"The program {what}{version}. Its output ends: {_last_output(output)!r}")
 
     def _run(self, folder: Path, output: int) -> int:
         if self._timeouts >= MAX_TIMEOUTS and not self._has_finished:
@@ -78,22 +80,6 @@ class Command:
                 with suppress(AttributeError, OSError):  # and whatever it started, where there are process groups
                     os.killpg(program.pid, signal.SIGKILL)
                 program.kill()
-
-
-def _write_problem(problem: Problem, folder: Path) -> None:
-    require_known(problem, PROTOCOL_FIELDS, f"Version {PROTOCOL} of the protocol", "Check a Python function instead.")
-    values = {name: getattr(problem, name) for name in PROTOCOL_FIELDS} | {"protocol": PROTOCOL}
-    for name, value in values.items():
-        array = np.atleast_1d(0 if value is None else value).astype(float)
-        np.savetxt(folder / f"{name}.csv", array, fmt="%.17g", delimiter=",")
-
-
-def _read_answer(problem: Problem, path: Path) -> np.ndarray:
-    n_coefficients = problem.D.shape[1] * len(problem.groups)
-    if path.stat().st_size > MAX_BYTES_PER_COEFFICIENT * n_coefficients:
-        raise ValueError("C.csv is far too large to be the coefficients.")
-    with warnings.catch_warnings(action="ignore"):  # An empty file is reported by its shape.
-        return np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
 
 
 def _last_output(output: IO[bytes]) -> str:

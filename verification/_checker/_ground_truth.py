@@ -7,7 +7,8 @@ from bgsc.reference._variant import Variant, VariantError
 from bgsc.verification._certificates._certificate import Certificate
 from bgsc.verification._certificates._certify import WITNESS_MARGIN, certify
 from bgsc.verification._certificates._conic._judge import VariantJudge
-from bgsc.verification._certificates._cut import objective
+from bgsc.verification._checker._answer import Answer, for_a_judge
+from bgsc.verification._checker._objective import objective
 from bgsc.verification._checker._search import Unsuitable
 
 NO_ANSWER_PASSES = "not even the reference's answer passes, as when the optimum is zero or not attained"
@@ -23,11 +24,11 @@ class PlainTruth:
     def require_passable(self, problem: Problem, certificate: Certificate, tol: float) -> None:
         """Plain problems are generated so."""
 
-    def certify(self, problem: Problem, C: np.ndarray, tol: float, dual: np.ndarray | None = None) -> Certificate:
-        return certify(problem, C, dual=dual, tol=tol)
+    def certify(self, problem: Problem, answer: Answer, tol: float) -> Certificate:
+        return certify(problem, for_a_judge(problem, answer), dual=answer.dual, tol=tol)
 
     def better_objective(self, problem: Problem, better: np.ndarray) -> float:
-        return float(objective(problem, better).sum())
+        return objective(problem, better)
 
 
 class VariantTruth:
@@ -46,7 +47,7 @@ class VariantTruth:
         """A solver is blamed only where an iterative one could pass: no relative tol is met near an optimum of 0."""
 
         def passes(C: np.ndarray) -> bool:
-            return bool(self.certify(problem, (1 + ITERATIVE_ERROR) * C, tol))
+            return bool(self.certify(problem, Answer((1 + ITERATIVE_ERROR) * C), tol))
 
         if certificate.better is not None and passes(certificate.better):
             return
@@ -57,9 +58,9 @@ class VariantTruth:
         if not passes(best):
             raise Unsuitable(NO_ANSWER_PASSES)
 
-    def certify(self, problem: Problem, C: np.ndarray, tol: float, dual: np.ndarray | None = None) -> Certificate:
+    def certify(self, problem: Problem, answer: Answer, tol: float) -> Certificate:
         """The dual of a variant has no one shape, so a solver's is of no use."""
-        return self._judge(problem).certify(C.reshape(problem.D.shape[1], -1), tol)
+        return self._judge(problem).certify(answer.coef.reshape(len(problem.blocks), -1), tol)
 
     def better_objective(self, problem: Problem, better: np.ndarray) -> float:
         return self._judge(problem).upper

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
 from bgsc import Problem
 from bgsc.verification._generate._spec import applies
@@ -29,5 +30,16 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
         ({"p1", "blocks"}, pair.replace(p=1), [2, 3, 0, 0]),
         ({"exact"}, lasso.replace(**overcomplete, lam=None), [0, 0, 1.5, 2]),
         ({"bounded"}, lasso.replace(lam=None, max_residual=1.5), [2, 3, 0, 0]),
+        ({"l1"}, lasso.replace(X=[3, -5, 2, 1], lam=2, l1=[0, 1, 0.5, 0]), [1, -1, 0, 0]),
+        ({"l1", "blocks"}, pair.replace(X=[5, -6, 0.3, 2.4], lam=2, l1=1), [1.8, -2.4, 0, 0]),
+        ({"ridge"}, lasso.replace(X=[6, -4, 1, 5], lam=2, ridge=[0.5, 0.5, 1, 0]), [2, -1, 0, 3]),
+        ({"ridge", "blocks"}, pair.replace(ridge=1), [1.2, 1.6, 0, 0]),
+        ({"nonnegative"}, lasso.replace(X=[3, -4, 0.3, 0], nonnegative=True), [2, 0, 0, 0]),
+        ({"nonnegative", "blocks"}, pair.replace(X=[3, -4, 0.3, 0], nonnegative=True), [2, 0, 0, 0]),
+        ({"intercept"}, lasso.replace(D=[[2], [0]], X=[13, 7], intercept=True), [2.5]),
+        ({"fit-weights"}, lasso.replace(X=[3, -4, np.nan, 5], fit_weights=[4, 0.5, 0, 1]), [2.75, -2, 0, 4]),
+        ({"complex"}, lasso.replace(X=[3 + 4j, -2j, 0.3 + 0.4j, 0]), [2.4 + 3.2j, -1j, 0, 0]),
+        ({"complex", "blocks"}, pair.replace(D=np.diag([1j, 1, 1, 1])), [-2.4j, 3.2, 0, 0]),
+        ({"sparse"}, lasso.replace(D=sparse.csc_array(2 * np.eye(4, k=-1))), [1.75, 0, 0, 0]),
     ]
     return ((problem, answer) for features, problem, answer in table if applies(features, supports))

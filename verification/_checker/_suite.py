@@ -7,18 +7,19 @@ from functools import partial
 
 import numpy as np
 
-from bgsc import InputError, Problem, _inputs
+from bgsc import InputError, Problem, _fields, _inputs
 from bgsc.reference._variant import Variant
-from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, CheckSpec
-from bgsc.verification._checker._evidence import FailureFolder, Folder, with_evidence
+from bgsc.verification._checker._answer import Answer
+from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, SYMMETRY_CHECKS, CheckSpec, mixed
+from bgsc.verification._checker._explain._evidence import FailureFolder, Folder, with_evidence
+from bgsc.verification._checker._explain._shrink import shrink
 from bgsc.verification._checker._known_answers import known_answers
 from bgsc.verification._checker._report import EXPECTED_FAILURE, Check
 from bgsc.verification._checker._search import Property, Results, add_generated, within
-from bgsc.verification._checker._shrink import shrink
 from bgsc.verification._checker._under_test import Fault, Solver, SolverUnderTest
 from bgsc.verification._checker._variant_checks import fair_checks
 from bgsc.verification._generate._problems import problems
-from bgsc.verification._generate._spec import applies, words
+from bgsc.verification._generate._spec import FURTHER, applies, words
 from bgsc.verification._generate._symmetries import Changed
 
 DEFAULT_CASES = 20
@@ -90,11 +91,12 @@ class SolverSuite:
             runs[name] = partial(self._run_generated, name, holds, spec)
 
         for name, spec in specs.items():
-            if applies(spec.problems.always, self.supports):
+            if applies(spec.problems.always, self.supports) and len(self.supports & FURTHER) >= spec.least_terms:
                 add(name, self.solver.judge, spec)
+        ordinary = mixed(self.supports)
         for name, symmetry in SYMMETRY_CHECKS.items():
-            add(name, partial(self._respects, symmetry), CheckSpec(PLAIN, 0.5))
-        add("the input is unchanged, and calls are independent", self._calls_are_independent, CheckSpec(PLAIN, 0.25))
+            add(name, partial(self._respects, symmetry), CheckSpec(ordinary, 0.5))
+        add("the input is unchanged, and calls are independent", self._calls_are_independent, CheckSpec(ordinary, 0.25))
         return runs
 
     def _run_generated(self, name: str, holds: Property, spec: CheckSpec) -> Results:
@@ -109,7 +111,7 @@ class SolverSuite:
         def holds(problem: Problem) -> float:
             answer = self.solver.answer(problem)
             gap = self.solver.judge(problem, answer)
-            distance = np.abs(answer.ravel() - np.ravel(solutions[problem])).max()
+            distance = np.abs(answer.coef.ravel() - np.ravel(solutions[problem])).max()
             within(distance, limit, "The answer differs from the known one")
             return gap
 
@@ -120,12 +122,19 @@ class SolverSuite:
         changed, back = symmetry(problem)
         answer = self.solver.answer(changed)
         changed_gap = self.solver.judge(changed, answer)
-        original_gap = self.solver.judge(problem, back(answer))
+        original_gap = self.solver.judge(problem, Answer(back(answer.coef)))
         return max(changed_gap, original_gap)
 
     def _calls_are_independent(self, problem: Problem) -> float:
-        """D, X and λ in turn change alone, which a stale cache would miss."""
-        changes = [{"D": 1.5 * problem.D}, {"X": -problem.X}, {"lam": problem.lam and problem.lam / 2}, {}]
+        """D, X, λ and each further amount in turn change alone, which a stale cache would miss. All stay feasible."""
+        amounts = [name for name in _fields.further(problem) if name in _fields.array_names()]
+        changes = [
+            {"D": 1.5 * problem._D},
+            {"X": problem.X / 2 if problem.nonnegative else -problem.X},
+            {"lam": problem.lam and problem.lam / 2},
+            *({name: getattr(problem, name) / 2} for name in amounts),
+            {},
+        ]
         gaps = [self.solver.judge(problem)]
         try:
             for change in changes:

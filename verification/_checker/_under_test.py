@@ -7,9 +7,10 @@ from unittest import SkipTest
 
 import numpy as np
 
-from bgsc import InputError, Problem, Solution, _fields, _inputs
+from bgsc import InputError, Problem, _fields, _inputs
 from bgsc.reference._variant import Variant
 from bgsc.verification._certificates._certificate import Certificate
+from bgsc.verification._checker._answer import Answer, read_answer
 from bgsc.verification._checker._ground_truth import ground_truth
 from bgsc.verification._checker._search import Undecided, Violation
 
@@ -30,7 +31,7 @@ class Fault(Violation):
         kind: str,
         message: str,
         problem: Problem,
-        answer: np.ndarray | None = None,
+        answer: Answer | None = None,
         certificate: Certificate | None = None,
         better_objective: float = np.inf,
     ) -> None:
@@ -51,14 +52,12 @@ class SolverUnderTest:
         self.solve = solve
         self.tol = _inputs.tolerance(tol)
         self.truth = ground_truth(variant)
-        self._duals: dict[Problem, np.ndarray] = {}  # only the last that the solver gave, which saves time
 
-    def answer(self, problem: Problem) -> np.ndarray:
-        """The solver's coefficients, as a matrix."""
+    def answer(self, problem: Problem) -> Answer:
         self.truth.require_solvable(problem)
         result = self._call(problem)
         try:
-            return self._coefficients(problem, result)
+            return read_answer(problem, result)
         except Exception as error:  # Turning it into an array runs the solver's code too.
             raise Fault("malformed", str(error), problem) from error
 
@@ -66,7 +65,7 @@ class SolverUnderTest:
         """The solver works on writable copies of the arrays, which are compared afterwards."""
         copies = {name: copy.copy(getattr(problem, name)) for name in _fields.array_names()}
         given = copy.copy(problem)
-        vars(given).update(copies)
+        vars(given).update(copies, _D=problem._D if problem._is_sparse else copies["D"])
         try:
             result = self.solve(given)
         except SkipTest:
@@ -79,20 +78,10 @@ class SolverUnderTest:
                 raise Fault("changed", f"The solver modified its input, problem.{name}.", problem)
         return result
 
-    def _coefficients(self, problem: Problem, result: Any) -> np.ndarray:
-        if result is None:
-            raise InputError("The solver returned None, not the coefficients.")
-        if isinstance(result, tuple) and not np.isscalar(result[0]):
-            raise InputError("The solver returned a tuple, not the coefficients.")
-        if isinstance(result, Solution):
-            self._duals = {problem: _inputs.shaped("Its dual", result.dual, problem.X.shape, "as X has")}
-            result = result.coef
-        return _inputs.coefficients("The answer", result, problem.D, problem.X).copy()
-
-    def judge(self, problem: Problem, answer: np.ndarray | None = None) -> float:
+    def judge(self, problem: Problem, answer: Answer | None = None) -> float:
         """The certified gap of an answer, by default the solver's own."""
         answer = self.answer(problem) if answer is None else answer
-        certificate = self.truth.certify(problem, answer, self.tol, self._duals.get(problem))
+        certificate = self.truth.certify(problem, answer, self.tol)
         if certificate:
             return certificate.gap
         better = certificate.better

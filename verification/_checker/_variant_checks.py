@@ -9,7 +9,8 @@ import numpy as np
 
 from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, reference
 from bgsc.reference._variant import Variant, VariantError, state
-from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, CheckSpec
+from bgsc.verification._checker._answer import Answer
+from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, TERM_SCALES, CheckSpec
 from bgsc.verification._checker._ground_truth import VariantTruth
 from bgsc.verification._checker._search import Unsuitable
 from bgsc.verification._generate._spec import ProblemSpec
@@ -26,7 +27,10 @@ ABOUT_THE_PLAIN_PROBLEM = {
     "lambda near lambda_max": "the variant's λ_max is not known",
     **dict.fromkeys(SYMMETRY_CHECKS, "a variant need not have the plain problem's symmetries"),
 }
-SCALE_CHECKS = {"X": ("small signals", "large signals"), "D": ("a small dictionary", "a large dictionary")}
+SCALE_CHECKS = {
+    "X": ("small signals", "large signals", TERM_SCALES),
+    "D": ("a small dictionary", "a large dictionary", TERM_SCALES),
+}
 LARGE_CHECKS = ("many groups", "many blocks", "large blocks", "a coherent dictionary")
 
 
@@ -96,7 +100,7 @@ def _scales(variant: Variant, solutions: dict[Problem, np.ndarray], of_D: bool) 
     for (probe, C), factor in product(solutions.items(), PROBE_FACTORS):
         a, b = (factor, 1.0) if of_D else (1.0, factor)
         try:
-            if not truth.certify(rescaled(probe, a, b), C * b / a, PROBE_TOL):
+            if not truth.certify(rescaled(probe, a, b), Answer(C * b / a), PROBE_TOL):
                 return False
         except Unsuitable:
             return False

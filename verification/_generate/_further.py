@@ -1,10 +1,10 @@
-"""Draw the further terms of a problem, at sizes that matter beside its block norms."""
+"""The further terms of a problem: draw them at sizes that matter beside its block norms, list them, and drop one."""
 
 import numpy as np
 from hypothesis import strategies as st
 from scipy import sparse
 
-from bgsc import Problem
+from bgsc import Problem, _fields
 from bgsc.verification._generate._least_squares import outside_range
 from bgsc.verification._generate._levels import usable_atoms
 from bgsc.verification._generate._spec import ProblemSpec, normal
@@ -16,7 +16,7 @@ JUNK = 1e6  # in a missing entry, relative to the largest of X
 @st.composite
 def terms(draw: st.DrawFn, spec: ProblemSpec, supports: frozenset[str]) -> frozenset[str]:
     """The further words that one problem has."""
-    chosen = {word for word in sorted(spec.terms & supports) if word in spec.always or draw(st.booleans())}
+    chosen = {word for word in sorted(spec.terms & supports) if word in spec.always or draw(spec.has_term)}
     if {"complex", "nonnegative"} <= chosen:
         chosen.remove(draw(st.sampled_from(sorted({"complex", "nonnegative"} - spec.always))))
     return frozenset(chosen)
@@ -43,6 +43,25 @@ def with_terms(
     if "sparse" in chosen:
         problem = problem.replace(D=sparse.csc_array(problem.D))
     return problem.replace(nonnegative="nonnegative" in chosen)
+
+
+def words_of(problem: Problem) -> list[str]:
+    """The further words in `supports` that a problem needs."""
+    return [name.replace("_", "-") for name in _fields.further(problem)] + ["sparse"] * problem._is_sparse
+
+
+def without(problem: Problem, word: str) -> Problem:
+    """Complex data lose their imaginary parts, and missing entries become zeros."""
+    changes: dict[str, dict[str, object]] = {
+        "l1": {"l1": None},
+        "ridge": {"ridge": None},
+        "nonnegative": {"nonnegative": False},
+        "intercept": {"intercept": False},
+        "fit-weights": {"fit_weights": None, "X": (problem.X.T * (problem.fit_weights.T > 0)).T},
+        "complex": {"D": problem._D.real, "X": problem.X.real},
+        "sparse": {"D": problem.D},
+    }
+    return problem.replace(**changes[word])
 
 
 def with_real_signals(problem: Problem, in_range: bool) -> Problem:

@@ -36,6 +36,7 @@ class ProblemSpec(NamedTuple):
     # Where ε lies between the least residual and the largest that matters.
     bounds: tuple[float, ...] = (0.5, 0.1, 0.9, 1e-2, 1e-4, 0.999, 1.5)
     terms: frozenset[str] = FURTHER  # the further words that may be mixed in
+    has_term: st.SearchStrategy[bool] = st.booleans()
     amounts: tuple[float, ...] = (0.5, 0.1, 2, 0.01, 30)  # of τ and ρ: about their term over a block's norm
     offsets: tuple[float, ...] = (1, 10, 0, 1e3)  # of the signals, over their largest entry
     fit_weights: tuple[str, ...] = ("uneven", "missing", "uneven and missing")

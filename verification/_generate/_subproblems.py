@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgsc import ConvergenceError, InfeasibleError, Problem, fast
-from bgsc._problem import take
+from bgsc import Problem
+from bgsc._problem import take, weights_by_entry
+from bgsc.verification._generate._further import without, words_of
+from bgsc.verification._generate._least_squares import group_norms, least_residual, weighted_signals
+from bgsc.verification._generate._levels import usable_atoms
 from bgsc.verification._generate._spec import NARROWING
 
-FEASIBILITY_TOL = (
-    1e-10  # of ‖X‖, and far inside any solver's tol, so that no solver is blamed for an infeasible problem
-)
+FEASIBILITY_TOL = 1e-13  # of ‖X‖: the rounding of a projection, so that no solver is blamed for an infeasible problem
 
 
 def removable_parts(supports: frozenset[str]) -> list[str]:
@@ -35,19 +36,26 @@ def subproblems(problem: Problem, part: str) -> Iterator[Problem]:
     ranges = [(0, count // 2), (count // 2, count), (0, count - 1), (1, count)]
     for low, high in dict.fromkeys(ranges):
         kept = np.flatnonzero((low <= labels) & (labels < high))
+        if axis == "rows" and not _keeps_entries(problem, kept):
+            continue
         smaller = take(problem, **{axis: kept})
         if _is_feasible(smaller):
             yield smaller
 
 
+def with_fewer_terms(problem: Problem) -> Iterator[Problem]:
+    """The feasible problems that have one further term less."""
+    return filter(_is_feasible, (without(problem, word) for word in words_of(problem)))
+
+
+def _keeps_entries(problem: Problem, rows: np.ndarray) -> bool:
+    """Each signal needs an entry, and two with an intercept: that fits one exactly, and no tol is met at zero."""
+    return bool(np.count_nonzero(weights_by_entry(problem)[rows], axis=0).min() > problem.intercept)
+
+
 def _is_feasible(problem: Problem) -> bool:
-    """The fast solver decides that before it iterates, and the penalty's p has no part in it."""
     if problem.form == "penalised":
         return True
-    try:
-        fast.solve(problem.replace(p=2), tol=FEASIBILITY_TOL, max_iter=1)
-    except InfeasibleError:
-        return False
-    except ConvergenceError:
-        pass
-    return True
+    least = group_norms(least_residual(problem, usable_atoms(problem)), problem.groups)
+    rounding = FEASIBILITY_TOL * group_norms(weighted_signals(problem), problem.groups)
+    return bool((least <= (problem.max_residual or rounding)).all())

@@ -6,15 +6,17 @@ Each returns the changed problem, and the map from its coefficients back to thos
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
 from bgsc import Problem
-from bgsc._fields import require_known
+from bgsc._fields import PLAIN, require_known
 from bgsc._problem import take
+from bgsc.verification._generate._spec import normal
 
 Changed = tuple[Problem, Callable[[np.ndarray], np.ndarray]]
 
 # How a field changes under rotation and scaling has to be worked out for each, so one that is not listed is refused.
-KNOWN_FIELDS = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
+KNOWN_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
 REMEDY = "Leave it out, or say in _symmetries.py how it changes."
 
 
@@ -50,13 +52,30 @@ def _shuffle(rng: np.random.Generator, wanted: np.ndarray, labels: np.ndarray) -
 
 
 def rotated(problem: Problem) -> Changed:
-    """D and X are rotated together. The reconstructed penalty at p ≠ 2 allows only reflections of the axes."""
+    """D and X are multiplied by one orthogonal matrix, or by a unitary one if D is complex."""
     require_known(problem, KNOWN_FIELDS, "The rotation", REMEDY)
+    Q = _rotation(problem)
+    D = Q @ problem.D
+    return problem.replace(D=sparse.csc_array(D) if problem._is_sparse else D, X=Q @ problem.X), lambda C: C
+
+
+def _rotation(problem: Problem) -> np.ndarray:
+    """Only what the problem allows.
+
+    Fit weights, the zeros of a sparse D and the reconstructed penalty at p ≠ 2 belong to the rows, which may then only
+    change their signs or phases. An intercept needs the constants to stay constant.
+    """
     rng = _generator(problem)
-    n = len(problem.D)
-    axes_only = problem.reconstructed and problem.p != 2
-    Q = np.diag(rng.choice([-1.0, 1.0], n)) if axes_only else np.linalg.qr(rng.normal(size=(n, n))).Q
-    return problem.replace(D=Q @ problem.D, X=Q @ problem.X), lambda C: C
+    n = len(problem.X)
+    is_complex = np.iscomplexobj(problem._D)
+    if (problem.fit_weights != 1).any() or problem._is_sparse or (problem.reconstructed and problem.p != 2):
+        phases = rng.choice([-1.0, 1.0], n) * (np.exp(1j * rng.uniform(0, np.pi, n)) if is_complex else 1)
+        return np.diag(np.full(n, -phases[0]) if problem.intercept else phases)
+    first, second = (normal(rng, (n, n), is_complex) for _ in range(2))
+    if not problem.intercept:
+        return np.linalg.qr(first).Q
+    first[:, 0] = second[:, 0] = 1
+    return np.linalg.qr(first).Q @ np.linalg.qr(second).Q.conj().T
 
 
 def scaled(problem: Problem) -> Changed:
@@ -66,11 +85,16 @@ def scaled(problem: Problem) -> Changed:
 
 
 def rescaled(problem: Problem, a: float, b: float) -> Problem:
-    """The problem of aD and bX, with the λ or ε for which its solution is C·b/a."""
+    """The problem of aD and bX, with the λ, ε, τ and ρ for which its solution is C·b/a."""
     require_known(problem, KNOWN_FIELDS, "The scaling", REMEDY)
     lam = problem.lam and problem.lam * b * (1 if problem.reconstructed else a)
     max_residual = problem.max_residual and problem.max_residual * b
-    return problem.replace(D=a * problem.D, X=b * problem.X, lam=lam, max_residual=max_residual)
+    slope = a if problem.reconstructed else 1  # by which a block's norm grows, as a function of C
+    factors = {"l1": slope, "ridge": slope * a / b}
+    amounts = {
+        name: factor * getattr(problem, name) for name, factor in factors.items() if getattr(problem, name).any()
+    }
+    return problem.replace(D=a * problem._D, X=b * problem.X, lam=lam, max_residual=max_residual, **amounts)
 
 
 SYMMETRIES = {"permuting": permuted, "rotating": rotated, "scaling": scaled}

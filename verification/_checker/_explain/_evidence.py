@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bgsc import InputError
-from bgsc.verification._checker._diagnosis import diagnose
+from bgsc.verification._checker._explain._diagnosis import diagnose
 from bgsc.verification._checker._report import Check, numbers
 from bgsc.verification._checker._under_test import Fault, SolverUnderTest
 
@@ -18,12 +18,14 @@ Folder = str | os.PathLike[str] | None
 def with_evidence(check: Check, solver: SolverUnderTest, first: Fault, smallest: Fault) -> Check:
     """Show the smallest fault, and diagnose it together with the first, from which it shrank."""
     problem = smallest.problem
-    answer = None if smallest.answer is None else smallest.answer.reshape(-1, *problem.X.shape[1:])
+    answer = None if smallest.answer is None else smallest.answer.coef.reshape(-1, *problem.X.shape[1:])
     better = None if smallest.certificate is None else smallest.certificate.better
     diagnosis = diagnose(solver, [first, smallest])
     lines = [str(smallest), f"on {problem}"]
     if answer is not None and better is not None:
         lines.append(f"the answer:     {numbers(answer, SHOWN_ENTRIES)}")
+        if smallest.answer is not None and smallest.answer.intercept is not None:
+            lines.append(f"its intercept:  {numbers(smallest.answer.intercept, SHOWN_ENTRIES)}")
         lines.append(f"a better point: {numbers(better, SHOWN_ENTRIES)}")
     detail = "\n  ".join(filter(None, [*lines, diagnosis, first.history]))
     return replace(check, detail=detail, problem=problem, answer=answer, better=better, diagnosis=diagnosis)

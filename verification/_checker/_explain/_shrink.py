@@ -1,12 +1,16 @@
-"""Shrink a failure, by cutting parts out of its problem for as long as the solver fails in the same way.
+"""Shrink a failure, by cutting terms and parts out of its problem for as long as the solver fails in the same way.
 
 Hypothesis's own shrinking takes hundreds of calls, which a solver in another process cannot afford.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import numpy as np
 
+from bgsc import Problem
 from bgsc.verification._checker._under_test import Fault, SolverUnderTest
-from bgsc.verification._generate._subproblems import removable_parts, subproblems
+from bgsc.verification._generate._subproblems import removable_parts, subproblems, with_fewer_terms
 
 MAX_CALLS = 40  # of the solver, for one failure
 TIMEOUT = "TimeoutError"  # the kind of fault that is too slow to repeat
@@ -14,12 +18,14 @@ MIN_EXCESS_IN_TOLS = 10  # a wrong answer stays this many times outside tol, so 
 
 
 def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> Fault:
+    steps: list[Callable[[Problem], Iterator[Problem]]]
+    steps = [with_fewer_terms, *(partial(subproblems, part=part) for part in removable_parts(supports))]
     calls = 0
     shrinking = fault.kind != TIMEOUT
     while shrinking:
         shrinking = False
-        for part in removable_parts(supports):
-            candidates = subproblems(fault.problem, part)
+        for step in steps:
+            candidates = step(fault.problem)
             while calls < MAX_CALLS and (smaller := next(candidates, None)):
                 calls += 1
                 found = solver.fault(smaller)
@@ -27,7 +33,7 @@ def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> F
                     return fault
                 if found and _can_replace(found, fault, solver.tol):
                     fault = found
-                    candidates = subproblems(smaller, part)
+                    candidates = step(smaller)
                     shrinking = True
     return fault
 

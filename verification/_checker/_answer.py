@@ -1,0 +1,59 @@
+"""Read what a solver returns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bgsc import InputError, Problem, Solution, _inputs
+
+
+class Answer(NamedTuple):
+    """The coefficients as a matrix, and the intercept and the dual point if the solver gave them."""
+
+    coef: np.ndarray
+    intercept: np.ndarray | None = None
+    dual: np.ndarray | None = None
+
+
+def read_answer(problem: Problem, result: Any) -> Answer:
+    """From coefficients, or from anything with `.coef` and perhaps `.intercept`. The arrays are copied."""
+    intercept = dual = None
+    if isinstance(result, Solution):
+        dual = _inputs.shaped("Its dual", result.dual, problem.X.shape, "as X has", problem._is_complex)
+    if hasattr(result, "coef"):
+        intercept = _intercept(problem, getattr(result, "intercept", None))
+        result = result.coef
+    if result is None:
+        raise InputError("The solver returned None, not the coefficients.")
+    if isinstance(result, tuple) and not np.isscalar(result[0]):
+        raise InputError("The solver returned a tuple, not the coefficients.")
+    return Answer(_inputs.coefficients("The answer", result, problem._D, problem.X).copy(), intercept, dual)
+
+
+def _intercept(problem: Problem, value: Any) -> np.ndarray | None:
+    """Shaped as in a `Solution`. One number stands for that constant in every signal."""
+    if value is None:
+        return None
+    mu = _inputs.numeric_array("Its intercept", value, allow_complex=problem._is_complex).squeeze()
+    n_signals = len(problem.groups)
+    if mu.shape not in ((), (n_signals,)):
+        raise InputError(f"Its intercept must have shape ({n_signals},), one for each signal, but has {mu.shape}.")
+    mu = np.broadcast_to(mu, n_signals)
+    _inputs.require_finite("Its intercept", mu)
+    if mu.any() and not problem.intercept:
+        raise InputError("The answer has an intercept that is not 0, but the problem has none.")
+    return mu.reshape(problem.X.shape[1:]) if problem.intercept else None
+
+
+def for_a_judge(problem: Problem, answer: Answer) -> np.ndarray | Solution:
+    """`certify` and `prove` judge the intercept of a `Solution`, and believe none of its other claims."""
+    if answer.intercept is None:
+        return answer.coef
+    return Solution(
+        coef=answer.coef,
+        intercept=answer.intercept,
+        dual=np.zeros_like(problem.X) if answer.dual is None else answer.dual,
+        objective=np.nan,
+        gap=np.nan,
+        active_blocks=np.zeros((0, 0), dtype=bool),
+    )

@@ -1,0 +1,1 @@
+"""Explain a failure: shrink it, find the mistake behind it, and save it."""
