@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bgsc import Problem, Solution, fast, reference
+from bgsc import Problem, Solution, _fields, fast, reference
 from bgsc._partition import members
 from bgsc._precision import DOUBLE
 from bgsc._problem import take
@@ -22,12 +22,17 @@ COHERENCE_AGREEMENT = 1e-10  # between cosines, which differ only by the roundin
 SLACK = 0.5  # a block whose dual score is under this part of its limit has to be exactly zero
 
 
-def proved(problem: Problem, coef: np.ndarray, dual: np.ndarray | None, who: str) -> Certificate:
+def proved(problem: Problem, answer: np.ndarray | Solution, who: str) -> Certificate:
     """The certificate of an answer that has to pass."""
-    certificate = certify(problem, coef, dual=dual, tol=AGREEMENT)
+    certificate = certify(problem, answer, tol=AGREEMENT)
     if not certificate:
         raise Violation(f"The verdict on {who} is '{certificate.verdict}'. {certificate.reason}", certificate.gap)
     return certificate
+
+
+def is_for_fast(problem: Problem) -> bool:
+    """What the fast solver promises to take. It is not asked, so that a refusal of any of this is a failure."""
+    return problem.p in (1, 2) and not (problem.reconstructed and _fields.further(problem))
 
 
 def routes_agree(problem: Problem) -> float:
@@ -36,12 +41,12 @@ def routes_agree(problem: Problem) -> float:
         "reference": reference.solve(problem),
         "lifted": reference.solve(problem, lifted=True),
     }
-    if problem.p in (1, 2):
+    if is_for_fast(problem):
         routes["fast"] = fast.solve(problem)
     values = []
     may_be_zero = False
     for name, solution in routes.items():
-        certificate = proved(problem, solution.coef, solution.dual, f"the {name} answer")
+        certificate = proved(problem, solution, f"the {name} answer")
         values += [solution.objective, certificate.objective]
         may_be_zero |= NEARBY_SIGNAL in certificate.caveats
     if may_be_zero:  # Such a group's objective is rounding, which need not agree. The others' must.
@@ -63,7 +68,7 @@ def optimality_conditions(problem: Problem) -> float:
     residual in the penalised form, and parallel to it in the bounded form.
     """
     solution = fast.solve(problem)
-    certificate = proved(problem, solution.coef, solution.dual, "the fast answer")
+    certificate = proved(problem, solution, "the fast answer")
     if NEARBY_SIGNAL in certificate.caveats:
         return _without_zero_optima(optimality_conditions, problem)
     cut = CutProblem(problem)
@@ -107,7 +112,7 @@ def respects(symmetry: Callable[[Problem], Changed]) -> Callable[[Problem], floa
     def holds(problem: Problem) -> float:
         changed, back = symmetry(problem)
         answer = back(fast.solve(changed).coef)
-        return proved(problem, answer, None, "the answer to the changed problem").gap
+        return proved(problem, answer, "the answer to the changed problem").gap
 
     return holds
 

@@ -2,21 +2,23 @@
 
 import math
 from functools import partial
+from unittest import SkipTest
 
 import numpy as np
 
-from bgsc import Problem, _inputs, fast
+from bgsc import Problem, Solution, _fields, _inputs, fast
 from bgsc._problem import take
 from bgsc.verification import strategies
 from bgsc.verification._checker._check_solver import check_solver
 from bgsc.verification._checker._report import Check, Report, run_checks
 from bgsc.verification._checker._search import on_each, search
-from bgsc.verification._generate._spec import WIDENING
+from bgsc.verification._generate._spec import FURTHER, WIDENING
 from bgsc.verification._generate._symmetries import SYMMETRIES
 from bgsc.verification._selfcheck import _properties
 from bgsc.verification._selfcheck._digits import digit_problem
 from bgsc.verification._selfcheck._findings import check_claim
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
+from bgsc.verification._selfcheck._reductions import reducible_problems, reductions_agree
 from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 30
@@ -29,6 +31,10 @@ PROPERTIES = {
     "reference = lifted, at other p": (
         _properties.routes_agree,
         strategies.problems(WIDENING).filter(lambda problem: problem.p not in (1, 2)),
+    ),
+    "fast = reference = lifted, with further terms": (
+        _properties.routes_agree,
+        strategies.problems(FAST | FURTHER).filter(_fields.further),
     ),
     "optimality conditions": (_properties.optimality_conditions, strategies.problems(FAST)),
     **{
@@ -45,6 +51,7 @@ def verify(*, seed: int = 0, cases: int | None = None) -> Report:
     cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)
     repeats = math.ceil(cases / CASES_PER_REPEAT)
     well_scaled = well_scaled_problems(seed, repeats)
+    reducible = reducible_problems(seed, repeats)
     digits = digit_problem(seed)
     few_digits = _both_penalties(_few_signals(digits))
     all_digits = _both_penalties(digits) + _both_penalties(digits.replace(groups=1))
@@ -52,6 +59,7 @@ def verify(*, seed: int = 0, cases: int | None = None) -> Report:
         [
             *(partial(search, name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()),
             partial(on_each, "formulate = formulate over D′ = fast", formulations_agree, well_scaled),
+            partial(on_each, "further terms = their plain statements", reductions_agree, reducible),
             partial(_fast_passes_check_solver, seed, repeats),
             partial(on_each, "digits: fast = reference = lifted", _properties.routes_agree, few_digits),
             partial(on_each, f"digits: all {len(digits.groups)} certified", _certified, all_digits),
@@ -68,8 +76,14 @@ def _few_signals(digits: Problem) -> Problem:
     return take(digits, signals=np.append(threes[:3], eights[0]))
 
 
+def _fast_where_promised(problem: Problem) -> Solution:
+    if not _properties.is_for_fast(problem):
+        raise SkipTest
+    return fast.solve(problem)
+
+
 def _fast_passes_check_solver(seed: int, cases: int) -> Check:
-    report = check_solver(fast.solve, supports=FAST, seed=seed, cases=cases)
+    report = check_solver(_fast_where_promised, supports=FAST | FURTHER, seed=seed, cases=cases)
     return Check(
         name="fast.solve passes check_solver",
         cases=sum(check.cases for check in report.checks),
@@ -85,4 +99,4 @@ def _both_penalties(problem: Problem) -> list[Problem]:
 
 
 def _certified(problem: Problem) -> float:
-    return _properties.proved(problem, fast.solve(problem).coef, None, "the fast answer").gap
+    return _properties.proved(problem, fast.solve(problem).coef, "the fast answer").gap

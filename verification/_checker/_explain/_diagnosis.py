@@ -41,7 +41,7 @@ def diagnose(solver: SolverUnderTest, faults: list[Fault]) -> str:
         with suppress(Fault, SkipTest):
             answers.append((probe, solver.answer(probe).coef))
 
-    if faults[-1].problem.intercept and _solves(answers, variant, solver.tol):
+    if faults[-1].problem.intercept and _solves(wrong, variant, solver.tol):
         return "Its coefficients are right, and its intercept is not. That is the weighted mean of X − DC."
     if variant is not None:
         simpler = {"the plain problem": None, **relaxations(variant, faults[-1].problem)}
@@ -55,7 +55,7 @@ def diagnose(solver: SolverUnderTest, faults: list[Fault]) -> str:
             if _solves([mistake(problem, C) for problem, C in answers], variant, solver.tol):
                 return f"It solves the {model} with {text}."
     with suppress(*NO_SUCH_PROBLEM):
-        if faults[-1].problem.nonnegative and _are_clipped(solver, answers):
+        if faults[0].problem.nonnegative and _are_clipped(solver, answers):
             return f"It solves the {model} without C ≥ 0, and then clips the answer at 0."
 
     worst = max(map(excess, faults))

@@ -121,7 +121,7 @@ COMMON_MISTAKES: dict[str, Mistake] = {
 }
 UNASKED_TERMS: dict[str, Mistake] = {
     "an intercept, which was not asked for": solving(intercept=lambda q: True),
-    "C ≥ 0, which was not asked for": solving(nonnegative=lambda q: True),
+    "C ≥ 0, which was not asked for": lambda q, C: (q.replace(nonnegative=True) if (C >= 0).all() else q, C),
 }
 
 # Under the word in `supports`. They are tried only on problems that have that term.
