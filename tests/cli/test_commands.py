@@ -1,11 +1,14 @@
 import json
 import re
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bgsc import fast
+from bgsc.verification._selfcheck import _verify
 
 
 @pytest.mark.parametrize("output", ["C.npy", "C.npz", "C.mat", "C.csv", "C.tsv", "C.txt"])
@@ -65,7 +68,15 @@ def test_an_interruption_keeps_the_old_output(bgsc, monkeypatch):
     assert Path("C.csv").read_text() == "old"
 
 
-def test_verify(bgsc):
+def on_first_cases(claim):
+    """A counterexample takes a few. tests/verification/test_claims.py runs them all, for the same seed."""
+    count = 2 if claim.documented == "holds" else 8
+    return replace(claim, cases=lambda rng: islice(claim.cases(rng), count))
+
+
+def test_verify(bgsc, monkeypatch):
+    monkeypatch.setattr(_verify, "CLAIMS", [on_first_cases(claim) for claim in _verify.CLAIMS])
+    monkeypatch.setattr("bgsc.verification._html._figures.TRIALS", 1)
     outcome = bgsc("verify --cases 3 --json --report report.html")
     assert (outcome.status, outcome.json["passed"]) == (0, True)
     assert all(check["cases"] for check in outcome.json["checks"])
