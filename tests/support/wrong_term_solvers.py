@@ -46,7 +46,9 @@ BUGS = {
     "ridge without the half": ridge("without the ½", {"t * problem.ridge": "2 * t * problem.ridge"}),
     "ridge without lambda": ridge("not multiplied by λ", {"t * problem.ridge": "step * problem.ridge"}),
     "nonnegative ignored": nonnegative("C ≥ 0 ignored", NO_CLIPPING),
-    "clipped after solving": nonnegative("then clips", NO_CLIPPING | {"coef=C": "coef=C.clip(0) if problem.nonnegative else C"}),
+    "clipped after solving": nonnegative(
+        "then clips", NO_CLIPPING | {"coef=C": "coef=C.clip(0) if problem.nonnegative else C"}
+    ),
     "intercept ignored": intercept("intercept ignored", {"problem.intercept *": "0 *"}),
     "only X centred": intercept("only X centred", {WEIGHTED_MEAN: "X.mean(axis=0)"}),
     "intercept penalised": intercept(
