@@ -11,12 +11,12 @@ from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._clarabel import Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
-from bgsc.reference._conic._solve import ZEROING_COST, Bounds, active_blocks, coefficients, relative_gap, sparsest_point
+from bgsc.reference._conic._solve import ZEROING_COST, Bounds, active_blocks, relative_gap, sparsest_point
 from bgsc.reference._penalty import Penalty, p_norm
 from bgsc.reference._solver._backends import Backend
 from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._presolve._unpenalised import LAST_PLACES
-from bgsc.reference._solver._scaling import without_tiny_columns
+from bgsc.reference._solver._variables import Variables
 
 
 def solve_group(cut: FurtherCut, backend: Backend | None, lifted: bool, tol: float) -> Solution:
@@ -47,34 +47,43 @@ def _costless_optimum(cut: FurtherCut) -> np.ndarray | None:
 
 
 def _solve(cut: FurtherCut, backend: Backend | None, lifted: bool, approx: bool, tol: float) -> Solution:
-    problem = cut.problem
-    program = _cone_program(cut, lifted, approx)
+    variables = Variables(cut)
+    program = _cone_program(cut, variables, lifted, approx)
     bounds = Bounds(program, ZEROING_COST * tol, backend)
     if bounds.best is None:
         return _solution(cut, cut.free_fit.Z, Theta=np.zeros_like(cut.least_squares.X), gap=1.0)
-    x, upper = sparsest_point(problem, program, bounds, tol)
-    Z = cut.free_fit.Z + np.vstack(coefficients(problem, program, x))
-    if problem.nonnegative:
-        Z[:-1] = np.maximum(Z[:-1], 0)
+    x, upper = sparsest_point(cut.problem, program, bounds, tol)
+    Z = variables.back(from_parts(x[program.coef], cut.problem._is_complex))
     gap = max(relative_gap(upper, bounds.lower), relative_gap(program.objective(x), bounds.lower))
-    return _solution(cut, Z, _dual(cut, program, bounds.best), min(gap, 1.0))
+    return _solution(cut, Z, _dual(cut, program, bounds.best), min(max(gap, _violation(cut, Z)), 1.0))
 
 
-def _cone_program(cut: FurtherCut, lifted: bool, approx: bool) -> ConeProgram:
-    """The program of the step from the free fit, so that an offset in X costs no digits.
+def _violation(cut: FurtherCut, Z: np.ndarray) -> float:
+    """By what part of ‖√W ∘ X‖ the rounded Z misses the constraint. Nearly dependent atoms can need a huge C."""
+    if cut.problem.lam:
+        return 0.0
+    least_squares = cut.least_squares
+    root = np.sqrt(least_squares.W)
+    misfit = p_norm(root * least_squares.residual(Z), 2)
+    allowed = max(cut.problem.max_residual or 0, cut.best_fit.least_residual)
+    return float((misfit - allowed) / p_norm(root * least_squares.X, 2))
 
-    Its other expressions are the intercept and E, which is added to the residual and fixed at zero. The optimum's
-    derivative in E is the residual's multiplier.
+
+def _cone_program(cut: FurtherCut, variables: Variables, lifted: bool, approx: bool) -> ConeProgram:
+    """The program of `formulate` in these variables.
+
+    Its other expression is E, which is added to the residual and fixed at zero. The optimum's derivative in E is the
+    residual's multiplier.
     """
-    origin = cut.free_fit.Z
-    problem = cut.problem.replace(X=without_tiny_columns(cut.least_squares.residual(origin)))
-    penalty = replace(Penalty.of(problem, cut.D), approx=approx)
-    pieces = _program.program(problem, cut.D, penalty, lifted, project=lambda R: R)
+    problem = cut.problem.replace(X=variables.X)
+    penalty = replace(Penalty.of(problem, variables.penalty_D), approx=approx)
+    pieces = _program.program(problem, variables.D, penalty, lifted, project=lambda R: R)
     E = _program.variable(problem.X.shape, problem._is_complex, "E")
-    objective, fits = _form(cut, pieces.residual + E, pieces.penalty)
-    constraints = fits + _program.domain(problem, origin[:-1] + pieces.coef)
-    program = compiled(objective, constraints, pieces.coef, pieces.intercept, E)
-    return program.fixing(program.others[1], 0)
+    objective, constraints = _form(cut, pieces.residual + E, pieces.penalty)
+    constraints += _program.domain(problem, variables.origin + pieces.coef)
+    constraints += variables.rank_constraints(pieces.coef, pieces.intercept)
+    program = compiled(objective, constraints, pieces.coef, E)
+    return program.fixing(program.others[0], 0)
 
 
 def _form(cut: FurtherCut, R: Any, Omega: Any) -> tuple[Any, list[cp.Constraint]]:
@@ -99,7 +108,7 @@ def _radius(cut: FurtherCut) -> float:
 def _dual(cut: FurtherCut, program: ConeProgram, point: Point) -> np.ndarray:
     """Θ = √W ∘ the residual's multiplier, with its best extension to the directions outside the range."""
     gradient = program.c + program.P @ point.x + program.A.T @ point.y
-    multiplier = from_parts(gradient[program.others[1]], cut.problem._is_complex)
+    multiplier = from_parts(gradient[program.others[0]], cut.problem._is_complex)
     if radius := _radius(cut):
         multiplier = multiplier + p_norm(multiplier, 2) * (cut.linear_fit.residual / radius)
     return np.sqrt(cut.least_squares.W) * multiplier

@@ -67,7 +67,7 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
 
     objective = program.objective(x)
     gap = max(relative_gap(upper, bounds.lower), relative_gap(objective, bounds.lower))
-    solution = _solution(problem, *coefficients(problem, program, x), objective, gap)
+    solution = _solution(problem, *_coefficients(problem, program, x), objective, gap)
     if not solution.gap <= tol:
         raise ConvergenceError(
             f"The variant reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol. If the optimum "
@@ -131,7 +131,7 @@ def _by_block(problem: Problem, sizes: np.ndarray) -> np.ndarray:
     return largest
 
 
-def coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """C, atoms × signals, and μ. The program's first other expression is the intercept."""
     C = from_parts(x[program.coef], problem._is_complex)
     if not problem.intercept:

@@ -49,6 +49,7 @@ class FurtherCut:
 
     Attributes:
         usable, free: The columns of [D, 1] that may be used, and those of them that cost nothing.
+        reconstructed: For each block, the atoms that pay only through D_bC_b, and their span.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -61,15 +62,17 @@ class FurtherCut:
         self.D = problem.D.copy()
         self.unclear = False
         self._cut(self.free[:-1], weights_by_entry(problem).max(axis=1) > 0, problem.intercept)
+        self.reconstructed = []
         for b in np.flatnonzero(problem.reconstructed & (problem.weights > 0) & np.isfinite(problem.weights)):
-            self._cut(has_no_terms & (problem.blocks == b), np.ones(len(self.D), bool), with_ones=False)
+            if (atoms := has_no_terms & (problem.blocks == b)).any():
+                self.reconstructed.append((atoms, self._cut(atoms, np.ones(len(self.D), bool), with_ones=False)))
 
         self.least_squares = LeastSquares(problem, self.D)
         self.ranges = [] if problem.lam else self.least_squares.spans(self.usable)
         self.unclear |= any(span.unclear for span in self.ranges + self.least_squares.spans(self.free))
         self.spans_everything = all(span.is_everything for span in self.ranges)
 
-    def _cut(self, atoms: np.ndarray, rows: np.ndarray, with_ones: bool) -> None:
+    def _cut(self, atoms: np.ndarray, rows: np.ndarray, with_ones: bool) -> WeightedSpan:
         """Take the rounding noise out of these atoms on these rows. A column of ones counts too, but has no noise."""
         part = self.D[np.ix_(rows, atoms)]
         columns = np.hstack([part, np.ones((len(part), int(with_ones)))])
@@ -80,6 +83,7 @@ class FurtherCut:
             centred = part - means
             U = np.linalg.svd(centred / span.norms[: len(means)], full_matrices=False).U[:, : span.rank - with_ones]
             self.D[np.ix_(rows, atoms)] = means + U @ (U.conj().T @ centred)
+        return span
 
     @cached_property
     def free_fit(self) -> Fit:

@@ -1,5 +1,6 @@
 """The best weighted fit of each signal by some atoms and the intercept, at their rank on its observed rows."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +37,9 @@ class WeightedSpan:
         self.basis[observed[heaviest_first]], self.triangle = np.linalg.qr(weighted[heaviest_first])
 
     def coefficients(self, r: np.ndarray) -> np.ndarray:
-        """The c that brings √w ∘ Ac nearest to r, and has the least norm for unit atoms."""
+        """The c that brings √w ∘ Ac nearest to r, and has the least norm for unit atoms. r may have columns."""
         coordinates = np.linalg.solve(self.triangle, self.basis.conj().T @ r)
-        return self.Vh.conj().T @ (coordinates / self.S) / self.norms
+        return (self.Vh.conj().T / self.S / self.norms[:, None]) @ coordinates
 
     def outside(self, r: np.ndarray) -> np.ndarray:
         """The part of r that is orthogonal to the span."""
@@ -96,18 +97,22 @@ class LeastSquares:
         return self._spans[key]
 
     def fit(self, columns: np.ndarray, nonnegative: bool) -> Fit:
-        root = np.sqrt(self.W)
         supports = self._nonnegative_supports(columns) if nonnegative else [columns] * self.X.shape[1]
-        spans = [self._span(support, w) for support, w in zip(supports, self.W.T, strict=True)]
-        Z = np.zeros((len(columns), self.X.shape[1]), self.X.dtype)
-        for _ in range(REFINEMENTS):
-            R = root * self.residual(Z)
-            for t, span in enumerate(spans):
-                Z[supports[t], t] += span.coefficients(R[:, t])
-        outside = np.column_stack([span.outside(r) for span, r in zip(spans, R.T, strict=True)])
+        Z = self.refined(np.zeros((len(columns), self.X.shape[1]), self.X.dtype), supports)
+        R = np.sqrt(self.W) * self.residual(Z)
+        outside = [self._span(support, w).outside(r) for support, w, r in zip(supports, self.W.T, R.T, strict=True)]
         if nonnegative:
             Z[:-1] = np.maximum(Z[:-1], 0)
-        return Fit(Z, outside, self.terms(Z))
+        return Fit(Z, np.column_stack(outside), self.terms(Z))
+
+    def refined(self, Z: np.ndarray, supports: Iterable[np.ndarray]) -> np.ndarray:
+        """Z, with the best values in each signal's own set of columns."""
+        Z = Z.copy()
+        for _ in range(REFINEMENTS):
+            R = np.sqrt(self.W) * self.residual(Z)
+            for t, support in enumerate(supports):
+                Z[support, t] += self._span(support, self.W[:, t]).coefficients(R[:, t])
+        return Z
 
     def _nonnegative_supports(self, columns: np.ndarray) -> np.ndarray:
         """Signals × columns. An offset is taken out first, since it would hide the rest."""
@@ -120,13 +125,18 @@ class LeastSquares:
 
     def residual(self, Z: np.ndarray) -> np.ndarray:
         """X − AZ on the observed entries, however much cancels in it."""
-        A, X = self.A, self.X
-        if not np.iscomplexobj(X):
-            return (widen(X) - widen(A) @ Z).high * (self.W > 0)
-        parts = widen(np.hstack([A.real, A.imag]))
-        real = widen(X.real) - parts @ np.vstack([Z.real, -Z.imag])
-        imaginary = widen(X.imag) - parts @ np.vstack([Z.imag, Z.real])
-        return (real.high + 1j * imaginary.high) * (self.W > 0)
+        return accurate_product(self.A, -Z, plus=self.X) * (self.W > 0)
 
     def terms(self, Z: np.ndarray) -> np.ndarray:
         return np.sqrt(self.W) * (np.abs(self.X) + np.abs(self.A) @ np.abs(Z))
+
+
+def accurate_product(A: np.ndarray, B: np.ndarray, plus: np.ndarray | float = 0.0) -> np.ndarray:
+    """AB + plus, real or complex, rounded only once."""
+    plus = np.broadcast_to(plus, (len(A), B.shape[1]))
+    if np.result_type(A, B, plus).kind != "c":
+        return (widen(A) @ B + plus).high
+    parts = np.hstack([A.real, A.imag])
+    real = accurate_product(parts, np.vstack([B.real, -B.imag]), plus.real)
+    imaginary = accurate_product(parts, np.vstack([B.imag, B.real]), plus.imag)
+    return real + 1j * imaginary

@@ -56,7 +56,7 @@ def certify(
     hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has", problem._is_complex)
     tol = _inputs.tolerance(tol)
     if variant is not None:
-        return VariantJudge(problem, variant).certify(C, tol)
+        return VariantJudge(problem, variant).certify(C, tol, intercept)
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
         if further(problem) or _stays_sparse(problem):
             return certify_with_terms(problem, C, intercept, hint, tol)

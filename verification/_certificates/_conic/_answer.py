@@ -15,7 +15,10 @@ NEGLIGIBLE_WIDTH = 1e-3  # in tols: bounds that are as close as this are not wor
 
 
 class Answer:
-    """The coefficients C, against bounds on the optimum. `value` bounds their objective, and `excess` their excess."""
+    """The coefficients C, against bounds on the optimum. `value` bounds their objective, and `excess` their excess.
+
+    C and the intercept `mu` are laid out as in the cone program. If `mu` is None, it is left to be the best.
+    """
 
     def __init__(
         self,
@@ -23,15 +26,17 @@ class Answer:
         value_program: ConeProgram,
         excess_program: ConeProgram | None,
         C: np.ndarray,
+        mu: np.ndarray | None,
         coef_size: float,
         tol: float,
     ) -> None:
         self.optimum = optimum
         self.C = C
+        self.mu = mu
         self.tol = tol
         self.coef_norm = coef_size * np.sqrt(C.size)
-        self.value = _at(value_program, C)
-        self.excess = None if excess_program is None else _at(excess_program, C)
+        self.value = self._at(value_program)
+        self.excess = None if excess_program is None else self._at(excess_program)
         while self.excess and self.excess.can_tighten and self.excess.lower <= tol < self.excess.upper:
             self.excess.tighten()
         while self.value.can_tighten and not self.has_value():
@@ -106,11 +111,15 @@ class Answer:
         if is_feasible or self.breaks_constraint():
             return None
         weight = DISTANCE_PRICE * self.optimum.solver.units.objective / self.coef_norm
-        return ConicBounds(self.optimum.program.with_distance(self.C, weight))
+        # Without a value of its own, the answer is judged by its repair, which must then not mend its intercept.
+        program = self.optimum.program if self.has_value() else self._at_intercept(self.optimum.program)
+        return ConicBounds(program.with_distance(self.C, weight))
 
+    def _at(self, program: ConeProgram) -> ConicBounds:
+        return ConicBounds(self._at_intercept(program).fixing(program.coef, self.C))
 
-def _at(program: ConeProgram, C: np.ndarray) -> ConicBounds:
-    return ConicBounds(program.fixing(program.coef, C))
+    def _at_intercept(self, program: ConeProgram) -> ConeProgram:
+        return program if self.mu is None else program.fixing(program.others[0], self.mu)
 
 
 def _width(bounds: ConicBounds) -> float:

@@ -18,7 +18,7 @@ def excess_program(stated: Stated, coef_size: float) -> ConeProgram:
     for constraint, size in zip(stated.program.constraints, term_sizes(stated, coef_size), strict=True):
         relaxed, slacks = _relaxed(constraint)
         constraints += [relaxed, cp.SOC(size * excess, cp.hstack([cp.vec(slack, order="F") for slack in slacks]))]
-    return compiled(excess, constraints, stated.pieces.coef)
+    return compiled(excess, constraints, stated.pieces.coef, stated.pieces.intercept)
 
 
 def _relaxed(constraint: cp.Constraint) -> tuple[cp.Constraint, list[cp.Expression]]:

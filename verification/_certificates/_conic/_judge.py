@@ -45,12 +45,15 @@ class VariantJudge:
                 optimum.tighten()
         return optimum.solver.status
 
-    def certify(self, C: np.ndarray, tol: float) -> Certificate:
-        """An intercept is one of the variant's own variables, so the best one for C counts."""
+    def certify(self, C: np.ndarray, tol: float, intercept: np.ndarray | None = None) -> Certificate:
+        """An intercept that is not given is one of the variant's own variables, so the best one for C counts."""
         self.status()
-        C = to_parts(C.astype(complex if self.problem._is_complex else float))
+        dtype = complex if self.problem._is_complex else float
+        C = to_parts(C.astype(dtype))
+        mu = None if intercept is None else to_parts(np.reshape(intercept, (-1, 1)).astype(dtype))
         with np.errstate(all="ignore"):
-            answer = Answer(self.optimum, self._value_program, self._excess_program, C, self._coef_size, tol)
+            value_program = self._value_program if mu is None else self._value_program_at_intercept
+            answer = Answer(self.optimum, value_program, self._excess_program, C, mu, self._coef_size, tol)
             verdict, reason = self._decide(answer)
             return self._certificate(answer, verdict, reason)
 
@@ -58,11 +61,19 @@ class VariantJudge:
     def _value_program(self) -> ConeProgram:
         """With the coefficients fixed, its optimum is their objective: the least over the variant's own variables."""
         stated = self.as_given
-        settled = _ids(stated.pieces.coef)
         own = [each for each in stated.program.constraints if not stated.is_fit(each)]
-        if not _ids(stated.pieces.intercept) & _ids(stated.program.objective, *own):
-            settled |= _ids(stated.pieces.intercept)  # It changes only the excess over the constraints on the fit.
-        kept = [each for each in stated.program.constraints if _ids(each) - settled]
+        if _ids(stated.pieces.intercept) & _ids(stated.program.objective, *own):
+            return self._without_constraints_on(stated.pieces.coef)
+        return self._value_program_at_intercept  # It changes only the excess over the constraints on the fit.
+
+    @cached_property
+    def _value_program_at_intercept(self) -> ConeProgram:
+        return self._without_constraints_on(self.as_given.pieces.coef, self.as_given.pieces.intercept)
+
+    def _without_constraints_on(self, *fixed: Any) -> ConeProgram:
+        """Constraints on these alone are for the excess to judge."""
+        stated = self.as_given
+        kept = [each for each in stated.program.constraints if _ids(each) - _ids(*fixed)]
         is_same = stated is self.stated and len(kept) == len(stated.program.constraints)
         return self.program if is_same and self.program.free.all() else _compiled(stated, kept)
 
@@ -84,7 +95,7 @@ class VariantJudge:
         answer.tighten_until_decided()
         if answer.breaks_constraint():
             return "fail", f"A constraint is exceeded by {answer.gap():.3g} of the size of its terms."
-        if answer.is_beaten() and not self._fits_to_rounding(answer.C):
+        if answer.is_beaten() and not self._fits_to_rounding(answer.C, answer.mu):
             return "fail", f"The objective is {answer.lower():.10g}, and a feasible point has {self.upper:.10g}."
         if answer.gap() <= answer.tol:
             return "pass", f"A conic dual point proves it to be within {answer.gap():.1e} of the optimum."
@@ -101,7 +112,7 @@ class VariantJudge:
         is_excluded = np.isinf(self.problem.weights)[self.problem.blocks]
         return bool(C[is_excluded].any() and not self.program.free[self.program.coef[is_excluded]].any())
 
-    def _fits_to_rounding(self, C: np.ndarray) -> bool:
+    def _fits_to_rounding(self, C: np.ndarray, mu: np.ndarray | None) -> bool:
         """Where free atoms or the intercept fit X, the optimum may be zero, and no floats are within tol of that."""
         problem = self.problem
         has_cost = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 > 0
@@ -111,7 +122,7 @@ class VariantJudge:
         X = problem.X.reshape(W.shape)
         R = X - problem.D @ from_parts(C, problem._is_complex)
         if problem.intercept:
-            R = R - np.average(R, axis=0, weights=W)
+            R = R - (np.average(R, axis=0, weights=W) if mu is None else from_parts(mu, problem._is_complex).T)
         return bool(np.linalg.norm(np.sqrt(W) * R) < EXACT_FIT * np.linalg.norm(np.sqrt(W) * X))
 
     def _certificate(self, answer: Answer, verdict: Verdict, reason: str) -> Certificate:
@@ -144,4 +155,4 @@ def _ids(*expressions: Any) -> set[int]:
 
 
 def _compiled(stated: Stated, constraints: list) -> ConeProgram:
-    return compiled(stated.program.objective.expr, constraints, stated.pieces.coef)
+    return compiled(stated.program.objective.expr, constraints, stated.pieces.coef, stated.pieces.intercept)
