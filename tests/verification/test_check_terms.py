@@ -106,6 +106,12 @@ def twice_the_penalty(problem, pieces):
     return cp.Problem(cp.Minimize(pieces.objective + problem.lam * pieces.penalty), pieces.constraints)
 
 
+@pytest.mark.parametrize(("mu", "is_right"), [(8, True), (10, False)])
+def test_an_intercept_under_a_variant(mu, is_right):
+    report = replay(lambda problem: SimpleNamespace(coef=[2], intercept=mu), OFFSET, 1e-6, twice_the_penalty)
+    assert report.passed == is_right
+
+
 def test_with_a_variant(tmp_path):
     def check(solve):
         def doubling(problem):

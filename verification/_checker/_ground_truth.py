@@ -60,7 +60,7 @@ class VariantTruth:
 
     def certify(self, problem: Problem, answer: Answer, tol: float) -> Certificate:
         """The dual of a variant has no one shape, so a solver's is of no use."""
-        return self._judge(problem).certify(answer.coef.reshape(len(problem.blocks), -1), tol)
+        return self._judge(problem).certify(answer.coef.reshape(len(problem.blocks), -1), tol, answer.intercept)
 
     def better_objective(self, problem: Problem, better: np.ndarray) -> float:
         return self._judge(problem).upper

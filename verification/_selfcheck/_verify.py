@@ -78,7 +78,7 @@ def _few_signals(digits: Problem) -> Problem:
 
 def _fast_where_promised(problem: Problem) -> Solution:
     if not _properties.is_for_fast(problem):
-        raise SkipTest
+        raise SkipTest("The reconstructed penalty has further terms only in the reference.")
     return fast.solve(problem)
 
 
