@@ -11,6 +11,7 @@ import numpy as np
 from bgsc.fast._further._best import Best
 from bgsc.fast._further._central_path import CentralPath
 from bgsc.fast._linalg._arrays import reciprocal
+from bgsc.fast._linalg._nnls import nnls
 from bgsc.fast._methods._interior_point import BREAKDOWNS, MAX_STEPS, NEAR_TARGET, SMALL_GAP, TARGET_REDUCTION
 from bgsc.fast._methods._support import RCOND
 
@@ -80,7 +81,11 @@ def _on_support(path: CentralPath, support: np.ndarray) -> np.ndarray:
     target = path.X - path.residual()
     ridge = np.linalg.norm(path.residual()) / np.linalg.norm(path.X) * fit.e.max()
     whitening = np.broadcast_to(reciprocal(np.sqrt(fit.e + ridge)), target.shape)
+    costless = np.flatnonzero(penalty.costless)
     for signal, c in enumerate(C):
+        if costless.size:  # Where these atoms can cancel each other, the path lets them grow without bound.
+            A, norms = fit.atoms(0, signal, costless)
+            c[costless] = nnls(A, A @ c[costless], norms)[0]
         columns = np.flatnonzero(c)
         A = fit.atoms(0, signal, columns)[0]
         sizes = np.sqrt(penalty.moduli(c)[columns])

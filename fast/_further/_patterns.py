@@ -15,6 +15,7 @@ from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal, t
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, residual, rounded
 from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._presolve._restate import restated
+from bgsc.fast._presolve._unpenalised import Unpenalised
 
 
 class Pattern:
@@ -51,6 +52,17 @@ class Pattern:
         if self.presolve.unpenalised:
             self.presolve.unpenalised.restore(self.D, C.swapaxes(0, 1), self.weighted(X).reshape(C.shape[1], 1, -1))
         return C
+
+    def refitted(self, c: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """`coefficients` for one signal, moved on their support to meet it to the last places, with C ≥ 0."""
+        c = c.copy()
+        while (support := np.flatnonzero(c)).size:
+            c[support] = Unpenalised(self.presolve.problem, support).fit_entrywise(self.weighted(x[None]))[0][0]
+            negative = np.flatnonzero(c[: len(self.norms)] < 0)
+            if not negative.size:
+                break
+            c[negative] = 0
+        return c
 
     def dual(self, Theta: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """The user's dual point, from its parts as `split` gives them."""
@@ -128,13 +140,16 @@ class Rotation:
         eps = np.sqrt(np.maximum((model.problem.max_residual or 0.0) ** 2 - outside, 0))
         self.fit = Rotated(A, norms, inside.reshape(count, s, rank), eps, outside)
 
-    def coefficients(self, C: np.ndarray) -> np.ndarray:
-        """The user's, for the model's."""
+    def coefficients(self, C: np.ndarray, refit: np.ndarray | bool = False) -> np.ndarray:
+        """The user's, for the model's. The groups to `refit` are those that C ≥ 0 meets at no cost."""
         count, s, m = C.shape
         coef = np.zeros((count * s, self.model.problem.D.shape[1]))
         columns = np.append(self.model.atoms, self.model.free)
+        wants_refit = np.repeat(refit & C.any(axis=(1, 2)), s)
         for pattern, own in self.patterns:
             coef[own[:, None], columns] = pattern.coefficients(C.reshape(1, count * s, m)[:, own], self.signals[:, own])
+            for signal in own[wants_refit[own]]:
+                coef[signal, columns] = pattern.refitted(coef[signal, columns], self.signals[0, signal])
         return coef.reshape(count, s, -1)
 
     def dual(self, Theta: np.ndarray, lam: float) -> np.ndarray:

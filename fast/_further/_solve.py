@@ -84,7 +84,7 @@ def _solve_rotated(model: Model, rotation: Rotation, lam: float, last: Answer, l
         interior_point(best)
         C[costs], Theta[costs], value[costs], gap[costs] = best.C, best.Theta, model.penalty.value(best.C), best.gap
         iterations[costs] = best.iterations
-    coef = rotation.coefficients(C)
+    coef = rotation.coefficients(C, refit=is_rounding)
     objective = lam * value + rotation.residual_and_terms(coef)[0] ** 2 / 2 if lam else value
     return Answer(coef, rotation.dual(Theta, lam), objective, gap, iterations)
 
