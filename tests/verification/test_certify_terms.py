@@ -98,9 +98,9 @@ def test_the_verdict_turns_at_tol(excess, verdict, no_help):
 
 
 def test_a_solution_is_judged_with_its_own_intercept():
-    solution = Solution(coef=np.array([2.0]), objective=5, gap=0, dual=np.zeros(3), active_blocks=None, intercept=10)
+    solution = Solution(coef=np.array([2.0]), objective=5, gap=0, dual=np.zeros(3), active_blocks=None, intercept=8)
     assert certify(SLOPE, solution)
-    assert certify(SLOPE, replace(solution, intercept=10.1)).verdict == "fail"
+    assert certify(SLOPE, replace(solution, intercept=8.1)).verdict == "fail"
     with pytest.raises(InputError, match="intercept must have shape"):
         certify(SLOPE, replace(solution, intercept=np.ones(3)))
 

@@ -102,14 +102,13 @@ def _in_exact_arithmetic(judgement: TermsJudgement, certificate: Certificate) ->
     optimum = judgement.optimum
     if not is_small(optimum.problem):
         return certificate
-    options: dict[str, Any] = {"intercept": judgement.intercept}
     decision = decide(
         RationalProblem.of(optimum.problem),
         judgement.C,
         judgement.tol,
         duals=[optimum.fit.from_real(optimum.Theta)],
         primals=[optimum.fit.user_coefficients(optimum.best)],
-        **options,
+        intercept=judgement.intercept,
     )
     if decision.verdict == "undecided":
         return certificate
