@@ -143,6 +143,19 @@ def test_an_atom_that_repeats_the_intercept_to_rounding_is_cut_with_a_caveat(no_
     assert "numerical rank" in certificate.caveats[0]
 
 
+def test_half_of_what_the_noise_can_fit_is_right_for_neither_problem(no_help):
+    """As given the optimum is 0, and with the second atom cut it is 0.5. The hint proves 0.125 for that."""
+    D = np.array([[1, 1], [0, 2.0**-24], [0, 0]], dtype=np.float32)
+    problem = Problem(D, [0, 1, 0], blocks=1, weights=[0, 0], lam=1, fit_weights=[1, 1, 2])
+    assert certify(problem, [0, 0])
+    assert not certify(problem, [-(2.0**23), 2.0**23], dual=[0, 1 - np.sqrt(0.75), 0])
+
+
+def test_an_intercept_may_cancel_large_means_of_the_atoms(no_help):
+    D = np.random.default_rng(0).normal(size=(5, 2))
+    assert certify(Problem(D + 1e6, D @ [1, 2], blocks=1, intercept=True), [1, 2])
+
+
 def test_each_group_has_its_own_missing_rows_and_its_own_verdict():
     X = np.array([[7, 7e-6], [99, 10e-6], [13, np.nan]])
     problem = SLOPE.replace(X=X, groups=1, lam=1e-6, fit_weights=[[1, 1], [0, 1], [1, 0]])

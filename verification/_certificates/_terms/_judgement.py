@@ -63,11 +63,31 @@ class TermsJudgement(Verdicts):
         is_worth_it = np.full(len(self.violation), not self.breaks_constraint.any())
         point, self.repaired, self.is_projected = optimum.made_feasible(coefficients, is_worth_it)
         optimum.keep(point.centre, self.repaired, self.is_projected)
+        self._measure_with_cut(coefficients)
         if optimum.problem.lam:
             self.is_near_repair = np.ones(len(self.repaired), dtype=bool)
         else:
             distance = optimum.penalty.value(point - coefficients).upper
             self.is_near_repair = distance <= np.sqrt(self.tol) * self.repaired
+
+    def _measure_with_cut(self, coefficients: np.ndarray) -> None:
+        """A lower bound may be about the cut free atoms. An answer that leans on their noise must not pass by it."""
+        fit = self.optimum.fit
+        free = coefficients[fit.is_free]
+        changed = [
+            (block, place) for block, place in self.optimum.dual.spans(np.ones(free.shape, bool)) if block.is_changed
+        ]
+        if not changed:
+            return
+        noise = Ball.exact(np.zeros(fit.X.shape))
+        for block, (rows, signals) in changed:
+            noise[rows, signals] = block.removed @ free[:, signals.ravel()]
+        if fit.problem.lam:
+            with_cut = self.optimum.objective(Ball.exact(coefficients), self.R + noise)
+            self.repaired = np.maximum(self.repaired, with_cut.upper)
+        else:
+            size = fit.misfit(Ball.exact(fit.X))
+            self.violation = np.maximum(self.violation, quotient_above(fit.misfit(noise).upper, size.lower))
 
     def _fits_to_last_places(self, coefficients: np.ndarray) -> np.ndarray:
         """Where free atoms alone fit a signal within a few ulps of X in each entry, so that the optimum may be zero."""

@@ -14,7 +14,7 @@ from bgsc.verification._certificates._terms._fit import Fit
 INSIDE = (1e-13, 1e-10)  # how far within a bound a step aims, relatively: each in turn
 MAY_DECREASE = 1e3  # under C ≥ 0, an entry may go down if it fits this many times the residual
 ROUNDING = 32  # epsilons of its terms: a residual this small is taken for the rounding of X, with a caveat
-MAX_TERMS = 1e3  # in norms of X: larger terms are junk, which buys nothing
+MAX_TERMS = 1e7  # in norms of X: larger terms are junk, which buys nothing
 
 
 class Repaired(NamedTuple):
