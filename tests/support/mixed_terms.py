@@ -71,3 +71,19 @@ def optimum(problem):
             constraints.append(cp.norm(cp.abs(R[:, signals]), "fro") <= bound if bound else R[:, signals] == 0)
     value = cp.Problem(cp.Minimize(objective), constraints).solve(solver=cp.CLARABEL)
     return value, C.value
+
+
+def with_terms(plain, rng):
+    """A plain problem with terms added by chance, from far below the size of its own penalty to above it."""
+    D, X = plain._arguments()["D"], plain.X
+    terms = {"intercept": rng.random() < 0.4, "nonnegative": rng.random() < 0.4}
+    if not terms["nonnegative"] and rng.random() < 0.4:
+        terms["D"] = D * np.exp(1j * rng.normal(size=D.shape[1]))
+        terms["X"] = X * 1j + X[:, ::-1]
+    for name, count in ("l1", D.shape[1]), ("ridge", len(plain.weights)):
+        if rng.random() < 0.5:
+            terms[name] = 10.0 ** rng.choice([-12, -6, -1, 0, 0, 3]) * (rng.random(count) < 0.8)
+    if rng.random() < 0.5:
+        terms["fit_weights"] = 10 ** (rng.choice([0, 1, 8]) * rng.uniform(-1, 0, X.shape)) * (rng.random(X.shape) < 0.8)
+        terms["fit_weights"][0] = 1
+    return plain.replace(**terms)

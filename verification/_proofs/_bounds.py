@@ -54,7 +54,7 @@ class Bounds:
             self.upper = value
 
     def update_lower(self, Theta: np.ndarray, guesses: ByBlock | None = None) -> None:
-        point = self.group.dual_point(Theta, guesses)
+        point = self.group.dual_point(Theta, self.best, guesses)
         if point.value > self.dual.value:
             self.dual = point
 

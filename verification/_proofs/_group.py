@@ -100,13 +100,12 @@ class Group:
         splits = {block.label: block.zero_split(self.X.shape[1]) for block in self.penalty.blocks}
         return DualPoint(zeros(*self.X.shape), splits, ZERO)
 
-    def dual_point(self, Theta: np.ndarray, guesses: ByBlock | None = None) -> DualPoint:
+    def dual_point(self, Theta: np.ndarray, best: np.ndarray, guesses: ByBlock | None = None) -> DualPoint:
         """The best feasible multiple tΘ, once Θ is projected off the free atoms. `guesses` are nearly valid Z.
 
         Its value is t·(⟨X,Θ⟩ − ε‖Θ/√W‖), less ½t²‖Θ/√W‖² in the penalised form, and less the ridge's conjugate.
         """
-        R = Theta / np.where(self.W == 0, np.array([ONE]), self.W)
-        R = self.by_fit(lambda fit, R: fit.free_cone.project_off(R), R)
+        R = self._off_free_atoms(Theta / np.where(self.W == 0, np.array([ONE]), self.W), best)
         Theta = self.W * R
         splits = self.penalty.splits(Theta, product(self.dictionary.transpose, Theta), guesses)
         slope = inner(self.X, Theta)
@@ -119,6 +118,17 @@ class Group:
             t = round_down(INTERIOR / reciprocal, SCALE_BITS)
         value = t * slope - t**2 * curvature / 2
         return DualPoint(Theta * t, {label: Split(Z * t, E * t) for label, (Z, E) in splits.items()}, value)
+
+    def _off_free_atoms(self, R: np.ndarray, best: np.ndarray) -> np.ndarray:
+        """A nearby R with D_jᵀWR = 0 for the free atoms, or ≤ 0 under C ≥ 0.
+
+        Slack there costs the coefficient times as much, which may be a large offset. So the projection starts from
+        the feasible point `best`, in the units of R, and leaves no slack where that is large.
+        """
+        start = zeros(len(self.penalty.free), R.shape[1])
+        if self.problem.nonnegative and start.size and (objective := self.objective(best).high):
+            start = np.frompyfunc(round_down, 1, 1)(best[self.penalty.free] * (self.squared_norm(R) / objective))
+        return self.by_fit(lambda fit, R, start: fit.free_cone.project_off(R, start), R, start)
 
     @cached_property
     def outside(self) -> np.ndarray:

@@ -63,9 +63,12 @@ class Cone:
         C[self._span.independent] += self._span.coefficients(R)
         return C
 
-    def project_off(self, R: np.ndarray) -> np.ndarray:
-        """The least residual. Then MᵀWR is 0, or at most 0 in the rows that are marked."""
-        return R - product(self.M, self.refit(zeros(self.M.shape[1], R.shape[1]), R)) if self.M.size else R
+    def project_off(self, R: np.ndarray, C: np.ndarray | None = None) -> np.ndarray:
+        """The residual after `refit`, by default from 0. MᵀW times it is 0, or at most 0 in the rows that are marked."""
+        if not self.M.size:
+            return R
+        C = zeros(self.M.shape[1], R.shape[1]) if C is None else C
+        return R - product(self.M, self.refit(C, R) - C)
 
     @cached_property
     def _span(self) -> Span:

@@ -41,13 +41,16 @@ class Witnesses(NamedTuple):
 class ScaledProgram:
     """For a feasible point `best`, whose objective is positive and at most `upper`.
 
+    C ≥ 0 is only resolved in units near C's own size, which may be far below what the objective allows. That size is
+    taken from the fit, as if no atoms cancelled, or with `as_large_as_best` also from `best`.
+
     Attributes:
         origin: The C at Y = 0. Free atoms under C ≥ 0 start from `best`, since they may carry a large offset.
         atoms: For each fit, A off the free span and in the basis of the range.
         units: For each block, the units of its Y.
     """
 
-    def __init__(self, group: Group, best: np.ndarray, upper: fmpq) -> None:
+    def __init__(self, group: Group, best: np.ndarray, upper: fmpq, as_large_as_best: bool) -> None:
         self.group = group
         self.upper = upper
         self.Y_unit = round_down(upper / number(group.problem.lam or 1))
@@ -57,7 +60,9 @@ class ScaledProgram:
             self.origin[group.penalty.free] = best[group.penalty.free]
         A = group.dictionary.unit_cost_atoms
         self.atoms = {fit: product(fit.range.transpose, fit.free_span.project_off(A)) for fit in group.fits}
-        limits = self._sign_limits(best) if group.problem.nonnegative else zeros(len(best))
+        limits = zeros(len(best))
+        if group.problem.nonnegative:
+            limits = self._sign_limits(best if as_large_as_best else zeros(*best.shape))
         self.units = [self._units(block, limits[block.atoms]) for block in group.penalty.blocks]
 
     def solve(self) -> Witnesses:
@@ -82,15 +87,15 @@ class ScaledProgram:
         Z = {block.label: exact(Z) * block.cost for block, Z in zip(blocks, solution.subgradients, strict=True)}
         return Witnesses(C, group.W * (multiplier + group.outside * self._outside_multiple(multiplier)), Z)
 
-    def _sign_limits(self, best: np.ndarray) -> np.ndarray:
-        """1/(how far each coefficient may have to move), judged by the fit alone. It is C ≥ 0 that needs this scale."""
+    def _sign_limits(self, C: np.ndarray) -> np.ndarray:
+        """For each atom, 1/(its entries of C + the coefficient that is as large as what the free atoms leave of X)."""
         group = self.group
-        unexplained = root(group.squared_norm(group.residual(refit_free(group, zeros(*best.shape))))).high
+        unexplained = root(group.squared_norm(group.residual(refit_free(group, zeros(*C.shape))))).high
         unit_costs = group.dictionary.coefficients(np.full((group.dictionary.unit_cost_atoms.shape[1], 1), ONE))[:, 0]
         atoms = np.concatenate([block.atoms for block in group.penalty.blocks])
-        sizes = zeros(len(best))
+        sizes = zeros(len(C))
         sizes[atoms] = abs(np.vstack(list(self.atoms.values()))).max(axis=0) / unit_costs[atoms]
-        return sizes / ((best - self.origin).max(axis=1) * sizes + unexplained)
+        return sizes / (C.max(axis=1) * sizes + unexplained)
 
     def _units(self, block: Block, limits: np.ndarray) -> np.ndarray:
         T = block.unit_cost[0]

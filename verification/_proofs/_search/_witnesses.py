@@ -42,7 +42,10 @@ def tighten(
     if group.dictionary.D.size > FAST_SOLVER_ENTRIES and (witnesses := _from_fast_solver(group, to_float(bounds.tol))):
         yield from _try_both(bounds, witnesses)
     if cone_program:
-        yield from _tighten_by_cone_programs(bounds)
+        yield from _tighten_by_cone_programs(bounds, as_large_as_best=False)
+    if cone_program and group.problem.nonnegative:
+        yield from _tighten_by_cone_programs(bounds, as_large_as_best=True)
+        yield from _try_dual(bounds, group.W * group.least_residual)  # the limit as λ → 0, which floats do not resolve
 
 
 def _try_dual(bounds: Bounds, Theta: np.ndarray, guesses: ByBlock | None = None) -> Iterator[None]:
@@ -62,17 +65,17 @@ def _try_both(bounds: Bounds, witnesses: Witnesses) -> Iterator[None]:
     yield from _try_dual(bounds, witnesses.Theta, witnesses.Z)
     bounds.update_upper(witnesses.C)
     yield
+    if bounds.group.problem.nonnegative:  # then making Θ feasible depends on the best point
+        yield from _try_dual(bounds, witnesses.Theta, witnesses.Z)
 
 
-def _tighten_by_cone_programs(bounds: Bounds) -> Iterator[None]:
+def _tighten_by_cone_programs(bounds: Bounds, *, as_large_as_best: bool) -> Iterator[None]:
     group = bounds.group
     for _ in range(MAX_CONE_PROGRAMS if group.dictionary.unit_cost_atoms.any() else 0):
         upper = bounds.upper
-        yield from _try_both(bounds, ScaledProgram(group, bounds.best, upper).solve())
+        yield from _try_both(bounds, ScaledProgram(group, bounds.best, upper, as_large_as_best).solve())
         if bounds.upper >= upper / 2:  # the next program would have the same scale
-            break
-    if group.problem.nonnegative and group.penalised:  # the limit as λ → 0, where floats no longer resolve the penalty
-        yield from _try_dual(bounds, group.W * group.least_residual)
+            return
 
 
 def _from_fast_solver(group: Group, tol: float) -> Witnesses | None:
