@@ -10,18 +10,21 @@ from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
 from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
+from bgsc.reference._solver._backends import Backend
+from bgsc.reference._solver._least_squares import LeastSquares
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
 ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
 NEAR_ZERO = (1e-4, 1e-6, 1e-8)  # of a coefficient's unit: the blocks below each in turn are tried at exactly zero
+NEAR_OPTIMAL = 1e-3  # a relative gap: the next attempt starts from such a point, and not from a later, worse one
 ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
 
 
 class Bounds:
     """The best point that a solver has found, and the bounds on the optimum."""
 
-    def __init__(self, program: ConeProgram, tol: float) -> None:
-        self.solver = ConicSolver(program)
+    def __init__(self, program: ConeProgram, tol: float, backend: Backend | None = None) -> None:
+        self.solver = ConicSolver(program, backend)
         self.best: Point | None = None
         self.lower = program.least
         self.upper = np.inf
@@ -38,6 +41,8 @@ class Bounds:
         upper = _gap.upper_bound(program, point) if _gap.violation(program, point) <= tol else np.inf
         if self.best is None or relative_gap(upper, lower) < relative_gap(self.upper, self.lower):
             self.best, self.lower, self.upper = point, lower, upper
+        elif relative_gap(self.upper, self.lower) < NEAR_OPTIMAL:
+            self.solver.start_from(self.best)
 
 
 def relative_gap(upper: float, lower: float) -> float:
@@ -49,8 +54,8 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
     problem = stated.problem
     pieces = stated.pieces
     program = compiled(stated.program.objective.expr, stated.program.constraints, pieces.coef, pieces.intercept)
-    if program.least == 0 and _costs_nothing_at_zero(stated):
-        return _solution(problem, program, np.zeros(len(program.c)), objective=0.0, gap=0.0)
+    if program.least == 0 and _costs_nothing_at_zero(stated, mu := _best_constants(problem)):
+        return _solution(problem, np.zeros((len(problem.blocks), len(mu)), mu.dtype), mu, objective=0.0, gap=0.0)
 
     with np.errstate(all="ignore"):
         bounds = Bounds(program, ZEROING_COST * tol)
@@ -62,7 +67,7 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
 
     objective = program.objective(x)
     gap = max(relative_gap(upper, bounds.lower), relative_gap(objective, bounds.lower))
-    solution = _solution(problem, program, x, objective, gap)
+    solution = _solution(problem, *_coefficients(problem, program, x), objective, gap)
     if not solution.gap <= tol:
         raise ConvergenceError(
             f"The variant reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol. If the optimum "
@@ -72,13 +77,21 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
     return solution
 
 
-def _costs_nothing_at_zero(stated: Stated) -> bool:
-    """Then the optimum is zero, which an interior point never reaches."""
+def _best_constants(problem: Problem) -> np.ndarray:
+    """The best μ for C = 0."""
+    is_intercept = np.append(np.zeros(len(problem.blocks), bool), problem.intercept)
+    return LeastSquares(problem, problem.D).fit(is_intercept, nonnegative=False).Z[-1]
+
+
+def _costs_nothing_at_zero(stated: Stated, mu: np.ndarray) -> bool:
+    """With every variable 0 but the intercept. Then the optimum is zero, which an interior point never reaches."""
     try:
         for variable in stated.program.variables():
             variable.value = np.zeros(variable.shape)
     except ValueError:  # Its bounds exclude zero.
         return False
+    for variable, part in zip(stated.pieces.intercept.variables(), (mu.real, mu.imag), strict=False):
+        variable.value = part
     with np.errstate(all="ignore"):
         constraints = stated.program.constraints
         return bool(stated.program.objective.value == 0) and all(each.value(tolerance=0) for each in constraints)
@@ -92,7 +105,7 @@ def sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: 
     entries = program.coef.reshape(len(problem.blocks), len(problem.groups), -1)
     sizes = np.abs(bounds.best.x / bounds.solver.units.columns)[entries].max(axis=2)
     for is_inactive in _inactive_candidates(problem, sizes):
-        restricted = Bounds(program.fixing(entries[is_inactive], 0), ZEROING_COST * tol)
+        restricted = Bounds(program.fixing(entries[is_inactive], 0), ZEROING_COST * tol, bounds.solver.backend)
         if restricted.best is not None and relative_gap(restricted.upper, bounds.lower) <= allowed:
             return restricted.best.x, restricted.upper
     return bounds.best.x, bounds.upper
@@ -118,7 +131,7 @@ def _by_block(problem: Problem, sizes: np.ndarray) -> np.ndarray:
     return largest
 
 
-def coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """C, atoms × signals, and μ. The program's first other expression is the intercept."""
     C = from_parts(x[program.coef], problem._is_complex)
     if not problem.intercept:
@@ -130,8 +143,7 @@ def active_blocks(problem: Problem, C: np.ndarray) -> np.ndarray:
     return _by_block(problem, np.abs(C)) > 0
 
 
-def _solution(problem: Problem, program: ConeProgram, x: np.ndarray, objective: float, gap: float) -> Solution:
-    C, mu = coefficients(problem, program, x)
+def _solution(problem: Problem, C: np.ndarray, mu: np.ndarray, objective: float, gap: float) -> Solution:
     W = weights_by_entry(problem)
     return Solution(
         coef=C.reshape(-1, *problem.X.shape[1:]),
