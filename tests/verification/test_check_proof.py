@@ -1,19 +1,17 @@
 """The stand-alone checker accepts a true proof, and rejects it once any one thing in it is false."""
 
 import ast
-import json
 import shutil
 import subprocess
 import sys
 from fractions import Fraction
-from functools import cache, reduce
-from itertools import count
-from operator import getitem
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 from flint import fmpz
+from forgery import assert_no_poor_root_lets_it_in, bound, changed, rational
 
 from bgsc import Problem
 from bgsc.verification import check_proof, prove
@@ -48,22 +46,8 @@ def saved(case):
     return prove(*CASES[case])._json()
 
 
-def rational(*rows):
-    """A witness with these rows. A number is a row of one."""
-    rows = [[hex(int(Fraction(entry) * 2**80)) for entry in np.atleast_1d(row).tolist()] for row in rows]
-    return {"numerators": rows, "denominator": hex(2**80)}
-
-
-def bound(value):
-    return "{:#x}/{:#x}".format(*value.as_integer_ratio())
-
-
 def forged(case, changes):
-    proof = json.loads(saved(case))
-    for path, value in changes.items():
-        *parents, last = (int(key) if key.isdigit() else key for key in path.split("."))
-        reduce(getitem, parents, proof)[last] = value
-    return proof
+    return changed(saved(case), changes)
 
 
 LOOSE = {"claims.verdict": "undecided", "claims.lower": bound(0), "claims.upper": bound(9), "claims.radius": None}
@@ -185,21 +169,7 @@ def test_a_false_or_malformed_proof_is_rejected(case, changes, complaint):
 
 @pytest.mark.parametrize(("case", "changes", "complaint"), FORGERIES)
 def test_no_poor_root_lets_a_false_proof_in(case, changes, complaint, monkeypatch):
-    """Each root in turn errs hugely, to the side that was asked for. So the side asked for must be the safe one."""
-    true_root = check_proof.root
-    proof = forged(case, changes)
-
-    def root(value, degree, side):
-        width = 2**200 if next(calls) == chosen else 1
-        return true_root(value, degree, side) * Fraction(width) ** (1 if side == check_proof.HIGH else -1)
-
-    monkeypatch.setattr(check_proof, "root", root)
-    for chosen in count():
-        calls = count()
-        with pytest.raises(ValueError, match=f"{complaint}|not prove|not feasible"):
-            check_proof.check(proof)
-        if next(calls) <= chosen:
-            break
+    assert_no_poor_root_lets_it_in(forged(case, changes), complaint, monkeypatch)
 
 
 def test_one_entry_makes_a_matrix_non_zero():

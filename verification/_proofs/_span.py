@@ -64,7 +64,7 @@ class Cone:
         return C
 
     def project_off(self, R: np.ndarray, C: np.ndarray | None = None) -> np.ndarray:
-        """The residual after `refit`, by default from 0. MᵀW times it is 0, or at most 0 in the rows that are marked."""
+        """The residual after `refit`, by default from 0. MᵀW times it is 0, or at most 0 in the marked rows."""
         if not self.M.size:
             return R
         C = zeros(self.M.shape[1], R.shape[1]) if C is None else C
