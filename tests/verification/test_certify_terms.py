@@ -87,7 +87,7 @@ def test_no_dual_point_gives_a_bound_above_the_optimum(name):
         C = bounds.fit.coefficients(np.reshape(answer, (-1, 1)))
         assert bounds.dual.lower_bound(bounds.Theta, C).value > optimum * (1 - 1e-6)
         directions = [*np.eye(len(bounds.Theta))[:, :, None], bounds.Theta]
-        for direction, size in product(directions, (-0.1, 1e-4, 1e200)):
+        for direction, size in product(directions, (-0.1, -0.005, 1e-4, 1e200)):
             Theta = 1.001 * bounds.Theta + size * direction
             assert bounds.dual.lower_bound(Theta, C * rng.random()).value <= optimum * (1 + 1e-12)
 
@@ -126,7 +126,7 @@ def test_a_signal_on_a_face_of_the_cone_passes_with_a_caveat(no_help):
     certificate = certify(Problem(D, D @ [0.3, 0, 0.7], blocks=1, nonnegative=True), [0.3, 0, 0.7])
     assert certificate
     assert certificate.caveats == (with_terms.NEARBY_FIT,)
-    assert not certify(Problem(np.eye(2), [1, -1e-9], blocks=1, nonnegative=True), [1, 0])
+    assert not certify(Problem(np.eye(2), [1, -1e-9], blocks=1, nonnegative=True), [1, 0], dual=[1, 0])
 
 
 def test_a_constant_signal_passes_only_to_its_last_places(no_help):
