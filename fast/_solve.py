@@ -201,7 +201,7 @@ def _sparse_path(problem: Problem, lams: list[float], start: np.ndarray | None, 
     with progress(len(set(lams)), "lambda") if len(lams) > 1 else nullcontext(lambda _: None) as advance:
         for lam in sorted(set(lams), reverse=True):
             solution, gaps = sparse_route.solve(dictionary, lam, start, *options)
-            solutions[lam] = _converged(solution, gaps, options)
+            solutions[lam] = _converged(solution, gaps, options._replace(max_iter=sparse_route.MAX_SWEEPS))
             start = solution.coef
             advance(1)
     return [solutions[lam] for lam in lams]

@@ -41,8 +41,15 @@ def dual_bound(
     if penalty.costless.any():
         Theta = _in_polar_cone(fit, Theta, Z, np.flatnonzero(penalty.costless))
         Z = fit.correlations(Theta)
-    along, squared_norm = inner(fit.X, Theta), inner(Theta, Theta)
-    linear = along - fit.eps * np.sqrt(squared_norm)
+    return scaled_dual_bound(penalty, fit.X, fit.eps, lam, Theta, Z)
+
+
+def scaled_dual_bound(
+    penalty: Penalty, X: np.ndarray, eps: np.ndarray | float, lam: float, Theta: np.ndarray, Z: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same, by scaling alone, for a Θ that the costless atoms allow already."""
+    along, squared_norm = inner(X, Theta), inner(Theta, Theta)
+    linear = along - eps * np.sqrt(squared_norm)
     excess = penalty.excess(Z)
     gauges = penalty.gauges(excess)
 

@@ -31,9 +31,9 @@ class Blocks(NamedTuple):
     """The penalty, with λ in it."""
 
     starts: np.ndarray
-    weights: np.ndarray
-    l1: np.ndarray  # by atom
-    ridge: np.ndarray
+    w: np.ndarray
+    tau: np.ndarray  # by atom
+    rho: np.ndarray  # by atom
     nonnegative: bool
 
 
@@ -86,13 +86,13 @@ def _minimise_model(A: Columns, blocks: Blocks, b: int, L: float, x: Iterate, wo
             correlations[i] = _correlation(A, first + j, t, x)
             N = L * squared_norms[j] * C[t * m + j] + correlations[i]
             size = N.real if blocks.nonnegative else abs(N)
-            excess = max(size - at(blocks.l1, first)[j], 0.0) if squared_norms[j] > 0 else 0.0
+            excess = max(size - at(blocks.tau, first)[j], 0.0) if squared_norms[j] > 0 else 0.0
             target[i] = N * (excess / size) if excess > 0 else 0.0
-            e[i] = L * squared_norms[j] + blocks.ridge[b] if squared_norms[j] > 0 else 1.0
+            e[i] = L * squared_norms[j] + blocks.rho[first] if squared_norms[j] > 0 else 1.0
             squares[i] = excess * excess
             squared_N += squares[i]
             squared_C += _inner(C[t * m + j], C[t * m + j])
-    _shrink(target, e, squares, s * k, blocks.weights[b], squared_N, np.sqrt(squared_C))
+    _shrink(target, e, squares, s * k, blocks.w[b], squared_N, np.sqrt(squared_C))
 
 
 @inlined

@@ -13,7 +13,8 @@ import numpy as np
 from bgsc._precision import DOUBLE
 from bgsc.fast._gap import Limits
 from bgsc.fast._linalg._arrays import reciprocal
-from bgsc.fast._sparse._blocks import BlockPenalty
+from bgsc.fast._sparse._blocks import BlockPenalty, as_real
+from bgsc.fast._sparse._descent import descend
 from bgsc.fast._sparse._design import Design
 from bgsc.fast._sparse._duality import DualPoint
 from bgsc.fast._sparse._penalised import Point, fit_free_atoms, refitted, solve_penalised
@@ -24,6 +25,8 @@ LAM_FACTOR = 4  # the most by which λ changes at once
 MIN_SLOPE = 0.01  # of log ‖R‖ in log λ, as the secant method takes it. The true slope lies between 0 and 1.
 RESIDUAL_FACTOR = 4  # by which a step of the multipliers must lower the residual, or else λ falls
 CONE_LIMITS = Limits(1e-12, 1000, [])  # of the search for the nearest point of the non-negative cone
+CONE_SWEEPS = 50  # between looks at its residual,
+LEVEL = 1e-2  # which has levelled off if it moved by no more than this part of itself
 
 
 class Constraint(NamedTuple):
@@ -44,14 +47,27 @@ def out_of_reach(constraint: Constraint, nonnegative: bool) -> np.ndarray | None
     size = np.linalg.norm(X)
     if size <= eps + rounding:
         return None
-    m = design.A.shape[1]
     if nonnegative:
-        nothing = BlockPenalty(np.arange(m + 1), np.zeros(m), np.zeros(m), np.zeros(m), True)
-        enough = (eps + rounding) ** 2 / 2
-        point = solve_penalised(design, nothing, X, np.zeros((len(X), m)), CONE_LIMITS, enough)
-        return point.R if point.dual.value(X) > enough else None
+        return _outside_the_cone(constraint)
     C, has_converged = design.least_squares(X, enough=(eps + rounding / 2) / size)
     return X - design.apply(C) if has_converged and constraint.excess(C) > rounding else None
+
+
+def _outside_the_cone(constraint: Constraint) -> np.ndarray | None:
+    """Non-negative least squares. Its dual bound is dear, so that is asked for only if the residual levels off."""
+    design, X, eps, rounding = constraint
+    m = design.A.shape[1]
+    nothing = BlockPenalty(np.arange(m + 1), np.zeros(m), np.zeros(m), np.zeros(m), True)
+    C, R = np.zeros((len(X), m)), X
+    for _ in range(CONE_LIMITS.max_iter // CONE_SWEEPS):
+        C = descend(design, nothing, C, R, 0.0, CONE_LIMITS._replace(max_iter=CONE_SWEEPS))[0] if m else C
+        last_R, R = R, X - design.apply(C)
+        if np.linalg.norm(R) <= eps + rounding:
+            break
+        if np.linalg.norm(R - last_R) <= LEVEL * np.linalg.norm(R):
+            point = solve_penalised(design, nothing, X, C, CONE_LIMITS)
+            return point.R if point.dual.value > (eps + rounding) ** 2 / 2 else None
+    return None
 
 
 def solve_constrained(constraint: Constraint, penalty: BlockPenalty, start: np.ndarray, limits: Limits) -> Point:
@@ -64,30 +80,37 @@ def solve_constrained(constraint: Constraint, penalty: BlockPenalty, start: np.n
     best = best._replace(gap=np.inf)
     lam = _first_lam(design, penalty, R)
     method = _secant_method if eps else _method_of_multipliers
-    for C, upper, point, lam_of_point in method(constraint, penalty, start, lam, limits):
-        dual = DualPoint(point.dual.Theta / lam_of_point, point.dual.conjugate / lam_of_point)
-        lower = np.vdot(X, dual.Theta).real - eps * np.linalg.norm(dual.Theta) - dual.conjugate
-        objective = penalty.value(C)
-        values = [objective, lower, objective if upper is None else upper]
+    for C, upper, dual, sweeps in method(constraint, penalty, start, lam, limits):
+        objective = penalty.at(C)
+        values = [objective, dual.value, objective if upper is None else upper]
         gap = max(np.ptp(values) / (max(values) or 1), (constraint.excess(C) - rounding) / np.linalg.norm(X))
         gap = max(gap, 1.0) if upper is None else gap  # Nearly feasible is not enough.
         if gap <= best.gap:
             best = Point(C.copy(), R, dual, objective, float(gap))
-        if gap <= limits.tol or point.sweeps >= limits.max_iter or limits.stop:
+        if gap <= limits.tol or sweeps >= limits.max_iter or limits.stop:
             break
     return best
 
 
 def _first_lam(design: Design, penalty: BlockPenalty, R: np.ndarray) -> float:
-    """λ_max, but a block with only a ridge counts by the λ at which it starts to fit R."""
-    Z = np.where(penalty.free_atoms(), 0, design.correlations(R))
-    gauges = penalty.gauges(Z)
-    of_ridges = penalty.sums(np.abs(Z) ** 2) * reciprocal(penalty.ridge) / np.vdot(R, R).real
-    return float(np.where(gauges < np.inf, gauges, of_ridges).max(initial=0)) or 1.0
+    """λ_max, but an atom with only a ridge counts by the λ at which it starts to fit R."""
+    Z = design.correlations(R)
+    of_ridges = np.abs(Z) ** 2 * reciprocal(penalty.rho) * (penalty.slopes == 0) / np.vdot(R, R).real
+    return penalty.lam_max(as_real(Z), of_ridges.max(initial=0)) or 1.0
 
 
-# An answer, Ω at a feasible point near it if one was found, and the subproblem's point, with all sweeps so far, and λ.
-Proposal = tuple[np.ndarray, float | None, Point, float]
+class Proposal(NamedTuple):
+    C: np.ndarray
+    upper: float | None  # Ω at a feasible point near C, if one was found
+    dual: DualPoint
+    sweeps: int  # so far
+
+
+def _dual_point(constraint: Constraint, penalised: DualPoint, X: np.ndarray, lam: float) -> DualPoint:
+    """From that of the penalised problem for X, whose value holds λΩ*."""
+    Theta = penalised.Theta / lam
+    conjugate = np.vdot(X - penalised.Theta / 2, Theta).real - penalised.value / lam
+    return DualPoint(Theta, np.vdot(constraint.X, Theta).real - constraint.eps * np.linalg.norm(Theta) - conjugate)
 
 
 def _secant_method(
@@ -104,11 +127,12 @@ def _secant_method(
         sweeps += point.sweeps
         scaled = _scaled_to_bound(X - point.R, point.R, eps) * C
         is_feasible = constraint.excess(scaled) <= constraint.rounding
-        yield scaled, penalty.value(scaled) if is_feasible else None, point._replace(sweeps=sweeps), lam
+        upper = penalty.at(scaled) if is_feasible else None
+        yield Proposal(scaled, upper, _dual_point(constraint, point.dual, X, lam), sweeps)
 
         last_error, error = error, np.log(max(np.linalg.norm(point.R) / eps, DOUBLE))
         slope = np.clip((error - last_error) / step, MIN_SLOPE, 1) if step else slope
-        final_tol = limits.tol / 4 * lam * penalty.value(C) / point.objective
+        final_tol = limits.tol / 4 * lam * penalty.at(C) / point.objective
         tol = min(max(final_tol, LOOSEST_TOL * error**2), LOOSEST_TOL)
 
 
@@ -129,13 +153,14 @@ def _method_of_multipliers(
     lam, sweeps = lam / LAM_FACTOR**2, 0
     for _ in range(MAX_SUBPROBLEMS):
         own_limits = Limits(max(limits.tol / 4, LOOSEST_TOL * residual / size), limits.max_iter - sweeps, limits.stop)
-        point = solve_penalised(design, penalty.times(lam), X + lam * Theta, C, own_limits)
+        shifted = X + lam * Theta
+        point = solve_penalised(design, penalty.times(lam), shifted, C, own_limits)
         sweeps += point.sweeps
         last_residual, residual = residual, np.linalg.norm(point.R - lam * Theta)
         Theta = point.R / lam
         is_near = residual <= np.sqrt(limits.tol) * size  # The repair's error is of second order.
         answer, upper = _repaired(constraint, penalty, C, limits.tol) if is_near else (C, None)
-        yield answer, upper, point._replace(sweeps=sweeps), lam
+        yield Proposal(answer, upper, _dual_point(constraint, point.dual, shifted, lam), sweeps)
 
         if residual > max(last_residual / RESIDUAL_FACTOR, limits.tol * size, rounding):
             lam /= LAM_FACTOR
@@ -151,4 +176,4 @@ def _repaired(
     answer[:, atoms] = refitted(design.take(atoms), penalty, X, C[:, atoms], C[:, atoms] != 0)
     needs_others = rounding < constraint.excess(answer) <= tol * np.linalg.norm(X)
     feasible = refitted(design, penalty, X, answer, True) if needs_others else answer
-    return answer, penalty.value(feasible) if constraint.excess(feasible) <= rounding else None
+    return answer, penalty.at(feasible) if constraint.excess(feasible) <= rounding else None

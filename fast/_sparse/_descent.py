@@ -16,8 +16,9 @@ def descend(
     The momentum restarts when a sweep turns against it, or is longer than the one before. Without the second test it
     can diverge, since a cyclic sweep is not a gradient step. The result is that of a sweep, with its exact zeros.
     """
-    columns, blocks = design.columns(R.dtype), Blocks(*penalty)
-    L = np.ones(len(penalty.weights))
+    columns = design.columns(R.dtype)
+    blocks = Blocks(penalty.starts, penalty.w, penalty.tau, penalty.rho, penalty.nonnegative)
+    L = np.ones(len(penalty.w))
     size = len(C) * np.diff(penalty.starts).max()
     work = Workspace(np.empty(size, R.dtype), np.empty(size, R.dtype), np.empty(size), np.empty(size))
     x = Iterate(C.copy(), R.copy(), np.zeros((len(R), design.span.Q.shape[2]), R.dtype))

@@ -12,51 +12,10 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 from bgsc._precision import DOUBLE
 from bgsc.fast._kernels._sparse_sweep import Columns
 from bgsc.fast._linalg._arrays import reciprocal
-from bgsc.fast._linalg._double_double import rounded
-from bgsc.fast._presolve._rank import cut_blocks
+from bgsc.fast._sparse._span import FreeSpan
 
 IN_SPAN = 100 * DOUBLE  # ‖Pa‖² is a difference, and below this part of ‖a‖² it is only rounding
 MAX_LSMR_STEPS = 5000
-
-
-class FreeSpan:
-    """The span of the weighted columns of `atoms`, at its numerical rank: Q = (√W∘atoms)·T is orthonormal."""
-
-    def __init__(self, atoms: np.ndarray, root_weights: np.ndarray, precision: float) -> None:
-        self.atoms = atoms
-        self.root_weights = root_weights
-        stack = root_weights[:, :, None] * atoms
-        self.Q, self.T, self.unclear = stack, np.empty((len(stack), 0, 0)), False
-        if not atoms.size:
-            return
-        k = atoms.shape[1]
-        if np.iscomplexobj(stack):
-            stack = np.block([[stack.real, -stack.imag], [stack.imag, stack.real]])
-        cut = cut_blocks(stack, precision)
-        self.Q, self.T, self.unclear = rounded(cut.basis), cut.least_norm, cut.unclear
-        if np.iscomplexobj(atoms):  # Each direction comes twice, as q and iq. Halved, they still give QQᴴ = I − P.
-            n = len(atoms)
-            self.Q = (self.Q[:, :n] + 1j * self.Q[:, n:]) / np.sqrt(2)
-            self.T = (self.T[:, :k] + 1j * self.T[:, k:]) / np.sqrt(2)
-
-    def coordinates(self, R: np.ndarray) -> np.ndarray:
-        """QᴴR."""
-        return (R.conj()[:, None] @ self.Q)[:, 0].conj()
-
-    def project_off(self, R: np.ndarray) -> np.ndarray:
-        """PR."""
-        for _ in range(2 if self.atoms.size else 0):  # The second pass removes what rounding left of the span.
-            R = R - np.einsum("...nr,...r->...n", self.Q, self.coordinates(R))
-        return R
-
-    def fit(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted least-squares coefficients of X, refined once, and the weighted residual."""
-        C = np.zeros((len(X), self.atoms.shape[1]), X.dtype)
-        R = self.root_weights * X
-        for _ in range(2 if self.atoms.size else 0):
-            C += np.einsum("...kr,...r->...k", self.T, self.coordinates(R))
-            R = self.root_weights * (X - C @ self.atoms.T)
-        return C, self.project_off(R)
 
 
 class Design(NamedTuple):

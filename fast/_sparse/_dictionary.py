@@ -4,7 +4,8 @@ import numpy as np
 
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.fast._sparse._blocks import BlockPenalty
-from bgsc.fast._sparse._design import Design, FreeSpan
+from bgsc.fast._sparse._design import Design
+from bgsc.fast._sparse._span import FreeSpan
 
 # The free atoms are held as an array, and projected out, if there are few enough. Otherwise they join the descent.
 MAX_PROJECTED_ATOMS = 200
@@ -27,7 +28,8 @@ class SparseDictionary:
         is_whole = np.array_equal(self.atoms, np.arange(len(weights)))
         self.A = problem._D if is_whole else problem._D[:, self.atoms]
         self.shared = self._design(problem.fit_weights[None]) if problem.fit_weights.ndim == 1 else None
-        self.unclear = self.design(np.zeros(1, int)).span.unclear  # by the first signal, if their weights differ
+        patterns = range(1 if self.shared else len(problem.groups)) if self.projected.size else ()
+        self.unclear = any(self.design(np.array([signal])).span.unclear for signal in patterns)
 
     def design(self, signals: np.ndarray) -> Design:
         """The dictionary as these signals see it."""
@@ -38,8 +40,7 @@ class SparseDictionary:
         if self.problem.intercept:
             free = np.column_stack([free, np.ones(len(free))])
         root_weights = np.sqrt(W)
-        precision = self.problem._precision
-        return Design(self.A, root_weights, FreeSpan(free, root_weights, precision))
+        return Design(self.A, root_weights, FreeSpan(self.problem, free, root_weights))
 
 
 def _can_project(problem: Problem, count: int) -> bool:
@@ -49,13 +50,13 @@ def _can_project(problem: Problem, count: int) -> bool:
 
 
 def _penalty(problem: Problem, atoms: np.ndarray) -> BlockPenalty:
-    """A block's norm is an ℓ1 term at p = 1. Where no norm ties them together, atoms are blocks of their own."""
+    """A block's norm is an ℓ1 term at p = 1, or on one entry. Atoms that no norm ties are blocks of their own."""
     labels = problem.blocks[atoms]
     weights = problem.weights[labels]
     l1 = problem.l1[atoms]
-    if problem.p == 1 or len(problem.weights) * (problem.groups.max() + 1) == len(problem.blocks) * len(problem.groups):
+    is_lasso = len(problem.weights) == len(problem.blocks) and problem.groups.max() + 1 == len(problem.groups)
+    if problem.p == 1 or is_lasso:
         weights, l1 = np.zeros(len(atoms)), l1 + weights
     first = np.flatnonzero((np.diff(labels, prepend=-1) != 0) | (weights == 0))
-    return BlockPenalty(
-        np.append(first, len(atoms)), weights[first], l1, problem.ridge[labels[first]], problem.nonnegative
-    )
+    starts = np.append(first, len(atoms))
+    return BlockPenalty(starts, weights[first], l1, problem.ridge[labels], problem.nonnegative)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc._precision import DOUBLE
-from bgsc.fast._sparse._blocks import BlockPenalty
+from bgsc.fast._further._gap import scaled_dual_bound
+from bgsc.fast._sparse._blocks import BlockPenalty, as_real
 from bgsc.fast._sparse._design import Design
 
 MAX_PROJECTIONS = 10  # each on the atoms that the one before left with a positive correlation
@@ -16,18 +17,13 @@ ORTHOGONAL = 1000 * DOUBLE  # the cosine that rounding may leave between Θ and 
 
 
 class DualPoint(NamedTuple):
-    """A feasible Θ, and g* at its correlations."""
-
-    Theta: np.ndarray
-    conjugate: float
-
-    def value(self, X: np.ndarray) -> float:
-        return np.vdot(X - self.Theta / 2, self.Theta).real - self.conjugate
+    Theta: np.ndarray  # feasible
+    value: float
 
 
 def off_free_atoms(design: Design, penalty: BlockPenalty, C: np.ndarray, R: np.ndarray) -> np.ndarray:
     """R, moved so that the free atoms have a correlation of 0 with it, or of at most 0 if C ≥ 0. Failing that, zero."""
-    free = np.flatnonzero(penalty.free_atoms())
+    free = penalty.starts[:-1][penalty.free_blocks()]
     if not free.size:
         return R
     design = design.take(free)
@@ -44,9 +40,7 @@ def off_free_atoms(design: Design, penalty: BlockPenalty, C: np.ndarray, R: np.n
 
 
 def dual_point(penalty: BlockPenalty, X: np.ndarray, Theta: np.ndarray, Z: np.ndarray) -> DualPoint:
-    """Θ scaled until the blocks without a ridge allow it, or until all do if that is better. Z is its correlations."""
-    Z = np.where(penalty.free_atoms(), 0, Z)
-    gauges = penalty.gauges(Z)
-    divisors = {gauges[penalty.ridge == 0].max(initial=1), gauges.max(initial=1)}
-    points = [DualPoint(Theta / divisor, penalty.conjugate(Z / divisor)) for divisor in divisors if divisor < np.inf]
-    return max(points, key=lambda point: point.value(X))
+    """The multiple of Θ that the other atoms allow too. Z is its correlations."""
+    real_X, real_Theta = (np.ascontiguousarray(part).view(float)[None] for part in (X, Theta))
+    scaled, value = scaled_dual_bound(penalty, real_X, 0.0, 1.0, real_Theta, as_real(Z))
+    return DualPoint(scaled[0].view(X.dtype), float(value[0]))

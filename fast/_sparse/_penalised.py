@@ -12,9 +12,12 @@ from bgsc.fast._sparse._design import Design
 from bgsc.fast._sparse._duality import DualPoint, dual_point, off_free_atoms
 
 NEAR = 0.95  # a block is a candidate if it would be active at this part of λ
-MIN_JOINING = 200  # so many candidates may join at once, or as many as there are active blocks
-LOOSE_REDUCTION = 0.1  # of the step, on a working set that is still changing
-TIGHT_REDUCTION = 1e-3  # and at most on one that is not
+MIN_JOINING = 200  # so many candidates may join at once, or as many as there are active blocks,
+JOINING_DIVISOR = 8  # or this part of all blocks, since a few sweeps over those cost no more than the gap does
+SETTLED = 0.02  # A working set is settled once the blocks that wait to join are this part of the active ones.
+LOOSE_REDUCTION = 0.1  # of the step, on a working set that is not settled
+TIGHT_REDUCTION = 1e-3  # and at most on one that is
+GAP_HEADROOM = 0.3  # The gap falls about as the step does, so a settled set aims at this part of `tol`.
 MAX_SWEEPS_ON_A_SET = 2000
 FREE_LIMITS = Limits(1e-14, 5000, [])  # for the free atoms alone, whose gap is of second order in the residual
 MAX_CLIPPINGS = 5  # in one least-squares fit
@@ -30,25 +33,41 @@ class Point(NamedTuple):
     sweeps: int = 0
 
 
-def solve_penalised(
-    design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, limits: Limits, enough: float = 0.0
-) -> Point:
-    """Minimise ½‖X − design(C)‖² + g(C), from C, which is overwritten. It also stops once that is down to `enough`."""
+class Candidates(NamedTuple):
+    blocks: np.ndarray
+    violations: np.ndarray  # inf for the active ones
+    n_waiting: int  # how many are zero, and should not be
+
+    @property
+    def n_active(self) -> int:
+        return int(np.count_nonzero(self.violations == np.inf))
+
+    def best(self, min_joining: int) -> np.ndarray:
+        """The active blocks and the most promising others, in order."""
+        size = self.n_active + max(self.n_active, min_joining)
+        if size >= len(self.blocks):
+            return self.blocks
+        return np.sort(self.blocks[np.argpartition(-self.violations, size)[:size]])
+
+
+def solve_penalised(design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, limits: Limits) -> Point:
+    """Minimise ½‖X − design(C)‖² + g(C), from C, which is overwritten."""
     R = X - design.apply(C) if C.any() else X
     least_gap = least_objective = np.inf
     sweeps = idle_rounds = 0
     while True:
-        point, candidates, excess = _measure(design, penalty, X, C, R)
+        point, candidates = _measure(design, penalty, X, C, R)
         is_better = point.gap < least_gap or point.objective < least_objective * (1 - 4 * DOUBLE)
         idle_rounds = 0 if is_better else idle_rounds + 1
         least_gap, least_objective = min(least_gap, point.gap), min(least_objective, point.objective)
         is_spent = sweeps >= limits.max_iter or idle_rounds >= MAX_IDLE_ROUNDS or limits.stop
-        if point.gap <= limits.tol or point.objective <= enough or is_spent or not candidates.size:
+        if point.gap <= limits.tol or is_spent or not candidates.blocks.size:
             return point._replace(sweeps=sweeps)
 
-        blocks, is_settled = _working_set(candidates, excess)
-        reduction = np.clip(0.3 * limits.tol / point.gap, TIGHT_REDUCTION, 0.3) if is_settled else LOOSE_REDUCTION
-        own_penalty, atoms = penalty.take(blocks)
+        is_settled = candidates.n_waiting <= SETTLED * candidates.n_active
+        needed = np.clip(GAP_HEADROOM * limits.tol / point.gap, TIGHT_REDUCTION, LOOSE_REDUCTION)
+        reduction = needed if is_settled else LOOSE_REDUCTION
+        own_penalty, atoms = penalty.take(candidates.best(max(MIN_JOINING, len(penalty.w) // JOINING_DIVISOR)))
         own_design = design.take(atoms)
         own_limits = limits._replace(max_iter=min(limits.max_iter - sweeps, MAX_SWEEPS_ON_A_SET))
         own, count = descend(own_design, own_penalty, C[:, atoms], R, reduction, own_limits)
@@ -60,7 +79,7 @@ def solve_penalised(
 def fit_free_atoms(design: Design, penalty: BlockPenalty, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best C that costs nothing, which is the optimum from λ_max on, and its residual."""
     C = np.zeros((len(X), design.A.shape[1]), X.dtype)
-    own_penalty, free = penalty.take(np.flatnonzero(penalty.sums(penalty.free_atoms()[None])))
+    own_penalty, free = penalty.take(np.flatnonzero(penalty.free_blocks()))
     if not free.size:
         return C, X
     design = design.take(free)
@@ -83,29 +102,20 @@ def refitted(
 
 def _measure(
     design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, R: np.ndarray
-) -> tuple[Point, np.ndarray, np.ndarray]:
-    """The gap, the candidates for the working set, and how far each is past the dual's limit: inf if it is active."""
+) -> tuple[Point, Candidates]:
+    """The gap over all atoms, and the candidates for the next working set."""
     Theta = off_free_atoms(design, penalty, C, R)
     Z = design.correlations(Theta)
-    is_active = penalty.sums(C != 0) > 0
-    Z_of_R = Z if Theta is R else design.correlations(R)
-    is_near = penalty.excess(Z / NEAR) > 0
-    if Theta is not R:
-        is_near |= penalty.excess(Z_of_R) > 0
-    candidates = np.flatnonzero(is_active | is_near)
+    violations = penalty.violations(Z, NEAR)
+    if Theta is not R:  # The gap is about Θ, but the next sweep will see R.
+        violations = np.maximum(violations, penalty.violations(design.correlations(R), NEAR))
+    violations[penalty.block_sums(C.any(axis=0)) > 0] = np.inf
+    candidates = np.flatnonzero(violations > 0)
     penalty, atoms = penalty.take(candidates)  # The other blocks add nothing to either objective.
-    dual = dual_point(penalty, X, Theta, Z[:, atoms])
-    objective = np.vdot(R, R).real / 2 + penalty.value(C[:, atoms])
-    gap = max(1 - dual.value(X) / objective, 0) if objective else 0.0
-    excess = np.where(is_active[candidates], np.inf, penalty.excess(Z_of_R[:, atoms]))
-    return Point(C, R, dual, objective, gap), candidates, excess
-
-
-def _working_set(candidates: np.ndarray, excess: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The active blocks and the most promising others, and whether few of those are about to become active."""
-    n_active = int(np.count_nonzero(excess == np.inf))
-    size = n_active + max(n_active, MIN_JOINING)
-    is_settled = np.count_nonzero(excess > 0) <= 1.02 * n_active
-    if size < len(candidates):
-        candidates = np.sort(candidates[np.argpartition(-excess, size)[:size]])
-    return candidates, bool(is_settled)
+    Z = Z[:, atoms]
+    dual = dual_point(penalty, X, Theta, Z)
+    objective = np.vdot(R, R).real / 2 + penalty.at(C[:, atoms])
+    gap = max(1 - dual.value / objective, 0) if objective else 0.0
+    violations = violations[candidates]
+    n_waiting = np.count_nonzero((violations < np.inf) & (penalty.violations(Z) > 0))
+    return Point(C, R, dual, objective, gap), Candidates(candidates, violations, int(n_waiting))

@@ -15,18 +15,24 @@ from bgsc._terms import MAX_DENSE_ENTRIES
 from bgsc.fast._assemble import TINY_OBJECTIVE
 from bgsc.fast._gap import Limits
 from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
+from bgsc.fast._sparse._blocks import as_real
 from bgsc.fast._sparse._constrained import Constraint, out_of_reach, solve_constrained
 from bgsc.fast._sparse._design import Design
 from bgsc.fast._sparse._dictionary import SparseDictionary
+from bgsc.fast._sparse._duality import ORTHOGONAL
 from bgsc.fast._sparse._penalised import fit_free_atoms, solve_penalised
 from bgsc.fast._threads import map_on_workers, one_blas_thread
 
-SMALL_ENTRIES = 2**22  # A D with no more is made into an array, of 32 MiB, for which there are more methods.
+# There are more methods for an array, so D is made into one if that is small, or not much larger than D is.
+SMALL_ENTRIES = 2**22
+ENTRIES_PER_NONZERO = 4
 MAX_SWEEPS = 20_000  # for each group, unless max_iter is given
 
 
 def stays_sparse(problem: Problem) -> bool:
-    if not problem._is_sparse or _entries(problem) <= SMALL_ENTRIES:
+    if not problem._is_sparse:
+        return False
+    if _entries(problem) <= min(max(SMALL_ENTRIES, ENTRIES_PER_NONZERO * problem._D.nnz), MAX_DENSE_ENTRIES):
         return False
     if problem.reconstructed and _entries(problem) > MAX_DENSE_ENTRIES:
         raise InputError(
@@ -37,8 +43,12 @@ def stays_sparse(problem: Problem) -> bool:
 
 
 def or_else_as_array(problem: Problem, max_iter: int | None) -> AbstractContextManager[None]:
-    """If descent misses the tolerance, the caller goes on to the methods for an array, where D can be made into one."""
-    return suppress(ConvergenceError) if _entries(problem) <= MAX_DENSE_ENTRIES and not max_iter else nullcontext()
+    """If descent misses the tolerance, the caller goes on to the methods for an array, where D can be made into one.
+
+    In the penalised form those start with descent too, so they are no help against the user's own `max_iter`.
+    """
+    can_help = _entries(problem) <= MAX_DENSE_ENTRIES and not (max_iter and problem.lam)
+    return suppress(ConvergenceError) if can_help else nullcontext()
 
 
 def _entries(problem: Problem) -> int:
@@ -47,14 +57,22 @@ def _entries(problem: Problem) -> int:
 
 def lam_max(dictionary: SparseDictionary) -> float:
     penalty = dictionary.penalty
+    has_only_ridge = (penalty.slopes == 0) & (penalty.rho > 0)
     largest = 0.0
     for signals in _parts(dictionary.problem, is_penalised=True) if dictionary.atoms.size else ():
         design = dictionary.design(signals)
         X = _signals(dictionary.problem, design, signals)
-        R = fit_free_atoms(design, penalty, design.span.fit(X)[1])[1]
-        if np.linalg.norm(R) > DOUBLE * np.linalg.norm(design.root_weights * X):  # or else it is the rounding of X
-            largest = max(largest, penalty.gauges(np.where(penalty.free_atoms(), 0, design.correlations(R))).max())
-    return float(largest)
+        remainder = design.span.remainder(X)
+        R = fit_free_atoms(design, penalty, remainder)[1]
+        if np.linalg.norm(R) <= OUT_OF_RANGE * DOUBLE * np.linalg.norm(remainder):  # The free atoms fit it all.
+            continue
+        Z = design.correlations(R)
+        if has_only_ridge.any():
+            rounding = ORTHOGONAL * np.linalg.norm(R) * np.sqrt(design.squared_norms())
+            if (((Z if penalty.nonnegative else np.abs(Z)) > rounding) & (rounding > 0) & has_only_ridge).any():
+                return np.inf
+        largest = penalty.lam_max(as_real(Z), largest)
+    return largest
 
 
 def solve(
@@ -119,7 +137,7 @@ def _solve_part(
     problem = dictionary.problem
     design = dictionary.design(signals)
     X = _signals(problem, design, signals)
-    remainder = design.span.fit(X)[1]
+    remainder = design.span.remainder(X)
     C = np.zeros((len(X), problem._D.shape[1]), X.dtype)
     own = (C if start is None else start).take(dictionary.atoms, axis=1)
     own = np.maximum(own, 0) if problem.nonnegative else own
@@ -129,7 +147,7 @@ def _solve_part(
         constraint = _constraint(problem, design, X, remainder, int(problem.groups[signals[0]]), limits.tol)
         point = solve_constrained(constraint, dictionary.penalty, own, limits)
     C[:, dictionary.atoms] = point.C
-    free = design.span.fit(X - (design.A @ point.C.T).T)[0] if design.span.atoms.size else C[:, :0]
+    free = design.span.fit(X - (design.A @ point.C.T).T) if design.span.atoms.size else C[:, :0]
     C[:, dictionary.projected] = free[:, : len(dictionary.projected)]
     mu = free[:, -1] if problem.intercept else 0.0
     return C, mu, design.root_weights * point.dual.Theta, point.objective, point.gap
