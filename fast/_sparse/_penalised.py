@@ -109,7 +109,7 @@ def _measure(
     violations = penalty.violations(Z, NEAR)
     if Theta is not R:  # The gap is about Θ, but the next sweep will see R.
         violations = np.maximum(violations, penalty.violations(design.correlations(R), NEAR))
-    violations[penalty.block_sums(C.any(axis=0)) > 0] = np.inf
+    violations[penalty.block_sums(np.asarray(C.any(axis=0))) > 0] = np.inf
     candidates = np.flatnonzero(violations > 0)
     penalty, atoms = penalty.take(candidates)  # The other blocks add nothing to either objective.
     Z = Z[:, atoms]

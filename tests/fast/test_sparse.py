@@ -5,16 +5,14 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from bgsc import Problem, fast
-from bgsc.fast._sparse import _route
+from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, fast
+from bgsc.fast._sparse import _dictionary, _route
 
 ROWS, ATOMS, BLOCKS, SIGNALS = 14, 36, 9, 3
-TERMS = ("l1", "ridge", "nonnegative", "intercept", "by row", "by entry", "free", "p = 1")
 
 
 @pytest.fixture(autouse=True)
 def always_sparse(monkeypatch):
-    monkeypatch.setattr(_route, "SMALL_ENTRIES", 0)
     monkeypatch.setattr(_route, "MAX_DENSE_ENTRIES", 0)
 
 
@@ -79,17 +77,114 @@ def assert_optimal(problem):
     return solution
 
 
-@pytest.mark.parametrize("form", ["penalised", "bounded", "exact"])
+def as_array(problem):
+    return problem.replace(D=problem.D)
+
+
 @pytest.mark.parametrize(
-    "terms",
+    ("form", "terms"),
     [
-        ("l1", "ridge", "intercept", "by entry", "free"),
-        ("nonnegative", "intercept", "by row", "free"),
-        ("p = 1", "ridge", "nonnegative", "l1"),
-        ("complex D", "l1", "intercept", "by entry", "free"),
-        ("complex X", "p = 1"),
+        ("penalised", ("l1", "ridge", "intercept", "by entry", "free")),
+        ("penalised", ("nonnegative", "intercept", "by row", "free")),
+        ("penalised", ("p = 1", "ridge", "nonnegative", "l1")),
+        ("penalised", ("complex D", "l1", "intercept", "by entry", "free")),
+        ("bounded", ("complex X", "p = 1", "ridge", "intercept")),
+        ("bounded", ("nonnegative", "l1", "by entry", "free")),
+        ("exact", ("l1", "ridge", "intercept", "by entry", "free")),
+        ("exact", ("nonnegative", "ridge")),
     ],
-    ids=", ".join,
+    ids=str,
 )
-def test_the_optimum_is_that_of_cvxpy(terms, form):
+def test_the_optimum_is_that_of_cvxpy(form, terms):
     assert_optimal(draw(terms, form))
+
+
+def test_free_atoms_that_are_too_many_to_project_out(monkeypatch):
+    problem = draw(("free", "intercept", "by entry"))
+    expected = fast.lam_max(problem)
+    monkeypatch.setattr(_dictionary, "MAX_PROJECTED_ATOMS", 0)
+    assert fast.lam_max(problem) == pytest.approx(expected, rel=1e-10)
+    assert_optimal(problem)
+
+
+def test_nearly_parallel_atoms_in_a_block():
+    problem = draw(())
+    shared = np.random.default_rng(0).normal(size=(ROWS, BLOCKS))[:, problem.blocks]
+    assert_optimal(problem.replace(D=sparse.csc_array(shared + 0.05 * problem.D)))
+
+
+def test_the_dual_point_and_the_active_blocks():
+    problem = draw(("l1", "intercept", "by entry"))
+    solution = fast.solve(problem, tol=1e-12)
+    residual = problem.X - problem.D @ solution.coef - solution.intercept
+    np.testing.assert_allclose(solution.dual, problem.fit_weights * residual, atol=1e-9)
+    used = [[solution.coef[problem.blocks == b][:, group].any() for group in ([0, 2], [1])] for b in range(BLOCKS)]
+    np.testing.assert_array_equal(solution.active_blocks, used)
+
+
+@pytest.mark.parametrize("terms", [("l1", "intercept", "by entry", "free"), ("nonnegative", "free", "p = 1")], ids=str)
+def test_a_path_leaves_zero_at_lam_max(terms):
+    problem = draw(terms)
+    largest = fast.lam_max(problem)
+    assert largest == pytest.approx(fast.lam_max(as_array(problem)), rel=1e-10)
+    low, above, below = fast.path(problem, largest * np.array([0.1, 1.001, 0.999]))
+    assert not above.active_blocks[1:].any()
+    assert below.active_blocks[1:].any()
+    assert low.objective == pytest.approx(fast.solve(problem.replace(lam=0.1 * largest)).objective, rel=1e-7)
+
+
+def test_a_ridge_alone_never_makes_a_block_zero():
+    assert fast.lam_max(draw(("free",)).replace(ridge=1)) == np.inf
+
+
+def test_max_iter_stops_early_unless_init_is_good():
+    problem = draw(("l1", "intercept"))
+    solution = fast.solve(problem, tol=1e-10)
+    with pytest.raises(ConvergenceError, match="Raise max_iter") as caught:
+        fast.solve(problem, max_iter=2)
+    early = caught.value.solution
+    assert 1e-3 < 1 - solution.objective / early.objective <= early.gap
+    np.testing.assert_array_equal(fast.solve(problem, init=solution, max_iter=1).coef, solution.coef)
+    start = -np.ones((ATOMS, SIGNALS))
+    assert fast.solve(problem.replace(nonnegative=True), init=start).coef.min() == 0
+    assert (start == -1).all()
+
+
+def test_a_huge_offset_goes_into_the_intercept():
+    problem = draw(("intercept",))
+    problem = problem.replace(X=np.round(8 * problem.X) / 8)  # so that the offset rounds nothing
+    shifted = problem.replace(X=problem.X + 2.0**45)
+    np.testing.assert_allclose(fast.solve(shifted).coef, fast.solve(problem).coef, atol=1e-6)
+
+
+@pytest.mark.parametrize(("nonnegative", "least_residual"), [(False, 4), (True, 5)])
+def test_a_signal_out_of_reach(nonnegative, least_residual):
+    problem = Problem(sparse.eye_array(3, 2), [1, -3, 4], blocks=1, max_residual=3.9, nonnegative=nonnegative)
+    with pytest.raises(InfeasibleError, match="cone" if nonnegative else "reach") as caught:
+        fast.solve(problem)
+    assert caught.value.least_residual == pytest.approx(least_residual)
+
+
+def test_an_array_takes_over_where_descent_fails(monkeypatch):
+    problem = draw(())
+    expected = fast.solve(problem).objective
+    monkeypatch.setattr(_route, "MAX_SWEEPS", 1)
+    with pytest.raises(ConvergenceError):
+        fast.solve(problem)
+    for name, value in {"MAX_DENSE_ENTRIES": ROWS * ATOMS, "SMALL_ENTRIES": 0, "ENTRIES_PER_NONZERO": 0}.items():
+        monkeypatch.setattr(_route, name, value)
+    assert _route.stays_sparse(problem)
+    assert fast.solve(problem).objective == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_dictionary_that_no_array_could_hold(monkeypatch):
+    monkeypatch.undo()
+    x = np.zeros(50_000)
+    x[:2] = 3, -3
+    problem = Problem(sparse.eye_array(len(x)), 7 + x, blocks=1, lam=1, intercept=True)
+    solution = fast.solve(problem)
+    np.testing.assert_allclose(solution.coef, 2 / 3 * x, atol=1e-6)
+    assert solution.intercept == pytest.approx(7)
+    assert fast.lam_max(problem) == pytest.approx(3)
+    with pytest.raises(InputError, match="reconstructed penalty needs D as an array"):
+        fast.solve(problem.replace(reconstructed=True))
