@@ -34,6 +34,12 @@ class Best:
         """Which groups still want work."""
         return (self.gap > self.limits.tol) & (self.iterations < self.limits.max_iter) & (not self.limits.stop)
 
+    def restart(self, groups: np.ndarray, X: np.ndarray, eps: np.ndarray) -> None:
+        """Give these groups other data, and forget their points."""
+        self.fit.X[groups], self.fit.eps[groups] = X, eps
+        self.C[groups] = self.Theta[groups] = self.dual[groups] = 0
+        self.primal[:, groups] = self._primal(self.fit.take(groups), self.C[groups])
+
     def update_dual(self, groups: np.ndarray, Theta: np.ndarray) -> None:
         fit = self.fit.take(groups)
         Theta, dual = dual_bound(self.penalty, fit, self.lam, Theta, fit.correlations(Theta))

@@ -10,6 +10,8 @@ from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal
 from bgsc.fast._linalg._nnls import nnls
 from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
 
+INSIDE = 32 * DOUBLE  # of the largest term of a fit: so much of every atom puts it inside the cone despite rounding
+
 
 def nonnegative_fit(fit: Rotated, columns: np.ndarray, within_bound: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The C ≥ 0 on these columns that leaves the least residual, and that residual.
@@ -33,6 +35,17 @@ def costless_fit(model: Model, rotation: Rotation) -> tuple[np.ndarray, np.ndarr
         return C, R, frobenius(R) == 0
     terms = rotation.residual_and_terms(rotation.coefficients(C))[1]
     return C, R, frobenius(R) <= OUT_OF_RANGE * DOUBLE * terms
+
+
+def inside_cone(fit: Rotated) -> tuple[Rotated, np.ndarray]:
+    """The exact fit of signals just inside the cone, and whether each group was out of reach without that.
+
+    Rounding puts a signal on a face to either side of it, and outside the dual is unbounded.
+    """
+    C, R = nonnegative_fit(fit, np.arange(fit.A.shape[2]))
+    largest_terms = (C * fit.norms).max(axis=2, keepdims=True)
+    X = fit.image(C + INSIDE * largest_terms * reciprocal(fit.norms))
+    return fit._replace(X=X, eps=np.zeros(len(X))), frobenius(R) >= fit.eps
 
 
 def require_feasible(model: Model, rotation: Rotation, labels: np.ndarray, tol: float) -> None:

@@ -15,22 +15,19 @@ from bgsc.fast._linalg._nnls import nnls
 from bgsc.fast._methods._interior_point import BREAKDOWNS, MAX_STEPS, NEAR_TARGET, SMALL_GAP, TARGET_REDUCTION
 from bgsc.fast._methods._support import RCOND
 
-SPREADS = 1.0, 1e4, 1e8  # of the starting point. One that is nearer the cones' edges than the optimum is can stall.
 PROX_STEPS = 1e2, 1.0, 1e-2, 1e-4, 1e-6  # that find the support, in units of ‖C‖²/objective, from the sparsest on
 PATIENT_PROPOSALS = 4  # so many try only the first two, as a later iterate may show the support more clearly
 MAX_PROPOSALS = 16  # past these the path is at the limits of double precision
 
 
-def interior_point(best: Best) -> None:
-    """Warm starts are of no use to this method."""
+def interior_point(best: Best, spread: float) -> None:
+    """Warm starts are of no use to this method. `spread` says how far inside the cones it starts."""
     for group in np.flatnonzero(best.unfinished()).tolist():
-        for spread in SPREADS:
-            if best.unfinished()[group]:
-                with suppress(*BREAKDOWNS), np.errstate(all="raise", under="ignore"):
-                    path = CentralPath(best.penalty, best.fit.take(np.array([group])), best.lam, spread)
-                    with suppress(*BREAKDOWNS):
-                        _follow(best, group, path)
-                    _propose(best, group, path, (*PROX_STEPS, 0.0))
+        with suppress(*BREAKDOWNS), np.errstate(all="raise", under="ignore"):
+            path = CentralPath(best.penalty, best.fit.take(np.array([group])), best.lam, spread)
+            with suppress(*BREAKDOWNS):
+                _follow(best, group, path)
+            _propose(best, group, path, (*PROX_STEPS, 0.0))
 
 
 def _follow(best: Best, group: int, path: CentralPath) -> None:

@@ -21,6 +21,8 @@ from bgsc.fast._linalg._arrays import per_group
 from bgsc.fast._linalg._nnls import ROUNDING_UNITS
 from bgsc.fast._standard import Answer
 
+SPREADS = 1.0, 1e2, 1e5, 1e8  # of the interior point's starts. One nearer the edges than the optimum is can stall.
+
 
 def solve_batch(model: Model, lam: float, signals: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
     """`signals` has a row for each group, and `init` is groups × signals × atoms. λ is 0 unless penalised."""
@@ -79,14 +81,26 @@ def _solve_rotated(model: Model, rotation: Rotation, lam: float, last: Answer, l
         best = Best(model.penalty, fit.take(costs), lam, limits, iterations[costs])
         best.update_dual(np.arange(len(costs)), R[costs] / (lam or 1))
         best.update_primal(np.arange(len(costs)), C[costs])
-        if max_iter := splitting_iterations(*fit.A.shape[1:], R[costs, :, 0].size):
-            splitting(best, last.C[costs][..., model.atoms], max_iter)
-        interior_point(best)
+        _iterate(best, last.C[costs][..., model.atoms])
         C[costs], Theta[costs], value[costs], gap[costs] = best.C, best.Theta, model.penalty.value(best.C), best.gap
         iterations[costs] = best.iterations
     coef = rotation.coefficients(C, refit=is_rounding)
     objective = lam * value + rotation.residual_and_terms(coef)[0] ** 2 / 2 if lam else value
     return Answer(coef, rotation.dual(Theta, lam), objective, gap, iterations)
+
+
+def _iterate(best: Best, start: np.ndarray) -> None:
+    """Each method takes the groups that the last one left unfinished."""
+    count, s, m = start.shape
+    if max_iter := splitting_iterations(best.fit.X.shape[2], m, count * s):
+        splitting(best, start, max_iter)
+    interior_point(best, SPREADS[0])
+    left = np.flatnonzero(best.unfinished())
+    if left.size and best.penalty.nonnegative and not best.lam:
+        inside, was_outside = _cone.inside_cone(best.fit.take(left))
+        best.restart(left[was_outside], inside.X[was_outside], inside.eps[was_outside])
+    for spread in SPREADS[1:]:
+        interior_point(best, spread)
 
 
 def _data(model: Model, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

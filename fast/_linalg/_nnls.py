@@ -59,7 +59,9 @@ class ActiveSet:
     def join(self, column: int) -> None:
         """Move towards the least-squares fit with one more column, and drop each column that reaches zero."""
         atom = self.A[:, column].copy()
-        self.Q, self.R = qr_insert(self.Q, self.R, atom, len(self.columns), "col", overwrite_qru=True, check_finite=False)
+        self.Q, self.R = qr_insert(
+            self.Q, self.R, atom, len(self.columns), "col", overwrite_qru=True, check_finite=False
+        )
         self.columns.append(column)
         while ((target := self._least_squares(self.x)) <= 0).any():
             c = self.c[self.columns]
