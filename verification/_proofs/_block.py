@@ -33,6 +33,8 @@ from bgsc.verification._proofs._rational import (
 )
 from bgsc.verification._proofs._span import Cone, Span, orthonormaliser
 
+PRICE_BITS = 4  # kept of an atom's rough price, since each one lengthens the numbers in an exact solve
+
 
 class Split(NamedTuple):
     """D_bᵀΘ = LᵀZ + E."""
@@ -132,7 +134,7 @@ class Block:
             return T * round_down(self.lam / self.cost), Q
         signal = max(map(abs, self.problem.X.entries())) or ONE
         costs = self.norm_costs + np.array([self.ridge * signal / (abs(atom).max() or ONE) for atom in self.D.T])
-        T = identity(size) * [round_down(self.lam / cost) if cost else ONE for cost in costs]
+        T = identity(size) * [round_down(self.lam / cost, PRICE_BITS) if cost else ONE for cost in costs]
         kept = (costs > 0) | self.problem.nonnegative
         return T[:, kept], np.eye(size)[:, kept]
 

@@ -115,7 +115,7 @@ def estimated_seconds(problem: Problem, *, cone_program: bool) -> float:
 
     per_signal = 2e-6 * rows * atoms * length + solving(free, atoms) + solving(block, block) * len(problem.weights)
     if problem.lam is None or cone_program:
-        solves = (8 if problem.max_residual else 1) * (6 if problem.reconstructed else 1)
+        solves = (8 if problem.max_residual and not problem.nonnegative else 1) * (6 if problem.reconstructed else 1)
         per_signal += solves * solving(min(rows, atoms), atoms)
     per_group = 2e-3 + cone_program * (1e-2 + 3e-5 * rows * atoms * (1 + free / 2) * length)
     return float(signals * per_signal + (groups + distinct_weights - 1) * per_group)
