@@ -11,6 +11,7 @@ from scipy import sparse
 from bgsc._partition import members, members_by_size
 from bgsc._problem import Problem
 from bgsc.reference import _lift
+from bgsc.reference._complex import as_real, moduli, product
 
 MAX_DENOMINATOR = 2**20  # of the fraction that stands for p where it is approximated
 
@@ -63,7 +64,7 @@ class Penalty:
         stack = C if np.array_equal(rows, np.arange(C.shape[0])) else C[rows]  # An index is slow to compile.
         if self.D is None:
             return stack
-        return sparse.block_diag([sparse.coo_array(self.D[:, block]) for block in atoms], "csr") @ stack
+        return product(sparse.block_diag([sparse.coo_array(self.D[:, block]) for block in atoms], "csr"), stack)
 
     def value(self, C: np.ndarray) -> float:
         """Ω(C), in NumPy."""
@@ -97,17 +98,6 @@ def entrywise_norms(stack: Any, count: int, p: Any, approx: bool) -> Any:
     if p in (1, 2, np.inf):
         return cp.norm(rows, p, axis=1)
     return cp.hstack([cp.pnorm(rows[i], p, max_denom=MAX_DENOMINATOR, approx=approx) for i in range(count)])
-
-
-def as_real(M: Any) -> Any:
-    """The real and imaginary parts side by side, which have the same 2-norm. A real M is left as it is."""
-    return cp.hstack([cp.real(M), cp.imag(M)]) if M.is_complex() else M
-
-
-def moduli(M: Any) -> Any:
-    """|M| for a complex M, entry by entry."""
-    entries = cp.reshape(M, (M.size, 1), order="C")
-    return cp.reshape(cp.norm(as_real(entries), 2, axis=1), M.shape, order="C")
 
 
 def p_norm(M: np.ndarray, p: float, axis: int | None = None) -> Any:

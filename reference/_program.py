@@ -10,8 +10,9 @@ import numpy as np
 from bgsc import _inputs
 from bgsc._partition import members
 from bgsc._problem import Problem, weights_by_entry
+from bgsc.reference._complex import as_real, constant, product, variable
 from bgsc.reference._lift import lift_arrays
-from bgsc.reference._penalty import Penalty, as_real
+from bgsc.reference._penalty import Penalty
 from bgsc.reference._solver._cut import rank_cut
 from bgsc.reference._solver._presolve._dictionary import warn_if_unclear
 from bgsc.reference._supported import require_supported
@@ -87,18 +88,11 @@ def domain(problem: Problem, C: Any) -> list[cp.Constraint]:
     return constraints
 
 
-def variable(shape: tuple[int, ...], is_complex: bool, name: str) -> Any:
-    """A complex one is made of two real ones, which keep their places in a cone program."""
-    if is_complex:
-        return cp.Variable(shape, name=f"Re_{name}") + 1j * cp.Variable(shape, name=f"Im_{name}")
-    return cp.Variable(shape, name=name)
-
-
 def _matrix_terms(D: np.ndarray, X: np.ndarray, groups: np.ndarray, penalty: Penalty) -> tuple[Any, Any, Any]:
     """C, X − DC and Ω(C)."""
     C = variable((D.shape[1], X.shape[1]), np.iscomplexobj(D) or np.iscomplexobj(X), "C")
     Omega = sum(penalty.expression(C_g) for C_g in _by_group(C, groups))
-    return C, X - D @ C, Omega
+    return C, constant(X) - product(D, C), Omega
 
 
 def _lifted_terms(D: np.ndarray, X: np.ndarray, groups: np.ndarray, penalty: Penalty) -> tuple[Any, Any, Any]:
@@ -111,7 +105,7 @@ def _lifted_terms(D: np.ndarray, X: np.ndarray, groups: np.ndarray, penalty: Pen
         lift = lift_arrays(D, X_g, penalty.blocks)
         c = variable(lift.blocks.shape, lift._is_complex, "c")
         coefs.append(cp.reshape(c, (D.shape[1], s), order="C"))
-        residuals.append(cp.reshape(lift.x - lift.D @ c, X_g.shape, order="F"))
+        residuals.append(cp.reshape(constant(lift.x) - product(lift.D, c), X_g.shape, order="F"))
         penalties.append(penalty.lifted(s).expression(c))
     return _joined(coefs, groups), _joined(residuals, groups), sum(penalties)
 

@@ -18,6 +18,7 @@ Status = Literal["solvable", "infeasible", "unbounded"]
 TIGHT = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "tol_ktratio": 1e-9}
 CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
+PROXIMAL = TIGHT | {"proximal": 1e-6}  # times ½‖step‖², which keeps the point from drifting along a ray of optima
 DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
@@ -90,6 +91,9 @@ class ConicSolver:
         b[is_met] = 1  # An inequality such as 0 ≥ 0 would leave no interior.
 
         rotation = cones.rotation(0.5)
+        settings = dict(settings)
+        if weight := settings.pop("proximal", 0):
+            P = P + weight * sparse.eye_array(len(c))
         data = (P, c, (rotation @ A).tocsc(), rotation @ b, cones)
         found = solve_with(self.backend, *data) if self.backend else _solve_with_clarabel(settings, *data)
 

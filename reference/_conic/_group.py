@@ -9,6 +9,7 @@ import numpy as np
 from bgsc._precision import DOUBLE
 from bgsc._solution import Solution
 from bgsc.reference import _program
+from bgsc.reference._complex import constant, variable
 from bgsc.reference._conic._clarabel import Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
 from bgsc.reference._conic._solve import ZEROING_COST, Bounds, active_blocks, relative_gap, sparsest_point
@@ -78,12 +79,15 @@ def _cone_program(cut: FurtherCut, variables: Variables, lifted: bool, approx: b
     problem = cut.problem.replace(X=variables.X)
     penalty = replace(Penalty.of(problem, variables.penalty_D), approx=approx)
     pieces = _program.program(problem, variables.D, penalty, lifted, project=lambda R: R)
-    E = _program.variable(problem.X.shape, problem._is_complex, "E")
+    E = variable(problem.X.shape, problem._is_complex, "E")
     objective, constraints = _form(cut, pieces.residual + E, pieces.penalty)
-    constraints += _program.domain(problem, variables.origin + pieces.coef)
+    constraints += _program.domain(problem, constant(variables.origin) + pieces.coef)
     constraints += variables.rank_constraints(pieces.coef, pieces.intercept)
     program = compiled(objective, constraints, pieces.coef, E)
-    return program.fixing(program.others[0], 0)
+    entries = program.others[0].ravel()
+    # All signals share their units. One that is only dust would otherwise have its own, and drag the others' with it.
+    constant_sizes = abs(program.A[:, entries]).sum(axis=1) * np.abs(cut.free_fit.residual).max()
+    return replace(program, constant_sizes=constant_sizes).fixing(entries, 0)
 
 
 def _form(cut: FurtherCut, R: Any, Omega: Any) -> tuple[Any, list[cp.Constraint]]:
@@ -91,9 +95,9 @@ def _form(cut: FurtherCut, R: Any, Omega: Any) -> tuple[Any, list[cp.Constraint]
     if cut.problem.lam:
         return _program.form(cut.problem, R, Omega, project=lambda R: R)
     radius = _radius(cut)
-    centre = 0 if radius else cut.best_fit.residual
+    centre = 0 if radius else constant(cut.best_fit.residual)
     within_range = cut.problem.replace(max_residual=radius)
-    return _program.form(within_range, R - centre, Omega, lambda R: cut.basis.conj().T @ cp.vec(R, order="F"))
+    return _program.form(within_range, R - centre, Omega, project=cut.in_basis)
 
 
 def _radius(cut: FurtherCut) -> float:

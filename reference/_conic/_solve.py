@@ -8,13 +8,13 @@ from bgsc._errors import ConvergenceError
 from bgsc._problem import Problem, weights_by_entry
 from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
-from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
+from bgsc.reference._conic._clarabel import CAREFUL, PROXIMAL, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
 from bgsc.reference._solver._backends import Backend
 from bgsc.reference._solver._least_squares import LeastSquares
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
-ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
+ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW, *[PROXIMAL] * 4)
 NEAR_ZERO = (1e-4, 1e-6, 1e-8)  # of a coefficient's unit: the blocks below each in turn are tried at exactly zero
 NEAR_OPTIMAL = 1e-3  # a relative gap: the next attempt starts from such a point, and not from a later, worse one
 ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept

@@ -18,6 +18,7 @@ from scipy import sparse
 from bgsc._fields import further
 from bgsc._partition import members
 from bgsc._problem import Problem, weights_by_entry
+from bgsc.reference._complex import constant, product
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._least_squares import Fit, LeastSquares, WeightedSpan
 from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary
@@ -118,16 +119,18 @@ class FurtherCut:
         ]
         return sparse.block_diag([*bases, sparse.coo_array((0, 1))], "csr")
 
+    def in_basis(self, R: Any) -> Any:
+        return product(self.basis.conj().T, cp.vec(R, order="F"))
+
     def projection(self, R: Any) -> Any:
         if self.spans_everything:
             return R
-        projector = self.basis @ self.basis.conj().T
-        return cp.reshape(projector @ cp.vec(R, order="F"), R.shape, order="F") + self._outside()
+        return cp.reshape(product(self.basis, self.in_basis(R)), R.shape, order="F") + constant(self._outside())
 
     def coordinates(self, R: Any) -> Any:
         out_of_reach = np.zeros(self.basis.shape[1])
         out_of_reach[-1] = p_norm(self._outside(), 2)
-        return self.basis.conj().T @ cp.vec(R, order="F") + out_of_reach
+        return self.in_basis(R) + out_of_reach
 
     def _outside(self) -> np.ndarray:
         """The part of √W ∘ X outside the range, in the groups that have room for it or in which it is not rounding."""

@@ -5,6 +5,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from bgsc.reference._complex import product
 from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._least_squares import WeightedSpan, accurate_product
 from bgsc.reference._solver._presolve._rank import atom_norms
@@ -67,7 +68,7 @@ class Variables:
                 triangle = np.linalg.qr(F[least_squares.W[:, t] > 0] / norms, mode="r")
                 null = np.linalg.svd(triangle).Vh[span.rank :] * norms
                 step = cp.hstack([coef[:, t], intercept[t : t + 1]])
-                constraints.append(null @ step[np.flatnonzero(self.is_signed)] == 0)
+                constraints.append(product(null, step[np.flatnonzero(self.is_signed)]) == 0)
         return constraints
 
     def back(self, step: np.ndarray) -> np.ndarray:
