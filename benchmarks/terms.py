@@ -16,10 +16,10 @@ MISSING = 0.2  # of the entries
 
 
 def problems(D: np.ndarray, X: np.ndarray) -> dict[str, Problem]:
-    """The complex problem turns each row and each atom by a phase of its own, so it is as hard as the plain one."""
+    """The complex problems turn each row and atom, or each signal, by a phase, so they are as hard as the plain one."""
     rng = np.random.default_rng(0)
     plain = Problem(D, X, blocks=25, groups=1, lam=0.25)
-    row_phases, atom_phases = (np.exp(2j * np.pi * rng.random(length)) for length in D.shape)
+    row_phases, atom_phases, signal_phases = (np.exp(2j * np.pi * rng.random(size)) for size in (*D.shape, X.shape[1]))
     return {
         "plain": plain,
         "l1=0.05": plain.replace(l1=0.05),
@@ -30,6 +30,7 @@ def problems(D: np.ndarray, X: np.ndarray) -> dict[str, Problem]:
         "intercept": plain.replace(intercept=True),
         "weights by row": plain.replace(fit_weights=rng.uniform(0.5, 1.5, len(X))),
         "complex": plain.replace(D=row_phases[:, None] * D * atom_phases, X=row_phases[:, None] * X),
+        "complex X alone": plain.replace(X=X * signal_phases),
         "missing entries": plain.replace(fit_weights=1.0 * (rng.random(X.shape) > MISSING)),
     }
 

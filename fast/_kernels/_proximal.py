@@ -34,6 +34,8 @@ from bgsc.fast._kernels._descent import (
 from bgsc.fast._kernels._secular import secular_root
 from bgsc.fast._kernels._sweep import Subproblem, _shrink_N
 
+TINY_RIDGE = 1e-200  # stands in for none, so that nothing is divided by zero
+
 
 class Terms(NamedTuple):
     w: np.ndarray  # by block
@@ -49,6 +51,7 @@ class GroupTerms(NamedTuple):
     """Those of one group."""
 
     mu: float
+    goal: float  # for the absolute gap
     w: Pointer
     tau: Pointer
     rho: Pointer
@@ -74,8 +77,8 @@ def proximal_descend(
     norms_C, scores = at(workspace.double, 0), at(workspace.double, workspace.double.shape[1])
     for g in range(len(groups.mu)):
         group = _group(dictionary, groups, g)
-        own = _group_terms(group, terms, g, workspace)
-        floor = at(tols, 0)[g] * at(groups.fit, 0)[g]
+        own = _group_terms(group, terms, g, at(tols, 0)[g] * at(groups.fit, 0)[g], workspace)
+        floor = own.goal
         gap = np.inf
         while work_left[g] > 0 and sweeps_left[g] > 0:
             if max_work <= 0:
@@ -102,10 +105,11 @@ def proximal_descend(
 
 
 @inlined
-def _group_terms(group: Group, terms: Terms, g: int, workspace: Workspace) -> GroupTerms:
+def _group_terms(group: Group, terms: Terms, g: int, goal: float, workspace: Workspace) -> GroupTerms:
     _, s, metric_rows, n = terms.metrics.shape
     return GroupTerms(
         mu=group.mu,
+        goal=goal,
         w=at(terms.w, 0),
         tau=at(terms.tau, 0),
         rho=at(terms.rho, 0),
@@ -183,8 +187,11 @@ def _sweep_until(
 
 @helper
 def _sweep(sub: Subproblem, own: GroupTerms) -> float:
-    """Step on each block in turn. Returns an estimate of the gap: the longest gradient step, times Σ‖C_b‖."""
-    total_norm = longest = 0.0
+    """Step on each block in turn. Returns an estimate of the gap: the longest gradient step, times Σ‖C_b‖.
+
+    With a ridge the gap is also under Σ‖gradient step‖²/2ρ, and the estimate is 0 once that is within the goal.
+    """
+    total_norm = longest = second_order = 0.0
     for j in range(sub.n_blocks):
         b, first = own.blocks[j], sub.starts[j]
         k = sub.starts[j + 1] - first
@@ -208,7 +215,9 @@ def _sweep(sub: Subproblem, own: GroupTerms) -> float:
             _move_image(sub, own, k, step, rows)
         total_norm += max(norm_C, kappa if threshold > 0 else norm_S / sub.e[first])
         longest = max(longest, squared_step)
-    return np.sqrt(longest) * total_norm
+        if squared_step > 0:
+            second_order += squared_step / (2 * own.ridge_factor * own.rho[own.starts[b]] + TINY_RIDGE)
+    return np.sqrt(longest) * total_norm if second_order > own.goal else 0.0
 
 
 @inlined

@@ -22,6 +22,7 @@ class Reduction:
     Attributes:
         problem: The reduced problem. Its weights are by row if they can be. It is the user's if that is plain.
         parts: How many of its rows and atoms stand for one of the user's.
+        parts_are_signals: Whether it has two signals for each complex one instead, which a real D allows.
         n_constant: How many atoms at its end stand for the intercept. C ≥ 0 does not bind them.
         is_plain: Whether no further term is left.
     """
@@ -29,6 +30,7 @@ class Reduction:
     def __init__(self, user: Problem) -> None:
         self.user = user
         self.parts = 2 if user._is_complex else 1
+        self.parts_are_signals = False
         self.n_constant = 0
         self.is_plain = True
         self.problem = user
@@ -54,7 +56,11 @@ class Reduction:
         elif user.intercept:
             problem = _with_constant_atom(problem)
         self.n_constant = self.parts * (problem.D.shape[1] - user.D.shape[1])
-        if self.parts == 2:
+        self.parts_are_signals = self.parts == 2 and self.is_plain and user.p == 2 and np.isrealobj(user.D)
+        if self.parts_are_signals:
+            problem = restated(problem, X=_real_rows(problem.X.T).T, groups=np.repeat(problem.groups, 2))
+            self.n_constant //= 2
+        elif self.parts == 2:
             problem = _as_real(problem, pairs_as_blocks=self.is_plain and user.p == 1)
         self.row_weights = problem.fit_weights if self.is_plain else None
         self.problem = _with_scaled_rows(problem) if self.is_plain else problem
@@ -64,7 +70,9 @@ class Reduction:
         if self.problem is self.user:
             return C
         C = C.reshape(len(C), -1)
-        return np.pad(_real_rows(C) if self.parts == 2 else C, ((0, self.n_constant), (0, 0)))
+        if self.parts == 2:
+            C = _real_rows(C.T).T if self.parts_are_signals else _real_rows(C)
+        return np.pad(C, ((0, self.n_constant), (0, 0)))
 
     def restore(self, solution: Solution) -> Solution:
         """The user's solution for the reduced problem's."""
@@ -77,7 +85,9 @@ class Reduction:
             Theta = np.zeros((len(self.row_weights), C.shape[1]))
             Theta[self.row_weights > 0] = solution.dual
             Theta *= np.sqrt(self.row_weights)[:, None]
-        if self.parts == 2:
+        if self.parts_are_signals:
+            C, Theta = _complex_rows(C.T).T, _complex_rows(Theta.T).T
+        elif self.parts == 2:
             C, Theta = _complex_rows(C), _complex_rows(Theta)
         intercept: Any = 0.0
         if user.intercept:

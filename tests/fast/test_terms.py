@@ -24,17 +24,20 @@ REDUCIBLE = {
     "centred": {"intercept": True, "fit_weights": BY_ROW, "weights": None},
     "complex": {"is_complex": True, "intercept": True, "fit_weights": BY_ROW},
     "complex lasso": {"is_complex": True, "p": 1, "groups": 1},
+    "real atoms": {"phase": 0.6 + 0.8j, "intercept": True, "fit_weights": BY_ROW},
     "reconstructed": {"is_complex": True, "intercept": True, "reconstructed": True},
 }
 
 
-def make(is_complex=False, **changes):
+def make(is_complex=False, phase=1, **changes):
     """Scattered blocks, of which one is excluded and one has no weight. X is inside the cone of the others."""
     rng = np.random.default_rng(1)
     D = rng.normal(size=(ROWS, ATOMS)) + (1j * rng.normal(size=(ROWS, ATOMS)) if is_complex else 0)
     blocks = np.arange(ATOMS) % 6
     X = D @ (rng.random((ATOMS, SIGNALS)) * (blocks != 3)[:, None]) + 5 * changes.get("intercept", False)
-    return Problem(D, X, **{"blocks": blocks, "groups": [0, 1, 1, 0], "weights": WEIGHTS} | changes)
+    return Problem(
+        D, X * phase ** np.arange(SIGNALS), **{"blocks": blocks, "groups": [0, 1, 1, 0], "weights": WEIGHTS} | changes
+    )
 
 
 def dual_value(problem, Theta):
@@ -139,7 +142,9 @@ def test_a_ridge_alone_makes_nothing_zero_but_what_the_cone_does():
     assert fast.lam_max(Problem(np.eye(2), [-1, 3], blocks=1, weights=[0, 2], ridge=1, nonnegative=True)) == 1.5
 
 
-@pytest.mark.parametrize("terms", [MIXTURES["cone"], MIXTURES["complex"], REDUCIBLE["complex"]])
+@pytest.mark.parametrize(
+    "terms", [MIXTURES["cone"], MIXTURES["complex"], REDUCIBLE["complex"], REDUCIBLE["real atoms"]]
+)
 def test_a_warm_start_saves_the_iterations_that_max_iter_denies(terms):
     problem = make(lam=0.4, **terms)
     solution = fast.solve(problem, tol=1e-10)
