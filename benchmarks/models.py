@@ -1,6 +1,6 @@
 """Solve other libraries' own models with them and with `fast`, by the conversions of docs/terms.md, and compare.
 
-    pip install skglm spgl1
+    pip install --upgrade scikit-learn skglm spgl1
     python benchmarks/models.py
 
 Each model's objective is written here as its library documents it, and is evaluated at both answers.
@@ -39,7 +39,7 @@ class Comparison(NamedTuple):
 def regression(rng: np.random.Generator, shape: tuple[int, int], *targets: int) -> tuple[np.ndarray, np.ndarray]:
     """Correlated features that are not centred, and targets with an offset."""
     X = rng.normal(0.5, size=shape) + 0.5 * rng.normal(size=(shape[0], 1))
-    return X, X[:, :12] @ rng.normal(size=(12, *targets)) + rng.normal(3, size=(shape[0], *targets))
+    return X, X[:, :12] @ rng.normal(0.7, size=(12, *targets)) + rng.normal(3, size=(shape[0], *targets))
 
 
 def mean_square(residuals: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -78,8 +78,8 @@ def sparse_group_lasso(rng: np.random.Generator, shape: tuple[int, int], *, by_f
     model = GeneralizedLinearEstimator(
         QuadraticGroup(pointers, indices),
         WeightedL1GroupL2(alpha, weights_groups, weights_features, pointers, indices),
-        GroupBCD(ws_strategy="fixpoint", fit_intercept=True, tol=TOL),
-    ).fit(X, y)
+        GroupBCD(ws_strategy="fixpoint", tol=TOL),
+    ).fit(X - X.mean(axis=0), y - y.mean())  # With this penalty, skglm 0.5 fails if it is asked for an intercept.
 
     def objective(c: np.ndarray) -> float:
         return mean_square(y - X @ c) / 2 + model.penalty.value(c)
@@ -105,6 +105,7 @@ MODELS = {
     "ElasticNet": elastic_net,
     "ElasticNet, positive and sample_weight": partial(elastic_net, positive=True, weighted=True),
     "MultiTaskElasticNet": lambda rng, shape: elastic_net(rng, shape, 3),
+    "MultiTaskElasticNet, sample_weight": lambda rng, shape: elastic_net(rng, shape, 3, weighted=True),
     "skglm, sparse-group lasso": sparse_group_lasso,
     "spgl1, complex": basis_pursuit_denoising,
     "spgl1, complex with weights": partial(basis_pursuit_denoising, weighted=True),

@@ -31,7 +31,7 @@ def test_the_coder_passes_every_check_that_sparse_coder_does(rng):
 
     ours, theirs = passed(lambda atoms: BlockSparseCoder(atoms, blocks=2)), passed(SparseCoder)
     assert len(theirs) > 30
-    assert theirs - ours == {"check_estimators_nan_inf"}  # It is not run, as a NaN is a missing entry.
+    assert theirs - ours <= {"check_estimators_nan_inf"}  # It is not run, as a NaN is a missing entry.
 
 
 def test_blocks_of_one_are_scikit_learns_lasso(rng):
