@@ -8,13 +8,13 @@ from bgsc._errors import ConvergenceError
 from bgsc._problem import Problem, weights_by_entry
 from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
-from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
+from bgsc.reference._conic._clarabel import CAREFUL, PROXIMAL, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
 from bgsc.reference._solver._backends import Backend
 from bgsc.reference._solver._least_squares import LeastSquares
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
-ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW)
+ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW, *[PROXIMAL] * 4)
 NEAR_ZERO = (1e-4, 1e-6, 1e-8)  # of a coefficient's unit: the blocks below each in turn are tried at exactly zero
 NEAR_OPTIMAL = 1e-3  # a relative gap: the next attempt starts from such a point, and not from a later, worse one
 ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
@@ -67,7 +67,7 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
 
     objective = program.objective(x)
     gap = max(relative_gap(upper, bounds.lower), relative_gap(objective, bounds.lower))
-    solution = _solution(problem, *coefficients(problem, program, x), objective, gap)
+    solution = _solution(problem, *_coefficients(problem, program, x), objective, gap)
     if not solution.gap <= tol:
         raise ConvergenceError(
             f"The variant reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol. If the optimum "
@@ -131,7 +131,7 @@ def _by_block(problem: Problem, sizes: np.ndarray) -> np.ndarray:
     return largest
 
 
-def coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """C, atoms × signals, and μ. The program's first other expression is the intercept."""
     C = from_parts(x[program.coef], problem._is_complex)
     if not problem.intercept:
