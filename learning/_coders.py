@@ -61,7 +61,8 @@ class BlockSparseCoder(Coder):
         dictionary: Atoms × features, as in `sklearn.decomposition.SparseCoder`.
         blocks: A size that divides the number of atoms, or one label per atom.
         lam: λ > 0. It is not divided by anything.
-        reconstructed: Whether to penalise c_bD_b in place of c_b.
+        reconstructed: Whether to penalise c_bD_b in place of c_b. Of the further terms it takes only the intercept, and
+            no missing entry.
         p: The norm within a block: 2, or 1.
         weights: w, one per block, in the order of the sorted labels. 0 drops a block's norm, and inf excludes it.
         l1: τ ≥ 0, one number or one per atom.

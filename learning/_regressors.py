@@ -28,7 +28,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     n_jobs: int | None
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """X·coef_ᵀ + intercept_, with a column for each target if y had them."""
+        """`X @ coef_.T + intercept_`, with a column for each target if y had them."""
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse=SPARSE_FORMATS, reset=False)
         return X @ self.coef_.T + self.intercept_
@@ -38,7 +38,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         n_samples, n_features = X.shape
         return Problem(
             X,
-            y,
+            _inputs.real_array("y", y),
             blocks=partition("blocks", self.blocks, n_features, "feature"),
             groups=_target_groups(self.target_groups, y.shape[1] if y.ndim == 2 else 1),
             lam=_inputs.amount("lam", lam),
@@ -203,9 +203,9 @@ class BlockSparseRegressorCV(Regressor):
 
     def _grid(self, problem: Problem) -> np.ndarray:
         if not isinstance(self.lams, int | np.integer):
-            lams = _inputs.real_array("lams", self.lams)
-            if lams.ndim != 1 or not (np.isfinite(lams) & (lams > 0)).all():
-                raise InputError("lams must be a whole number, or a list of positive, finite numbers.")
+            if np.ndim(self.lams) != 1:
+                raise InputError(f"lams must be a whole number or a list of values, not {self.lams!r}.")
+            lams = [_inputs.amount("lams", lam) for lam in _inputs.real_array("lams", self.lams)]
             return np.sort(lams)[::-1]
         eps = _inputs.number("eps", self.eps)
         if not 0 < eps < 1:
