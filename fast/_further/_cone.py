@@ -10,14 +10,20 @@ from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal
 from bgsc.fast._linalg._nnls import nnls
 from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
 
+INSIDE = 32 * DOUBLE  # of the largest term of a fit: so much of every atom puts it inside the cone despite rounding
 
-def nonnegative_fit(fit: Rotated, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The C ≥ 0 on these columns that leaves the least residual, and that residual."""
+
+def nonnegative_fit(fit: Rotated, columns: np.ndarray, within_bound: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The C ≥ 0 on these columns that leaves the least residual, and that residual.
+
+    If `within_bound`, it is enough for each signal to be within its share of ε.
+    """
+    shares = within_bound * fit.eps / np.sqrt(fit.X.shape[1])
     C, R = np.zeros((*fit.X.shape[:2], fit.A.shape[2])), fit.X.copy()
     if columns.size and R.size:
         for group, signal in np.ndindex(R.shape[:2]):
             A, norms = fit.atoms(group, signal, columns)
-            C[group, signal, columns], R[group, signal] = nnls(A, fit.X[group, signal], norms)
+            C[group, signal, columns], R[group, signal] = nnls(A, fit.X[group, signal], norms, shares[group])
     return C, R
 
 
@@ -31,11 +37,25 @@ def costless_fit(model: Model, rotation: Rotation) -> tuple[np.ndarray, np.ndarr
     return C, R, frobenius(R) <= OUT_OF_RANGE * DOUBLE * terms
 
 
+def inside_cone(fit: Rotated) -> tuple[Rotated, np.ndarray]:
+    """The exact fit of signals just inside the cone, and whether each group was out of reach without that.
+
+    Rounding puts a signal on a face to either side of it, and outside the dual is unbounded.
+    """
+    C, R = nonnegative_fit(fit, np.arange(fit.A.shape[2]))
+    largest_terms = (C * fit.norms).max(axis=2, keepdims=True)
+    X = fit.image(C + INSIDE * largest_terms * reciprocal(fit.norms))
+    return fit._replace(X=X, eps=np.zeros(len(X))), frobenius(R) >= fit.eps
+
+
 def require_feasible(model: Model, rotation: Rotation, labels: np.ndarray, tol: float) -> None:
     """X may be out of reach by its bound, by rounding, and by tol times what the free atoms leave of it."""
     problem, fit = model.problem, rotation.fit
     if problem.nonnegative:
-        C, R = nonnegative_fit(fit, np.arange(len(model.atoms)))
+        columns = np.arange(len(model.atoms))
+        C, R = nonnegative_fit(fit, columns, within_bound=True)
+        again = np.flatnonzero((frobenius(R) > fit.eps) & (fit.eps > 0))
+        C[again], R[again] = nonnegative_fit(fit.take(again), columns)
     else:
         C, R = fit.correlations(fit.X * reciprocal(fit.e)), np.zeros(fit.X.shape)
     least_residual = np.sqrt(inner(R, R) + fit.outside)
