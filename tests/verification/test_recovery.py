@@ -114,6 +114,13 @@ def test_phase_transition():
     assert (result.guaranteed, result.rates.tolist()) == (3, [[1, 0], [1, 0]])
 
 
+def test_complex_signals_are_planted_and_recovered(rng):
+    D = np.hstack([np.eye(16), dft(16, "sqrtn")])
+    assert plant(Problem(D, D[:, 0], blocks=1), 1, 1, 1, rng)[1].imag.any()
+    result = phase_transition(D, 1, ks=[2, 16], trials=3)
+    assert (result.guaranteed, result.rates.tolist()) == (2, [[1, 0]])
+
+
 @pytest.mark.parametrize("p", [2, 1, np.inf])
 @pytest.mark.parametrize("reconstructed", [False, True])
 @pytest.mark.parametrize(("size", "share"), [(1e9, 1), (1, 1e-9), (1, 1e-30)])
