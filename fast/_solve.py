@@ -123,8 +123,8 @@ def lam_max(problem: Problem) -> float:
     """The least λ at which every penalised block of every group is zero: max N_b(R₀)/w_b.
 
     R₀ is the part of X outside the span of the unpenalised blocks. The problem's `lam` or `max_residual` is ignored.
-    With an ℓ1 term it is the largest root of ‖(|D_bᴴR₀| − λτ)₊‖ = λw_b. It is infinite if some atom has only a ridge,
-    which never makes it zero.
+    With an ℓ1 term it is the largest root of ``‖(|D_bᴴR₀| − λτ)₊‖ = λw_b``. It is infinite if some atom has only a
+    ridge, which never makes it zero.
     """
     require_supported(problem)
     if sparse_route.stays_sparse(problem):

@@ -25,6 +25,7 @@ from bgsc.fast._presolve._scaling import MAX_START_NORM
 from bgsc.fast._standard import Answer
 
 KERNEL_TOL = 0.3  # as a part of tol, and less by this factor in each later round, as the kernel only estimates the gap
+LARGE_BLOCK, FEW_ACTIVE = 40, 0.25  # columns, and a part of the blocks: from here a product by blocks is the quicker
 ROUNDING_UNITS = 4  # of DOUBLE, by which a residual may be wrong, relative to its terms
 
 
@@ -35,6 +36,7 @@ class Weighted(NamedTuple):
     """
 
     D: np.ndarray
+    starts: np.ndarray  # of its blocks
     roots: np.ndarray  # √W
     basis: np.ndarray  # Bᵀ
     to_free: np.ndarray  # from coordinates in B to the free atoms' coefficients
@@ -57,7 +59,7 @@ class Weighted(NamedTuple):
         basis, T = (stack.mT.reshape(*roots.shape[:2], *stack.mT.shape[1:]) for stack in (basis, T))
         signals = roots * X
         D = problem.D[:, as_slice(model.atoms) if model.atoms.size else model.atoms]
-        return cls(D, roots, basis, T, signals, _off(basis, signals), np.zeros(len(X)), condition, unclear)
+        return cls(D, model.penalty.starts, roots, basis, T, signals, _off(basis, signals), np.zeros(len(X)), condition, unclear)
 
     def take(self, groups: np.ndarray) -> "Weighted":
         index = as_slice(groups)
@@ -66,7 +68,18 @@ class Weighted(NamedTuple):
 
     def before_free_atoms(self, C: np.ndarray) -> np.ndarray:
         """√W∘(X − CDᵀ)."""
-        return self.signals - self.roots * times(C, self.D.T)
+        return self.signals - self.roots * self._image(C)
+
+    def _image(self, C: np.ndarray) -> np.ndarray:
+        """CDᵀ. If the blocks are large and few are active, each is multiplied only by the groups that use it."""
+        if self.starts[-1] >= LARGE_BLOCK * (len(self.starts) - 1):
+            is_active = np.logical_or.reduceat(C.any(axis=1), self.starts[:-1], axis=1)
+            if is_active.mean() < FEW_ACTIVE:
+                image = np.zeros((*C.shape[:2], len(self.D)))
+                for first, last, users in zip(self.starts, self.starts[1:], is_active.T, strict=False):
+                    image[users] += times(C[users, :, first:last], self.D[:, first:last].T)
+                return image
+        return times(C, self.D.T)
 
     def correlations(self, Theta: np.ndarray) -> np.ndarray:
         """Θ must be orthogonal to B already."""
@@ -214,5 +227,5 @@ def _dictionary(model: Model, fit: Weighted) -> tuple[Dictionary, float]:
     e = np.repeat(e.reshape(-1, model.penalty.parts).max(axis=1), model.penalty.parts)
     A = A / scale
     use_gram = model.by_row and m <= min(MAX_GRAM_ATOMS, MAX_GRAM_ATOMS_PER_SIGNAL * len(model.problem.groups))
-    gram_or_atoms = (A.T @ A if use_gram else A.T).astype(np.float32, order="C")
+    gram_or_atoms = (A.T[:: model.penalty.parts] @ A if use_gram else A.T).astype(np.float32, order="C")
     return Dictionary(gram_or_atoms, use_gram, e, model.penalty.starts), scale

@@ -72,7 +72,7 @@ class Workspace(NamedTuple):
 
 def new_workspace(dictionary: Dictionary, s: int) -> Workspace:
     """For groups of s signals."""
-    m, n = (length + CACHE_LINE for length in dictionary.gram_or_atoms.shape)
+    m, n = len(dictionary.e) + CACHE_LINE, dictionary.gram_or_atoms.shape[1] + CACHE_LINE
     return Workspace(
         np.zeros((2, m), np.intp),
         np.empty((5, s * m)),

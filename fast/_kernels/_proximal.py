@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgsc.fast._kernels import _complex_gram
 from bgsc.fast._kernels._anderson import COUNT, RESTART, accelerate
 from bgsc.fast._kernels._blas import axpy, clear, copy, dot, gemm_add, gemm_nt
 from bgsc.fast._kernels._compile import Pointer, at, helper, inlined, kernel
@@ -75,6 +76,7 @@ def proximal_descend(
     """
     work_left, sweeps_left = at(groups.work_left, 0), at(groups.sweeps_left, 0)
     norms_C, scores = at(workspace.double, 0), at(workspace.double, workspace.double.shape[1])
+    is_complex_gram = dictionary.is_gram and terms.parts == 2
     for g in range(len(groups.mu)):
         group = _group(dictionary, groups, g)
         own = _group_terms(group, terms, g, at(tols, 0)[g] * at(groups.fit, 0)[g], workspace)
@@ -89,11 +91,17 @@ def proximal_descend(
                 break
             sub = _subproblem(group, own.blocks, n_blocks, workspace)
             sweep_work, update_work = _work_needed(group, sub)
-            _copy_working_set(group, own.blocks, sub)
+            if is_complex_gram:
+                _complex_gram.copy_working_set(group, own.blocks, sub)
+            else:
+                _copy_working_set(group, own.blocks, sub)
             reduction = GROWING_SET_REDUCTION if has_grown else SETTLED_SET_REDUCTION
             max_sweeps = min(sweeps_left[g], min(work_left[g], max_work) / sweep_work)
             sweeps, first_gap, gap = _sweep_until(sub, own, reduction, floor, max_sweeps, workspace)
-            _update_group(group, own.blocks, sub)
+            if is_complex_gram:
+                _complex_gram.update_group(group, own.blocks, sub, at(workspace.single, 2 * workspace.single.shape[1]))
+            else:
+                _update_group(group, own.blocks, sub)
 
             max_work -= sweeps * sweep_work + update_work
             work_left[g] -= sweeps * sweep_work + update_work

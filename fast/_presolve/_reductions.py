@@ -15,6 +15,8 @@ from bgsc._problem import Problem
 from bgsc._solution import Solution
 from bgsc.fast._presolve._restate import restated
 
+MAX_COMPLEX_GRAM_ATOMS = 2000  # With more, or with fewer signals than atoms, the plain route has more to offer.
+
 
 class Reduction:
     """From the user's problem to a real one with no intercept, and back.
@@ -48,7 +50,14 @@ class Reduction:
 
         # At p = 1 a complex entry is a block of two at p = 2, which would tie the signals of a group together.
         ties_signals = self.parts == 2 and user.p == 1 and user.groups.max() + 1 < len(user.groups)
-        self.is_plain = by_row and not ties_signals and not {"l1", "ridge", "nonnegative"} & terms
+        # The plain kernel would not see that half of a complex Gram matrix repeats the other half.
+        wants_complex_gram = (
+            np.iscomplexobj(user.D)
+            and (user.form, user.p, user.reconstructed) == ("penalised", 2, False)
+            and user.D.shape[1] <= min(MAX_COMPLEX_GRAM_ATOMS, len(user.groups))
+        )
+        is_reducible = by_row and not ties_signals and not {"l1", "ridge", "nonnegative"} & terms
+        self.is_plain = is_reducible and not wants_complex_gram
         # Centring is far cheaper than an unpenalised atom, but hides the sizes by which a rank is judged.
         has_no_rank = user.form == "penalised" and user.weights.all() and not user.reconstructed
         if user.intercept and self.is_plain and has_no_rank:
