@@ -59,7 +59,18 @@ class Weighted(NamedTuple):
         basis, T = (stack.mT.reshape(*roots.shape[:2], *stack.mT.shape[1:]) for stack in (basis, T))
         signals = roots * X
         D = problem.D[:, as_slice(model.atoms) if model.atoms.size else model.atoms]
-        return cls(D, model.penalty.starts, roots, basis, T, signals, _off(basis, signals), np.zeros(len(X)), condition, unclear)
+        return cls(
+            D,
+            model.penalty.starts,
+            roots,
+            basis,
+            T,
+            signals,
+            _off(basis, signals),
+            np.zeros(len(X)),
+            condition,
+            unclear,
+        )
 
     def take(self, groups: np.ndarray) -> "Weighted":
         index = as_slice(groups)

@@ -1,12 +1,12 @@
-"""Copy a working set out of a complex Gram matrix, and update Q from it, as `_descent.py` does for a real one.
+"""The steps of descent that read the Gram matrix G, for a complex one. `_descent.py` has them for a real one.
 
-In real terms each complex atom has two rows, of which the second is i times the first. Only the first is stored, which
-halves what these two steps read from memory.
+In real terms each complex atom has two rows, of which the second is i times the first. Only the first is stored, here
+and in the subproblem, which halves what is read from memory.
 """
 
 import numpy as np
 
-from bgsc.fast._kernels._blas import clear, copy, gemm_add
+from bgsc.fast._kernels._blas import clear, copy, gemm_add, gemm_nt
 from bgsc.fast._kernels._compile import Pointer, at, helper
 from bgsc.fast._kernels._descent import Group
 from bgsc.fast._kernels._sweep import Subproblem
@@ -24,15 +24,28 @@ def copy_working_set(group: Group, blocks: Pointer, sub: Subproblem) -> None:
             copy(at(sub.C0, t * sub.stride + own_first), at(group.C, t * group.m + first), k)
             copy(at(sub.Q0, t * sub.stride + own_first), at(group.Q, t * group.m + first), k)
         for i in range(0, k, 2):
-            row = at(sub.rows, (own_first + i) * sub.stride)
+            row = at(sub.rows, (own_first + i) // 2 * sub.stride)
             source = at(group.gram_or_atoms, (first + i) // 2 * group.m)
             for other in range(sub.n_blocks):
                 size = sub.starts[other + 1] - sub.starts[other]
                 copy(at(row, sub.starts[other]), at(source, group.starts[blocks[other]]), size)
             clear(at(row, width), sub.stride - width)
-            times_i = at(row, sub.stride)
-            for entry in range(sub.stride // 2):
-                times_i[2 * entry], times_i[2 * entry + 1] = -row[2 * entry + 1], row[2 * entry]
+
+
+@helper
+def gradient_change(sub: Subproblem, first: int, k: int, out: Pointer) -> None:
+    """The block's columns of ΔG: its stored rows times Δ, and times −iΔ. The rows that are not stored are workspace."""
+    n, half = sub.stride, k // 2
+    factors = at(sub.rows, sub.starts[sub.n_blocks] // 2 * n)
+    products = at(factors, 2 * n)
+    for t in range(sub.s):
+        delta = at(sub.delta, t * n)
+        copy(factors, delta, n)
+        for i in range(n // 2):
+            factors[n + 2 * i], factors[n + 2 * i + 1] = delta[2 * i + 1], -delta[2 * i]
+        gemm_nt(np.intp(2), half, n, factors, at(sub.rows, first // 2 * n), products, half)
+        for i in range(half):
+            out[t * k + 2 * i], out[t * k + 2 * i + 1] = products[i], products[half + i]
 
 
 @helper

@@ -207,7 +207,10 @@ def _sweep(sub: Subproblem, own: GroupTerms) -> float:
         threshold = own.mu * own.w[b]
 
         step = sub.per_entry  # at first the block's columns of ΔAᵀMA
-        gemm_nt(sub.s, k, sub.row_length, sub.image, rows, step, k)
+        if sub.is_gram and own.parts == 2:
+            _complex_gram.gradient_change(sub, first, k, step)
+        else:
+            gemm_nt(sub.s, k, sub.row_length, sub.image, rows, step, k)
         norm_C, norm_S = _form_S(sub, own, first, k, own.starts[b])
         kappa = 1.0  # With no weight, any κ gives S/(e + ρ).
         if threshold > 0:

@@ -121,6 +121,15 @@ def test_a_missing_entry_has_no_effect(W):
     assert (fast.solve(spoilt).coef == fast.solve(problem).coef).all()
 
 
+def test_many_signals_over_large_complex_blocks_cost_what_the_real_ones_that_they_turn_do(rng, monkeypatch):
+    D = np.linalg.qr(rng.normal(size=(130, 120))).Q + 0.02 * rng.normal(size=(130, 120))
+    real = Problem(D, D[:, :20] @ rng.normal(size=(20, 120)), blocks=20, groups=2, lam=2)
+    leave_only("descent", monkeypatch)
+    phases = np.exp(1j * np.arange(130))
+    turned = fast.solve(real.replace(D=phases[:, None] * D * phases[:120], X=phases[:, None] * real.X))
+    assert turned.objective == pytest.approx(fast.solve(real).objective, rel=2e-8)
+
+
 def test_one_signal_has_one_intercept():
     problem = make(lam=0.4, intercept=True, l1=0.1)
     solution = fast.solve(problem.replace(X=problem.X[:, 0], groups=None))
