@@ -9,8 +9,8 @@ from scipy import sparse
 
 from bgsc import InputError, Problem, Solution
 from bgsc.verification import certify
-from bgsc.verification._certificates import _certify
 from bgsc.verification._certificates._terms import _certify as with_terms
+from bgsc.verification._certificates._terms import _fit
 from bgsc.verification._certificates._terms._optimum import TermsOptimum
 
 PAIR = Problem(np.eye(4), [3, -4, 0.3, 0.4], blocks=2, lam=1)
@@ -63,7 +63,8 @@ def no_help(monkeypatch):
 
 @pytest.mark.parametrize("is_sparse", [False, True])
 @pytest.mark.parametrize("name", KNOWN)
-def test_the_solution_passes_and_a_nearby_point_fails(name, is_sparse, no_help):
+def test_the_solution_passes_and_a_nearby_point_fails(name, is_sparse, no_help, monkeypatch):
+    monkeypatch.setattr(_fit, "MAX_DENSE_ENTRIES", 0)
     problem, answer, optimum = KNOWN[name]
     problem = problem.replace(D=sparse.csr_array(problem.D)) if is_sparse else problem
     right = certify(problem, answer)
@@ -136,6 +137,22 @@ def test_a_constant_signal_passes_only_to_its_last_places(no_help):
     assert not certify(problem.replace(X=[0.1, 0.1, 0.1 + 1e-9], weights=[0]), [0])
 
 
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
+def test_free_atoms_that_fit_the_observed_entries_pass(kind, no_help):
+    D = np.random.default_rng(0).normal(size=(9, 8))
+    c = np.linalg.solve(D[:8], np.ones(8))
+    problem = Problem(kind(D), D @ c, blocks=8, weights=[0], lam=1, fit_weights=np.arange(9) < 8)
+    assert "may be zero" in certify(problem, c).caveats[0]
+
+
+def test_exact_arithmetic_takes_only_the_groups_that_are_open():
+    """The first passes only for a nearby signal, and the second is too close to tol for floating point."""
+    X = np.array([[0.1, 7], [0.1 + 2e-17, 10], [0.1, 13]])
+    edge = 2 + np.sqrt(5e-6 / (1 - 1e-6)) * (1 - 1e-9)
+    certificate = certify(SLOPE.replace(X=X, groups=1), [[0, edge]])
+    assert (certificate.verdict, certificate.evidence, len(certificate.caveats)) == ("pass", "exact", 1)
+
+
 def test_an_atom_that_repeats_the_intercept_to_rounding_is_cut_with_a_caveat(no_help):
     D = [[-1, 0.3], [0, 0.1 + 0.2], [1, 0.3]]
     certificate = certify(SLOPE.replace(D=D, weights=[1, 0]), [2, 0])
@@ -166,7 +183,7 @@ def test_each_group_has_its_own_missing_rows_and_its_own_verdict():
 @pytest.mark.parametrize("intercept", [False, True])
 def test_a_large_sparse_dictionary_is_never_made_dense(intercept):
     size = 2**16
-    assert size * size > _certify.MAX_DENSE_ENTRIES
+    assert size * size > _fit.MAX_DENSE_ENTRIES
     x = np.zeros(size)
     x[:2] = 3, -3
     problem = Problem(sparse.eye_array(size), x + 5 * intercept, blocks=1, lam=1, intercept=intercept)

@@ -16,8 +16,8 @@ from bgsc.verification._certificates._conic._judge import VariantJudge
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import WITNESS_MARGIN, Optimum
 from bgsc.verification._certificates._terms._certify import certify_with_terms
+from bgsc.verification._certificates._terms._fit import MAX_DENSE_ENTRIES
 
-MAX_DENSE_ENTRIES = 2**22  # of a sparse D that is judged as an array
 ILL_POSED = (
     "The problem is ill-posed: its atoms have no clear numerical rank, and the verdict depends on where it is cut. "
     "Give a max_residual well above their rounding errors."

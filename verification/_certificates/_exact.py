@@ -60,15 +60,19 @@ def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, 
     signals = groups[optimum.cut.groups.labels]
     dual, better = optimum.Theta.copy(), optimum.best.copy()
     dual[:, signals] = decision.dual
-    gaps = np.where(judgement.is_optimal_nearby, judgement.violation, judgement.gaps())
-    gap = float(gaps[~groups].max(initial=decision.gap))
+    gap = max(decision.gap, judgement.worst_gap(~groups)[0])
     decided = replace(certificate, gap=gap, dual=dual.reshape(certificate.dual.shape), evidence="exact")
     if decision.better is None:
         return replace(decided, verdict="pass", reason=passed(gap), better=None)
     better[:, signals] = decision.better
-    place = [bounds.verdict() for bounds in decision.bounds].index("fail")
-    why = reason(int(np.flatnonzero(groups)[place]), decision.bounds[place])
+    why = exact_reason(decision, groups)
     return replace(decided, verdict="fail", reason=why, better=better.reshape(-1, *certificate.dual.shape[1:]))
+
+
+def exact_reason(decision: Decision, groups: np.ndarray) -> str:
+    """Why some of the groups fail, by their numbers in the whole problem."""
+    place = [bounds.verdict() for bounds in decision.bounds].index("fail")
+    return reason(int(np.flatnonzero(groups)[place]), decision.bounds[place])
 
 
 def _fits_as_given(judgement: Judgement, gap: float) -> np.ndarray:

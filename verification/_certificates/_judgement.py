@@ -49,11 +49,12 @@ class Verdicts:
     def objective(self) -> float:
         return float(np.where(self.uses_excluded, np.inf, self.value.estimate()).sum())
 
-    def worst_gap(self) -> tuple[float, bool]:
-        """The gap to report, and whether some group passes only for a nearby signal."""
+    def worst_gap(self, groups: np.ndarray | slice = slice(None)) -> tuple[float, bool]:
+        """The gap to report for these groups, and whether one of them passes only for a nearby signal."""
         gaps = self.gaps()
         needs_nearby = self.is_optimal_nearby & ~(gaps <= self.tol)
-        return float(np.where(needs_nearby, self.violation, gaps).max()), bool(needs_nearby.any())
+        reported = np.where(needs_nearby, self.violation, gaps)
+        return float(reported[groups].max(initial=0)), bool(needs_nearby[groups].any())
 
     def gaps(self) -> np.ndarray:
         """The relative width of an interval that holds the optimum, the answer's objective and its repair's."""

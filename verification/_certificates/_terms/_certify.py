@@ -8,13 +8,13 @@ import numpy as np
 from bgsc import Problem, fast, reference
 from bgsc.verification._certificates import _certificate as said
 from bgsc.verification._certificates._certificate import Certificate, Verdict
+from bgsc.verification._certificates._exact import exact_reason
 from bgsc.verification._certificates._optimum import WITNESS_MARGIN, of_groups, proposal
 from bgsc.verification._certificates._terms._judgement import TermsJudgement
 from bgsc.verification._certificates._terms._optimum import TermsOptimum
 from bgsc.verification._certificates._terms._repair import free_fit
 from bgsc.verification._proofs._decide import decide
 from bgsc.verification._proofs._problem import RationalProblem, is_small
-from bgsc.verification._proofs._reasons import reason
 
 NEARBY_FIT = "A feasible point was only shown to fit a signal within rounding of X, which may be just out of reach."
 
@@ -39,8 +39,8 @@ def certify_with_terms(
             pass
 
     certificate = _certificate(judgement)
-    needs_exact = certificate.verdict == "undecided" or (certificate.verdict == "fail" and certificate.caveats)
-    return _in_exact_arithmetic(judgement, certificate) if needs_exact else certificate
+    is_settled = certificate or (certificate.verdict == "fail" and not certificate.caveats)
+    return certificate if is_settled else _in_exact_arithmetic(judgement, certificate)
 
 
 def _wanting(judgement: TermsJudgement) -> np.ndarray:
@@ -63,7 +63,7 @@ def _certificate(judgement: TermsJudgement) -> Certificate:
     optimum = judgement.optimum
     fit = optimum.fit
     tail = optimum.problem.X.shape[1:]
-    gap, needs_nearby = judgement.worst_gap()
+    gap, _ = judgement.worst_gap()
     verdict: Verdict
     if judgement.fails().any():
         verdict = "fail"
@@ -71,8 +71,7 @@ def _certificate(judgement: TermsJudgement) -> Certificate:
     else:
         verdict = "pass" if judgement.passes().all() else "undecided"
         why = said.passed(gap) if verdict == "pass" else said.undecided(judgement)
-        caveats = tuple(dict.fromkeys(caveat for caveats in optimum.lower_caveats for caveat in caveats))
-        caveats += (NEARBY_FIT,) * bool(judgement.is_projected.any()) + (said.NEARBY_SIGNAL,) * needs_nearby
+        caveats = _caveats(judgement, np.ones(fit.groups.count, dtype=bool))
     has_better = verdict == "fail" and np.isfinite(optimum.upper).all()
     return Certificate(
         verdict=verdict,
@@ -83,6 +82,14 @@ def _certificate(judgement: TermsJudgement) -> Certificate:
         better=fit.user_coefficients(optimum.best).reshape(-1, *tail) if has_better else None,
         caveats=caveats,
     )
+
+
+def _caveats(judgement: TermsJudgement, groups: np.ndarray) -> tuple[str, ...]:
+    """Those that a pass of these groups needs."""
+    caveats = [caveat for g in np.flatnonzero(groups) for caveat in judgement.optimum.lower_caveats[g]]
+    caveats += [NEARBY_FIT] * bool(judgement.is_projected[groups].any())
+    caveats += [said.NEARBY_SIGNAL] * judgement.worst_gap(groups)[1]
+    return tuple(dict.fromkeys(caveats))
 
 
 def _why_it_fails(judgement: TermsJudgement) -> tuple[str, tuple[str, ...]]:
@@ -98,24 +105,31 @@ def _why_it_fails(judgement: TermsJudgement) -> tuple[str, tuple[str, ...]]:
 
 
 def _in_exact_arithmetic(judgement: TermsJudgement, certificate: Certificate) -> Certificate:
-    """The verdict on the numbers as given, if the problem is small and that decides it."""
+    """Decide the groups that have not passed on the numbers as given, if they are small enough."""
     optimum = judgement.optimum
-    if not is_small(optimum.problem):
+    groups = ~judgement.passes()
+    part = of_groups(optimum.problem, groups)
+    if not is_small(part):
         return certificate
+    signals = groups[optimum.problem.groups]
+    dual = optimum.fit.from_real(optimum.Theta).copy()
+    better = optimum.fit.user_coefficients(optimum.best).copy()
     decision = decide(
-        RationalProblem.of(optimum.problem),
-        judgement.C,
+        RationalProblem.of(part),
+        judgement.C[:, signals],
         judgement.tol,
-        duals=[optimum.fit.from_real(optimum.Theta)],
-        primals=[optimum.fit.user_coefficients(optimum.best)],
-        intercept=judgement.intercept,
+        duals=[dual[:, signals]],
+        primals=[better[:, signals]],
+        intercept=None if judgement.intercept is None else judgement.intercept[signals],
     )
     if decision.verdict == "undecided":
         return certificate
-    dual = decision.dual.reshape(certificate.dual.shape)
-    decided = replace(certificate, verdict=decision.verdict, gap=decision.gap, dual=dual, evidence="exact", caveats=())
+    dual[:, signals] = decision.dual
+    gap = max(decision.gap, judgement.worst_gap(~groups)[0])
+    decided = replace(certificate, gap=gap, dual=dual.reshape(certificate.dual.shape), evidence="exact")
     if decision.verdict == "pass":
-        return replace(decided, reason=said.passed(decision.gap), better=None)
-    g = [bounds.verdict() for bounds in decision.bounds].index("fail")
-    better = None if decision.better is None else decision.better.reshape(-1, *dual.shape[1:])
-    return replace(decided, reason=reason(g, decision.bounds[g]), better=better)
+        caveats = _caveats(judgement, ~groups)
+        return replace(decided, verdict="pass", reason=said.passed(gap), better=None, caveats=caveats)
+    better[:, signals] = decision.better
+    why = exact_reason(decision, groups)
+    return replace(decided, verdict="fail", reason=why, better=better.reshape(-1, *decided.dual.shape[1:]), caveats=())

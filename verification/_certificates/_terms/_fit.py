@@ -15,6 +15,8 @@ from bgsc._problem import weights_by_entry
 from bgsc.verification._certificates._arithmetic._balls import UNIT_ROUNDOFF, Ball, product, residual, sparse_product
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
 
+MAX_DENSE_ENTRIES = 2**22  # of a sparse D, or of the part in use, that is made an array
+
 
 class Fit:
     """A is the dictionary in those terms. X is 0 wherever W is.
@@ -72,13 +74,14 @@ class Fit:
         return self.from_real(C)[: len(self.problem.blocks)]
 
     def residual(self, C: np.ndarray) -> Ball:
-        """X − AC, which means nothing where W is 0."""
-        if sparse.issparse(self.A):  # The intercept comes off first, so that an offset costs no digits.
-            is_intercept = self.by_column(np.zeros(len(self.problem.blocks), dtype=bool), True)
-            offset_free = residual(self.X, self.columns(is_intercept), C[is_intercept])
-            return offset_free - sparse_product(self.A, Ball.exact(C * ~is_intercept[:, None]))
-        used = C.any(axis=1)
-        return residual(self.X, self.A[:, used], C[used])
+        """X − AC, which means nothing where W is 0. Only columns that are held as an array get extra digits."""
+        used = np.asarray(C.any(axis=1))
+        X = self.X if self.W.all() else np.where(self.W > 0, self.X, self.A @ C)  # so that cancellation is noticed
+        if not sparse.issparse(self.A) or used.sum() * len(X) <= MAX_DENSE_ENTRIES:
+            return residual(X, self.columns(used), C[used])
+        is_intercept = self.by_column(np.zeros(len(self.problem.blocks), dtype=bool), True)
+        offset_free = residual(X, self.columns(is_intercept), C[is_intercept])
+        return offset_free - sparse_product(self.A, Ball.exact(C * ~is_intercept[:, None]))
 
     def centred(self, R: Ball) -> Ball:
         """The residual with exactly the best intercept."""
