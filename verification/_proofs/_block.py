@@ -18,7 +18,6 @@ from bgsc.verification._proofs._rational import (
     SCALE_BITS,
     ZERO,
     Enclosure,
-    exact,
     identity,
     inner,
     moduli,
@@ -55,7 +54,7 @@ class Block:
         self.q = _conjugate(problem.p)
         self.lam = number(problem.lam or 1)
         self.cost = number(problem.weights[label]) * self.lam
-        self.l1 = exact(problem.l1[atoms // problem.parts, None]) * self.lam
+        self.l1 = np.array([[number(tau) * self.lam] for tau in problem.l1[atoms // problem.parts]], dtype=object)
         self.ridge = number(problem.ridge[label]) * self.lam
         self.has_l1 = bool(self.l1.any())
         self.is_plain = not (self.has_l1 or self.ridge or problem.nonnegative)
