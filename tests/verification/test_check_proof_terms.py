@@ -39,6 +39,7 @@ CASES = {
     "missing": (Problem([[1], [1]], [3, 9], blocks=1, lam=4, fit_weights=[4, 0]), [2]),  # 10 at (4, 0)
     "heavy": (Problem([[1]], [0.25], blocks=1, lam=5, fit_weights=[16]), [0]),  # 0.5 at 4
     "light": (Problem([[1]], [8], blocks=1, lam=1, fit_weights=[0.25]), [4]),  # 6 at 1
+    "uneven": (Problem([[1]], [[8, 8]], blocks=1, groups="all", weights=[0], lam=1, fit_weights=[[0.25, 1]]), [[8, 8]]),
     "weighted bound": (Problem([[1]], [3], blocks=1, max_residual=1, fit_weights=[0.25]), [1]),  # 1 at 1
     "out of reach": (Problem([[0], [0]], [3, 9], blocks=1, max_residual=1, fit_weights=[0.25, 0]), [0]),
     "complex": (TURNED, [3.2 - 2.4j]),  # 4.5 at 0.6 + 0.8i
@@ -74,7 +75,13 @@ FAR_REPAIR = (
     | best(2, 2)
     | {"coef": [[2.125], [1.875]], "witnesses.0.repair": rational(1.875, 2.125), "claims.radius": None}
 )
+ROUGH_UNEVEN = SILENT | best([10, 8]) | {"coef.0.0": 10, "witnesses.0.inverse": rational(1)}
+# r = 0.1288, and the zero block of the best point has a weighted fit of 1/32.
+ROUGH_HEAVY = SILENT | dual(4) | best(2**-7)
+ALL_ON_THE_RIDGE = {"witnesses.0.Z.0": rational(0, 0), "problem.ridge": [1e3]}
 JUST_PROVED = [
+    ("uneven", ROUGH_UNEVEN | {"claims.radius": 2.001}),
+    ("heavy", ROUGH_HEAVY | {"claims.radius": 0.161}),
     ("intercept", ROUGH_CENTRED | {"claims.radius": 0.501}),
     ("light", ROUGH_LIGHT | {"claims.radius": 2.001}),
     ("ridge alone", ROUGH_RIDGE | {"claims.radius": 2.001, "claims.nonzero_blocks": [[True], [False]]}),
@@ -143,12 +150,14 @@ FORGERIES = [
     ("out of reach", {"problem.max_residual": 1.5}, "not proved infeasible"),
     ("out of reach", {"infeasible.dual": rational(0, 1)}, "not 0 where the weight is"),
     # Blocks and uniqueness
-    ("ridge", ZERO_CLAIM | {"witnesses.0.Z.0": rational(0, 0), "problem.ridge": [1e9]}, "not proved zero"),
+    ("ridge", ZERO_CLAIM | dual(3, 4) | best(0, 0) | ALL_ON_THE_RIDGE, "not proved zero"),
     ("l1 alone", ZERO_CLAIM, "block 0 is not proved zero"),
     ("l1 alone", SILENT | dual(1, 0.9), "block 1 is not proved zero"),
     ("heavy", ZERO_CLAIM | dual(4.6) | best(0), "not proved zero"),
     ("intercept", ROUGH_CENTRED | {"claims.radius": 0.499}, "radius"),
     ("light", ROUGH_LIGHT | {"claims.radius": 1.999}, "radius"),
+    ("uneven", ROUGH_UNEVEN | {"claims.radius": 1.999}, "radius"),
+    ("heavy", ROUGH_HEAVY | {"claims.radius": 0.159}, "radius"),
     ("ridge alone", ROUGH_RIDGE | {"claims.radius": 1.999, "claims.nonzero_blocks": [[True], [False]]}, "radius"),
     ("intercept", SILENT | dual(0, 0) | {"problem.D": [[1], [1]], "witnesses.0.inverse": rational([1, 0])}, "inverse"),
     ("missing", dual(0, 0) | {"problem.D": [[0], [1]], "witnesses.0.inverse": rational(1)}, "inverse"),

@@ -35,10 +35,13 @@ CENTRED = Problem([[1], [-1]], [13, 7], blocks=1, lam=2, intercept=True)
 GAPS = Problem([[1], [1]], [[3, np.nan], [np.nan, 4]], blocks=1, groups="all", lam=1, fit_weights=np.eye(2))
 TURNED = Problem(1j * np.eye(2), [3 + 4j, 0.6j], blocks=2, lam=1)
 BALL = Problem(np.eye(3), [3, 4, -3], blocks=3, max_residual=5**0.5 * 1.5, nonnegative=True)
+OFFSET = Problem(np.eye(2), [1e15, 1], blocks=1, weights=[0, 0], ridge=[0, 1])
 KNOWN = {
     "l1": (PAIR.replace(X=[4, 5], l1=1), [2.4, 3.2], "pass"),
     "l1 is ignored": (PAIR.replace(l1=1), [2.4, 3.2], "fail"),
     "ridge": (PAIR.replace(ridge=1), [1.2, 1.6], "pass"),
+    "lam multiplies the ridge": (PAIR.replace(lam=2, ridge=0.5), [0.9, 1.2], "pass"),
+    "the ridge is optimal by chance": (OFFSET, [1e15, -1], "undecided"),
     "ridge without its half": (PAIR.replace(ridge=1), [0.8, 3.2 / 3], "fail"),
     "ridge, reconstructed": (
         PAIR.replace(D=2 * np.eye(2), ridge=4, reconstructed=True),
@@ -66,6 +69,8 @@ KNOWN = {
     "missing by signal": (GAPS, [[2.4, 3.2]], "pass"),
     "missing taken as 0": (GAPS, [[1.2, 1.6]], "fail"),
     "a missing entry is no scale": (PAIR.replace(X=[3, 1e12], lam=None, fit_weights=[1, 0]), [2.9, 0], "fail"),
+    "nor is it for the sign": (UNUSED.replace(D=[[1, 0]] * 2, X=[3, 1e12], fit_weights=[1, 0]), [2, -1e-5], "fail"),
+    "a light entry is a small scale": (OFFSET.replace(ridge=[1, 0], fit_weights=[1e-30, 1]), [1e15, 1.001], "fail"),
     "moduli at p = 1": (TURNED.replace(p=1), [3.2 - 2.4j, 0], "pass"),
     "parts at p = 1": (TURNED.replace(p=1), [3 - 2j, 0], "fail"),
     "moduli at p = inf": (TURNED.replace(p=np.inf), [3.2 - 2.4j, 0.6], "pass"),
@@ -139,6 +144,17 @@ def test_an_atom_that_the_weights_or_the_intercept_hide_is_not_unique():
     assert not checked(free.replace(intercept=True), [1.5]).unique
     hidden = free.replace(D=[[0], [1]], X=[[1, 1], [2, 2]], groups="all", fit_weights=[[1, 1], [1, 0]])
     assert not checked(hidden, [[2, 2]]).unique
+
+
+def test_the_error_in_a_dual_point_is_not_charged_to_a_tiny_weight():
+    problem = RationalProblem.of(Problem([[1]], [3], blocks=1, weights=[1e-12], l1=1))
+    assert decide(problem, np.array([[3.0]]), 1e-6, [np.array([1 + 1e-9])], cone_program=False).verdict == "pass"
+
+
+def test_what_stands_in_a_missing_entry_changes_no_witness():
+    problem = Problem([[1, 2], [3, 1]], [4, 0], blocks=1, ridge=[1, 0], fit_weights=[1, 0])
+    proofs = [prove(problem.replace(X=[4, junk]), [0, 0]) for junk in (np.nan, 1e30)]
+    assert proofs[0]._witnesses == proofs[1]._witnesses
 
 
 def test_a_signal_outside_the_cone_is_undecided():

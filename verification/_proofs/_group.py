@@ -51,7 +51,7 @@ class Group:
         self.fit_weights = fit_weights
         weights = fit_weights.repeat(self.problem.parts, axis=0)
         self.W = exact(weights)
-        self.X = np.where(weights > 0, X, zeros(1))
+        self.X = X
         self.penalised = self.problem.lam is not None
         self.bound = number(self.problem.max_residual or 0)
         self.fits: dict[Fit, list[int]] = {}

@@ -21,7 +21,7 @@ SMALL_SECONDS = 4  # the same, for a decision that `certify` asks for unbidden
 
 @dataclass(frozen=True, eq=False)
 class RationalProblem:
-    """The fields of `Problem`, with X and `fit_weights` as rows × signals.
+    """The fields of `Problem`, with X and `fit_weights` as rows × signals. X is 0 where it is missing.
 
     A number has one part, or two if the data are complex. Then each row of X, C and Θ becomes two, its real and its
     imaginary part, and each entry a + ib of D becomes [[a, −b], [b, a]]. The other fields keep their shapes.
@@ -51,8 +51,8 @@ class RationalProblem:
         if parts == 2:
             D = np.kron(D.real, np.eye(2)) + np.kron(D.imag, [[0, -1], [1, 0]])
         fields["D"] = rational(D)
-        fields["X"] = rational(to_parts(problem.X.reshape(len(problem.D), -1), parts))
-        fields["fit_weights"] = weights_by_entry(problem)
+        fields["fit_weights"] = W = weights_by_entry(problem)
+        fields["X"] = rational(to_parts(np.where(W > 0, problem.X.reshape(W.shape), 0), parts))
         return cls(**fields, parts=parts)
 
 
