@@ -108,10 +108,10 @@ def test_the_reconstructed_penalty_refuses_what_no_reduction_removes(terms):
 @pytest.mark.parametrize("terms", [{"weights": None}, {"l1": 0.2}, {"l1": 0.2, "fit_weights": BY_ENTRY}])
 def test_a_huge_offset_moves_only_the_intercept(terms):
     problem = make(lam=0.4, intercept=True, **terms)
-    far = problem.replace(X=problem.X + 2.0**30)
-    near, moved = fast.solve(problem.replace(X=far.X - 2.0**30)), fast.solve(far)
+    far = problem.replace(X=problem.X + 2.0**34)
+    near, moved = fast.solve(problem.replace(X=far.X - 2.0**34)), fast.solve(far)
     assert moved.objective == pytest.approx(near.objective, rel=2e-8)
-    assert moved.intercept - 2.0**30 == pytest.approx(near.intercept, abs=1e-3)
+    assert moved.intercept - 2.0**34 == pytest.approx(near.intercept, abs=1e-3)
 
 
 @pytest.mark.parametrize("W", [BY_ROW, BY_ENTRY])
@@ -186,12 +186,14 @@ def test_a_signal_outside_the_cone_is_refused_with_its_distance(rng):
     assert_solves(within, fast.solve(within))
 
 
-def test_the_rounding_of_dependent_atoms_does_not_widen_the_cone(rng):
-    line = rng.normal(size=(ROWS, 1))
-    x = rng.normal(size=ROWS)
-    with pytest.raises(InfeasibleError) as caught:
-        fast.solve(Problem(line * [0.3, -0.7, 1.1, -1.3], x, blocks=2, nonnegative=True))
-    assert caught.value.least_residual == pytest.approx(np.sqrt(np.linalg.lstsq(line, x)[1][0]))
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rounding_of_dependent_atoms_does_not_widen_the_cone(seed):
+    """The cone of the costless atoms is a plane, and the other atoms cost too much to be used."""
+    rng = np.random.default_rng(seed)
+    plane, x = rng.normal(size=(ROWS, 2)), rng.normal(size=ROWS)
+    D = np.hstack([plane @ rng.normal(size=(2, 21)), np.eye(ROWS)])
+    problem = Problem(D, x, blocks=ROWS, weights=[0, 0, 0, 1], nonnegative=True, lam=1e3)
+    assert fast.solve(problem).objective == pytest.approx(np.linalg.lstsq(plane, x)[1][0] / 2)
 
 
 def test_a_signal_that_rounding_put_outside_a_face_is_solved(rng):
