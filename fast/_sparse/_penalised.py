@@ -6,6 +6,7 @@ import numpy as np
 
 from bgsc._precision import DOUBLE
 from bgsc.fast._gap import Limits
+from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
 from bgsc.fast._sparse._blocks import BlockPenalty
 from bgsc.fast._sparse._descent import descend
 from bgsc.fast._sparse._design import Design
@@ -61,6 +62,8 @@ def solve_penalised(design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.
         idle_rounds = 0 if is_better else idle_rounds + 1
         least_gap, least_objective = min(least_gap, point.gap), min(least_objective, point.objective)
         is_spent = sweeps >= limits.max_iter or idle_rounds >= MAX_IDLE_ROUNDS or limits.stop
+        if _fits_for_free(penalty, X, point):
+            return point._replace(dual=DualPoint(np.zeros_like(X), 0.0), gap=0.0, sweeps=sweeps)
         if point.gap <= limits.tol or is_spent or not candidates.blocks.size:
             return point._replace(sweeps=sweeps)
 
@@ -74,6 +77,12 @@ def solve_penalised(design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.
         C[:, atoms] = own
         R = X - own_design.apply(own)
         sweeps += count
+
+
+def _fits_for_free(penalty: BlockPenalty, X: np.ndarray, point: Point) -> bool:
+    """Whether free atoms fit X to its rounding. The optimum is then zero, and no relative gap is small."""
+    is_rounding = np.linalg.norm(point.R) <= OUT_OF_RANGE * DOUBLE * np.linalg.norm(X)
+    return bool(is_rounding and not point.C[:, ~penalty.costless].any())
 
 
 def fit_free_atoms(design: Design, penalty: BlockPenalty, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

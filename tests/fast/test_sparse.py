@@ -107,6 +107,11 @@ def test_free_atoms_that_are_too_many_to_project_out(monkeypatch):
     assert_optimal(problem)
 
 
+def test_non_negative_least_squares_with_an_optimum_of_zero():
+    problem = draw(("nonnegative",)).replace(weights=np.zeros(BLOCKS))
+    np.testing.assert_allclose(problem.D @ fast.solve(problem).coef, problem.X, atol=1e-12)
+
+
 def test_nearly_parallel_atoms_in_a_block():
     problem = draw(())
     shared = np.random.default_rng(0).normal(size=(ROWS, BLOCKS))[:, problem.blocks]
