@@ -145,6 +145,12 @@ def test_free_atoms_that_fit_the_observed_entries_pass(kind, no_help):
     assert "may be zero" in certify(problem, c).caveats[0]
 
 
+def test_a_nonnegative_fit_is_allowed_the_rounding_of_its_own_terms(no_help):
+    """They are a thousand times those of the least-norm fit, which is negative."""
+    problem = Problem([[1, -1, 0], [0.003, 0, -1]], [0.1, 1], blocks=3, weights=[0], lam=1, nonnegative=True)
+    assert certify(problem, [1 / 0.003, 1 / 0.003 - 0.1, 0])
+
+
 def test_exact_arithmetic_takes_only_the_groups_that_are_open():
     """The first passes only for a nearby signal, and the second is too close to tol for floating point."""
     X = np.array([[0.1, 7], [0.1 + 2e-17, 10], [0.1, 13]])

@@ -9,6 +9,7 @@ from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._arithmetic._norms import down, quotient_above, quotient_below, up
 from bgsc.verification._certificates._judgement import Verdicts
 from bgsc.verification._certificates._terms._optimum import TermsOptimum
+from bgsc.verification._certificates._terms._repair import free_fit
 from bgsc.verification._certificates._zero import ULPS
 
 
@@ -102,4 +103,6 @@ class TermsJudgement(Verdicts):
         is_used = np.tile(costs_nothing[fit.groups.labels], (int(fit.is_free.sum()), 1))
         for block, place in self.optimum.dual.spans(is_used):
             size[place] += np.abs(block.D) @ np.abs(block.span.least_squares(fit.X[place]))
+        if fit.problem.nonnegative and fit.is_free[fit.is_nonnegative].any():  # That fit may have negative entries.
+            size = np.maximum(size, np.abs(fit.X) + abs(fit.A) @ np.abs(free_fit(fit)))
         return costs_nothing & ~fit.groups.any(~(self.R.largest() <= ULPS * DOUBLE * size) & (fit.W > 0))
