@@ -17,12 +17,15 @@ from scipy import sparse
 
 from bgsc._fields import further
 from bgsc._partition import members
+from bgsc._precision import DOUBLE
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._complex import constant, product
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._least_squares import Fit, LeastSquares, WeightedSpan
 from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary
 from bgsc.reference._solver._presolve._group import OUT_OF_RANGE, range_coordinates, range_projection
+
+BASIS_ERROR = 4 * DOUBLE  # of an orthonormal basis. Smaller entries stand for zeros, and would mislead the scaling.
 
 
 def rank_cut(problem: Problem) -> "PlainCut | FurtherCut":
@@ -114,7 +117,7 @@ class FurtherCut:
         W = self.least_squares.W
         identity = sparse.eye_array(len(W), format="csc")
         bases = [
-            identity[:, w > 0] if span.is_everything else sparse.coo_array(span.basis)
+            identity[:, w > 0] if span.is_everything else sparse.coo_array(span.basis * (abs(span.basis) > BASIS_ERROR))
             for span, w in zip(self.ranges, W.T, strict=True)
         ]
         return sparse.block_diag([*bases, sparse.coo_array((0, 1))], "csr")

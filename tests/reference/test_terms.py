@@ -1,5 +1,7 @@
 """The further terms in the reference: its pieces against NumPy, and its optima against those of plain problems."""
 
+from pathlib import Path
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -222,3 +224,9 @@ def test_sparsest(lifted):
         reference.sparsest(problem.replace(groups="all"))
     with pytest.raises(InputError, match="does not take nonnegative"):
         reference.sparsest(BASE.replace(lam=None, nonnegative=True))
+
+
+def test_rounding_errors_in_the_range_s_basis_set_no_units():
+    """D is sparse and has rows of zeros, where a computed basis has entries near 1e-16."""
+    problem = Problem.load(Path(__file__).with_name("rows-of-zeros.npz"))
+    assert certify(problem, reference.solve(problem))
