@@ -5,7 +5,7 @@ A problem that the reductions leave with further terms goes to `_further/` inste
 """
 
 import warnings
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ from bgsc.fast._presolve._reductions import Reduction
 from bgsc.fast._sparse import _route as sparse_route
 from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._standard import Answer
-from bgsc.fast._threads import map_on_workers, one_blas_thread
+from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, map_on_workers, one_blas_thread
 
 SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
 
@@ -52,7 +52,7 @@ def solve(
     tol: float = 1e-8,
     init: ArrayLike | Solution | None = None,
     max_iter: int | None = None,
-    n_jobs: int | None = -1,
+    n_jobs: int | None = UNSET_JOBS,
 ) -> Solution:
     """Solve a problem with p = 1 or 2, until every group's relative duality gap is within `tol`.
 
@@ -62,7 +62,8 @@ def solve(
         tol: The relative duality gap to reach.
         init: Coefficients, or a `Solution`, to start from. They are not modified.
         max_iter: The most iterations to spend on a group, of whatever method. By default each method has its own limit.
-        n_jobs: How many joblib workers share the groups; −1 is one per core. The answer does not depend on it.
+        n_jobs: How many joblib workers share the groups; −1 is one per core. Unless it is given, an `n_jobs` of
+            `joblib.parallel_config` takes its place. The answer does not depend on it.
 
     Raises:
         ConvergenceError: A group missed `tol`. The error carries the best solution.
@@ -80,14 +81,19 @@ def solve(
             return _sparse_path(problem, [problem.lam or 0.0], start, options)[0]
     reduction = Reduction(problem)
     batches = batches_of(reduction.problem)
-    with _blas_threads(batches):
+    with blas_threads_for(problem._D.shape, len(batches)):
         dictionary = _presolve(reduction, batches, options.tol)
         _warn_if_unclear(dictionary)
         return _solve_batches(reduction, dictionary, batches, problem.lam or 0.0, start, options)
 
 
 def path(
-    problem: Problem, lams: ArrayLike, *, tol: float = 1e-8, max_iter: int | None = None, n_jobs: int | None = -1
+    problem: Problem,
+    lams: ArrayLike,
+    *,
+    tol: float = 1e-8,
+    max_iter: int | None = None,
+    n_jobs: int | None = UNSET_JOBS,
 ) -> list[Solution]:
     """Solve the penalised form at each of `lams`, and return the solutions in that order.
 
@@ -105,13 +111,12 @@ def path(
             return _sparse_path(problem, values.tolist(), None, options)
     reduction = Reduction(problem)
     batches = batches_of(reduction.problem)
-    dictionary = _presolve(reduction, batches, options.tol)
-    _warn_if_unclear(dictionary)
-
     descending = np.unique(values)[::-1].tolist()
     solutions = {}
     start = None
-    with progress(len(descending), "lambda") as advance, _blas_threads(batches):
+    with progress(len(descending), "lambda") as advance, blas_threads_for(problem._D.shape, len(batches)):
+        dictionary = _presolve(reduction, batches, options.tol)
+        _warn_if_unclear(dictionary)
         for lam in descending:
             solutions[lam] = _solve_batches(reduction, dictionary, batches, lam, start, options)
             start = solutions[lam].coef
@@ -128,18 +133,24 @@ def lam_max(problem: Problem) -> float:
     """
     require_supported(problem)
     if sparse_route.stays_sparse(problem):
-        dictionary = SparseDictionary(problem)
-        _warn_if_unclear(dictionary)
-        return sparse_route.lam_max(dictionary)
+        with one_blas_thread():
+            dictionary = SparseDictionary(problem)
+            _warn_if_unclear(dictionary)
+            return sparse_route.lam_max(dictionary)
+    with blas_threads_for(problem._D.shape):
+        return _dense_lam_max(problem)
+
+
+def _dense_lam_max(problem: Problem) -> float:
     reduction = Reduction(problem if problem.lam else problem.replace(lam=1, max_residual=None))
     if not reduction.is_plain:
         model = Model(reduction)
         further_terms.examine(model, 0.0)
-        _warn_if_unclear(model)
+        _warn_if_unclear(model, stacklevel=4)
         return further_terms.lam_max(model)
     problem = reduction.problem
     presolve = Presolve(problem)
-    _warn_if_unclear(presolve)
+    _warn_if_unclear(presolve, stacklevel=4)
     if presolve.standard is None:
         return 0.0
     A = presolve.accurate_dictionary().high if presolve.unpenalised else presolve.standard.A
@@ -166,11 +177,6 @@ def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> Options:
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
     return Options(_inputs.tolerance(tol), None if max_iter is None else _inputs.count("max_iter", max_iter), n_jobs)
-
-
-def _blas_threads(batches: list[np.ndarray]) -> AbstractContextManager[None]:
-    """Several batches share the cores among themselves, and a single one leaves them to BLAS."""
-    return one_blas_thread() if len(batches) > 1 else nullcontext()
 
 
 def _presolve(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Dictionary:

@@ -1,62 +1,146 @@
-"""Spread batches over joblib's workers, with BLAS held to one thread in each."""
+"""Spread batches over joblib's workers, with BLAS held to one thread in each, and leave the process as it was.
+
+OpenBLAS, unless it is built on OpenMP, has one thread count for the whole process. threadpoolctl 3.8 gives that to the
+first thread that sets it, and ignores the others until this owner leaves its outermost `with` block of limits. So here
+a count is owned only while it is being set, and is read back to see whether that took effect.
+"""
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-class _Holders:
-    """BLAS's thread count belongs to the process, so the first holder lowers it and the last one restores it."""
-
-    lock: ClassVar[threading.Lock] = threading.Lock()
-    count: ClassVar[int] = 0
-    limit: ClassVar[Any] = None
-
-    @classmethod
-    def forget_other_threads(cls) -> None:
-        cls.lock = threading.Lock()
-        if cls.count:
-            cls.count = 0
-            cls.limit.restore_original_limits()
+# LAPACK's threads wait for each other at every panel, and on a busy machine each wait can last a time slice. Only a
+# matrix with this many rows and columns has enough work between the waits.
+MIN_THREADED_ORDER = 1000
+RETRY_SECONDS = 0.05  # between attempts to restore a count that another thread owns
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_Holders.forget_other_threads)
+class _Unset(int):
+    """The default of `n_jobs`. It reads as −1, but unlike a −1 that was given, it gives way to `parallel_config`."""
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    with _Holders.lock:
-        if not _Holders.count:
-            _Holders.limit = _controller().limit(limits=1, user_api="blas")
-        _Holders.count += 1
-    try:
-        yield
-    finally:
-        with _Holders.lock:
-            _Holders.count -= 1
-            if not _Holders.count:
-                _Holders.limit.restore_original_limits()
+UNSET_JOBS = _Unset(-1)
 
 
-def map_on_workers(function: Callable[..., Any], tasks: Iterator[Sequence[Any]], n_jobs: int | None) -> Iterator[Any]:
+def unless_configured(n_jobs: int | None) -> int | None:
+    """For an estimator, whose defaults scikit-learn allows only plain types: every −1 counts as the default."""
+    return UNSET_JOBS if n_jobs == -1 else n_jobs
+
+
+def map_on_workers(function: Callable[..., Any], tasks: Iterable[Sequence[Any]], n_jobs: int | None) -> Iterable[Any]:
     """function(*task) for each task, in order, on threads unless the user has configured another joblib backend."""
-    from joblib import Parallel, delayed  # slow to import, and a small solve does without it
+    from joblib.parallel import Parallel, delayed, get_active_backend  # slow to import, and a small solve does without
 
-    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", batch_size=1)
+    if n_jobs is None or isinstance(n_jobs, _Unset):
+        configured = get_active_backend(prefer=None, require=None)[1]  # With a hint, joblib would answer 1.
+        n_jobs = n_jobs if configured is None else configured
+    backend = get_active_backend(prefer="threads")[0]
+    can_yield = backend.supports_return_generator or getattr(backend, "uses_threads", False)
+    parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if can_yield else "list", batch_size=1)
     return parallel(delayed(_on_one_blas_thread)(function, task) for task in tasks)
 
 
 def _on_one_blas_thread(function: Callable[..., Any], task: Sequence[Any]) -> Any:
     with one_blas_thread():
         return function(*task)
+
+
+def blas_threads_for(shape: tuple[int, ...], n_batches: int = 1) -> AbstractContextManager[None]:
+    """Several batches share the cores among themselves. A single one leaves them to BLAS, if its D is large."""
+    return nullcontext() if n_batches == 1 and min(shape) >= MIN_THREADED_ORDER else one_blas_thread()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A limit that another thread owns is left as it is."""
+    holder = object()
+    own_counts: dict[LibController, int] = {}  # These may be the thread's own, so no other thread can restore them.
+    try:
+        with _shared.lock, _briefly_owned():
+            _shared.holders.add(holder)
+            for library in _blas().lib_controllers:
+                count = library.num_threads
+                if count != 1 and _set(library, 1):
+                    (_shared.counts if _is_shared(library) else own_counts)[library] = count
+        yield
+    finally:
+        with _shared.lock, _briefly_owned():
+            _shared.holders.discard(holder)
+            for library, count in own_counts.items():
+                _restore(library, count)
+            _shared.restore()
+
+
+class _SharedCounts:
+    """The process's thread counts as they were found, which the last holder restores."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.holders: set[object] = set()
+        self.counts: dict[LibController, int] = {}
+        self.retry: threading.Timer | None = None
+
+    def restore(self) -> None:
+        """Limits that the user entered meanwhile took our 1 for the original, so they are waited out."""
+        if self.holders:
+            return
+        self.counts = {library: count for library, count in self.counts.items() if not _restore(library, count)}
+        if self.counts and self.retry is None:
+            self.retry = threading.Timer(RETRY_SECONDS, self._restore_again)
+            self.retry.daemon = True
+            self.retry.start()
+
+    def _restore_again(self) -> None:
+        with self.lock, _briefly_owned():
+            self.retry = None
+            self.restore()
+
+    def forget_other_threads(self) -> None:
+        self.lock = threading.RLock()
+        self.holders = set()
+        self.retry = None
+        if self.counts:
+            self._restore_again()
+
+
+_shared = _SharedCounts()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.forget_other_threads)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _briefly_owned() -> AbstractContextManager[Any]:
+    """A block of limits on no library. Leaving it restores nothing, and gives up what this thread came to own."""
+    return _no_library().limit(limits={})
+
+
+@cache
+def _no_library() -> ThreadpoolController:
+    return _blas().select()
+
+
+def _is_shared(library: LibController) -> bool:
+    return library.internal_api == "openblas" and library.threading_layer != "openmp"
+
+
+def _set(library: LibController, count: int) -> bool:
+    """Whether it took effect."""
+    library.set_num_threads(count)
+    return library.num_threads == count
+
+
+def _restore(library: LibController, count: int) -> bool:
+    """Put the count back, unless the user has set another since. False if another thread owns it."""
+    current = library.num_threads
+    if current == 1:
+        return _set(library, count)
+    return _set(library, 1) and _set(library, current)  # Only a change can show whether there is an owner.

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from bgsc import InputError, Problem, _inputs
+from bgsc.fast._threads import unless_configured
 from bgsc.learning._solve import FLOATS, TOL, solve, warn_if_missed
 
 CHUNK = 4096  # samples that the classifier codes at once
@@ -30,7 +31,7 @@ def codes(
     observed = ~is_nan[first].T if is_nan.any() else None
     lam = _inputs.amount("lam", lam)
     problem = Problem(atoms.T, samples[first].T, groups=1, lam=lam, fit_weights=observed, **penalty)
-    solution = solve(problem, tol=tol, n_jobs=n_jobs)
+    solution = solve(problem, tol=tol, n_jobs=unless_configured(n_jobs))
     warn_if_missed("A sample's code", solution.gap, tol)
     return solution.coef.T[places.ravel()]
 
@@ -71,7 +72,7 @@ class BlockSparseCoder(Coder):
         fit_intercept: Whether each sample has an unpenalised constant μ, so that its code ignores an offset. The code
             does not hold μ, so `inverse_transform` leaves it out.
         tol: The relative duality gap to reach.
-        n_jobs: How many joblib workers share the samples; −1 is one per core.
+        n_jobs: How many joblib workers share the samples; −1 is `joblib.parallel_config`'s, or one per core.
     """
 
     def __init__(
@@ -139,7 +140,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         reconstructed: Whether to use R-BGSC in place of BGSC.
         p: The norm within a block. 1 gives ℓ1 coding.
         tol: The relative duality gap to reach.
-        n_jobs: How many joblib workers share the samples; −1 is one per core.
+        n_jobs: How many joblib workers share the samples; −1 is `joblib.parallel_config`'s, or one per core.
 
     Attributes:
         classes_: The sorted labels.

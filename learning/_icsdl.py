@@ -9,6 +9,7 @@ import numpy as np
 
 from bgsc import ConvergenceError, Problem, fast
 from bgsc._fields import PLAIN, require_known
+from bgsc.fast._threads import unless_configured
 
 CODING_TOL = 1e-3  # The dictionary is about to change, so better codes would be wasted.
 WARM_UP_ITERATIONS = 20  # before the first
@@ -26,7 +27,7 @@ class Learner:
         self.problem = problem
         self.beta = beta
         self.gamma = gamma
-        self.n_jobs = n_jobs
+        self.n_jobs = unless_configured(n_jobs)
         self.n_blocks = len(problem.weights)
         self.C = np.zeros((problem.D.shape[1], problem.X.shape[1]))
 

@@ -38,7 +38,7 @@ class ICSDictionaryLearning(Coder):
         tol: It stops when the schedule has ended, and an iteration changes the objective by less than this part.
         dict_init: Atoms × features to start from. By default blocks are fitted to groups, and warmed up at a large λ.
         callback: Called with the estimator after each iteration.
-        n_jobs: How many joblib workers share the groups; −1 is one per core.
+        n_jobs: How many joblib workers share the groups; −1 is `joblib.parallel_config`'s, or one per core.
         random_state: Seeds the groups and the blocks.
 
     Attributes:
