@@ -86,7 +86,9 @@ class FurtherCut:
             means = part.mean(axis=0) * with_ones
             centred = part - means
             U = np.linalg.svd(centred / span.norms[: len(means)], full_matrices=False).U[:, : span.rank - with_ones]
-            self.D[np.ix_(rows, atoms)] = means + U @ (U.conj().T @ centred)
+            cut = means + U @ (U.conj().T @ centred)
+            is_rounding = np.abs(cut - part) <= BASIS_ERROR * span.norms[: len(means)]  # which would spoil exact zeros
+            self.D[np.ix_(rows, atoms)] = np.where(is_rounding, part, cut)
         return span
 
     @cached_property

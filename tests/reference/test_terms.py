@@ -230,3 +230,13 @@ def test_rounding_errors_in_the_range_s_basis_set_no_units():
     """D is sparse and has rows of zeros, where a computed basis has entries near 1e-16."""
     problem = Problem.load(Path(__file__).with_name("rows-of-zeros.npz"))
     assert certify(problem, reference.solve(problem))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_rank_rule_leaves_exact_zeros_in_the_free_atoms(seed):
+    """The optimum is zero. Dust in the rows of zeros would be paid for by the intercept, and keep it from that."""
+    D = np.outer([0, 1, 0], np.random.default_rng(seed).normal(size=4))
+    problem = Problem(D, [0, 0.7, 0], blocks=4, weights=[0], lam=1, intercept=True, fit_weights=[3, 1, 2])
+    solution = reference.solve(problem)
+    assert solution.intercept == 0
+    assert certify(problem, solution)
