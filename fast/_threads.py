@@ -57,7 +57,10 @@ def blas_threads_for(shape: tuple[int, ...], n_batches: int = 1) -> AbstractCont
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """A limit that another thread owns is left as it is."""
+    """A limit that another thread owns is left as it is.
+
+    A small D needs this too: OpenBLAS shares out a triangular solve of order 8, and `eigh` at order 32.
+    """
     holder = object()
     own_counts: dict[LibController, int] = {}  # These may be the thread's own, so no other thread can restore them.
     try:
@@ -118,14 +121,10 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
 def _briefly_owned() -> AbstractContextManager[Any]:
     """A block of limits on no library. Leaving it restores nothing, and gives up what this thread came to own."""
-    return _no_library().limit(limits={})
-
-
-@cache
-def _no_library() -> ThreadpoolController:
-    return _blas().select()
+    return _blas().select().limit(limits={})
 
 
 def _is_shared(library: LibController) -> bool:
