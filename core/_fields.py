@@ -68,7 +68,7 @@ def array_names() -> list[str]:
 def further(problem: Any, known: Collection[str] = PLAIN) -> list[str]:
     """The other fields that a problem uses, and "complex" if its data are."""
     others = [field for field in FIELDS if field.name not in known]
-    used = [field.name for field in others if np.any(getattr(problem, field.name) != field.neutral)]
+    used = [field.name for field in others if np.count_nonzero(getattr(problem, field.name) != field.neutral)]
     return used + ["complex"] * (problem._is_complex and "complex" not in known)
 
 

@@ -1,6 +1,7 @@
 """Turn arguments into numbers and arrays, or say by name what is wrong with them."""
 
-from typing import Any
+import math
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from bgsc._errors import InputError
 SMALLEST = 1e-60
 LARGEST = 1e60
 
+Order = Literal["C", "K"]
+
 
 def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
     """`value` as a float64 array in C order. It may hold NaN or infinity."""
     return numeric_array(name, value, copy=copy, allow_complex=False)
 
 
-def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bool) -> np.ndarray:
-    """The same, or a complex128 one."""
+def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bool, order: Order = "C") -> np.ndarray:
+    """The same, or a complex128 one. With the order "K" it keeps its layout, which saves transposing it."""
     if hasattr(value, "toarray"):
         value = value.toarray()
     if np.ma.is_masked(value):
@@ -32,7 +35,7 @@ def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bo
         raise InputError(f"{name} must hold real numbers, not {array.dtype.name} values.")
     if array.size == 0:
         raise InputError(f"{name} is empty: its shape is {array.shape}.")
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, order="C", copy=copy)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, order=order, copy=copy)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -47,20 +50,27 @@ def require_finite(name: str, array: np.ndarray, remedy: str = "") -> None:
 
 
 def columns(
-    name: str, value: Any, ndims: tuple[int, ...] = (2,), *, allow_complex: bool = False, remedy: str = ""
+    name: str,
+    value: Any,
+    ndims: tuple[int, ...] = (2,),
+    *,
+    allow_complex: bool = False,
+    remedy: str = "",
+    order: Order = "C",
 ) -> np.ndarray:
     """A read-only copy, in double precision, of a finite array whose columns are zero or of a workable size."""
-    array = numeric_array(name, value, allow_complex=allow_complex)
+    array = numeric_array(name, value, allow_complex=allow_complex, order=order)
     if array.ndim not in ndims:
         raise InputError(f"{name} must be {' or '.join(f'{n}-D' for n in ndims)}, but its shape is {array.shape}.")
     matrix = array.reshape(len(array), -1)
     with np.errstate(all="ignore"):
         norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix.conj()).real)
-    if not np.isfinite(norms).all():
-        require_finite(name, array, remedy)
-    is_zero = norms == 0
-    is_zero[is_zero] = ~matrix[:, is_zero].any(axis=0)  # The others underflowed.
-    require_workable(name, norms, is_zero)
+    if not SMALLEST <= norms.min() <= norms.max() <= LARGEST:
+        if not np.isfinite(norms).all():
+            require_finite(name, array, remedy)
+        is_zero = norms == 0
+        is_zero[is_zero] = ~matrix[:, is_zero].any(axis=0)  # The others underflowed.
+        require_workable(name, norms, is_zero)
     return read_only(array)
 
 
@@ -100,7 +110,7 @@ def shaped(name: str, value: Any, shape: tuple[int, ...], meaning: str, is_compl
 
 def number(name: str, value: Any) -> float:
     array = np.asarray(value)
-    if array.size != 1 or array.dtype.kind not in "iuf" or np.isnan(array).any():
+    if array.size != 1 or array.dtype.kind not in "iuf" or math.isnan(array.item()):
         raise InputError(f"{name} must be one real number, not {value!r}.")
     return float(array.item())
 
@@ -141,7 +151,9 @@ def flag(name: str, value: Any) -> bool:
 
 
 def block_weights(value: Any, n_blocks: int) -> np.ndarray:
-    weights = np.ones(n_blocks) if value is None else np.atleast_1d(real_array("weights", value).squeeze())
+    if value is None:
+        return read_only(np.ones(n_blocks))
+    weights = np.atleast_1d(real_array("weights", value).squeeze())
     if weights.shape != (n_blocks,):
         raise InputError(f"weights must have one entry for each of the {n_blocks} blocks, not shape {weights.shape}.")
     if not (weights >= 0).all():

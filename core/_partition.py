@@ -12,7 +12,8 @@ def partition(name: str, value: Any, length: int, unit: str) -> np.ndarray:
     """Read-only labels for `length` columns, from a part size or from any sortable labels."""
     try:
         given = np.asarray(value)
-        distinct, labels = np.unique(given.ravel(), return_inverse=True)
+        if given.ndim:
+            distinct, labels = np.unique(given.ravel(), return_inverse=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a size, or one label per {unit}, all of one sortable type.") from error
     if given.ndim == 0:
@@ -39,8 +40,10 @@ def members(labels: np.ndarray) -> list[np.ndarray]:
 
 def members_by_size(labels: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each size of part: the labels of the parts of that size, and their column indices, one row per part."""
-    order = np.argsort(labels, kind="stable")
+    order = labels.argsort(kind="stable")
     sizes = np.bincount(labels)
+    if sizes.max() * len(sizes) == len(labels):  # All have one size, as they mostly do.
+        return [(np.arange(len(sizes)), order.reshape(len(sizes), -1))]
     starts = np.cumsum(sizes) - sizes
     parts_by_size = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
     return [(parts, order[starts[parts, None] + np.arange(sizes[parts[0]])]) for parts in parts_by_size]

@@ -65,7 +65,7 @@ class Problem:
     nonnegative: bool
     intercept: bool
     fit_weights: np.ndarray
-    _D: Any  # D as it is held: an array, or a `csc_array`. Reading `D` makes an array of that.
+    _D: Any  # D as it is held: an array in either order, or a `csc_array`. Reading `D` makes one in C order.
     _is_nan: np.ndarray | None  # where X was NaN, so that it is again if the weights are replaced
     _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
     _signal_precision: float  # that of X, which says how far rounding may have put it outside the range of D
@@ -90,7 +90,7 @@ class Problem:
         fit_weights: ArrayLike | None = None,
     ) -> None:
         shorthand = _shorthand(locals())
-        atoms = _terms.dictionary(D)
+        atoms, precision = _terms.dictionary(D)
         signals, fit_weights, is_nan = _terms.signals(X, fit_weights)
         if len(signals) != atoms.shape[0]:
             hint = " One of them looks transposed." if set(signals.shape) & set(atoms.shape) else ""
@@ -99,6 +99,7 @@ class Problem:
                 f"atoms and signals are columns.{hint}"
             )
         labels = partition("blocks", blocks, atoms.shape[1], "atom")
+        n_blocks = int(labels.max()) + 1
         lam, max_residual = _form(lam, max_residual)
         vars(self).update(
             X=signals,
@@ -108,15 +109,15 @@ class Problem:
             max_residual=max_residual,
             p=_inputs.exponent(p),
             reconstructed=_inputs.flag("reconstructed", reconstructed),
-            weights=_inputs.block_weights(weights, labels.max() + 1),
+            weights=_inputs.block_weights(weights, n_blocks),
             l1=_terms.one_or_each("l1", l1, len(labels), "atom"),
-            ridge=_terms.one_or_each("ridge", ridge, labels.max() + 1, "block"),
+            ridge=_terms.one_or_each("ridge", ridge, n_blocks, "block"),
             nonnegative=_inputs.flag("nonnegative", nonnegative),
             intercept=_inputs.flag("intercept", intercept),
             fit_weights=fit_weights,
             _D=atoms,
             _is_nan=is_nan,
-            _precision=precision_of(D),
+            _precision=precision,
             _signal_precision=precision_of(X),
             _shorthand=shorthand,
         )
@@ -128,7 +129,7 @@ class Problem:
         def __getattr__(self, name: str) -> np.ndarray:
             if name != "D":
                 raise AttributeError(f"'Problem' object has no attribute {name!r}", name=name, obj=self)
-            return vars(self).setdefault("D", _terms.as_array(self._D) if self._is_sparse else self._D)
+            return vars(self).setdefault("D", _terms.as_array(self._D))
 
     @property
     def _is_sparse(self) -> bool:
@@ -136,7 +137,7 @@ class Problem:
 
     @property
     def _is_complex(self) -> bool:
-        return np.iscomplexobj(self._D) or np.iscomplexobj(self.X)
+        return "c" in (self._D.dtype.kind, self.X.dtype.kind)
 
     @property
     def form(self) -> Literal["exact", "penalised", "bounded"]:
@@ -149,7 +150,8 @@ class Problem:
         """A new problem with some arguments changed. To change the form, set the old form's argument to None."""
         if unknown := sorted(changes.keys() - _fields.names()):
             raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(_fields.names())}.")
-        return Problem(**(self._arguments() | self._shorthand | changes))
+        unchanged = self._arguments() | self._shorthand | {"D": _terms.Dictionary(self._D, self._precision)}
+        return Problem(**(unchanged | changes))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem to `path` as a versioned .npz file, whole or not at all."""

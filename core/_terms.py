@@ -1,6 +1,6 @@
 """Validate what goes beyond the paper's problem: complex and sparse data, missing entries, and the further terms."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -8,14 +8,29 @@ from scipy import sparse
 from bgsc import _inputs
 from bgsc._errors import InputError
 from bgsc._inputs import LARGEST, SMALLEST
+from bgsc._precision import precision_of
 
 MAX_DENSE_ENTRIES = 2**30  # of a sparse D that is read as an array: 8 GiB
 
 
-def dictionary(value: Any) -> np.ndarray | sparse.csc_array:
-    """A read-only copy of D, in double precision. A sparse one has sorted indices, and no repeated or zero entries."""
-    if not sparse.issparse(value):
-        return _inputs.columns("D", value, allow_complex=True)
+class Dictionary(NamedTuple):
+    """A read-only copy of D in double precision, in the layout that it came in, and the epsilon that it came with."""
+
+    atoms: np.ndarray | sparse.csc_array
+    precision: float
+
+
+def dictionary(value: Any) -> Dictionary:
+    """One that has been validated already is shared, and not copied again."""
+    if isinstance(value, Dictionary):
+        return value
+    if sparse.issparse(value):
+        return Dictionary(_sparse_dictionary(value), precision_of(value))
+    return Dictionary(_inputs.columns("D", value, allow_complex=True, order="K"), precision_of(value))
+
+
+def _sparse_dictionary(value: Any) -> sparse.csc_array:
+    """With sorted indices, and no repeated or zero entries."""
     if value.ndim != 2 or 0 in value.shape:
         raise InputError(f"D must be 2-D and not empty, but its shape is {value.shape}.")
     D = sparse.csc_array(value.astype(np.complex128 if value.dtype.kind == "c" else np.float64))
@@ -34,7 +49,10 @@ def dictionary(value: Any) -> np.ndarray | sparse.csc_array:
     return D
 
 
-def as_array(D: sparse.csc_array) -> np.ndarray:
+def as_array(D: Any) -> np.ndarray:
+    """D as a read-only array in C order."""
+    if not sparse.issparse(D):
+        return D if D.flags.c_contiguous else _inputs.read_only(np.ascontiguousarray(D))
     if D.shape[0] * D.shape[1] > MAX_DENSE_ENTRIES:
         raise InputError(
             f"D is sparse, and as an array it would have {D.shape[0] * D.shape[1]:,} entries, where the limit is "
@@ -72,7 +90,9 @@ def _fit_weights(value: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 def one_or_each(name: str, value: Any, count: int, unit: str) -> np.ndarray:
     """An amount for each atom or block, from one number or from as many."""
-    values = _inputs.real_array(name, 0 if value is None else value).squeeze()
+    if value is None:
+        return _inputs.read_only(np.zeros(count))
+    values = _inputs.real_array(name, value).squeeze()
     if values.shape not in ((), (count,)):
         raise InputError(
             f"{name} must be one number, or one for each of the {count} {unit}s, not shape {values.shape}."

@@ -18,7 +18,7 @@ def batches_of(problem: Problem) -> list[np.ndarray]:
     """The signals of each batch, one row per group. At p = 1 only a bound on the residual ties signals together."""
     separable = problem.p == 1 and not problem.max_residual
     groups = np.arange(len(problem.groups)) if separable else problem.groups
-    max_signals = max(min(BATCH_SIGNALS, BATCH_ENTRIES // max(problem.D.shape)), 1)
+    max_signals = max(min(BATCH_SIGNALS, BATCH_ENTRIES // max(problem._D.shape)), 1)
     batches = []
     for _, signals in members_by_size(groups):
         batches += np.array_split(signals, min(len(signals), -(-signals.size // max_signals)))
@@ -35,7 +35,7 @@ class Assembly:
     """The answers so far, with signals and groups as rows."""
 
     def __init__(self, problem: Problem) -> None:
-        n, m = problem.D.shape
+        n, m = problem._D.shape
         n_groups = problem.groups.max() + 1
         self.problem = problem
         self.blocks_by_size = members_by_size(problem.blocks)

@@ -24,9 +24,7 @@ from bgsc.fast._further._model import Model
 from bgsc.fast._gap import UNLIMITED, Limits
 from bgsc.fast._linalg._arrays import times
 from bgsc.fast._linalg._double_double import rounded
-from bgsc.fast._methods._choice import wants_working_sets
 from bgsc.fast._methods._dual_norm import largest_dual_norm
-from bgsc.fast._methods._working_set import WideDictionary, solve_on_working_sets
 from bgsc.fast._presolve._feasibility import require_feasible
 from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._presolve._reductions import Reduction
@@ -34,10 +32,12 @@ from bgsc.fast._sparse import _route as sparse_route
 from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._standard import Answer
 from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, map_on_workers, one_blas_thread
+from bgsc.fast._working_set._choice import wants_working_sets
+from bgsc.fast._working_set._route import WorkingSets
 
 SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
 
-Dictionary = Presolve | WideDictionary | Model
+Dictionary = Presolve | WorkingSets | Model
 
 
 class Options(NamedTuple):
@@ -186,8 +186,9 @@ def _presolve(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Di
         model = Model(reduction)
         further_terms.examine(model, tol)
         return model
-    if wants_working_sets(problem):
-        return WideDictionary(problem)
+    n_groups = sum(map(len, batches))
+    if wants_working_sets(problem, n_groups):
+        return WorkingSets(problem, n_groups)
     presolve = Presolve(problem)
     if problem.form != "penalised":
         require_feasible(presolve, batches, tol)
@@ -243,8 +244,8 @@ def _work(dictionary: Dictionary, lam: float, signals: np.ndarray, init: np.ndar
     if isinstance(dictionary, Model):
         return further_terms.solve_batch(dictionary, lam, signals, init, limits)
     X = gather(dictionary.problem.X, signals)
-    if isinstance(dictionary, WideDictionary):
-        return solve_on_working_sets(solve_batch, dictionary, lam, X, init, limits)
+    if isinstance(dictionary, WorkingSets):
+        return dictionary.solve(lam, signals, X, init, limits)
     return solve_batch(dictionary, lam, X, init, limits)
 
 

@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from bgsc._problem import Problem
 from bgsc.fast._gap import BestIterate
 from bgsc.fast._methods._descent import block_descent
 from bgsc.fast._methods._interior_point import interior_point
@@ -16,11 +15,6 @@ from bgsc.fast._methods._splitting import splitting
 
 # A method improves the unfinished groups, from a start if there is one, and leaves those that resist it.
 Method = Callable[[BestIterate, np.ndarray | None], None]
-
-# Working sets are for a dictionary past all of these:
-WIDE_ATOMS_PER_ROW = 5
-WIDE_ATOMS = 4000  # up to here, block descent has working sets of its own
-WIDE_MULTIPLICATIONS = 4e6  # entries of D times signals in a group, below which a pass is not worth its overhead
 
 MAX_GRAM_ATOMS = 4000  # the Gram matrix takes 4m² bytes
 MAX_GRAM_ATOMS_PER_SIGNAL = 120  # with more, it costs more to form than it saves
@@ -30,14 +24,6 @@ KERNEL_SLOWDOWN = 2.5  # the cost of one multiplication in the kernel of descent
 PYTHON_COST = 2e6  # of one iteration of splitting
 SPLITTING_ITERATIONS = 90  # that a solve typically takes
 INTERIOR_POINT_ITERATIONS = 100, 10  # an interior point costs this many of splitting's, and this many more per row
-
-
-def wants_working_sets(problem: Problem) -> bool:
-    """Whether to solve on growing subsets of the blocks, in place of presolving them all."""
-    n, m = problem.D.shape
-    s = 1 if problem.p == 1 else np.bincount(problem.groups).min()
-    has_block_scores = problem.form == "penalised" and (problem.p == 2 or not problem.reconstructed)
-    return has_block_scores and m > max(WIDE_ATOMS_PER_ROW * n, WIDE_ATOMS) and n * m * s >= WIDE_MULTIPLICATIONS
 
 
 def choose_methods(best: BestIterate) -> list[Method]:

@@ -9,6 +9,8 @@ from bgsc._problem import Problem
 def restated(problem: Problem, **fields: Any) -> Problem:
     """With these normalised attributes. Unlike `replace` it keeps the precision in which the data were given."""
     changed = copy(problem)
-    vars(changed).update(fields)
-    vars(changed)["_D"] = changed.D
+    D = fields.pop("D") if "D" in fields else problem.D if problem._is_sparse else problem._D
+    if D is not problem._D:
+        vars(changed).pop("D", None)
+    vars(changed).update(fields, _D=D)
     return changed

@@ -1,0 +1,120 @@
+"""Block descent on one group's working set, with all that it knows kept from one set, and one λ, to the next.
+
+It works on X/‖X‖ over the rotated blocks, where the objective is ½‖R‖² + μ Σ‖Y_b‖ with R = X − YA. The kernel moves Y
+in single precision, and each of its calls starts from a residual in double precision.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bgsc.fast._gap import Limits, is_small_lam
+from bgsc.fast._kernels._descent import Groups, descend, new_workspace
+from bgsc.fast._methods._choice import MAX_GRAM_ATOMS, descent_budget
+from bgsc.fast._methods._descent import KERNEL_TOL, MAX_CALL_MULTIPLICATIONS
+from bgsc.fast._standard import Answer
+from bgsc.fast._working_set._blocks import AllBlocks
+from bgsc.fast._working_set._rotated import RotatedBlocks
+
+GRAM_ATOMS_PER_ROW = 1.5  # With more active atoms, a sweep over them costs less than one over their Gram matrix.
+LEAST_PROGRESS = 0.5  # a call that ends early must leave at most this part of the gap, or rounding has stalled it
+ORDER = 2
+
+
+class Point(NamedTuple):
+    """Each field is affine in Y, so an affine combination of points is a point."""
+
+    Y: np.ndarray
+    R: np.ndarray
+    Q: np.ndarray  # RAᵀ
+
+
+class Descent:
+    def __init__(self, blocks: AllBlocks, X: np.ndarray) -> None:
+        """X is signals × rows."""
+        self.rotated = RotatedBlocks(blocks)
+        self.size = math.sqrt(np.vdot(X, X)) or 1.0
+        self.X = X / self.size
+        self.point = Point(X[:, :0], self.X, X[:, :0])
+        self.path: list[tuple[float, Point]] = []  # the last solutions, with their λ
+
+    def add(self, joining: np.ndarray) -> None:
+        self.rotated.add(joining)
+        self.point = self._widened(self.point)
+
+    def start_from(self, C: np.ndarray) -> None:
+        """Unless zero is better."""
+        self.point = self._at(self.rotated.from_user(C) / self.size)
+
+    def move_on(self, last_lam: float, lam: float) -> None:
+        """Predict the solution at λ by the polynomial through the last few, if that is better than the last."""
+        self.path = [(each, self._widened(point)) for each, point in self.path[-ORDER:]] + [(last_lam, self.point)]
+        if len(self.path) == 1 or not len(self.rotated.A):
+            return
+        mu = self._mu(lam)
+        for count in range(2, len(self.path) + 1):
+            lams, points = zip(*self.path[-count:], strict=True)
+            weights = [math.prod((lam - other) / (own - other) for other in lams if other != own) for own in lams]
+            guess = Point(*(sum(w * part for w, part in zip(weights, parts, strict=True)) for parts in zip(*points, strict=True)))
+            if self._objective(guess, mu) < self._objective(self.point, mu):
+                self.point = guess
+
+    def solve(self, lam: float, limits: Limits) -> Answer | None:
+        """The answer on the working set, which misses `tol` if descent is too slow. None if it cannot be used."""
+        mu = self._mu(lam)
+        if not len(self.rotated.A) or is_small_lam(mu, limits.tol):
+            return None
+        s, n = self.X.shape
+        work_left = np.array([descent_budget(n, len(self.rotated.A), s, 1)])
+        sweeps_left = np.array([limits.max_iter])
+        gap = np.inf
+        while True:
+            last_gap, last_work = gap, work_left[0]
+            self._call_kernel(mu, limits.tol, work_left, sweeps_left)
+            objective, alpha, gap = self._measure(mu)
+            is_stalled = (last_work - work_left[0]) * s < MAX_CALL_MULTIPLICATIONS and gap > LEAST_PROGRESS * last_gap
+            if not gap > limits.tol or is_stalled or work_left[0] <= 0 or sweeps_left[0] <= 0 or limits.stop:
+                break
+        if not math.isfinite(gap):
+            return None
+        C = self.rotated.to_user(self.point.Y * self.size)
+        Theta = self.point.R * (alpha * self.size)
+        objective *= self.size**2
+        return Answer(C[None], Theta[None], np.array([objective]), np.array([gap]), limits.max_iter - sweeps_left)
+
+    def _call_kernel(self, mu: float, tol: float, work_left: np.ndarray, sweeps_left: np.ndarray) -> None:
+        Y, R, Q = self.point
+        s, n = R.shape
+        use_gram = Y.shape[1] <= MAX_GRAM_ATOMS and np.count_nonzero(Y[0]) <= GRAM_ATOMS_PER_ROW * n
+        dictionary = self.rotated.for_kernel(use_gram)
+        fit = np.array([np.vdot(R, R) / 2])
+        group = Groups(Y[None].copy(), Q[None].copy(), np.array([mu]), fit, work_left, sweeps_left)
+        descend(dictionary, group, KERNEL_TOL * tol, MAX_CALL_MULTIPLICATIONS / s, new_workspace(dictionary, s))
+        self.point = self._at(group.C[0])
+
+    def _measure(self, mu: float) -> tuple[float, float, float]:
+        """The objective, the α ≤ 1 that makes αR dual feasible, and the relative gap between the two."""
+        _, R, Q = self.point
+        objective = self._objective(self.point, mu)
+        alpha = mu / max(self.rotated.norms(Q).max(), mu)
+        dual = alpha * (np.vdot(self.X, R) - alpha * np.vdot(R, R) / 2)
+        return objective, alpha, max((objective - dual) / (objective or 1), 0)
+
+    def _objective(self, point: Point, mu: float) -> float:
+        return np.vdot(point.R, point.R) / 2 + mu * self.rotated.norms(point.Y).sum()
+
+    def _mu(self, lam: float) -> float:
+        return lam / (self.size * (self.rotated.scale or 1))
+
+    def _at(self, Y: np.ndarray) -> Point:
+        R = self.X - Y @ self.rotated.A
+        return Point(Y, R, R @ self.rotated.A.T)
+
+    def _widened(self, point: Point) -> Point:
+        """With zeros for the blocks that have joined since."""
+        Y, R, Q = point
+        new = self.rotated.A[Y.shape[1] :]
+        if not len(new):
+            return point
+        return Point(np.concatenate([Y, np.zeros((len(Y), len(new)))], axis=1), R, np.concatenate([Q, R @ new.T], axis=1))

@@ -1,0 +1,159 @@
+"""Solve each group on the blocks that matter to it. One pass over D then shows which others should join.
+
+The last pass proves the gap for all the blocks, so nothing is ever left out on trust.
+"""
+
+import numpy as np
+
+from bgsc._problem import Problem
+from bgsc.fast._batch import solve_batch
+from bgsc.fast._gap import Limits
+from bgsc.fast._presolve._pipeline import Presolve
+from bgsc.fast._standard import Answer
+from bgsc.fast._working_set._blocks import AllBlocks
+from bgsc.fast._working_set._descent import Descent
+
+JOINING_SCORE = 0.9  # a block may join if its score is over this, where 1 is the dual's limit
+JOINING_ATOMS = 200  # so many may join at once,
+JOINING_PER_ACTIVE = 2  # or so many for each active one
+SETTLED = 0.3  # A working set is settled once the atoms that must join are at most this part of the active ones.
+GROWING_SET_REDUCTION = 0.01  # until then, it is solved to this part of the gap over all the blocks
+WHOLE_ENTRIES = 20_000  # a D of so few entries is its own working set, as a second round would cost more
+GROUPS_AT_ONCE = 16  # share each pass over D. More would gain little, and each holds a copy of its blocks.
+
+
+class WorkingSet:
+    """One group's blocks, and its answer on them. At first they are the unpenalised ones, and those of the start."""
+
+    def __init__(self, blocks: AllBlocks, X: np.ndarray, start: np.ndarray | None) -> None:
+        """X and `start` are signals × columns."""
+        weights = blocks.problem.weights
+        self.blocks = blocks
+        self.X = X[None]
+        self.remainder = blocks.unpenalised.remainder(self.X).high if blocks.unpenalised else self.X
+        self.descent = None if blocks.unpenalised or blocks.problem.reconstructed else Descent(blocks, X)
+        self.members = np.zeros(len(weights), bool)
+        self.n_outside = int(np.count_nonzero(weights < np.inf))
+        self.dual_norms: np.ndarray | None = None  # of the last pass, and zero for the members
+        self.lam = np.inf
+        self.C = None if start is None else start[None]
+
+        first = weights == 0 if start is None else (weights == 0) | (blocks.norms(start) > 0)
+        self._add((first | (blocks.D.size <= WHOLE_ENTRIES)) & (weights < np.inf))
+        if self.descent and start is not None:
+            self.descent.start_from(start)
+
+    def begin(self, lam: float, limits: Limits) -> None:
+        """Along a path, the blocks that were near their limit join at once."""
+        self.limits = limits
+        self.iterations = 0
+        self.tol = limits.tol if self.members.any() else max(GROWING_SET_REDUCTION, limits.tol)  # for the next solve
+        last_lam, self.lam = self.lam, lam
+        if self.descent and last_lam < np.inf:
+            self.descent.move_on(last_lam, lam)
+        if self.dual_norms is not None and self.n_outside:
+            self._grow(self.dual_norms / lam, gap=1.0)
+
+    def solve(self) -> None:
+        limits = Limits(self.tol, self.limits.max_iter - self.iterations, self.limits.stop)
+        answer = self.descent.solve(self.lam, limits) if self.descent else None
+        if answer is not None:
+            self._keep(answer)
+        if answer is None or (answer.gap[0] > self.tol and not self._is_spent()):
+            self._keep(self._by_all_methods(limits._replace(max_iter=self.limits.max_iter - self.iterations)))
+            if self.descent:
+                self.descent.start_from(self.answer.C[0])
+
+    def review(self, dual_norms: np.ndarray) -> bool:
+        """Extend the gap to all the blocks, and grow unless it is small. Returns whether there is more to do."""
+        self.dual_norms = dual_norms * ~self.members
+        largest_score = self.dual_norms.max() / self.lam
+        has_stalled = self.answer.gap[0] > self.tol and largest_score <= 1
+        if largest_score > 1:
+            self._rescale_dual(1 / largest_score)
+        gap = self.answer.gap[0]
+        if gap <= self.limits.tol or self._is_spent() or has_stalled:
+            return False
+        self._grow(self.dual_norms / self.lam, gap)
+        return True
+
+    def _keep(self, answer: Answer) -> None:
+        self.iterations += int(answer.iterations[0])
+        self.answer = answer._replace(iterations=np.array([self.iterations]))
+        self.C = answer.C
+
+    def _is_spent(self) -> bool:
+        return bool(self.limits.stop) or self.iterations >= self.limits.max_iter
+
+    def _by_all_methods(self, limits: Limits) -> Answer:
+        """Presolve the working set as a problem of its own."""
+        C = np.zeros((*self.X.shape[:2], self.blocks.D.shape[1]))
+        if not self.members.any():
+            return Answer(C, self.X, np.array([np.vdot(self.X, self.X) / 2]), np.zeros(1), np.zeros(1, int))
+        problem, atoms = self.blocks.restricted(self.members)
+        start = self.C[..., atoms] if self.C is not None and self.C.any() else None
+        answer = solve_batch(Presolve(problem), self.lam, self.X, start, limits)
+        C[..., atoms] = answer.C
+        return answer._replace(C=C)
+
+    def _rescale_dual(self, alpha: float) -> None:
+        """Θ becomes αΘ, and the gap grows by what the dual ⟨X, Θ⟩ − ½‖Θ‖² loses."""
+        _, Theta, objective, gap, _ = self.answer
+        loss = (1 - alpha) * (np.vdot(self.remainder, Theta) - (1 + alpha) * np.vdot(Theta, Theta) / 2)
+        self.answer = self.answer._replace(Theta=alpha * Theta, gap=gap + max(loss, 0) / (objective[0] or 1))
+
+    def _grow(self, scores: np.ndarray, gap: float) -> None:
+        sizes = self.blocks.sizes
+        n_active = np.count_nonzero(self.answer.C[0, 0])
+        candidates = np.flatnonzero(scores > JOINING_SCORE)
+        candidates = candidates[np.argsort(-scores[candidates])]
+        max_joining = max(JOINING_ATOMS, JOINING_PER_ACTIVE * n_active, sizes @ self.members // 2)
+        joining = np.zeros(len(scores), bool)
+        joining[candidates[: 1 + np.searchsorted(np.cumsum(sizes[candidates]), max_joining)]] = True
+        self._add(joining)
+        is_settled = sizes @ (scores > 1) <= max(SETTLED * n_active, JOINING_ATOMS / 4) or not self.n_outside
+        self.tol = self.limits.tol if is_settled else max(self.limits.tol, GROWING_SET_REDUCTION * gap)
+
+    def _add(self, joining: np.ndarray) -> None:
+        if count := int(np.count_nonzero(joining)):
+            self.members |= joining
+            self.n_outside -= count
+            if self.descent:
+                self.descent.add(joining)
+
+
+class WorkingSets:
+    """Those of a problem. If its groups are few, they are kept from one λ to the next."""
+
+    def __init__(self, problem: Problem, n_groups: int) -> None:
+        self.blocks = AllBlocks(problem)
+        self.problem = problem
+        self.unclear = self.blocks.unclear
+        self._kept: dict[int, WorkingSet] | None = {} if n_groups <= GROUPS_AT_ONCE else None
+
+    def solve(self, lam: float, signals: np.ndarray, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
+        """As `solve_batch`, for these signals of the problem."""
+        answers = []
+        for first in range(0, len(X), GROUPS_AT_ONCE):
+            groups = range(len(X))[first : first + GROUPS_AT_ONCE]
+            sets = [self._set_of(int(signals[g, 0]), X[g], None if init is None else init[g]) for g in groups]
+            self._solve_together(sets, lam, limits)
+            answers += [working_set.answer for working_set in sets]
+        return answers[0] if len(answers) == 1 else Answer(*map(np.concatenate, zip(*answers, strict=True)))
+
+    def _set_of(self, first_signal: int, X: np.ndarray, start: np.ndarray | None) -> WorkingSet:
+        kept = {} if self._kept is None else self._kept
+        if first_signal not in kept:
+            kept[first_signal] = WorkingSet(self.blocks, X, start)
+        return kept[first_signal]
+
+    def _solve_together(self, live: list[WorkingSet], lam: float, limits: Limits) -> None:
+        for working_set in live:
+            working_set.begin(lam, limits)
+        while live:
+            for working_set in live:
+                working_set.solve()
+            live = [working_set for working_set in live if working_set.n_outside]
+            if live:
+                dual_norms = self.blocks.dual_norms(np.concatenate([each.answer.Theta for each in live]))
+                live = [each for each, own in zip(live, dual_norms, strict=True) if each.review(own)]
