@@ -23,7 +23,7 @@ def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bo
     """The same, or a complex128 one. With the order "K" it keeps its layout, which saves transposing it."""
     if hasattr(value, "toarray"):
         value = value.toarray()
-    if np.ma.is_masked(value):
+    if hasattr(value, "mask") and np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries. Fill them in or remove them.")
     try:
         array = np.asarray(value)
@@ -39,7 +39,7 @@ def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bo
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

@@ -11,7 +11,7 @@ SINGLE = float(np.finfo(np.float32).eps)
 def precision_of(value: Any) -> float:
     """The machine epsilon of an array as it was given. Half precision, which LAPACK lacks, counts as single."""
     dtype = value.dtype if isinstance(getattr(value, "dtype", None), np.dtype) else np.asarray(value).dtype
-    return SINGLE if dtype.kind in "fc" and np.finfo(dtype).bits <= 32 else DOUBLE
+    return SINGLE if dtype.char in "efF" else DOUBLE
 
 
 def as_given(array: Any, precision: float) -> Any:

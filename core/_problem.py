@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from bgsc import _fields, _inputs, _problem_file, _terms
 from bgsc._errors import InputError
 from bgsc._partition import partition
 from bgsc._precision import as_given, precision_of
+
+SCALARS = (type(None), str, int, float, np.generic)
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -133,7 +134,7 @@ class Problem:
 
     @property
     def _is_sparse(self) -> bool:
-        return sparse.issparse(self._D)
+        return not isinstance(self._D, np.ndarray)
 
     @property
     def _is_complex(self) -> bool:
@@ -215,8 +216,7 @@ def take(problem: Problem, **indices: np.ndarray) -> Problem:
 
 def _shorthand(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments in which a size, a word or a default stands for an array."""
-    arrays = arguments.keys() & _fields.array_names()
-    return {name: arguments[name] for name in arrays if arguments[name] is None or np.isscalar(arguments[name])}
+    return {name: arguments[name] for name in _fields.array_names() if isinstance(arguments[name], SCALARS)}
 
 
 def _groups(groups: Any, n_signals: int) -> np.ndarray:

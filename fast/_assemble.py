@@ -18,6 +18,8 @@ def batches_of(problem: Problem) -> list[np.ndarray]:
     """The signals of each batch, one row per group. At p = 1 only a bound on the residual ties signals together."""
     separable = problem.p == 1 and not problem.max_residual
     groups = np.arange(len(problem.groups)) if separable else problem.groups
+    if not np.count_nonzero(groups):
+        return [np.arange(len(groups))[None]]
     max_signals = max(min(BATCH_SIGNALS, BATCH_ENTRIES // max(problem._D.shape)), 1)
     batches = []
     for _, signals in members_by_size(groups):
@@ -28,7 +30,19 @@ def batches_of(problem: Problem) -> list[np.ndarray]:
 def gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:
     """A batch's columns of X or C, as groups × signals × entries."""
     rows = columns.reshape(len(columns), -1).T
-    return np.ascontiguousarray(rows[as_slice(signals.ravel())]).reshape(*signals.shape, -1)
+    return np.ascontiguousarray(rows[signals])
+
+
+def only_group(problem: Problem, answer: Answer) -> Solution:
+    """One group's answer needs no assembly, which would be a fifth of the time of a small problem."""
+    signal_axes = problem.X.shape[1:]
+    return Solution(
+        coef=answer.C[0].T.reshape(-1, *signal_axes),
+        objective=answer.objective.item(),
+        gap=answer.gap.item(),
+        dual=answer.Theta[0].T.reshape(-1, *signal_axes),
+        active_blocks=np.bincount(problem.blocks, answer.C[0].any(axis=0))[:, None] > 0,
+    )
 
 
 class Assembly:

@@ -17,7 +17,7 @@ from bgsc._fields import PLAIN, further, require_known
 from bgsc._problem import Problem, require_problem
 from bgsc._progress import progress
 from bgsc._solution import Solution
-from bgsc.fast._assemble import Assembly, batches_of, gather
+from bgsc.fast._assemble import Assembly, batches_of, gather, only_group
 from bgsc.fast._batch import solve_batch
 from bgsc.fast._further import _solve as further_terms
 from bgsc.fast._further._model import Model
@@ -226,6 +226,11 @@ def _solve_batches(
     problem = reduction.problem
     start = None if start is None else reduction.start(start)
     limits = Limits(options.tol, min(options.max_iter or UNLIMITED, UNLIMITED), stop=[])
+    if len(batches) == len(batches[0]) == 1:
+        with progress(len(problem.groups), "signal") as advance:
+            answer = _work(dictionary, lam, batches[0], None if start is None else gather(start, batches[0]), limits)
+            advance(len(problem.groups))
+        return _converged(reduction.restore(only_group(problem, answer)), answer.gap, options)
     tasks = (
         (dictionary, lam, signals, None if start is None else gather(start, signals), limits) for signals in batches
     )

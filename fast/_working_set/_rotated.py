@@ -70,24 +70,25 @@ class RotatedBlocks:
 
     def _add_stack(self, atoms: np.ndarray, inverse_weights: np.ndarray) -> None:
         stack = self.blocks.D.T[atoms]  # blocks × atoms × rows
-        S, V = block_rotations(stack.mT)
-        S *= inverse_weights
-        self.scale = self.scale or float(S.max())
-        T = V * (inverse_weights[..., None] / (self.scale or 1))
-
-        first, last = len(self.A), len(self.A) + S.size
+        count, k, n = stack.shape
+        # The Gram matrix hides weak directions, but so does single precision. V is orthogonal whatever it hides.
+        S, V = np.linalg.eigh(stack @ stack.mT) if k <= n else block_rotations(stack.mT)
+        if not self.scale:
+            self.scale = float((np.abs(S) ** (0.5 if k <= n else 1) * inverse_weights).max())
+        T = V * (inverse_weights / (self.scale or 1))[..., None]
+        first, last = len(self.A), len(self.A) + count * T.shape[2]
         new = self._reserved[first:last]
-        np.matmul(T.mT, stack, out=new.reshape(*S.shape, -1))
+        np.matmul(T.mT, stack, out=new.reshape(count, -1, n))
         self._reserved_single[first:last] = new
         self.A, self._single = self._reserved[:last], self._reserved_single[:last]
         self.e = np.concatenate([self.e, np.vecdot(new, new)])
 
-        columns = np.arange(first, last).reshape(S.shape)
+        columns = np.arange(first, last).reshape(count, -1)
         self.starts = np.concatenate([self.starts, columns[:, -1] + 1])
         rotations = Rotations(atoms, columns, T)
-        if earlier := self._rotations.get(atoms.shape[1]):
+        if earlier := self._rotations.get(k):
             rotations = Rotations(*map(np.concatenate, zip(earlier, rotations, strict=True)))
-        self._rotations[atoms.shape[1]] = rotations
+        self._rotations[k] = rotations
 
     def _reserve(self, rows: int) -> None:
         if rows > len(self._reserved):
@@ -99,7 +100,9 @@ class RotatedBlocks:
 
     def _extended_gram(self) -> np.ndarray:
         known, width = len(self._gram), len(self.A)
-        if known < width:
+        if not known:
+            self._gram = self._single @ self._single.T
+        elif known < width:
             old, new = self._single[:known], self._single[known:]
             gram = np.empty((width, width), np.float32)
             gram[:known, :known] = self._gram
