@@ -33,13 +33,6 @@ class Penalty:
         """The largest norm of a cell, for each group."""
         return self.cell_norms(Z).max(axis=1)
 
-    def block_dual_norms(self, Z: np.ndarray) -> np.ndarray:
-        """The largest norm of a cell within each block, one row per group. L must be the identity."""
-        norms = self.cell_norms(Z)
-        if not self.entrywise:
-            return norms
-        return np.maximum.reduceat(norms.reshape(Z.shape).max(axis=1), self.starts[:-1], axis=1)
-
     def cell_norms(self, Z: np.ndarray) -> np.ndarray:
         """The norm of each cell, one row per group."""
         if self.entrywise:

@@ -186,9 +186,8 @@ def _presolve(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Di
         model = Model(reduction)
         further_terms.examine(model, tol)
         return model
-    n_groups = sum(map(len, batches))
-    if wants_working_sets(problem, n_groups):
-        return WorkingSets(problem, n_groups)
+    if wants_working_sets(problem, sum(map(len, batches))):
+        return WorkingSets(problem, batches)
     presolve = Presolve(problem)
     if problem.form != "penalised":
         require_feasible(presolve, batches, tol)

@@ -15,7 +15,7 @@ from bgsc.fast._standard import StandardForm
 
 
 class Presolve:
-    """The standard form of a problem, or of its `wanted` blocks with the unpenalised ones, and the way back.
+    """The standard form of a problem, and the way back.
 
     Attributes:
         standard: The standard form in the user's rows, or None if no penalised block is of any use.
@@ -26,11 +26,10 @@ class Presolve:
         cancels: Whether the coefficients can be far larger than their penalty, so that rounding them matters.
     """
 
-    def __init__(self, problem: Problem, wanted: np.ndarray | None = None) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.max_residual = problem.max_residual or 0.0
-        wanted = np.isfinite(problem.weights) if wanted is None else wanted
-        stacks = change_variables(problem, wanted & (problem.weights > 0))
+        stacks = change_variables(problem, np.isfinite(problem.weights) & (problem.weights > 0))
         self.unpenalised = Unpenalised.of(problem)
         projected = self._project(stacks)
         self.scale = dictionary_scale(stacks)

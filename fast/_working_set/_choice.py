@@ -9,8 +9,13 @@ PASSES_COST = 3  # for each entry and group, of descent without a Gram matrix
 ROUNDS_COST = 2e6  # of Python, for each group on working sets
 
 
+def has_scores(problem: Problem) -> bool:
+    """Whether a formula says how far each block is from joining."""
+    return problem.lam is not None and (problem.p == 2 or not problem.reconstructed)
+
+
 def wants_working_sets(problem: Problem, n_groups: int) -> bool:
-    if problem.lam is None or (problem.reconstructed and problem.p != 2):  # Nothing scores a block in closed form.
+    if not has_scores(problem):
         return False
     if n_groups == 1 and not problem.reconstructed and problem.weights.all():
         return True

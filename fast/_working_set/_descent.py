@@ -19,7 +19,7 @@ from bgsc.fast._working_set._rotated import RotatedBlocks
 
 GRAM_ATOMS_PER_ROW = 1.5  # With more active atoms, a sweep over them costs less than one over their Gram matrix.
 LEAST_PROGRESS = 0.5  # a call that ends early must leave at most this part of the gap, or rounding has stalled it
-ORDER = 2
+MAX_DEGREE = 2  # of the polynomial that predicts a path
 
 
 class Point(NamedTuple):
@@ -43,39 +43,33 @@ class Descent:
         self.rotated.add(joining)
         self.point = self._widened(self.point)
 
-    def start_from(self, C: np.ndarray) -> None:
+    def start_from(self, C: np.ndarray, lam: float) -> None:
         """Unless zero is better."""
-        self.point = self._at(self.rotated.from_user(C) / self.size)
+        given = self._at(self.rotated.from_user(C) / self.size)
+        self.point = self._best([self._at(np.zeros(given.Y.shape)), given], lam)
 
     def move_on(self, last_lam: float, lam: float) -> None:
-        """Predict the solution at λ by the polynomial through the last few, if that is better than the last."""
-        self.path = [(each, self._widened(point)) for each, point in self.path[-ORDER:]] + [(last_lam, self.point)]
-        if len(self.path) == 1 or not len(self.rotated.A):
-            return
-        mu = self._mu(lam)
-        for count in range(2, len(self.path) + 1):
-            lams, points = zip(*self.path[-count:], strict=True)
-            weights = [math.prod((lam - other) / (own - other) for other in lams if other != own) for own in lams]
-            guess = Point(*(sum(w * part for w, part in zip(weights, parts, strict=True)) for parts in zip(*points, strict=True)))
-            if self._objective(guess, mu) < self._objective(self.point, mu):
-                self.point = guess
+        """Start from the best of the polynomials in λ through the last solution, the last two, and so on."""
+        earlier = [(each, self._widened(point)) for each, point in self.path[-MAX_DEGREE:]]
+        self.path = [*earlier, (last_lam, self.point)]
+        guesses = [_extrapolated(self.path[first:], lam) for first in range(len(earlier))]
+        self.point = self._best([self.point, *guesses], lam)
 
     def solve(self, lam: float, limits: Limits) -> Answer | None:
         """The answer on the working set, which misses `tol` if descent is too slow. None if it cannot be used."""
         mu = self._mu(lam)
-        if not len(self.rotated.A) or is_small_lam(mu, limits.tol):
+        if not self.rotated.largest or is_small_lam(mu / self.rotated.largest, limits.tol):
             return None
         s, n = self.X.shape
         work_left = np.array([descent_budget(n, len(self.rotated.A), s, 1)])
         sweeps_left = np.array([limits.max_iter])
-        gap = np.inf
-        while True:
+        objective, alpha, gap = self._measure(mu)
+        is_stalled = False
+        while gap > limits.tol and work_left[0] > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
             last_gap, last_work = gap, work_left[0]
             self._call_kernel(mu, limits.tol, work_left, sweeps_left)
             objective, alpha, gap = self._measure(mu)
             is_stalled = (last_work - work_left[0]) * s < MAX_CALL_MULTIPLICATIONS and gap > LEAST_PROGRESS * last_gap
-            if not gap > limits.tol or is_stalled or work_left[0] <= 0 or sweeps_left[0] <= 0 or limits.stop:
-                break
         if not math.isfinite(gap):
             return None
         C = self.rotated.to_user(self.point.Y * self.size)
@@ -101,6 +95,10 @@ class Descent:
         dual = alpha * (np.vdot(self.X, R) - alpha * np.vdot(R, R) / 2)
         return objective, alpha, max((objective - dual) / (objective or 1), 0)
 
+    def _best(self, points: list[Point], lam: float) -> Point:
+        """One whose objective has overflowed is never preferred to the first."""
+        return min(points, key=lambda point: self._objective(point, self._mu(lam)))
+
     def _objective(self, point: Point, mu: float) -> float:
         return np.vdot(point.R, point.R) / 2 + mu * self.rotated.norms(point.Y).sum()
 
@@ -117,4 +115,11 @@ class Descent:
         new = self.rotated.A[Y.shape[1] :]
         if not len(new):
             return point
-        return Point(np.concatenate([Y, np.zeros((len(Y), len(new)))], axis=1), R, np.concatenate([Q, R @ new.T], axis=1))
+        return Point(np.hstack([Y, np.zeros((len(Y), len(new)))]), R, np.hstack([Q, R @ new.T]))
+
+
+def _extrapolated(path: list[tuple[float, Point]], lam: float) -> Point:
+    """By Lagrange's formula."""
+    lams, points = zip(*path, strict=True)
+    weights = [math.prod((lam - other) / (own - other) for other in lams if other != own) for own in lams]
+    return Point(*(sum(map(np.multiply, weights, values)) for values in zip(*points, strict=True)))

@@ -4,6 +4,7 @@ A block's coefficients are C_b = V_b Y_b/(w_b·scale), where V_b makes its atoms
 norm of Y_b.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class RotatedBlocks:
     def __init__(self, blocks: AllBlocks) -> None:
         self.blocks = blocks
         self.scale = 0.0  # the largest spectral norm among the first blocks to join
+        self.largest = 0.0  # the largest of all so far, as a multiple of that
         self.A = self._reserved = np.empty((0, len(blocks.D)))
         self.e = np.empty(0)
         self.starts = np.zeros(1, np.intp)
@@ -81,7 +83,9 @@ class RotatedBlocks:
         np.matmul(T.mT, stack, out=new.reshape(count, -1, n))
         self._reserved_single[first:last] = new
         self.A, self._single = self._reserved[:last], self._reserved_single[:last]
-        self.e = np.concatenate([self.e, np.vecdot(new, new)])
+        e = np.vecdot(new, new)
+        self.e = np.concatenate([self.e, e])
+        self.largest = max(self.largest, math.sqrt(e.max()))
 
         columns = np.arange(first, last).reshape(count, -1)
         self.starts = np.concatenate([self.starts, columns[:, -1] + 1])

@@ -40,8 +40,6 @@ class WorkingSet:
 
         first = weights == 0 if start is None else (weights == 0) | (blocks.norms(start) > 0)
         self._add((first | (blocks.D.size <= WHOLE_ENTRIES)) & (weights < np.inf))
-        if self.descent and start is not None:
-            self.descent.start_from(start)
 
     def begin(self, lam: float, limits: Limits) -> None:
         """Along a path, the blocks that were near their limit join at once."""
@@ -51,6 +49,8 @@ class WorkingSet:
         last_lam, self.lam = self.lam, lam
         if self.descent and last_lam < np.inf:
             self.descent.move_on(last_lam, lam)
+        elif self.descent and self.C is not None:
+            self.descent.start_from(self.C[0], lam)
         if self.dual_norms is not None and self.n_outside:
             self._grow(self.dual_norms / lam, gap=1.0)
 
@@ -62,7 +62,7 @@ class WorkingSet:
         if answer is None or (answer.gap[0] > self.tol and not self._is_spent()):
             self._keep(self._by_all_methods(limits._replace(max_iter=self.limits.max_iter - self.iterations)))
             if self.descent:
-                self.descent.start_from(self.answer.C[0])
+                self.descent.start_from(self.answer.C[0], self.lam)
 
     def review(self, dual_norms: np.ndarray) -> bool:
         """Extend the gap to all the blocks, and grow unless it is small. Returns whether there is more to do."""
@@ -123,14 +123,18 @@ class WorkingSet:
 
 
 class WorkingSets:
-    """Those of a problem. If its groups are few, they are kept from one λ to the next."""
+    """Those of a problem. If its groups are few, and all go to one worker, they are kept from one λ to the next."""
 
-    def __init__(self, problem: Problem, n_groups: int) -> None:
+    def __init__(self, problem: Problem, batches: list[np.ndarray]) -> None:
         self.blocks = AllBlocks(problem)
         self.problem = problem
         self.unclear = self.blocks.unclear
-        self._kept: dict[int, WorkingSet] | None = {} if n_groups <= GROUPS_AT_ONCE else None
+        are_kept = len(batches) == 1 and len(batches[0]) <= GROUPS_AT_ONCE
+        self._kept: dict[int, WorkingSet] | None = {} if are_kept else None
 
+    @np.errstate(
+        over="ignore", invalid="ignore"
+    )  # If single precision overflows, the gap is NaN, and descent gives way.
     def solve(self, lam: float, signals: np.ndarray, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
         """As `solve_batch`, for these signals of the problem."""
         answers = []

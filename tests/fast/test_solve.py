@@ -123,23 +123,6 @@ def test_one_signal_is_not_worth_a_gram_matrix(rng):
     assert certify(problem, solution.coef)
 
 
-@given(strategies.problems({"groups", "weights", "reconstructed", "p1"}))
-def test_the_routes_for_wide_dictionaries_on_small_ones(problem):
-    with methods.working_sets() as sizes, methods.only(*methods.METHODS, gram=False):
-        solutions = fast.path(problem, [2 * problem.lam, problem.lam])
-    assert bool(sizes) == (problem.p == 2 or not problem.reconstructed)
-    assert certify(problem, solutions[1])
-
-
-def test_a_wide_dictionary(rng):
-    D = rng.normal(size=(200, 5000))
-    problem = Problem(D, D[:, :20] @ rng.normal(size=(20, 4)), blocks=5, groups="all", lam=100)
-    with methods.working_sets(force=False) as sizes:
-        solution = fast.solve(problem)
-    assert 0 < max(sizes) < 500
-    assert certify(problem, solution.coef)
-
-
 def test_a_path_leaves_its_presolve_as_it_was(monkeypatch, grouped):
     seen, solve_batch = [], _solve.solve_batch
 

@@ -4,7 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from bgsc.fast._methods import _choice, _descent, _working_set
+from bgsc.fast import _solve
+from bgsc.fast._methods import _choice, _descent
+from bgsc.fast._working_set import _route
+from bgsc.fast._working_set._choice import has_scores
 
 METHODS = ("block_descent", "splitting", "interior_point")
 
@@ -32,6 +35,7 @@ def only(*allowed, gram=True):
         for name in METHODS:
             patch.setattr(_choice, name, watched(name, getattr(_choice, name)))
         patch.setattr(_descent, "descend", watched_kernel)
+        patch.setattr(_solve, "wants_working_sets", lambda *_: False)
         if not gram:
             patch.setattr(_choice, "MAX_GRAM_ATOMS", 0)
         yield ran
@@ -39,17 +43,17 @@ def only(*allowed, gram=True):
 
 @contextmanager
 def working_sets(force=True):
-    """Yields the size of each working set solved. With `force`, any dictionary counts as wide, and sets grow slowly."""
-    sizes, presolve = [], _working_set.Presolve
+    """Yields the size of each working set solved. With `force`, all groups that can get one, and it grows slowly."""
+    sizes, solve = [], _route.WorkingSet.solve
 
-    def watched(problem, blocks):
-        sizes.append(blocks.sum())
-        return presolve(problem, blocks)
+    def watched(working_set):
+        sizes.append(working_set.members.sum())
+        solve(working_set)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_working_set, "Presolve", watched)
+        patch.setattr(_route.WorkingSet, "solve", watched)
         if force:
-            patch.setattr(_working_set, "JOINING_BLOCKS", 1)
-            for name in ("WIDE_ATOMS", "WIDE_ATOMS_PER_ROW", "WIDE_MULTIPLICATIONS"):
-                patch.setattr(_choice, name, 0)
+            patch.setattr(_solve, "wants_working_sets", lambda problem, _: has_scores(problem))
+            for name in ("JOINING_ATOMS", "JOINING_PER_ACTIVE", "WHOLE_ENTRIES"):
+                patch.setattr(_route, name, 0)
         yield sizes

@@ -1,0 +1,103 @@
+"""The route for a few groups, which prepares only the blocks that each one needs."""
+
+import fast_methods as methods
+import numpy as np
+import pytest
+from hypothesis import given
+
+from bgsc import ConvergenceError, Problem, fast
+from bgsc.fast._working_set import _descent, _rotated, _route
+from bgsc.verification import certify, strategies
+
+
+@pytest.fixture
+def wide(rng):
+    D = rng.normal(size=(60, 1500))
+    return Problem(D, D[:, :20] @ rng.normal(size=(20, 2)), blocks=5, groups="all", lam=30)
+
+
+@pytest.fixture
+def descent_alone(monkeypatch):
+    monkeypatch.setattr(_route, "solve_batch", lambda *_: pytest.fail("Descent gave way."))
+
+
+@given(strategies.problems({"groups", "weights", "reconstructed", "p1"}))
+def test_working_sets_on_small_problems(problem):
+    with methods.working_sets() as sizes:
+        solutions = fast.path(problem, [2 * problem.lam, problem.lam])
+    assert bool(sizes) == (problem.p == 2 or not problem.reconstructed)
+    assert certify(problem, solutions[1])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("atoms_per_row", [0, np.inf], ids=["atoms", "gram"])
+def test_a_wide_dictionary(monkeypatch, descent_alone, wide, rng, order, atoms_per_row):
+    monkeypatch.setattr(_descent, "GRAM_ATOMS_PER_ROW", atoms_per_row)
+    labels = np.unique(np.r_[wide.blocks[:20], rng.integers(4, 300, 1480)], return_inverse=True)[1]
+    weights = rng.uniform(0.8, 1.2, labels.max() + 1)
+    problem = wide.replace(D=np.asarray(wide.D, order=order), blocks=labels, weights=weights)
+    with methods.working_sets(force=False) as sizes:
+        solution = fast.solve(problem)
+    assert 0 < max(sizes) < 150
+    assert certify(problem, solution)
+    assert "D" not in vars(problem.replace(lam=1))
+
+
+def test_the_gap_covers_the_blocks_that_were_left_out(wide):
+    with methods.working_sets(), pytest.raises(ConvergenceError) as caught:
+        fast.solve(wide, max_iter=3)
+    early = caught.value.solution
+    Theta = early.dual
+    assert np.linalg.norm((wide.D.T @ Theta).reshape(300, -1), axis=1).max() == pytest.approx(wide.lam)
+    assert early.gap == pytest.approx(1 - np.vdot(Theta, wide.X - Theta / 2) / early.objective)
+
+
+def test_a_block_that_the_strong_rule_would_drop():
+    problem = Problem([[0, 0, -3], [-2, -2, -2], [1, -1, -3]], [-3, 3, 1], blocks=1, lam=4)
+    with methods.working_sets() as sizes:
+        solution = fast.path(problem, [7, 4])[1]
+    assert sizes[0] < 3
+    np.testing.assert_allclose(solution.coef, [0, -38 / 61, 1 / 61], atol=1e-5)
+
+
+def test_a_path_rotates_each_block_once(monkeypatch, descent_alone, wide):
+    joined, add = [], _rotated.RotatedBlocks.add
+    monkeypatch.setattr(_rotated.RotatedBlocks, "add", lambda self, mask: (joined.append(mask), add(self, mask)))
+    solutions = fast.path(wide, np.geomspace(300, 10, 12))
+    assert len(joined) > 1
+    assert np.sum(joined, axis=0).max() == 1
+    assert certify(wide.replace(lam=10), solutions[-1])
+
+
+def test_a_straight_path_is_predicted(rng):
+    """While the signs stay, the lasso is linear in λ."""
+    D = rng.normal(size=(40, 10)) + rng.normal(size=(40, 1))
+    lams = [0.4, 0.3, 0.2]
+    problem = Problem(D, D @ rng.uniform(1, 2, 10), blocks=1, lam=1)
+    sweeps, solve = [], _descent.Descent.solve
+
+    def watched(*args):
+        answer = solve(*args)
+        sweeps.append(answer.iterations[0])
+        return answer
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_descent.Descent, "solve", watched)
+        fast.path(problem, lams, tol=1e-5)
+    assert sweeps[2] < sweeps[1] / 2
+
+
+@pytest.mark.parametrize("size", [1e-25, 1e25])
+def test_a_block_that_single_precision_cannot_hold(rng, size):
+    """The second block sees nothing of x, and so joins late."""
+    D = np.array([[1, 0, 0], [1, size, 0], [0, 0, 1]])
+    problem = Problem(D, [3, 0, 0.5], blocks=1, lam=0.1)
+    with methods.working_sets():
+        solution = fast.solve(problem)
+    assert solution.coef[0] == pytest.approx(2.9 if size > 1 else 1.45, rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 1e5, 1e300])
+def test_any_start(wide, rng, size):
+    warm = fast.solve(wide, init=size * rng.normal(size=(1500, 2)))
+    assert warm.objective == pytest.approx(fast.solve(wide).objective, rel=1e-7)
