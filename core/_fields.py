@@ -1,7 +1,6 @@
 """The one table of a problem's fields. Whatever copies, stores, sends or cuts a problem goes through it."""
 
 from collections.abc import Collection
-from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -61,10 +60,9 @@ def names() -> list[str]:
     return [field.name for field in FIELDS]
 
 
-@cache
-def array_names() -> tuple[str, ...]:
+def array_names() -> list[str]:
     """The fields that have a shape."""
-    return tuple(field.name for field in FIELDS if field.axes)
+    return [field.name for field in FIELDS if field.axes]
 
 
 def further(problem: Any, known: Collection[str] = PLAIN) -> list[str]:

@@ -151,8 +151,9 @@ class Problem:
         """A new problem with some arguments changed. To change the form, set the old form's argument to None."""
         if unknown := sorted(changes.keys() - _fields.names()):
             raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(_fields.names())}.")
-        unchanged = self._arguments() | self._shorthand | {"D": _terms.Dictionary(self._D, self._precision)}
-        return Problem(**(unchanged | changes))
+        D = _terms.Dictionary(self._D, self._precision)
+        arguments: dict[str, Any] = self._arguments() | self._shorthand | {"D": D} | changes
+        return Problem(**arguments)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem to `path` as a versioned .npz file, whole or not at all."""
@@ -216,7 +217,8 @@ def take(problem: Problem, **indices: np.ndarray) -> Problem:
 
 def _shorthand(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments in which a size, a word or a default stands for an array."""
-    return {name: arguments[name] for name in _fields.array_names() if isinstance(arguments[name], SCALARS)}
+    names = _fields.array_names()
+    return {name: value for name, value in arguments.items() if name in names and isinstance(value, SCALARS)}
 
 
 def _groups(groups: Any, n_signals: int) -> np.ndarray:

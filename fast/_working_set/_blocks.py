@@ -24,7 +24,8 @@ class AllBlocks:
         self.sizes = np.bincount(problem.blocks)
         self.inverse_weights = reciprocal(problem.weights)
         self.unpenalised = None if problem.weights.all() else Unpenalised.of(problem)
-        self.D, unclear = _orthonormal_bases(problem) if problem.reconstructed else (problem._D, False)
+        D, unclear = _orthonormal_bases(problem) if problem.reconstructed else (problem._D, False)
+        self.D: np.ndarray = D
         self.unclear = unclear or bool(self.unpenalised and self.unpenalised.unclear)
 
     def norms(self, Z: np.ndarray) -> np.ndarray:

@@ -122,4 +122,4 @@ def _extrapolated(path: list[tuple[float, Point]], lam: float) -> Point:
     """By Lagrange's formula."""
     lams, points = zip(*path, strict=True)
     weights = [math.prod((lam - other) / (own - other) for other in lams if other != own) for own in lams]
-    return Point(*(sum(map(np.multiply, weights, values)) for values in zip(*points, strict=True)))
+    return Point(*(np.tensordot(weights, values, 1) for values in zip(*points, strict=True)))

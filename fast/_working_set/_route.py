@@ -104,10 +104,10 @@ class WorkingSet:
 
     def _grow(self, scores: np.ndarray, gap: float) -> None:
         sizes = self.blocks.sizes
-        n_active = np.count_nonzero(self.answer.C[0, 0])
+        n_active = int(np.count_nonzero(self.answer.C[0, 0]))
         candidates = np.flatnonzero(scores > JOINING_SCORE)
         candidates = candidates[np.argsort(-scores[candidates])]
-        max_joining = max(JOINING_ATOMS, JOINING_PER_ACTIVE * n_active, sizes @ self.members // 2)
+        max_joining = max(JOINING_ATOMS, JOINING_PER_ACTIVE * n_active, int(sizes @ self.members) // 2)
         joining = np.zeros(len(scores), bool)
         joining[candidates[: 1 + np.searchsorted(np.cumsum(sizes[candidates]), max_joining)]] = True
         self._add(joining)
