@@ -13,6 +13,7 @@ from bgsc.fast._standard import Answer, Batch, StandardForm, ridge_for_bound
 
 UNLIMITED = 2**50  # iterations, which a float counts exactly
 RESIDUAL_HEADROOM = 100  # how far below `tol` the rounding errors of a residual must stay
+BREAKDOWNS = FloatingPointError, np.linalg.LinAlgError  # of a step, past the limits of double precision
 
 
 class Limits(NamedTuple):

@@ -55,6 +55,15 @@ class StandardForm:
         return self.A.T.astype(np.float32, order="C")
 
     @cached
+    def whitened(self) -> "StandardForm":
+        """With rows of unit norm, given orthogonal ones."""
+        return StandardForm((self.A / np.sqrt(self.spectrum().e)[:, None]).copy(order="F"), self.penalty)
+
+    @cached
+    def gram(self) -> np.ndarray:
+        return self.A.T @ self.A
+
+    @cached
     def single_gram(self) -> np.ndarray:
         """AᵀA, in single precision."""
         return (self.A.T @ self.A).astype(np.float32)

@@ -1,7 +1,7 @@
 """How long each method may run with the further terms. The costs are counted as in `_methods/_choice.py`."""
 
 from bgsc.fast._further._model import Model
-from bgsc.fast._methods._choice import INTERIOR_POINT_ITERATIONS, descent_budget
+from bgsc.fast._methods._choice import INTERIOR_POINT_ITERATIONS, budget_before_splitting
 
 SPLITTING_SLOWDOWN = 3  # against the plain problem's, which is in single precision
 MIN_SPLITTING_WORK = 5000  # multiplications in one product. With fewer, an interior point is as quick, and surer.
@@ -10,7 +10,8 @@ MIN_SPLITTING_WORK = 5000  # multiplications in one product. With fewer, an inte
 def descent_work(model: Model, count: int, s: int) -> float:
     """For each of `count` groups, per signal. If the weights are by entry, the surer methods share nothing."""
     n, m = len(model.problem.D), len(model.atoms)
-    return SPLITTING_SLOWDOWN * (descent_budget(n, m, s, count) if model.by_row else s * descent_budget(n, m, s, 1))
+    budget = budget_before_splitting(n, m, s, count) if model.by_row else s * budget_before_splitting(n, m, s, 1)
+    return SPLITTING_SLOWDOWN * budget
 
 
 def splitting_iterations(n: int, m: int, n_signals: int) -> int:

@@ -10,9 +10,10 @@ import numpy as np
 
 from bgsc.fast._further._best import Best
 from bgsc.fast._further._central_path import CentralPath
+from bgsc.fast._gap import BREAKDOWNS
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._nnls import nnls
-from bgsc.fast._methods._interior_point import BREAKDOWNS, MAX_STEPS, NEAR_TARGET, SMALL_GAP, TARGET_REDUCTION
+from bgsc.fast._methods._interior_point import MAX_STEPS, NEAR_TARGET, SMALL_GAP, TARGET_REDUCTION
 from bgsc.fast._methods._support import RCOND
 
 PROX_STEPS = 1e2, 1.0, 1e-2, 1e-4, 1e-6  # that find the support, in units of ‖C‖²/objective, from the sparsest on

@@ -3,7 +3,7 @@
 Costs are counted in multiplications, at the speed of a matrix product with a whole batch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from bgsc.fast._gap import BestIterate
 from bgsc.fast._methods._descent import block_descent
 from bgsc.fast._methods._interior_point import interior_point
+from bgsc.fast._methods._newton import newton
 from bgsc.fast._methods._splitting import splitting
 
 # A method improves the unfinished groups, from a start if there is one, and leaves those that resist it.
@@ -24,24 +25,69 @@ KERNEL_SLOWDOWN = 2.5  # the cost of one multiplication in the kernel of descent
 PYTHON_COST = 2e6  # of one iteration of splitting
 SPLITTING_ITERATIONS = 90  # that a solve typically takes
 INTERIOR_POINT_ITERATIONS = 100, 10  # an interior point costs this many of splitting's, and this many more per row
+NEWTON_STEPS = 5, 25  # that a group typically takes, if penalised and if exact
+NEWTON_PYTHON_COST = 2e7  # of one step
+NEWTON_PASS_COST = 15  # of one step, for each entry of the dictionary
+NEWTON_FACTOR_COST = 4  # of one step, times the cube of the number of active atoms
+ACTIVE_SHARE = 0.6  # that number is taken to be this part of the rows or of the atoms, whichever are fewer
 
 
-def choose_methods(best: BestIterate) -> list[Method]:
+def choose_methods(best: BestIterate) -> Iterator[Method]:
     """From the cheapest to the surest. Each gives way once it has cost as much as the next one would."""
     n, m = best.standard.A.shape
     count, s, _ = best.batch.X.shape
-    methods: list[Method] = []
     if best.standard.penalty.L is None:  # Otherwise the penalty has no proximal operator in closed form.
         if best.residual_is_dual:  # Descent has no other dual point.
             use_gram = m <= min(MAX_GRAM_ATOMS, MAX_GRAM_ATOMS_PER_SIGNAL * count * s)
-            methods.append(partial(block_descent, use_gram=use_gram, budget=partial(descent_budget, n, m, s)))
-        fixed, per_row = INTERIOR_POINT_ITERATIONS
-        methods.append(partial(splitting, max_iter=fixed + per_row * min(n, m)))
-    return [*methods, interior_point]
+            yield partial(block_descent, use_gram=use_gram, budget=partial(descent_budget, n, m, s))
+        if max_iter := _splitting_iterations(best):
+            yield partial(splitting, max_iter=max_iter)
+        if not best.batch.eps.any():
+            yield newton
+    yield interior_point
 
 
 def descent_budget(n: int, m: int, s: int, count: int) -> float:
-    """The kernel's work, for each of `count` groups, that takes as long as splitting would for them all."""
-    iteration = 2 * n * m * (count * s + EXTRA_SIGNALS) + PYTHON_COST
-    factorisation = 8 * n * m * min(n, m)
-    return (SPLITTING_ITERATIONS * iteration + factorisation) / (count * KERNEL_SLOWDOWN * (s + EXTRA_SIGNALS))
+    """The kernel's work, for each of `count` groups, that takes as long as the next method would for them all."""
+    newton_cost = NEWTON_STEPS[0] * _newton_step_cost(n, m, s)
+    return min(budget_before_splitting(n, m, s, count), newton_cost / _kernel_cost(s))
+
+
+def budget_before_splitting(n: int, m: int, s: int, count: int) -> float:
+    """As `descent_budget`, where the next method can only be splitting."""
+    cost = SPLITTING_ITERATIONS * _splitting_iteration_cost(n, m, count * s) + _spectrum_cost(n, m)
+    return cost / (count * _kernel_cost(s))
+
+
+def _splitting_iterations(best: BestIterate) -> int:
+    """For the groups that are unfinished by now. It is zero if Newton's method would finish them sooner."""
+    n, m = best.standard.A.shape
+    s = best.batch.X.shape[1]
+    fixed, per_row = INTERIOR_POINT_ITERATIONS
+    before_interior_point = fixed + per_row * min(n, m)
+    if best.batch.eps.any():
+        return before_interior_point
+    count = int(best.unfinished().sum())
+    if best.batch.penalised and count <= 1:  # One group gains nothing from sharing products.
+        return 0
+    steps = NEWTON_STEPS[0] if best.batch.penalised else NEWTON_STEPS[1]
+    set_up = _spectrum_cost(n, m) if best.residual_is_dual else 0  # Otherwise presolve has made the rows orthogonal.
+    before_newton = (count * steps * _newton_step_cost(n, m, s) - set_up) / _splitting_iteration_cost(n, m, count * s)
+    return min(int(before_newton), before_interior_point) if before_newton > SPLITTING_ITERATIONS else 0
+
+
+def _kernel_cost(s: int) -> float:
+    return KERNEL_SLOWDOWN * (s + EXTRA_SIGNALS)
+
+
+def _spectrum_cost(n: int, m: int) -> float:
+    return 8 * n * m * min(n, m)
+
+
+def _splitting_iteration_cost(n: int, m: int, n_signals: int) -> float:
+    return 2 * n * m * (n_signals + EXTRA_SIGNALS) + PYTHON_COST
+
+
+def _newton_step_cost(n: int, m: int, s: int) -> float:
+    n_active = ACTIVE_SHARE * min(n, m)
+    return NEWTON_PYTHON_COST + n * m * (NEWTON_PASS_COST + 4 * s) + NEWTON_FACTOR_COST * n_active**3

@@ -5,10 +5,11 @@ groups that the first-order methods leave. `_central_path.py` has the step, and 
 """
 
 from contextlib import suppress
+from copy import copy
 
 import numpy as np
 
-from bgsc.fast._gap import BestIterate, duality_gap
+from bgsc.fast._gap import BREAKDOWNS, BestIterate, duality_gap
 from bgsc.fast._methods._central_path import CentralPath
 from bgsc.fast._methods._support import growing_supports, on_support
 
@@ -18,7 +19,6 @@ NEAR_TARGET = 3  # within this many times its target, an iterate is proposed
 SMALL_GAP = 1e-9  # and below this gap it always is, as the next step may break down
 RESIDUAL_PROPOSALS = 5  # the first so many are judged by the residual, the dual point that anyone can check from C
 LATE_PROPOSALS = 10  # after so many, the support is taken to be as clear as it will get
-BREAKDOWNS = FloatingPointError, np.linalg.LinAlgError  # of a step, past the limits of double precision
 
 
 def interior_point(best: BestIterate, start: np.ndarray | None) -> None:
@@ -28,14 +28,17 @@ def interior_point(best: BestIterate, start: np.ndarray | None) -> None:
         X, mu, eps = (array[group] for array in best.batch)
         with suppress(*BREAKDOWNS), np.errstate(all="raise", under="ignore"):
             path = CentralPath(best.standard.penalty, A, e, X @ P, mu, eps)
+            proposed: list[CentralPath] = []
             with suppress(*BREAKDOWNS):
-                _follow(best, group, path)
+                _follow(best, group, path, proposed)
             if best.unfinished(group):
                 _propose(best, group, path, by_residual=False)
-                _propose_larger_supports(best, group, path)
+            for iterate in [path, *reversed(proposed)]:  # The last steps before a breakdown can lose accuracy.
+                _propose_larger_supports(best, group, iterate)
 
 
-def _follow(best: BestIterate, group: int, path: CentralPath) -> None:
+def _follow(best: BestIterate, group: int, path: CentralPath, proposed: list[CentralPath]) -> None:
+    """Adds to `proposed` each iterate that has been tried on its own support alone."""
     target = TARGET_REDUCTION * best.limits.tol
     residual_is_dual = best.residual_is_dual and path.penalty.L is None
     proposals = 0
@@ -52,6 +55,8 @@ def _follow(best: BestIterate, group: int, path: CentralPath) -> None:
         _propose(best, group, path, by_residual=residual_is_dual and proposals <= RESIDUAL_PROPOSALS)
         if proposals >= LATE_PROPOSALS:
             _propose_larger_supports(best, group, path)
+        else:
+            proposed.append(copy(path))  # A step replaces the path's arrays, and never changes them.
 
 
 def _propose(best: BestIterate, group: int, path: CentralPath, *, by_residual: bool) -> None:

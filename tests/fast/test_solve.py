@@ -112,7 +112,7 @@ def test_descent_gives_way_soon_on_a_tiny_coherent_problem(rng):
     D = rng.normal(size=(4, 1)) + 1e-4 * rng.normal(size=(4, 4))
     with methods.only(*methods.METHODS) as ran:
         fast.solve(Problem(D, rng.normal(size=4), blocks=1, lam=1e-5), tol=1e-6, max_iter=50_000)
-    assert {"block_descent", "splitting"} <= ran
+    assert {"block_descent", "newton"} <= ran
 
 
 def test_one_signal_is_not_worth_a_gram_matrix(rng):

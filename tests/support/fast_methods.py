@@ -9,7 +9,7 @@ from bgsc.fast._methods import _choice, _descent
 from bgsc.fast._working_set import _route
 from bgsc.fast._working_set._choice import has_scores
 
-METHODS = ("block_descent", "splitting", "interior_point")
+METHODS = ("block_descent", "splitting", "newton", "interior_point")
 
 
 @contextmanager
@@ -36,6 +36,8 @@ def only(*allowed, gram=True):
             patch.setattr(_choice, name, watched(name, getattr(_choice, name)))
         patch.setattr(_descent, "descend", watched_kernel)
         patch.setattr(_solve, "wants_working_sets", lambda *_: False)
+        if "newton" not in allowed:  # Splitting then has nothing to give way to.
+            patch.setattr(_choice, "_splitting_iterations", lambda _: 1000)
         if not gram:
             patch.setattr(_choice, "MAX_GRAM_ATOMS", 0)
         yield ran

@@ -1,0 +1,107 @@
+"""Coherent atoms, tiny λ and atoms of very different sizes, which first-order methods do not finish."""
+
+import fast_methods as methods
+import numpy as np
+import pytest
+
+from bgsc import Problem, fast
+from bgsc.fast._kernels._active_set import QuadraticProgram, minimise
+from bgsc.fast._methods._variances import Variances
+from bgsc.fast._penalty import Penalty
+from bgsc.fast._standard import StandardForm
+from bgsc.verification import certify
+
+
+def correlated(rng, n, m, correlation):
+    return np.sqrt(correlation) * rng.normal(size=(n, 1)) + np.sqrt(1 - correlation) * rng.normal(size=(n, m))
+
+
+@pytest.mark.parametrize("n_free", [0, 5, 30])
+def test_the_quadratic_program_meets_its_optimality_conditions(rng, n_free):
+    A = correlated(rng, 40, 30, 0.9)
+    H, g = A.T @ A, 10 * rng.normal(size=30)
+    start = rng.random(30) * (np.arange(30) < n_free)
+    x, R = start.copy(), np.full(H.shape, np.nan)
+    R[:n_free, :n_free] = np.linalg.cholesky(H[:n_free, :n_free]).T
+    minimise(QuadraticProgram(H, g.copy(), x, np.arange(30), R, np.empty(60)), n_free, 0.0)
+    descent = g - H @ (x - start)
+    assert (x >= 0).all()
+    assert 0 < np.count_nonzero(x) < 30
+    assert np.abs(descent[x > 0]).max() < 1e-10
+    assert descent.max() < 1e-10
+
+
+@pytest.mark.parametrize("signals", [1, 3])
+@pytest.mark.parametrize("rows", [4, 12], ids=["by rows", "by atoms"])
+@pytest.mark.parametrize("sizes", [[1] * 8, [2, 1, 3, 2]])
+def test_the_curvature_is_the_derivative_of_the_scores(rng, sizes, rows, signals):
+    standard = StandardForm(rng.normal(size=(rows, 8)), Penalty.of(np.array(sizes), 2))
+    blocks = np.arange(len(sizes))
+    eta = rng.random(len(sizes)) * (blocks < blocks[-1])
+    point = Variances(standard, rng.normal(size=(signals, rows)), 0.3, eta)
+    differences = [(point.scores - point.at(eta + 1e-8 * step).scores) / 1e-8 for step in np.eye(len(sizes))]
+    np.testing.assert_allclose(point._curvature(blocks, blocks[-1:]) * point.scores[:, None], differences, atol=1e-3)
+
+
+@pytest.mark.parametrize("penalty", [{}, {"p": 1}, {"reconstructed": True}])
+@pytest.mark.parametrize("form", [{}, {"lam": 1e-13}, {"lam": None}])
+def test_newton_alone(grouped, form, penalty):
+    problem = grouped.replace(**form, **penalty)
+    with methods.only("newton") as ran:
+        solution = fast.solve(problem, max_iter=25)
+    assert ran == {"newton"}
+    assert certify(problem, solution)
+
+
+def test_newton_from_a_block_that_sees_nothing(small):
+    with methods.only("newton"):
+        solution = fast.solve(small.replace(X=[3, 4, 0, 0]), init=np.ones(4))
+    np.testing.assert_allclose(solution.coef, [2.4, 3.2, 0, 0])
+
+
+@pytest.mark.parametrize("lam", [1e-9, 1e-12])
+def test_a_tiny_lam(lam):
+    problem = Problem([[1, 0.3, 0.2], [0.1, 1, 0.7]], [1.1, 0.7], blocks=1, lam=lam)
+    assert certify(problem, fast.solve(problem, max_iter=5))
+
+
+def test_adaptive_weights_near_least_squares(rng):
+    D = correlated(rng, 100, 40, 0.95)
+    weights = rng.permutation(np.geomspace(1e-3, 1e3, 8))
+    problem = Problem(D, D @ rng.normal(size=40) + rng.normal(size=100), blocks=5, weights=weights, lam=1)
+    lams = fast.lam_max(problem) * np.geomspace(1, 1e-9, 20)
+    with methods.only("newton"):
+        solutions = fast.path(problem, lams, max_iter=8)
+    for index in (5, 12, 19):
+        assert certify(problem.replace(lam=lams[index]), solutions[index])
+
+
+def test_a_spline_basis(rng):
+    t = np.linspace(0, 1, 300)
+    D = np.maximum(t[:, None] - t[:-1], 0) ** 3
+    problem = Problem(D, np.sin(8 * t) + 0.1 * rng.normal(size=300), blocks=1, lam=1)
+    problem = problem.replace(lam=1e-3 * fast.lam_max(problem))
+    with methods.only("block_descent", "newton") as ran:
+        solution = fast.solve(problem)
+    assert "newton" in ran
+    assert certify(problem, solution.coef)
+
+
+@pytest.mark.parametrize("method", ["newton", "interior_point"])
+def test_spike_deconvolution(method):
+    """The optimum's coefficients decay geometrically, so an interior point never shows a clear support."""
+    D = np.exp(-0.5 * ((np.linspace(0, 1, 100)[:, None] - np.linspace(0, 1, 300)) * 100) ** 2)
+    D /= np.linalg.norm(D, axis=0)
+    problem = Problem(D, D[:, 20] + D[:, 60] - D[:, 61], blocks=1)
+    with methods.only(method):
+        solution = fast.solve(problem)
+    assert solution.active_blocks.sum() <= 100 or method == "interior_point"
+    assert certify(problem, solution)
+
+
+def test_atoms_of_very_different_sizes(rng):
+    D = rng.normal(size=(50, 100)) * rng.permutation(np.geomspace(1e-3, 1e3, 100))
+    problem = Problem(D, D[:, :8] @ rng.normal(size=8), blocks=4)
+    with methods.only("newton"):
+        solution = fast.solve(problem, max_iter=40)
+    assert certify(problem, solution)
