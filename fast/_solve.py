@@ -132,7 +132,7 @@ def lam_max(problem: Problem) -> float:
     ridge, which never makes it zero.
     """
     require_supported(problem)
-    if sparse_route.stays_sparse(problem):
+    if sparse_route.stays_sparse(problem, as_penalised=True):
         with one_blas_thread():
             dictionary = SparseDictionary(problem)
             _warn_if_unclear(dictionary)
@@ -203,12 +203,12 @@ def _sparse_path(problem: Problem, lams: list[float], start: np.ndarray | None, 
     """A solution for each λ, which is 0 unless penalised."""
     dictionary = SparseDictionary(problem)
     _warn_if_unclear(dictionary, stacklevel=4)
+    descending = sorted(set(lams), reverse=True)
+    answers = sparse_route.path(dictionary, descending, start, *options)
     solutions = {}
-    with progress(len(set(lams)), "lambda") if len(lams) > 1 else nullcontext(lambda _: None) as advance:
-        for lam in sorted(set(lams), reverse=True):
-            solution, gaps = sparse_route.solve(dictionary, lam, start, *options)
+    with progress(len(descending), "lambda") if len(lams) > 1 else nullcontext(lambda _: None) as advance:
+        for lam, (solution, gaps) in zip(descending, answers, strict=True):
             solutions[lam] = _converged(solution, gaps, options._replace(max_iter=sparse_route.MAX_SWEEPS))
-            start = solution.coef
             advance(1)
     return [solutions[lam] for lam in lams]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.fast._kernels._compile import Pointer, at, inlined, kernel
+from bgsc.fast._kernels._compile import Pointer, at, helper, inlined
 from bgsc.fast._kernels._secular import secular_root
 
 MAX_CURVATURE = 1.4  # along a step, relative to the metric's. Below 2 the step lowers the objective.
@@ -54,7 +54,7 @@ class Workspace(NamedTuple):
     squares: np.ndarray
 
 
-@kernel
+@helper
 def sweep(A: Columns, blocks: Blocks, L: np.ndarray, x: Iterate, work: Workspace) -> float:
     """Update each block in turn, and return the squared length of the whole step, in the metric."""
     total = 0.0

@@ -19,9 +19,16 @@ class BlockPenalty(Penalty):
     def take(self, blocks: np.ndarray) -> tuple["BlockPenalty", np.ndarray]:
         """The penalty of some blocks, and their atoms."""
         sizes = self.starts[blocks + 1] - self.starts[blocks]
-        starts = np.append(0, np.cumsum(sizes))
+        starts = np.concatenate([[0], sizes.cumsum()])
         atoms = np.arange(starts[-1]) + np.repeat(self.starts[blocks] - starts[:-1], sizes)
         return replace(self, starts=starts, w=self.w[blocks], tau=self.tau[atoms], rho=self.rho[atoms]), atoms
+
+    def block_sums(self, columns: np.ndarray) -> np.ndarray:
+        """NumPy is slow to add up the lasso's blocks of one."""
+        return columns if len(self.w) == len(self.tau) else super().block_sums(columns)
+
+    def blocks_of(self, atoms: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, atoms, side="right") - 1
 
     def times(self, lam: float) -> "BlockPenalty":
         return replace(self, w=lam * self.w, tau=lam * self.tau, rho=lam * self.rho)

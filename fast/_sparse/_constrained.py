@@ -60,7 +60,7 @@ def _outside_the_cone(constraint: Constraint) -> np.ndarray | None:
     nothing = BlockPenalty(np.arange(m + 1), np.zeros(m), np.zeros(m), np.zeros(m), True)
     C, R = np.zeros((len(X), m)), X
     for _ in range(CONE_LIMITS.max_iter // CONE_SWEEPS):
-        C = descend(design, nothing, C, R, 0.0, CONE_LIMITS._replace(max_iter=CONE_SWEEPS))[0] if m else C
+        C = descend(design, nothing, C, R, CONE_LIMITS._replace(max_iter=CONE_SWEEPS)).C if m else C
         last_R, R = R, X - design.apply(C)
         if np.linalg.norm(R) <= eps + rounding:
             break

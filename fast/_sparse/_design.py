@@ -3,8 +3,6 @@
 Whatever depends on W has one row for all signals, or one for each.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, lsmr
@@ -18,13 +16,22 @@ IN_SPAN = 100 * DOUBLE  # ‖Pa‖² is a difference, and below this part of ‖
 MAX_LSMR_STEPS = 5000
 
 
-class Design(NamedTuple):
-    A: sparse.csc_array
-    root_weights: np.ndarray
-    span: FreeSpan
+class Design:
+    def __init__(self, A: sparse.csc_array, root_weights: np.ndarray, span: FreeSpan) -> None:
+        self.A = A
+        self.root_weights = root_weights
+        self.span = span
+        self._transposed: sparse.csr_array | None = None
+
+    @property
+    def transposed(self) -> sparse.csr_array:
+        """Aᵀ. It shares its entries with A, but SciPy takes as long to make it as to multiply by a small one."""
+        if self._transposed is None:
+            self._transposed = self.A.T
+        return self._transposed
 
     def take(self, atoms: np.ndarray) -> "Design":
-        return self._replace(A=self.A[:, atoms])
+        return Design(self.A[:, atoms], self.root_weights, self.span)
 
     def apply(self, C: np.ndarray) -> np.ndarray:
         """P(√W∘CAᵀ)."""
@@ -32,7 +39,7 @@ class Design(NamedTuple):
 
     def correlations(self, R: np.ndarray) -> np.ndarray:
         """The adjoint, for an R that P leaves as it is."""
-        return (self.A.T @ (self.root_weights * R).conj().T).T.conj()
+        return (self.transposed @ (self.root_weights * R).conj().T).T.conj()
 
     def squared_norms(self) -> np.ndarray:
         return self.columns(self.A.dtype).squared_norms
@@ -42,7 +49,8 @@ class Design(NamedTuple):
         A, Q = self.A, self.span.Q
         values = self.root_weights.take(A.indices, axis=1) * A.data
         weighted = (self.root_weights[:, :, None] * Q.conj()).swapaxes(0, 1).reshape(A.shape[0], -1)
-        coordinates = (A.T @ weighted).reshape(A.shape[1], len(Q), Q.shape[2]).swapaxes(0, 1)
+        products = self.transposed @ weighted if Q.size else np.empty(0)
+        coordinates = products.reshape(A.shape[1], len(Q), Q.shape[2]).swapaxes(0, 1)
         whole = np.add.reduceat(np.abs(values) ** 2, A.indptr[:-1], axis=1)  # No atom is empty.
         outside = whole - (np.abs(coordinates) ** 2).sum(axis=2)
         return Columns(

@@ -8,7 +8,7 @@ from bgsc._precision import DOUBLE
 from bgsc.fast._gap import Limits
 from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
 from bgsc.fast._sparse._blocks import BlockPenalty
-from bgsc.fast._sparse._descent import descend
+from bgsc.fast._sparse._descent import Descent, descend
 from bgsc.fast._sparse._design import Design
 from bgsc.fast._sparse._duality import DualPoint, dual_point, off_free_atoms
 
@@ -19,6 +19,8 @@ SETTLED = 0.02  # A working set is settled once the blocks that wait to join are
 LOOSE_REDUCTION = 0.1  # of the step, on a working set that is not settled
 TIGHT_REDUCTION = 1e-3  # and at most on one that is
 GAP_HEADROOM = 0.3  # The gap falls about as the step does, so a settled set aims at this part of `tol`.
+MIN_GAP_SHARE = 0.01  # of `tol`: a smaller gap says little about the step that would have been enough
+MIN_STRONG_RATIO = 0.7  # of one λ to the last. Below it the strong rule keeps too many blocks.
 MAX_SWEEPS_ON_A_SET = 2000
 FREE_LIMITS = Limits(1e-14, 5000, [])  # for the free atoms alone, whose gap is of second order in the residual
 MAX_CLIPPINGS = 5  # in one least-squares fit
@@ -31,7 +33,9 @@ class Point(NamedTuple):
     dual: DualPoint
     objective: float
     gap: float  # relative
+    Z: np.ndarray | None = None  # the correlations of the dual point, before it was scaled
     sweeps: int = 0
+    step: float = 0.0  # the length of the last one
 
 
 class Candidates(NamedTuple):
@@ -53,30 +57,76 @@ class Candidates(NamedTuple):
 
 def solve_penalised(design: Design, penalty: BlockPenalty, X: np.ndarray, C: np.ndarray, limits: Limits) -> Point:
     """Minimise ½‖X − design(C)‖² + g(C), from C, which is overwritten."""
-    R = X - design.apply(C) if C.any() else X
+    return _iterate(design, penalty, X, C, X - design.apply(C) if C.any() else X, limits)
+
+
+def solve_next(
+    design: Design, penalty: BlockPenalty, X: np.ndarray, last: Point, ratio: float, limits: Limits
+) -> Point:
+    """The same, from the answer at the last λ of a path, which is overwritten. The new λ is `ratio` times that.
+
+    After a small change, the strong rule finds the working set, and the last descent shows how short a step must be.
+    """
+    if ratio < MIN_STRONG_RATIO or last.Z is None or not last.step:
+        return _iterate(design, penalty, X, last.C, last.R, limits)
+    blocks = np.flatnonzero(_violations(penalty, last.C, last.Z, 2 - 1 / ratio) > 0)
+    if not blocks.size:
+        return _iterate(design, penalty, X, last.C, last.R, limits)
+    short_step = ratio * last.step * GAP_HEADROOM / max(last.gap / limits.tol, MIN_GAP_SHARE)
+    R, descent = _descend_on(blocks, design, penalty, X, last.C, last.R, limits, short_step=short_step)
+    return _iterate(design, penalty, X, last.C, R, limits, descent.sweeps, descent.step)
+
+
+def _iterate(
+    design: Design,
+    penalty: BlockPenalty,
+    X: np.ndarray,
+    C: np.ndarray,
+    R: np.ndarray,
+    limits: Limits,
+    sweeps: int = 0,
+    step: float = 0.0,
+) -> Point:
     least_gap = least_objective = np.inf
-    sweeps = idle_rounds = 0
+    idle_rounds = 0
     while True:
         point, candidates = _measure(design, penalty, X, C, R)
+        point = point._replace(sweeps=sweeps, step=step)
         is_better = point.gap < least_gap or point.objective < least_objective * (1 - 4 * DOUBLE)
         idle_rounds = 0 if is_better else idle_rounds + 1
         least_gap, least_objective = min(least_gap, point.gap), min(least_objective, point.objective)
         is_spent = sweeps >= limits.max_iter or idle_rounds >= MAX_IDLE_ROUNDS or limits.stop
         if _fits_for_free(penalty, X, point):
-            return point._replace(dual=DualPoint(np.zeros_like(X), 0.0), gap=0.0, sweeps=sweeps)
+            return point._replace(dual=DualPoint(np.zeros_like(X), 0.0), gap=0.0)
         if point.gap <= limits.tol or is_spent or not candidates.blocks.size:
-            return point._replace(sweeps=sweeps)
+            return point
 
         is_settled = candidates.n_waiting <= SETTLED * candidates.n_active
-        needed = np.clip(GAP_HEADROOM * limits.tol / point.gap, TIGHT_REDUCTION, LOOSE_REDUCTION)
+        needed = min(max(GAP_HEADROOM * limits.tol / point.gap, TIGHT_REDUCTION), LOOSE_REDUCTION)
         reduction = needed if is_settled else LOOSE_REDUCTION
-        own_penalty, atoms = penalty.take(candidates.best(max(MIN_JOINING, len(penalty.w) // JOINING_DIVISOR)))
-        own_design = design.take(atoms)
-        own_limits = limits._replace(max_iter=min(limits.max_iter - sweeps, MAX_SWEEPS_ON_A_SET))
-        own, count = descend(own_design, own_penalty, C[:, atoms], R, reduction, own_limits)
-        C[:, atoms] = own
-        R = X - own_design.apply(own)
-        sweeps += count
+        blocks = candidates.best(max(MIN_JOINING, len(penalty.w) // JOINING_DIVISOR))
+        own_limits = limits._replace(max_iter=limits.max_iter - sweeps)
+        R, descent = _descend_on(blocks, design, penalty, X, C, R, own_limits, reduction=reduction)
+        sweeps, step = sweeps + descent.sweeps, descent.step
+
+
+def _descend_on(
+    blocks: np.ndarray,
+    design: Design,
+    penalty: BlockPenalty,
+    X: np.ndarray,
+    C: np.ndarray,
+    R: np.ndarray,
+    limits: Limits,
+    **until: float,
+) -> tuple[np.ndarray, Descent]:
+    """Update C on these blocks, which hold the active ones. The new residual is computed afresh, for the gap."""
+    penalty, atoms = penalty.take(blocks)
+    design = design.take(atoms)
+    limits = limits._replace(max_iter=min(limits.max_iter, MAX_SWEEPS_ON_A_SET))
+    descent = descend(design, penalty, C[:, atoms], R, limits, **until)
+    C[:, atoms] = descent.C
+    return X - design.apply(descent.C), descent
 
 
 def _fits_for_free(penalty: BlockPenalty, X: np.ndarray, point: Point) -> bool:
@@ -115,16 +165,22 @@ def _measure(
     """The gap over all atoms, and the candidates for the next working set."""
     Theta = off_free_atoms(design, penalty, C, R)
     Z = design.correlations(Theta)
-    violations = penalty.violations(Z, NEAR)
+    violations = _violations(penalty, C, Z, NEAR)
     if Theta is not R:  # The gap is about Θ, but the next sweep will see R.
         violations = np.maximum(violations, penalty.violations(design.correlations(R), NEAR))
-    violations[penalty.block_sums(np.asarray(C.any(axis=0))) > 0] = np.inf
     candidates = np.flatnonzero(violations > 0)
     penalty, atoms = penalty.take(candidates)  # The other blocks add nothing to either objective.
-    Z = Z[:, atoms]
-    dual = dual_point(penalty, X, Theta, Z)
+    own_Z = Z[:, atoms]
+    dual = dual_point(penalty, X, Theta, own_Z)
     objective = np.vdot(R, R).real / 2 + penalty.at(C[:, atoms])
     gap = max(1 - dual.value / objective, 0) if objective else 0.0
     violations = violations[candidates]
-    n_waiting = np.count_nonzero((violations < np.inf) & (penalty.violations(Z) > 0))
-    return Point(C, R, dual, objective, gap), Candidates(candidates, violations, int(n_waiting))
+    n_waiting = np.count_nonzero((violations < np.inf) & (penalty.violations(own_Z) > 0))
+    return Point(C, R, dual, objective, gap, Z), Candidates(candidates, violations, int(n_waiting))
+
+
+def _violations(penalty: BlockPenalty, C: np.ndarray, Z: np.ndarray, t: float) -> np.ndarray:
+    """Under t times the penalty, and inf for the active blocks."""
+    violations = penalty.violations(Z, t)
+    violations[penalty.blocks_of(np.flatnonzero(C.any(axis=0)))] = np.inf
+    return violations

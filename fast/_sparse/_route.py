@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,27 +13,41 @@ from bgsc._problem import Problem
 from bgsc._progress import progress
 from bgsc._solution import Solution
 from bgsc._terms import MAX_DENSE_ENTRIES
-from bgsc.fast._assemble import TINY_OBJECTIVE
 from bgsc.fast._gap import Limits
 from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
+from bgsc.fast._sparse._assemble import Answer, Assembly
 from bgsc.fast._sparse._blocks import as_real
 from bgsc.fast._sparse._constrained import Constraint, out_of_reach, solve_constrained
 from bgsc.fast._sparse._design import Design
 from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._sparse._duality import ORTHOGONAL
-from bgsc.fast._sparse._penalised import fit_free_atoms, solve_penalised
+from bgsc.fast._sparse._penalised import Point, fit_free_atoms, solve_next, solve_penalised
 from bgsc.fast._threads import map_on_workers, one_blas_thread
 
 # There are more methods for an array, so D is made into one if that is small, or not much larger than D is.
 SMALL_ENTRIES = 2**22
 ENTRIES_PER_NONZERO = 4
-MAX_SWEEPS = 20_000  # for each group, unless max_iter is given
+PENALISED_ENTRIES = 2**18, 2**14  # In the penalised form an array was faster up to so many, and so many more per group.
+
+MIN_SWEEPS, MAX_SWEEPS = 2000, 20_000  # for each group, unless max_iter is given
+SWEEP_SLOWDOWN = 10  # a sweep's time for each entry, over a factorisation's for each of its n·m·min(n, m)
 
 
-def stays_sparse(problem: Problem) -> bool:
+class Last(NamedTuple):
+    """Where a path left a group."""
+
+    point: Point
+    lam: float
+
+
+Start = Last | np.ndarray | None
+
+
+def stays_sparse(problem: Problem, *, as_penalised: bool = False) -> bool:
     if not problem._is_sparse:
         return False
-    if _entries(problem) <= min(max(SMALL_ENTRIES, ENTRIES_PER_NONZERO * problem._D.nnz), MAX_DENSE_ENTRIES):
+    small = _small_if_penalised(problem) if problem.lam or as_penalised else SMALL_ENTRIES
+    if _entries(problem) <= min(max(small, ENTRIES_PER_NONZERO * problem._D.nnz), MAX_DENSE_ENTRIES):
         return False
     if problem.reconstructed and _entries(problem) > MAX_DENSE_ENTRIES:
         raise InputError(
@@ -40,6 +55,15 @@ def stays_sparse(problem: Problem) -> bool:
             f"limit is {MAX_DENSE_ENTRIES:,}. Use the coefficient penalty, on orthonormal blocks for the same effect."
         )
     return not problem.reconstructed
+
+
+def _small_if_penalised(problem: Problem) -> int:
+    """An array pays only for many groups, or for unpenalised blocks, all of which it cuts to their rank."""
+    if not problem.weights.all():
+        return SMALL_ENTRIES
+    n_parts = len(problem.groups) if problem.p == 1 else problem.groups.max() + 1
+    fixed, per_group = PENALISED_ENTRIES
+    return min(fixed + per_group * n_parts, SMALL_ENTRIES)
 
 
 def or_else_as_array(problem: Problem, max_iter: int | None) -> AbstractContextManager[None]:
@@ -75,49 +99,41 @@ def lam_max(dictionary: SparseDictionary) -> float:
     return largest
 
 
-def solve(
+def path(
     dictionary: SparseDictionary,
-    lam: float,
+    lams: list[float],
     start: np.ndarray | None,
     tol: float,
     max_iter: int | None,
     n_jobs: int | None,
-) -> tuple[Solution, np.ndarray]:
-    """The best solution, and each group's gap. λ is 0 unless penalised."""
+) -> Iterator[tuple[Solution, np.ndarray]]:
+    """The best solution at each λ, and each group's gap. λ descends, and is 0 unless penalised."""
     problem = dictionary.problem
-    (n, m), N = problem._D.shape, len(problem.groups)
-    dtype = complex if problem._is_complex else float
-    coef, dual, intercept = np.zeros((N, m), dtype), np.zeros((N, n), dtype), np.zeros(N, dtype)
-    objective, absolute_gap = np.zeros((2, problem.groups.max() + 1))
-    active = np.zeros((len(problem.weights), len(objective)), bool)
-    parts = _parts(problem, lam > 0)
-    limits = Limits(tol, max_iter or MAX_SWEEPS, stop=[])
-    tasks: Iterator[tuple] = (
-        (dictionary, signals, lam, None if start is None else start.reshape(m, N).T[signals], limits)
-        for signals in parts
-    )
-    with ExitStack() as stack:
-        stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
-        stack.enter_context(one_blas_thread())
-        advance = stack.enter_context(progress(N, "signal"))
-        answers = map_on_workers(_solve_part, tasks, n_jobs) if len(parts) > 1 else [_solve_part(*next(tasks))]
-        for signals, (C, mu, Theta, value, gap) in zip(parts, answers, strict=True):
-            group = problem.groups[signals[0]]
-            coef[signals], intercept[signals], dual[signals] = C, mu, Theta
-            objective[group] += value
-            absolute_gap[group] += gap * max(value, TINY_OBJECTIVE)
-            active[problem.blocks[C.any(axis=0)], group] = True
-            advance(signals.size)
-    gaps = absolute_gap / np.maximum(objective, TINY_OBJECTIVE)
-    signal_axes = problem.X.shape[1:]
-    return Solution(
-        coef=coef.T.reshape(m, *signal_axes),
-        objective=float(objective.sum()),
-        gap=float(gaps.max()),
-        dual=dual.T.reshape(n, *signal_axes),
-        active_blocks=active,
-        intercept=intercept.reshape(signal_axes)[()] if problem.intercept else 0.0,
-    ), gaps
+    parts = _parts(problem, lams[0] > 0)
+    rows = None if start is None else start.reshape(problem._D.shape[1], -1).T
+    starts: list[Start] = [None if rows is None else rows[signals] for signals in parts]
+    for lam in lams:
+        limits = Limits(tol, max_iter or _max_sweeps(problem), stop=[])
+        tasks = ((dictionary, signals, lam, own, limits) for signals, own in zip(parts, starts, strict=True))
+        assembly = Assembly(problem)
+        with ExitStack() as stack:
+            stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
+            stack.enter_context(one_blas_thread())
+            advance = stack.enter_context(progress(len(problem.groups), "signal"))
+            answers = map_on_workers(_solve_part, tasks, n_jobs) if len(parts) > 1 else [_solve_part(*next(tasks))]
+            for index, (signals, answer) in enumerate(zip(parts, answers, strict=True)):
+                assembly.add(signals, answer)
+                starts[index] = None if lam == lams[-1] else Last(answer.point, lam)
+                advance(signals.size)
+        yield assembly.solution(), assembly.gaps()
+
+
+def _max_sweeps(problem: Problem) -> int:
+    """Where an array can take over, descent stops once it has cost about as much as the array's factorisations."""
+    if _entries(problem) > MAX_DENSE_ENTRIES:
+        return MAX_SWEEPS
+    multiplications = _entries(problem) * min(problem._D.shape)
+    return min(max(multiplications // (SWEEP_SLOWDOWN * problem._D.nnz + 1), MIN_SWEEPS), MAX_SWEEPS)
 
 
 def _parts(problem: Problem, is_penalised: bool) -> list[np.ndarray]:
@@ -130,27 +146,27 @@ def _signals(problem: Problem, design: Design, signals: np.ndarray) -> np.ndarra
     return np.ascontiguousarray(X, complex if problem._is_complex else float)
 
 
-def _solve_part(
-    dictionary: SparseDictionary, signals: np.ndarray, lam: float, start: np.ndarray | None, limits: Limits
-) -> tuple[np.ndarray, np.ndarray | float, np.ndarray, float, float]:
-    """C, μ, Θ, the objective and the relative gap."""
+def _solve_part(dictionary: SparseDictionary, signals: np.ndarray, lam: float, start: Start, limits: Limits) -> Answer:
     problem = dictionary.problem
     design = dictionary.design(signals)
     X = _signals(problem, design, signals)
     remainder = design.span.remainder(X)
     C = np.zeros((len(X), problem._D.shape[1]), X.dtype)
-    own = (C if start is None else start).take(dictionary.atoms, axis=1)
-    own = np.maximum(own, 0) if problem.nonnegative else own
-    if lam:
-        point = solve_penalised(design, dictionary.penalty.times(lam), remainder, own, limits)
+    if isinstance(start, Last):
+        point = solve_next(design, dictionary.penalty.times(lam), remainder, start.point, lam / start.lam, limits)
     else:
-        constraint = _constraint(problem, design, X, remainder, int(problem.groups[signals[0]]), limits.tol)
-        point = solve_constrained(constraint, dictionary.penalty, own, limits)
+        own = (C if start is None else start).take(dictionary.atoms, axis=1)
+        own = np.maximum(own, 0) if problem.nonnegative else own
+        if lam:
+            point = solve_penalised(design, dictionary.penalty.times(lam), remainder, own, limits)
+        else:
+            constraint = _constraint(problem, design, X, remainder, int(problem.groups[signals[0]]), limits.tol)
+            point = solve_constrained(constraint, dictionary.penalty, own, limits)
     C[:, dictionary.atoms] = point.C
     free = design.span.fit(X - (design.A @ point.C.T).T) if design.span.atoms.size else C[:, :0]
     C[:, dictionary.projected] = free[:, : len(dictionary.projected)]
     mu = free[:, -1] if problem.intercept else 0.0
-    return C, mu, design.root_weights * point.dual.Theta, point.objective, point.gap
+    return Answer(C, mu, design.root_weights * point.dual.Theta, point)
 
 
 def _constraint(

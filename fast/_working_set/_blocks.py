@@ -16,6 +16,8 @@ class AllBlocks:
     """At p = 1 each signal comes by itself, so `problem` has p = 2 and blocks of one atom."""
 
     def __init__(self, problem: Problem) -> None:
+        if problem._is_sparse:
+            problem = restated(problem, D=problem.D)
         if problem.p == 1:
             atoms = np.arange(len(problem.blocks))
             problem = restated(problem, p=2.0, blocks=atoms, weights=problem.weights[problem.blocks])

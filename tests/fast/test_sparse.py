@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, fast
-from bgsc.fast._sparse import _dictionary, _route
+from bgsc.fast._sparse import _descent, _dictionary, _penalised, _route
 
 ROWS, ATOMS, BLOCKS, SIGNALS = 14, 36, 9, 3
 
@@ -136,6 +136,59 @@ def test_a_path_leaves_zero_at_lam_max(terms):
     assert not above.active_blocks[1:].any()
     assert below.active_blocks[1:].any()
     assert low.objective == pytest.approx(fast.solve(problem.replace(lam=0.1 * largest)).objective, rel=1e-7)
+
+
+def scattered(rows, atoms, entries, signals=1):
+    rng = np.random.default_rng(0)
+    places = rng.integers(rows, size=entries), rng.integers(atoms, size=entries)
+    D = sparse.csc_array((rng.normal(size=entries), places), shape=(rows, atoms))
+    return Problem(D, rng.normal(size=(rows, signals)), blocks=2, groups=1, lam=1)
+
+
+def test_a_path_takes_about_one_pass_over_D_for_each_lam(monkeypatch):
+    problem = scattered(100, 400, 2000)
+    lams = fast.lam_max(problem) * np.geomspace(1, 0.1, 30)
+    passes, measure = [], _penalised._measure
+    monkeypatch.setattr(_penalised, "_measure", lambda *args: passes.append(1) or measure(*args))
+    solutions = fast.path(problem, lams)
+    assert len(passes) < 1.5 * len(lams)
+    expected = fast.path(as_array(problem), lams)
+    np.testing.assert_allclose([s.objective for s in solutions], [s.objective for s in expected], rtol=2e-8)
+
+
+def test_a_path_adds_the_blocks_that_the_strong_rule_drops(monkeypatch):
+    problem = draw(("l1", "intercept", "by entry"))
+    lams = fast.lam_max(problem) * 0.8 ** np.arange(12)
+    expected = fast.path(as_array(problem), lams)
+    violations = _penalised._violations
+    monkeypatch.setattr(_penalised, "_violations", lambda *args: violations(*args[:3], 9 if args[3] < 0.8 else args[3]))
+    solutions = fast.path(problem, lams)
+    np.testing.assert_allclose([s.objective for s in solutions], [s.objective for s in expected], rtol=2e-8)
+
+
+def test_the_momentum_carries_over_from_one_call_of_the_kernel_to_the_next(monkeypatch):
+    problem = draw(("intercept",))
+    expected = fast.solve(problem).coef
+    monkeypatch.setattr(_descent, "ENTRIES_PER_CALL", 0)
+    np.testing.assert_array_equal(fast.solve(problem).coef, expected)
+
+
+def test_a_middling_dictionary_stays_sparse_for_a_few_penalised_groups(monkeypatch):
+    monkeypatch.undo()
+    problem = scattered(500, 2000, 5000)
+    assert _route.stays_sparse(problem)
+    assert not _route.stays_sparse(problem.replace(lam=None))
+    assert not _route.stays_sparse(problem.replace(weights=np.arange(1000)))
+    assert not _route.stays_sparse(scattered(500, 2000, 5000, signals=100))
+    assert fast.solve(problem).gap <= 1e-8
+    assert "D" not in vars(problem)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_small_dictionary_is_solved_as_an_array(monkeypatch, p):
+    monkeypatch.undo()
+    problem = scattered(20, 40, 100).replace(p=p)
+    np.testing.assert_allclose(fast.solve(problem).coef, fast.solve(as_array(problem)).coef, atol=1e-6)
 
 
 def test_a_ridge_alone_never_makes_a_block_zero():
