@@ -10,7 +10,7 @@ from numba import njit
 from threadpoolctl import threadpool_limits
 
 from bgsc.fast._kernels._anderson import DEPTH, solve_normal_equations
-from bgsc.fast._kernels._blas import aligned_zeros, gemm_add, gemm_nt
+from bgsc.fast._kernels._blas import aligned_rows, gemm_add, gemm_nt
 from bgsc.fast._kernels._compile import at
 
 # Signals, atoms in a block, and the length of a row, as the sweeps meet them.
@@ -71,12 +71,14 @@ def main():
     print("| operation | s, k, n | ours, ns | library, ns |\n|---|---|---|---|")
     for name, pair in {"gemm_nt": (our_nt, blas_nt), "gemm_add": (our_add, blas_add)}.items():
         for s, k, n in SHAPES:
-            arrays = aligned_zeros(s, n), aligned_zeros(k, n), np.zeros((s, k), np.float32)
+            arrays = *aligned_rows((s, n), (k, n)), np.empty((s, k), np.float32)
+            for array in arrays:
+                array[:] = 0
             repeats = int(MULTIPLICATIONS / (s * k * n + 1000))
             ours, theirs = (nanoseconds(function, arrays, repeats) for function in pair)
             print(f"| {name} | {s}, {k}, {n} | {ours:.0f} | {theirs:.0f} |")
     changes = np.random.default_rng(0).normal(size=(DEPTH, 50))
-    arrays = changes @ changes.T, np.empty(DEPTH), np.empty((DEPTH, DEPTH))
+    arrays = changes @ changes.T, np.empty(DEPTH), np.empty((DEPTH, DEPTH + 1))
     ours, theirs = (nanoseconds(function, arrays, 20_000) for function in (our_solve, lapack_solve))
     print(f"| solve | {DEPTH} × {DEPTH} | {ours:.0f} | {theirs:.0f} |")
 

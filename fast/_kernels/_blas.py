@@ -1,85 +1,121 @@
 """What the kernels would ask of BLAS. On such thin shapes these loops match or beat it: see benchmarks/kernels.py.
 
-Matrices are stored by rows. A and `out` have s rows, and B has k rows of length n.
+Matrices are stored by rows. A and `out` have s rows, and B has k rows of length n. The products keep a tile of sums in
+registers. A tile that runs over the edge of a matrix repeats a row.
 """
 
 import numpy as np
 
 from bgsc.fast._kernels._compile import Pointer, at, helper
+from bgsc.fast._kernels._vectors import HAS_AVX512, LANES, WIDE, join, load, load_wide, store, sum_of, sums
 
 CACHE_LINE = 16  # single-precision numbers
+TILE_ROWS = 3 if HAS_AVX512 else 2  # of four registers each. AVX2 has no room for a third.
+CACHED_ROWS = 32  # of B, which stay in cache while every row of A meets them
 
 
-def aligned_zeros(rows: int, length: int) -> np.ndarray:
-    """Zeros in single precision, with each row padded so that it starts a cache line."""
-    length = -(-length // CACHE_LINE) * CACHE_LINE
-    buffer = np.zeros(rows * length + CACHE_LINE, np.float32)
+def aligned_rows(*shapes: tuple[int, int]) -> list[np.ndarray]:
+    """Uninitialised matrices in single precision, with each row padded so that it starts a cache line."""
+    padded = [(rows, -(-length // CACHE_LINE) * CACHE_LINE) for rows, length in shapes]
+    buffer = np.empty(sum(rows * length for rows, length in padded) + CACHE_LINE, np.float32)
     start = -buffer.ctypes.data // buffer.itemsize % CACHE_LINE
-    return buffer[start : start + rows * length].reshape(rows, length)
+    matrices = []
+    for rows, length in padded:
+        matrices.append(buffer[start : start + rows * length].reshape(rows, length))
+        start += rows * length
+    return matrices
 
 
 @helper
 def clear(target: Pointer, size: int) -> None:
-    for i in range(size):
-        target[i] = 0
+    for i in range(0, size, LANES):
+        store(target, i, size, load(target, 0, 0))
 
 
 @helper
 def copy(target: Pointer, source: Pointer, size: int) -> None:
-    for i in range(size):
-        target[i] = source[i]
+    for i in range(0, size, LANES):
+        store(target, i, size, load(source, i, size))
 
 
 @helper
 def axpy(target: Pointer, weight: float, source: Pointer, size: int) -> None:
-    """target += weight·source, in single precision."""
-    for i in range(size):
-        target[i] += np.float32(weight) * source[i]
+    """target += weight·source, where the source and the product are in single precision."""
+    for i in range(0, size, LANES):
+        store(target, i, size, load(target, i, size) + np.float32(weight) * load(source, i, size))
 
 
 @helper
 def dot(a: Pointer, b: Pointer, size: int) -> float:
-    total = np.float32(0)  # Double precision takes over if the vectors have it.
-    for i in range(size):
-        total += a[i] * b[i]
-    return float(total)
+    """In the vectors' own precision."""
+    products = load(a, 0, 0)
+    for i in range(0, size, LANES):
+        products = products + load(a, i, size) * load(b, i, size)
+    return float(sum_of(products))
 
 
 @helper
 def total(values: Pointer, size: int) -> float:
-    result = 0.0
-    for i in range(size):
-        result += values[i]
-    return result
+    if size == 1:
+        return values[0]
+    result = load(values, 0, 0)
+    for i in range(0, size, LANES):
+        result = result + load(values, i, size)
+    return sum_of(result)
 
 
 @helper
 def gemm_nt(s: int, k: int, n: int, A: Pointer, B: Pointer, out: Pointer, out_stride: int) -> None:
-    """out = ABᵀ, where A is s × n. It takes four rows of B at a time, and repeats one to make up the last four."""
-    for i0 in range(0, k, 4):
-        i1, i2, i3 = i0 + (i0 + 1 < k), i0 + 2 * (i0 + 2 < k), i0 + 3 * (i0 + 3 < k)
-        for t in range(s):
-            sum0 = sum1 = sum2 = sum3 = np.float32(0)
-            for j in range(n):
-                a = A[t * n + j]
-                sum0 += a * B[i0 * n + j]
-                sum1 += a * B[i1 * n + j]
-                sum2 += a * B[i2 * n + j]
-                sum3 += a * B[i3 * n + j]
-            row = at(out, t * out_stride)
-            row[i0], row[i1], row[i2], row[i3] = sum0, sum1, sum2, sum3
+    """out = ABᵀ, where A is s × n. A tile is some rows of A, or its last one alone, by four rows of B."""
+    whole = n - n % LANES  # The rest comes first, so that the loops need no masks.
+    for first in range(0, k, CACHED_ROWS):
+        for t0 in range(0, s, TILE_ROWS):
+            t1, t2 = t0 + (t0 + 1 < s), t0 + 2 * (t0 + 2 < s)
+            A0, A1, A2 = at(A, t0 * n), at(A, t1 * n), at(A, t2 * n)
+            for i in range(first, k if k < first + CACHED_ROWS else first + CACHED_ROWS, 4):
+                B0 = at(B, i * n)
+                B1, B2, B3 = at(B0, n * (i + 1 < k)), at(B0, 2 * n * (i + 2 < k)), at(B0, 3 * n * (i + 3 < k))
+                sums0 = sums1 = sums2 = load_wide(B, 0, 0)
+                if whole < n:
+                    b = join(load(B0, whole, n), load(B1, whole, n), load(B2, whole, n), load(B3, whole, n))
+                    sums0, sums1, sums2 = b * load(A0, whole, n), b * load(A1, whole, n), b * load(A2, whole, n)
+                if t1 > t0:
+                    for j in range(0, whole, LANES):
+                        end = j + LANES
+                        b = join(load(B0, j, end), load(B1, j, end), load(B2, j, end), load(B3, j, end))
+                        sums0 = sums0 + b * load(A0, j, end)
+                        sums1 = sums1 + b * load(A1, j, end)
+                        sums2 = sums2 + b * load(A2, j, end)
+                    if TILE_ROWS == 3:
+                        store(at(out, t2 * out_stride), i, k, sums(sums2))
+                    store(at(out, t1 * out_stride), i, k, sums(sums1))
+                else:
+                    for j in range(0, whole, LANES):
+                        end = j + LANES
+                        b = join(load(B0, j, end), load(B1, j, end), load(B2, j, end), load(B3, j, end))
+                        sums0 = sums0 + b * load(A0, j, end)
+                store(at(out, t0 * out_stride), i, k, sums(sums0))
 
 
 @helper
 def gemm_add(s: int, k: int, n: int, A: Pointer, A_stride: int, B: Pointer, out: Pointer) -> None:
-    """out += AB, where `out` is s × n. It takes four rows of B at a time, and makes up the last four with zeros."""
-    for i0 in range(0, k, 4):
-        i1, i2, i3 = i0 + (i0 + 1 < k), i0 + 2 * (i0 + 2 < k), i0 + 3 * (i0 + 3 < k)
-        for t in range(s):
-            row = at(A, t * A_stride)
-            a0 = row[i0]
-            a1 = row[i1] * np.float32(i1 > i0)
-            a2 = row[i2] * np.float32(i2 > i0)
-            a3 = row[i3] * np.float32(i3 > i0)
-            for j in range(n):
-                out[t * n + j] += a0 * B[i0 * n + j] + a1 * B[i1 * n + j] + a2 * B[i2 * n + j] + a3 * B[i3 * n + j]
+    """out += AB, where `out` is s × n. A tile is some rows of `out`, or its last one alone, by WIDE columns."""
+    for j in range(0, n, WIDE):
+        for t0 in range(0, s, TILE_ROWS):
+            t1, t2 = t0 + (t0 + 1 < s), t0 + 2 * (t0 + 2 < s)
+            out0, out1, out2 = at(out, t0 * n), at(out, t1 * n), at(out, t2 * n)
+            sums0 = load_wide(out0, j, n)
+            if t1 > t0:
+                sums1, sums2 = load_wide(out1, j, n), load_wide(out2, j, n)
+                for i in range(k):
+                    b = load_wide(at(B, i * n), j, n)
+                    sums0 = sums0 + A[t0 * A_stride + i] * b
+                    sums1 = sums1 + A[t1 * A_stride + i] * b
+                    sums2 = sums2 + A[t2 * A_stride + i] * b
+                if TILE_ROWS == 3:
+                    store(out2, j, n, sums2)
+                store(out1, j, n, sums1)
+            else:
+                for i in range(k):
+                    sums0 = sums0 + A[t0 * A_stride + i] * load_wide(at(B, i * n), j, n)
+            store(out0, j, n, sums0)

@@ -1,17 +1,23 @@
 """How the kernels are compiled. The first solve waits for it, so they are written to compile quickly.
 
-Three options and the pointers of `at` go beyond Numba's everyday interface. Each says below what it saves.
+Three options, the helpers' pipeline and the pointers of `at` go beyond Numba's everyday interface.
+Each says below what it saves.
 """
 
 import zlib
 from collections.abc import Callable
+from functools import cache
 from importlib.resources import files
+from types import SimpleNamespace
 from typing import Any
 
-from numba import config, njit, types
+from numba import config, njit, types, version_info
+from numba.core import codegen, compiler
 from numba.extending import intrinsic
 
 Pointer = Any  # to the entries of an array from some place on, as `at` gives it
+
+LAST_KNOWN_NUMBA = (0, 68)  # `_link_only` relies on Numba's internals, so later versions do without it
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -34,7 +40,36 @@ def kernel(function: Callable[..., Any]) -> Any:
 def helper(function: Callable[..., Any]) -> Any:
     """Compile for the kernels to call. Python must not call it."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}  # Undocumented. Wrappers add a tenth.
+    if version_info.short <= LAST_KNOWN_NUMBA:
+        options["pipeline_class"] = _link_only()
     return njit(**options)(function)
+
+
+@cache
+def _link_only() -> type:
+    """A pipeline that leaves optimisation and machine code to the kernel into which the helper is linked.
+
+    Numba's own makes both at each level of calls, for all the code below it, and so takes half as long again.
+    """
+
+    class Library(codegen.JITCodeLibrary):
+        codegen: Any = SimpleNamespace(set_env=lambda name, environment: None)  # There is no code to hold one.
+
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._codegen._data_layout
+
+        def _optimize_final_module(self) -> None:
+            pass
+
+        def _finalize_final_module(self) -> None:
+            self._finalized = True
+
+    class Pipeline(compiler.Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = Library(self.state.targetctx.codegen(), function.__qualname__)
+            return super().compile_extra(function)
+
+    return Pipeline
 
 
 def inlined(function: Callable[..., Any]) -> Any:

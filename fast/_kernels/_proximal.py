@@ -16,7 +16,7 @@ import numpy as np
 from bgsc.fast._kernels import _complex_gram
 from bgsc.fast._kernels._anderson import COUNT, RESTART, accelerate
 from bgsc.fast._kernels._blas import axpy, clear, copy, dot, gemm_add, gemm_nt
-from bgsc.fast._kernels._compile import Pointer, at, helper, inlined, kernel
+from bgsc.fast._kernels._compile import Pointer, at, helper, kernel
 from bgsc.fast._kernels._descent import (
     CALL_REDUCTION,
     GROWING_SET_REDUCTION,
@@ -112,7 +112,7 @@ def proximal_descend(
     return len(groups.mu)
 
 
-@inlined
+@helper
 def _group_terms(group: Group, terms: Terms, g: int, goal: float, workspace: Workspace) -> GroupTerms:
     _, s, metric_rows, n = terms.metrics.shape
     return GroupTerms(
@@ -166,7 +166,7 @@ def _score_blocks(group: Group, own: GroupTerms, norms_C: Pointer, scores: Point
         scores[b] = own.mu + (np.sqrt(squared_S) - own.mu * own.w[b])
 
 
-@inlined
+@helper
 def _sweep_until(
     sub: Subproblem, own: GroupTerms, reduction: float, floor: float, max_sweeps: float, workspace: Workspace
 ) -> tuple[int, float, float]:
@@ -203,7 +203,7 @@ def _sweep(sub: Subproblem, own: GroupTerms) -> float:
     for j in range(sub.n_blocks):
         b, first = own.blocks[j], sub.starts[j]
         k = sub.starts[j + 1] - first
-        rows = at(sub.rows, first * sub.row_length)
+        rows = at(sub.rows, sub.first_rows[j] * sub.row_length)
         threshold = own.mu * own.w[b]
 
         step = sub.per_entry  # at first the block's columns of ΔAᵀMA
@@ -215,7 +215,7 @@ def _sweep(sub: Subproblem, own: GroupTerms) -> float:
         kappa = 1.0  # With no weight, any κ gives S/(e + ρ).
         if threshold > 0:
             kappa = secular_root(sub.per_atom, at(sub.e, first), k, threshold, norm_C) if norm_S > threshold else 0.0
-        _shrink_N(sub, first, k, kappa, threshold, step)
+        _shrink_N(sub, first, k, kappa, threshold, step, k)
 
         squared_step = 0.0
         for t in range(sub.s):
@@ -231,7 +231,7 @@ def _sweep(sub: Subproblem, own: GroupTerms) -> float:
     return np.sqrt(longest) * total_norm if second_order > own.goal else 0.0
 
 
-@inlined
+@helper
 def _form_S(sub: Subproblem, own: GroupTerms, first: int, k: int, first_atom: int) -> tuple[float, float]:
     """Put the block's S in `new_C`, and the squared norms of its columns in `per_atom`. Returns ‖C_b‖ and ‖S‖."""
     ridge = own.ridge_factor * own.rho[first_atom]

@@ -9,15 +9,23 @@ gradient of the fit. With the other blocks held, the exact minimiser over block 
 
 The sweeps start from C₀ and Q₀, which stay as they are. They move Δ, so that C = C₀ + Δ and Q = Q₀ − ΔAᵀA. Δ and its
 products are in single precision, whose errors are then in proportion to the step and not to C.
+
+Small blocks are taken a panel at a time. Its columns of ΔAᵀA are one matrix product, which its own Gram matrix keeps up
+to date from one block to the next. The steps are the same as without panels.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.fast._kernels._blas import gemm_add, gemm_nt
+from bgsc.fast._kernels._blas import clear, gemm_add, gemm_nt
 from bgsc.fast._kernels._compile import Pointer, at, helper
 from bgsc.fast._kernels._secular import secular_root
+from bgsc.fast._kernels._vectors import LANES, load, store, sum_of, to_single
+
+PANEL = 16  # the most atoms in a panel of several blocks
+# Relative to κ. The root's error is about the square of this last step, and the next sweep starts from it.
+LAST_NEWTON_STEP = 1e-3
 
 
 class Subproblem(NamedTuple):
@@ -41,10 +49,23 @@ class Subproblem(NamedTuple):
     image: Pointer  # Δ itself with a Gram matrix, or else ΔAᵀ
     rows: Pointer  # the Gram matrix AᵀA, or else Aᵀ
     row_length: int  # of both
+    first_rows: Pointer  # of each block
 
-    # Workspace for one block of k atoms.
-    per_atom: Pointer  # k numbers
-    per_entry: Pointer  # s × k numbers, in single precision
+    panel_width: int  # PANEL, or 1 if each block is a panel
+    panel_grams: Pointer  # a row of PANEL for each atom: its products with the atoms of its panel
+
+    # Workspace.
+    per_atom: Pointer
+    per_entry: Pointer  # in single precision
+
+
+@helper
+def panel_end(starts: Pointer, n_blocks: int, panel_width: int, first_block: int) -> int:
+    """The block that follows the panel."""
+    end = first_block + 1
+    while end < n_blocks and starts[end + 1] - starts[first_block] <= panel_width:
+        end += 1
+    return end
 
 
 @helper
@@ -57,60 +78,114 @@ def sweep(sub: Subproblem, mu: float) -> float:
     """
     penalty = inner_CQ = 0.0
     largest_Q = mu
-    for b in range(sub.n_blocks):
-        first = sub.starts[b]
-        k = sub.starts[b + 1] - first
-        rows = at(sub.rows, first * sub.row_length)
+    clear(sub.per_entry, sub.s * PANEL)
+    end = np.intp(0)
+    while end < sub.n_blocks:
+        begin, end = end, panel_end(sub.starts, sub.n_blocks, sub.panel_width, end)
+        width = sub.starts[end] - sub.starts[begin]
+        stride = width if width > PANEL else PANEL  # of the next two
+        gradient_change = sub.per_entry  # the panel's columns of ΔAᵀA
+        step = at(gradient_change, sub.s * stride)  # its change of Δ
+        rows = at(sub.rows, sub.first_rows[begin] * sub.row_length)
+        gemm_nt(sub.s, width, sub.row_length, sub.image, rows, gradient_change, stride)
 
-        gradient_change = sub.per_entry  # the block's columns of ΔAᵀA
-        gemm_nt(sub.s, k, sub.row_length, sub.image, rows, gradient_change, k)
-        squares = sub.per_atom
-        norm_C, norm_Q, norm_N, inner = _form_N(sub, first, k, gradient_change, squares)
-        kappa = secular_root(squares, at(sub.e, first), k, mu, norm_C) if norm_N > mu else 0.0  # from the old ‖C_b‖
-        step = sub.per_entry  # the block's change
-        _shrink_N(sub, first, k, kappa, mu, step)
-        if not sub.is_gram and kappa + norm_C > 0:  # The block has moved, and ΔAᵀ has to follow.
-            gemm_add(sub.s, k, sub.row_length, step, k, rows, sub.image)
+        panel_has_moved = False
+        for b in range(begin, end):
+            first = sub.starts[b]
+            k = sub.starts[b + 1] - first
+            own_change, own_step = at(gradient_change, first - sub.starts[begin]), at(step, first - sub.starts[begin])
+            if k == 1:
+                kappa, norm_C, norm_Q, inner = _step_on_atom(sub, first, mu, own_change, own_step)
+            else:
+                norm_C, norm_Q, norm_N, inner = _form_N(sub, first, k, own_change, stride)
+                kappa = 0.0
+                if norm_N > mu:
+                    kappa = secular_root(sub.per_atom, at(sub.e, first), k, mu, norm_C, LAST_NEWTON_STEP)
+                _shrink_N(sub, first, k, kappa, mu, own_step, stride)
+            has_moved = kappa + norm_C > 0
+            if has_moved and b + 1 < end:
+                _follow_step(sub, first, k, own_step, gradient_change)
+            panel_has_moved |= has_moved
+            penalty += norm_C
+            inner_CQ += inner
+            largest_Q = norm_Q if norm_Q > largest_Q else largest_Q
 
-        penalty += norm_C
-        inner_CQ += inner
-        largest_Q = norm_Q if norm_Q > largest_Q else largest_Q
+        if panel_has_moved and not sub.is_gram:
+            gemm_add(sub.s, width, sub.row_length, step, stride, rows, sub.image)
     return mu * (penalty - inner_CQ / largest_Q)
 
 
 @helper
-def _form_N(sub: Subproblem, first: int, k: int, gradient_change: Pointer, squares: Pointer) -> tuple:
-    """Put the block's N in its place in `new_C`, and the squared norms of its columns in `squares`.
-
-    Returns ‖C_b‖, ‖Q_b‖, ‖N‖ and ⟨C_b, Q_b⟩.
-    """
-    squared_C = squared_Q = squared_N = inner = 0.0
-    for t in range(sub.s):
-        for i in range(k):
-            entry = t * sub.stride + first + i
-            c = sub.C0[entry] + sub.delta[entry]
-            q = sub.Q0[entry] - gradient_change[t * k + i]
-            n = q + sub.e[first + i] * c
-            sub.new_C[entry] = n
-            squares[i] = n * n + (squares[i] if t else 0.0)
-            squared_C += c * c
-            squared_Q += q * q
-            squared_N += n * n
-            inner += c * q
-    return np.sqrt(squared_C), np.sqrt(squared_Q), np.sqrt(squared_N), inner
+def _follow_step(sub: Subproblem, first: int, k: int, step: Pointer, gradient_change: Pointer) -> None:
+    """Add a block's step to the panel's columns of ΔAᵀA."""
+    for i in range(k):
+        for j in range(0, PANEL, LANES):
+            products = load(at(sub.panel_grams, (first + i) * PANEL), j, PANEL)
+            for t in range(sub.s):
+                row = at(gradient_change, t * PANEL)
+                store(row, j, PANEL, load(row, j, PANEL) + step[t * PANEL + i] * products)
 
 
 @helper
-def _shrink_N(sub: Subproblem, first: int, k: int, kappa: float, mu: float, step: Pointer) -> None:
-    """Turn the block's N into its new C_b, in `new_C`. Update Δ to match, and put the change of Δ in `step`."""
-    factors = sub.per_atom
-    for i in range(k):
-        factors[i] = kappa / (kappa * sub.e[first + i] + mu)
+def _step_on_atom(sub: Subproblem, i: int, mu: float, gradient_change: Pointer, step: Pointer) -> tuple:
+    """The whole step for a block of one atom, in closed form. Returns κ, and the old ‖C_b‖, ‖Q_b‖ and ⟨C_b, Q_b⟩."""
+    e = sub.e[i]
+    squared_C = squared_Q = squared_N = inner = 0.0
     for t in range(sub.s):
-        for i in range(k):
-            entry = t * sub.stride + first + i
-            c = sub.new_C[entry] * factors[i]
-            delta = np.float32(c - sub.C0[entry])
-            step[t * k + i] = delta - sub.delta[entry]
-            sub.delta[entry] = delta
-            sub.new_C[entry] = c
+        entry = t * sub.stride + i
+        c = sub.C0[entry] + sub.delta[entry]
+        q = sub.Q0[entry] - gradient_change[t * PANEL]
+        n = q + e * c
+        sub.new_C[entry] = n
+        squared_C += c * c
+        squared_Q += q * q
+        squared_N += n * n
+        inner += c * q
+    norm_N = np.sqrt(squared_N)
+    factor = (norm_N - mu) / (e * norm_N) if norm_N > mu else 0.0
+    for t in range(sub.s):
+        entry = t * sub.stride + i
+        sub.new_C[entry] *= factor
+        delta = np.float32(sub.new_C[entry] - sub.C0[entry])
+        step[t * PANEL] = delta - sub.delta[entry]
+        sub.delta[entry] = delta
+    return factor * norm_N, np.sqrt(squared_C), np.sqrt(squared_Q), inner
+
+
+@helper
+def _form_N(sub: Subproblem, first: int, k: int, gradient_change: Pointer, stride: int) -> tuple:
+    """Put the block's N in its place in `new_C`, and the squared norms of its columns in `per_atom`.
+
+    Returns ‖C_b‖, ‖Q_b‖, ‖N‖ and ⟨C_b, Q_b⟩.
+    """
+    squared_C = squared_Q = squared_N = inner = zeros = load(sub.e, 0, 0)
+    for i in range(0, k, LANES):
+        e = load(at(sub.e, first), i, k)
+        squares = zeros
+        for t in range(sub.s):
+            start, stop = t * sub.stride + first + i, t * sub.stride + first + k
+            c = load(sub.C0, start, stop) + load(sub.delta, start, stop)
+            q = load(sub.Q0, start, stop) - load(at(gradient_change, t * stride), i, k)
+            n = q + e * c
+            store(sub.new_C, start, stop, n)
+            squares = squares + n * n
+            squared_C = squared_C + c * c
+            squared_Q = squared_Q + q * q
+            inner = inner + c * q
+        store(sub.per_atom, i, k, squares)
+        squared_N = squared_N + squares
+    return np.sqrt(sum_of(squared_C)), np.sqrt(sum_of(squared_Q)), np.sqrt(sum_of(squared_N)), sum_of(inner)
+
+
+@helper
+def _shrink_N(sub: Subproblem, first: int, k: int, kappa: float, mu: float, step: Pointer, stride: int) -> None:
+    """Turn the block's N into its new C_b, in `new_C`. Update Δ to match, and put the change of Δ in `step`."""
+    for i in range(0, k, LANES):
+        factors = kappa / (kappa * load(at(sub.e, first), i, k) + mu)
+        for t in range(sub.s):
+            start, stop = t * sub.stride + first + i, t * sub.stride + first + k
+            c = load(sub.new_C, start, stop) * factors
+            delta = to_single(c - load(sub.C0, start, stop))
+            store(at(step, t * stride), i, k, delta - load(sub.delta, start, stop))
+            store(sub.delta, start, stop, delta)
+            store(sub.new_C, start, stop, c)
