@@ -63,14 +63,13 @@ def columns(
     if array.ndim not in ndims:
         raise InputError(f"{name} must be {' or '.join(f'{n}-D' for n in ndims)}, but its shape is {array.shape}.")
     matrix = array.reshape(len(array), -1)
-    with np.errstate(all="ignore"):
-        norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix.conj()).real)
-    if not SMALLEST <= norms.min() <= norms.max() <= LARGEST:
-        if not np.isfinite(norms).all():
+    squares = np.einsum("ij,ij->j", matrix, matrix.conj()).real  # It overflows without a warning.
+    if not SMALLEST**2 <= squares[squares.argmin()] <= squares[squares.argmax()] <= LARGEST**2:
+        if not np.isfinite(squares).all():
             require_finite(name, array, remedy)
-        is_zero = norms == 0
+        is_zero = squares == 0
         is_zero[is_zero] = ~matrix[:, is_zero].any(axis=0)  # The others underflowed.
-        require_workable(name, norms, is_zero)
+        require_workable(name, np.sqrt(squares), is_zero)
     return read_only(array)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bgsc._errors import InputError
-from bgsc._inputs import count
+from bgsc._inputs import count, read_only
 
 
 def partition(name: str, value: Any, length: int, unit: str) -> np.ndarray:
@@ -27,8 +27,7 @@ def partition(name: str, value: Any, length: int, unit: str) -> np.ndarray:
         raise InputError(f"{name} must have one label for each of the {length} {unit}s, not shape {given.shape}.")
     elif (distinct != distinct).any():
         raise InputError(f"{name} holds NaN. Every {unit} needs a label.")
-    labels.flags.writeable = False
-    return labels
+    return read_only(labels)
 
 
 def members(labels: np.ndarray) -> list[np.ndarray]:

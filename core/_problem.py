@@ -217,8 +217,7 @@ def take(problem: Problem, **indices: np.ndarray) -> Problem:
 
 def _shorthand(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments in which a size, a word or a default stands for an array."""
-    names = _fields.array_names()
-    return {name: value for name, value in arguments.items() if name in names and isinstance(value, SCALARS)}
+    return {name: arguments[name] for name in _fields.array_names() if isinstance(arguments.get(name, ()), SCALARS)}
 
 
 def _groups(groups: Any, n_signals: int) -> np.ndarray:

@@ -5,7 +5,8 @@ A problem that the reductions leave with further terms goes to `_further/` inste
 """
 
 import warnings
-from contextlib import ExitStack, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -32,12 +33,13 @@ from bgsc.fast._sparse import _route as sparse_route
 from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._standard import Answer
 from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, map_on_workers, one_blas_thread
-from bgsc.fast._working_set._choice import wants_working_sets
+from bgsc.fast._working_set._choice import working_set_route
 from bgsc.fast._working_set._route import WorkingSets
+from bgsc.fast._working_set._whole import WholeSet
 
 SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
 
-Dictionary = Presolve | WorkingSets | Model
+Dictionary = Presolve | WorkingSets | WholeSet | Model
 
 
 class Options(NamedTuple):
@@ -81,9 +83,7 @@ def solve(
             return _sparse_path(problem, [problem.lam or 0.0], start, options)[0]
     reduction = Reduction(problem)
     batches = batches_of(reduction.problem)
-    with blas_threads_for(problem._D.shape, len(batches)):
-        dictionary = _presolve(reduction, batches, options.tol)
-        _warn_if_unclear(dictionary)
+    with _presolved(reduction, batches, options.tol) as dictionary:
         return _solve_batches(reduction, dictionary, batches, problem.lam or 0.0, start, options)
 
 
@@ -114,9 +114,7 @@ def path(
     descending = np.unique(values)[::-1].tolist()
     solutions = {}
     start = None
-    with progress(len(descending), "lambda") as advance, blas_threads_for(problem._D.shape, len(batches)):
-        dictionary = _presolve(reduction, batches, options.tol)
-        _warn_if_unclear(dictionary)
+    with progress(len(descending), "lambda") as advance, _presolved(reduction, batches, options.tol) as dictionary:
         for lam in descending:
             solutions[lam] = _solve_batches(reduction, dictionary, batches, lam, start, options)
             start = solutions[lam].coef
@@ -179,17 +177,30 @@ def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> Options:
     return Options(_inputs.tolerance(tol), None if max_iter is None else _inputs.count("max_iter", max_iter), n_jobs)
 
 
-def _presolve(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Dictionary:
-    """The work on the dictionary that all batches and all λ share. It refuses a group that is out of reach."""
+@contextmanager
+def _presolved(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Iterator[Dictionary]:
+    """The work on the dictionary that all batches and all λ share, and the threads that BLAS has meanwhile."""
     problem = reduction.problem
+    dictionary: Dictionary
+    if reduction.is_plain and (route := working_set_route(problem, batches)):  # It sets the threads for each step.
+        dictionary = route(problem, batches)
+        _warn_if_unclear(dictionary, stacklevel=5)
+        yield dictionary
+        return
+    with blas_threads_for(problem._D.shape, len(batches)):
+        dictionary = _presolve_all(reduction, batches, tol)
+        _warn_if_unclear(dictionary, stacklevel=5)
+        yield dictionary
+
+
+def _presolve_all(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Presolve | Model:
+    """It refuses a group that is out of reach."""
     if not reduction.is_plain:
         model = Model(reduction)
         further_terms.examine(model, tol)
         return model
-    if wants_working_sets(problem, sum(map(len, batches))):
-        return WorkingSets(problem, batches)
-    presolve = Presolve(problem)
-    if problem.form != "penalised":
+    presolve = Presolve(reduction.problem)
+    if reduction.problem.form != "penalised":
         require_feasible(presolve, batches, tol)
     return presolve
 
@@ -248,7 +259,7 @@ def _work(dictionary: Dictionary, lam: float, signals: np.ndarray, init: np.ndar
     if isinstance(dictionary, Model):
         return further_terms.solve_batch(dictionary, lam, signals, init, limits)
     X = gather(dictionary.problem.X, signals)
-    if isinstance(dictionary, WorkingSets):
+    if isinstance(dictionary, WorkingSets | WholeSet):
         return dictionary.solve(lam, signals, X, init, limits)
     return solve_batch(dictionary, lam, X, init, limits)
 

@@ -17,6 +17,8 @@ from threadpoolctl import LibController, ThreadpoolController
 # LAPACK's threads wait for each other at every panel, and on a busy machine each wait can last a time slice. Only a
 # matrix with this many rows and columns has enough work between the waits.
 MIN_THREADED_ORDER = 1000
+MIN_THREADED_PRODUCT = 4_000_000  # multiplications
+MAX_UNSHARED_PRODUCT = 9000  # OpenBLAS's least bound for these is 9,216, for a matrix times a vector
 RETRY_SECONDS = 0.05  # between attempts to restore a count that another thread owns
 
 
@@ -53,6 +55,11 @@ def _on_one_blas_thread(function: Callable[..., Any], task: Sequence[Any]) -> An
 def blas_threads_for(shape: tuple[int, ...], n_batches: int = 1) -> AbstractContextManager[None]:
     """Several batches share the cores among themselves. A single one leaves them to BLAS, if its D is large."""
     return nullcontext() if n_batches == 1 and min(shape) >= MIN_THREADED_ORDER else one_blas_thread()
+
+
+def threads_for_products(multiplications: int) -> AbstractContextManager[None]:
+    """A product has only one wait, so a large one is left to BLAS. So is a tiny one, which BLAS never shares out."""
+    return one_blas_thread() if MAX_UNSHARED_PRODUCT < multiplications < MIN_THREADED_PRODUCT else nullcontext()
 
 
 @contextmanager

@@ -10,18 +10,19 @@ from bgsc.fast._presolve._blocks import stacks_of
 from bgsc.fast._presolve._rank import cut_blocks
 from bgsc.fast._presolve._restate import restated
 from bgsc.fast._presolve._unpenalised import Unpenalised
+from bgsc.fast._threads import threads_for_products
+
+
+def at_p_2(problem: Problem) -> Problem:
+    """At p = 1 each signal comes by itself, so the penalty is that of blocks of one atom."""
+    if problem.p == 2:
+        return problem
+    return restated(problem, p=2.0, blocks=np.arange(len(problem.blocks)), weights=problem.weights[problem.blocks])
 
 
 class AllBlocks:
-    """At p = 1 each signal comes by itself, so `problem` has p = 2 and blocks of one atom."""
-
     def __init__(self, problem: Problem) -> None:
-        if problem._is_sparse:
-            problem = restated(problem, D=problem.D)
-        if problem.p == 1:
-            atoms = np.arange(len(problem.blocks))
-            problem = restated(problem, p=2.0, blocks=atoms, weights=problem.weights[problem.blocks])
-        self.problem = problem
+        self.problem = problem = at_p_2(problem)
         self.by_size = members_by_size(problem.blocks)
         self.sizes = np.bincount(problem.blocks)
         self.inverse_weights = reciprocal(problem.weights)
@@ -36,7 +37,9 @@ class AllBlocks:
 
     def dual_norms(self, Theta: np.ndarray) -> list[np.ndarray]:
         """For each group, every N_b(Θ)/w_b. A feasible Θ keeps them within λ."""
-        return [self.norms(correlations) * self.inverse_weights for correlations in times(Theta, self.D)]
+        with threads_for_products(Theta.size * self.D.shape[1]):
+            correlations = times(Theta, self.D)
+        return [self.norms(own) * self.inverse_weights for own in correlations]
 
     def restricted(self, wanted: np.ndarray) -> tuple[Problem, np.ndarray]:
         """The problem on the wanted blocks alone, and their atoms."""

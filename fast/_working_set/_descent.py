@@ -11,11 +11,12 @@ import numpy as np
 
 from bgsc.fast._gap import Limits, is_small_lam
 from bgsc.fast._kernels._descent import Groups, descend, new_workspace
+from bgsc.fast._kernels._one_gap import measure
 from bgsc.fast._methods._choice import MAX_GRAM_ATOMS, descent_budget
 from bgsc.fast._methods._descent import KERNEL_TOL, MAX_CALL_MULTIPLICATIONS
 from bgsc.fast._standard import Answer
-from bgsc.fast._working_set._blocks import AllBlocks
 from bgsc.fast._working_set._rotated import RotatedBlocks
+from bgsc.fast._working_set._small import SmallDictionary
 
 GRAM_ATOMS_PER_ROW = 1.5  # With more active atoms, a sweep over them costs less than one over their Gram matrix.
 LEAST_PROGRESS = 0.5  # a call that ends early must leave at most this part of the gap, or rounding has stalled it
@@ -31,22 +32,23 @@ class Point(NamedTuple):
 
 
 class Descent:
-    def __init__(self, blocks: AllBlocks, X: np.ndarray) -> None:
+    def __init__(self, rotated: RotatedBlocks | SmallDictionary, X: np.ndarray) -> None:
         """X is signals × rows."""
-        self.rotated = RotatedBlocks(blocks)
+        self.rotated = rotated
         self.size = math.sqrt(np.vdot(X, X)) or 1.0
         self.X = X / self.size
-        self.point = Point(X[:, :0], self.X, X[:, :0])
+        self.point = self._zero()
         self.path: list[tuple[float, Point]] = []  # the last solutions, with their λ
 
-    def add(self, joining: np.ndarray) -> None:
-        self.rotated.add(joining)
+    def widen(self) -> None:
+        """Take in the blocks that have joined."""
         self.point = self._widened(self.point)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def start_from(self, C: np.ndarray, lam: float) -> None:
         """Unless zero is better."""
         given = self._at(self.rotated.from_user(C) / self.size)
-        self.point = self._best([self._at(np.zeros(given.Y.shape)), given], lam)
+        self.point = self._best([self._zero(), given], lam)
 
     def move_on(self, last_lam: float, lam: float) -> None:
         """Start from the best of the polynomials in λ through the last solution, the last two, and so on."""
@@ -63,12 +65,12 @@ class Descent:
         s, n = self.X.shape
         work_left = np.array([descent_budget(n, len(self.rotated.A), s, 1)])
         sweeps_left = np.array([limits.max_iter])
-        objective, alpha, gap = self._measure(mu)
+        objective, alpha, gap = self._measure(self.point, mu)
         is_stalled = False
         while gap > limits.tol and work_left[0] > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
             last_gap, last_work = gap, work_left[0]
             self._call_kernel(mu, limits.tol, work_left, sweeps_left)
-            objective, alpha, gap = self._measure(mu)
+            objective, alpha, gap = self._measure(self.point, mu)
             is_stalled = (last_work - work_left[0]) * s < MAX_CALL_MULTIPLICATIONS and gap > LEAST_PROGRESS * last_gap
         if not math.isfinite(gap):
             return None
@@ -87,23 +89,20 @@ class Descent:
         descend(dictionary, group, KERNEL_TOL * tol, MAX_CALL_MULTIPLICATIONS / s, new_workspace(dictionary, s))
         self.point = self._at(group.C[0])
 
-    def _measure(self, mu: float) -> tuple[float, float, float]:
+    def _measure(self, point: Point, mu: float) -> tuple[float, float, float]:
         """The objective, the α ≤ 1 that makes αR dual feasible, and the relative gap between the two."""
-        _, R, Q = self.point
-        objective = self._objective(self.point, mu)
-        alpha = mu / max(self.rotated.norms(Q).max(), mu)
-        dual = alpha * (np.vdot(self.X, R) - alpha * np.vdot(R, R) / 2)
-        return objective, alpha, max((objective - dual) / (objective or 1), 0)
+        objective, alpha, dual = measure(self.X, *point, self.rotated.starts, mu)
+        return objective, alpha, max((objective - dual) / (objective or 1), 0.0)
 
     def _best(self, points: list[Point], lam: float) -> Point:
         """One whose objective has overflowed is never preferred to the first."""
-        return min(points, key=lambda point: self._objective(point, self._mu(lam)))
-
-    def _objective(self, point: Point, mu: float) -> float:
-        return np.vdot(point.R, point.R) / 2 + mu * self.rotated.norms(point.Y).sum()
+        return min(points, key=lambda point: self._measure(point, self._mu(lam))[0])
 
     def _mu(self, lam: float) -> float:
         return lam / (self.size * (self.rotated.scale or 1))
+
+    def _zero(self) -> Point:
+        return Point(np.zeros((len(self.X), len(self.rotated.A))), self.X, self.X @ self.rotated.A.T)
 
     def _at(self, Y: np.ndarray) -> Point:
         R = self.X - Y @ self.rotated.A

@@ -53,10 +53,6 @@ class RotatedBlocks:
     def for_kernel(self, use_gram: bool) -> Dictionary:
         return Dictionary(self._extended_gram() if use_gram else self._single, use_gram, self.e, self.starts)
 
-    def norms(self, Y: np.ndarray) -> np.ndarray:
-        """The norm of each block of Y, which is signals × columns."""
-        return np.sqrt(np.add.reduceat(np.einsum("sm,sm->m", Y, Y), self.starts[:-1]))
-
     def to_user(self, Y: np.ndarray) -> np.ndarray:
         C = np.zeros((len(Y), self.blocks.D.shape[1]))
         for atoms, columns, T in self._rotations.values():

@@ -3,6 +3,8 @@
 The last pass proves the gap for all the blocks, so nothing is ever left out on trust.
 """
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 
 from bgsc._problem import Problem
@@ -10,8 +12,10 @@ from bgsc.fast._batch import solve_batch
 from bgsc.fast._gap import Limits
 from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._standard import Answer
+from bgsc.fast._threads import blas_threads_for, one_blas_thread, threads_for_products
 from bgsc.fast._working_set._blocks import AllBlocks
 from bgsc.fast._working_set._descent import Descent
+from bgsc.fast._working_set._rotated import RotatedBlocks
 
 JOINING_SCORE = 0.9  # a block may join if its score is over this, where 1 is the dual's limit
 JOINING_ATOMS = 200  # so many may join at once,
@@ -31,7 +35,8 @@ class WorkingSet:
         self.blocks = blocks
         self.X = X[None]
         self.remainder = blocks.unpenalised.remainder(self.X).high if blocks.unpenalised else self.X
-        self.descent = None if blocks.unpenalised or blocks.problem.reconstructed else Descent(blocks, X)
+        self.rotated = RotatedBlocks(blocks)
+        self.descent = None if blocks.unpenalised or blocks.problem.reconstructed else Descent(self.rotated, X)
         self.members = np.zeros(len(weights), bool)
         self.n_outside = int(np.count_nonzero(weights < np.inf))
         self.dual_norms: np.ndarray | None = None  # of the last pass, and zero for the members
@@ -56,7 +61,8 @@ class WorkingSet:
 
     def solve(self) -> None:
         limits = Limits(self.tol, self.limits.max_iter - self.iterations, self.limits.stop)
-        answer = self.descent.solve(self.lam, limits) if self.descent else None
+        with self._threads():
+            answer = self.descent.solve(self.lam, limits) if self.descent else None
         if answer is not None:
             self._keep(answer)
         if answer is None or (answer.gap[0] > self.tol and not self._is_spent()):
@@ -92,7 +98,8 @@ class WorkingSet:
             return Answer(C, self.X, np.array([np.vdot(self.X, self.X) / 2]), np.zeros(1), np.zeros(1, int))
         problem, atoms = self.blocks.restricted(self.members)
         start = self.C[..., atoms] if self.C is not None and self.C.any() else None
-        answer = solve_batch(Presolve(problem), self.lam, self.X, start, limits)
+        with blas_threads_for(problem._D.shape):
+            answer = solve_batch(Presolve(problem), self.lam, self.X, start, limits)
         C[..., atoms] = answer.C
         return answer._replace(C=C)
 
@@ -119,14 +126,20 @@ class WorkingSet:
             self.members |= joining
             self.n_outside -= count
             if self.descent:
-                self.descent.add(joining)
+                with one_blas_thread():
+                    self.rotated.add(joining)
+                    self.descent.widen()
+
+    def _threads(self) -> AbstractContextManager[None]:
+        return threads_for_products(self.rotated.A.size * self.X.shape[1])
 
 
 class WorkingSets:
     """Those of a problem. If its groups are few, and all go to one worker, they are kept from one λ to the next."""
 
     def __init__(self, problem: Problem, batches: list[np.ndarray]) -> None:
-        self.blocks = AllBlocks(problem)
+        with blas_threads_for(problem._D.shape, len(batches)):
+            self.blocks = AllBlocks(problem)
         self.problem = problem
         self.unclear = self.blocks.unclear
         are_kept = len(batches) == 1 and len(batches[0]) <= GROUPS_AT_ONCE

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 from bgsc import ConvergenceError, Problem, fast
-from bgsc.fast._working_set import _descent, _rotated, _route
+from bgsc.fast._working_set import _descent, _rotated, _route, _small, _whole
 from bgsc.verification import certify, strategies
 
 
@@ -18,7 +18,8 @@ def wide(rng):
 
 @pytest.fixture
 def descent_alone(monkeypatch):
-    monkeypatch.setattr(_route, "solve_batch", lambda *_: pytest.fail("Descent gave way."))
+    for route in (_route, _whole):
+        monkeypatch.setattr(route, "solve_batch", lambda *_: pytest.fail("Descent gave way."))
 
 
 @given(strategies.problems({"groups", "weights", "reconstructed", "p1"}))
@@ -97,7 +98,21 @@ def test_a_block_that_single_precision_cannot_hold(rng, size):
     assert solution.coef[0] == pytest.approx(2.9 if size > 1 else 1.45, rel=1e-3)
 
 
+@pytest.mark.parametrize("m", [30, 1500], ids=["small", "wide"])
 @pytest.mark.parametrize("size", [1, 1e5, 1e300])
-def test_any_start(wide, rng, size):
-    warm = fast.solve(wide, init=size * rng.normal(size=(1500, 2)))
-    assert warm.objective == pytest.approx(fast.solve(wide).objective, rel=1e-7)
+def test_any_start(wide, rng, size, m):
+    problem = wide.replace(D=wide.D[:, :m], weights=[np.inf, 2] + [1] * (m // 5 - 2))
+    cold = fast.solve(problem, tol=1e-10)
+    warm = fast.solve(problem, init=size * rng.normal(size=(m, 2)))
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-7)
+    assert fast.solve(problem, init=cold, max_iter=1).gap <= 1e-8
+
+
+def test_a_small_dictionary_is_rotated_whole(descent_alone, rng):
+    D = rng.normal(size=(8, 12)) + rng.normal(size=(8, 1))
+    problem = Problem(D, rng.normal(size=8), blocks=[2, 0, 1, 1] * 3, weights=[0.5, 1, 2], lam=0.3)
+    small = _small.SmallDictionary(problem)
+    np.testing.assert_allclose(small.A, small.T @ D.T / small.scale, atol=1e-14)
+    cosines = small.A @ small.A.T / np.sqrt(np.outer(small.e, small.e))
+    np.testing.assert_allclose(cosines[3:9, 3:9], np.eye(6), atol=1e-4)
+    assert certify(problem, fast.solve(problem))

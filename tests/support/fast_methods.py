@@ -35,9 +35,9 @@ def only(*allowed, gram=True):
         for name in METHODS:
             patch.setattr(_choice, name, watched(name, getattr(_choice, name)))
         patch.setattr(_descent, "descend", watched_kernel)
-        patch.setattr(_solve, "wants_working_sets", lambda *_: False)
         if "newton" not in allowed:  # Splitting then has nothing to give way to.
             patch.setattr(_choice, "_splitting_iterations", lambda _: 1000)
+        patch.setattr(_solve, "working_set_route", lambda *_: None)
         if not gram:
             patch.setattr(_choice, "MAX_GRAM_ATOMS", 0)
         yield ran
@@ -55,7 +55,7 @@ def working_sets(force=True):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_route.WorkingSet, "solve", watched)
         if force:
-            patch.setattr(_solve, "wants_working_sets", lambda problem, _: has_scores(problem))
+            patch.setattr(_solve, "working_set_route", lambda problem, _: has_scores(problem) and _route.WorkingSets)
             for name in ("JOINING_ATOMS", "JOINING_PER_ACTIVE", "WHOLE_ENTRIES"):
                 patch.setattr(_route, name, 0)
         yield sizes
