@@ -34,7 +34,7 @@ class PrimalDual(NamedTuple):
 
 def is_small_lam(mu: np.ndarray | float, tol: float) -> bool:
     """Whether the dual point R/μ is too coarse for `tol`: rounding C alone moves its correlations by DOUBLE/μ."""
-    return np.count_nonzero(mu * tol < RESIDUAL_HEADROOM * DOUBLE) > 0
+    return bool(np.count_nonzero(mu * tol < RESIDUAL_HEADROOM * DOUBLE))
 
 
 def duality_gap(

@@ -38,28 +38,30 @@ class Descent:
         self.size = math.sqrt(np.vdot(X, X)) or 1.0
         self.X = X / self.size
         self.point = self._zero()
+        self.lam = 0.0  # of the point
         self.path: list[tuple[float, Point]] = []  # the last solutions, with their λ
 
     def widen(self) -> None:
         """Take in the blocks that have joined."""
         self.point = self._widened(self.point)
 
+    def begin(self, lam: float, start: np.ndarray | None) -> None:
+        """Go on to this λ. The start, in the user's coefficients, counts only for the first."""
+        last_lam, self.lam = self.lam, lam
+        if last_lam:
+            self._predict(last_lam)
+        elif start is not None:
+            self.start_from(start[0])
+
     @np.errstate(over="ignore", invalid="ignore")
-    def start_from(self, C: np.ndarray, lam: float) -> None:
+    def start_from(self, C: np.ndarray) -> None:
         """Unless zero is better."""
         given = self._at(self.rotated.from_user(C) / self.size)
-        self.point = self._best([self._zero(), given], lam)
+        self.point = self._best([self._zero(), given])
 
-    def move_on(self, last_lam: float, lam: float) -> None:
-        """Start from the best of the polynomials in λ through the last solution, the last two, and so on."""
-        earlier = [(each, self._widened(point)) for each, point in self.path[-MAX_DEGREE:]]
-        self.path = [*earlier, (last_lam, self.point)]
-        guesses = [_extrapolated(self.path[first:], lam) for first in range(len(earlier))]
-        self.point = self._best([self.point, *guesses], lam)
-
-    def solve(self, lam: float, limits: Limits) -> Answer | None:
+    def solve(self, limits: Limits) -> Answer | None:
         """The answer on the working set, which misses `tol` if descent is too slow. None if it cannot be used."""
-        mu = self._mu(lam)
+        mu = self._mu()
         if not self.rotated.largest or is_small_lam(mu / self.rotated.largest, limits.tol):
             return None
         s, n = self.X.shape
@@ -79,6 +81,13 @@ class Descent:
         objective *= self.size**2
         return Answer(C[None], Theta[None], np.array([objective]), np.array([gap]), limits.max_iter - sweeps_left)
 
+    def _predict(self, last_lam: float) -> None:
+        """Start from the best of the polynomials in λ through the last solution, the last two, and so on."""
+        earlier = [(each, self._widened(point)) for each, point in self.path[-MAX_DEGREE:]]
+        self.path = [*earlier, (last_lam, self.point)]
+        guesses = [_extrapolated(self.path[first:], self.lam) for first in range(len(earlier))]
+        self.point = self._best([self.point, *guesses])
+
     def _call_kernel(self, mu: float, tol: float, work_left: np.ndarray, sweeps_left: np.ndarray) -> None:
         Y, R, Q = self.point
         s, n = R.shape
@@ -94,12 +103,12 @@ class Descent:
         objective, alpha, dual = measure(self.X, *point, self.rotated.starts, mu)
         return objective, alpha, max((objective - dual) / (objective or 1), 0.0)
 
-    def _best(self, points: list[Point], lam: float) -> Point:
+    def _best(self, points: list[Point]) -> Point:
         """One whose objective has overflowed is never preferred to the first."""
-        return min(points, key=lambda point: self._measure(point, self._mu(lam))[0])
+        return min(points, key=lambda point: self._measure(point, self._mu())[0])
 
-    def _mu(self, lam: float) -> float:
-        return lam / (self.size * (self.rotated.scale or 1))
+    def _mu(self) -> float:
+        return self.lam / (self.size * (self.rotated.scale or 1))
 
     def _zero(self) -> Point:
         return Point(np.zeros((len(self.X), len(self.rotated.A))), self.X, self.X @ self.rotated.A.T)

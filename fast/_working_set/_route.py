@@ -51,24 +51,23 @@ class WorkingSet:
         self.limits = limits
         self.iterations = 0
         self.tol = limits.tol if self.members.any() else max(GROWING_SET_REDUCTION, limits.tol)  # for the next solve
-        last_lam, self.lam = self.lam, lam
-        if self.descent and last_lam < np.inf:
-            self.descent.move_on(last_lam, lam)
-        elif self.descent and self.C is not None:
-            self.descent.start_from(self.C[0], lam)
+        self.lam = lam
+        if self.descent:
+            with self._threads():
+                self.descent.begin(lam, self.C)
         if self.dual_norms is not None and self.n_outside:
             self._grow(self.dual_norms / lam, gap=1.0)
 
     def solve(self) -> None:
         limits = Limits(self.tol, self.limits.max_iter - self.iterations, self.limits.stop)
         with self._threads():
-            answer = self.descent.solve(self.lam, limits) if self.descent else None
+            answer = self.descent.solve(limits) if self.descent else None
         if answer is not None:
             self._keep(answer)
         if answer is None or (answer.gap[0] > self.tol and not self._is_spent()):
             self._keep(self._by_all_methods(limits._replace(max_iter=self.limits.max_iter - self.iterations)))
             if self.descent:
-                self.descent.start_from(self.answer.C[0], self.lam)
+                self.descent.start_from(self.answer.C[0])
 
     def review(self, dual_norms: np.ndarray) -> bool:
         """Extend the gap to all the blocks, and grow unless it is small. Returns whether there is more to do."""
@@ -172,5 +171,5 @@ class WorkingSets:
                 working_set.solve()
             live = [working_set for working_set in live if working_set.n_outside]
             if live:
-                dual_norms = self.blocks.dual_norms(np.concatenate([each.answer.Theta for each in live]))
+                dual_norms = self.blocks.dual_norms(np.concatenate([each.answer.Theta for each in live]), lam)
                 live = [each for each, own in zip(live, dual_norms, strict=True) if each.review(own)]
