@@ -20,8 +20,10 @@ MAX_SCORE_ERROR = 0.01  # of λ. A block that is so near its limit joins anyway.
 SINGLE_TINY, SINGLE_HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
-def at_p_2(problem: Problem) -> Problem:
-    """At p = 1 each signal comes by itself, so the penalty is that of blocks of one atom."""
+def dense_at_p_2(problem: Problem) -> Problem:
+    """With D as an array. At p = 1 each signal comes by itself, so the penalty is that of blocks of one atom."""
+    if problem._is_sparse:
+        problem = restated(problem, D=problem.D)
     if problem.p == 2:
         return problem
     return restated(problem, p=2.0, blocks=np.arange(len(problem.blocks)), weights=problem.weights[problem.blocks])
@@ -29,7 +31,7 @@ def at_p_2(problem: Problem) -> Problem:
 
 class AllBlocks:
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem = at_p_2(problem)
+        self.problem = problem = dense_at_p_2(problem)
         self.by_size = members_by_size(problem.blocks)
         self.sizes = np.bincount(problem.blocks)
         self.inverse_weights = reciprocal(problem.weights)

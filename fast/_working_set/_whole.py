@@ -11,7 +11,7 @@ from bgsc.fast._gap import Limits
 from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._standard import Answer
 from bgsc.fast._threads import one_blas_thread, threads_for_products
-from bgsc.fast._working_set._blocks import at_p_2
+from bgsc.fast._working_set._blocks import dense_at_p_2
 from bgsc.fast._working_set._descent import Descent
 from bgsc.fast._working_set._small import SmallDictionary
 
@@ -21,7 +21,7 @@ class WholeSet:
 
     def __init__(self, problem: Problem, batches: list[np.ndarray]) -> None:
         self.problem = problem
-        rotated = SmallDictionary(at_p_2(problem))
+        rotated = SmallDictionary(dense_at_p_2(problem))
         self.multiplications = batches[0].size * max(rotated.A.size, rotated.T.size)  # of its largest product
         with threads_for_products(self.multiplications):
             self.descent = Descent(rotated, gather(problem.X, batches[0])[0])
