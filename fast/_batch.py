@@ -7,6 +7,7 @@ from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal, times
 from bgsc.fast._linalg._double_double import DoubleDouble, residual, rounded
 from bgsc.fast._methods._choice import choose_methods
 from bgsc.fast._methods._near_bound import shrink_to_bound, surplus_of, widen_margin
+from bgsc.fast._methods._within_bound import move_within_bound
 from bgsc.fast._objective import objective_at
 from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._presolve._rows import Rows
@@ -65,6 +66,7 @@ def _iterate(best: BestIterate, start: np.ndarray | None) -> None:
     for method in choose_methods(best):
         if best.unfinished().any():
             method(best, start)
+    move_within_bound(best)
 
 
 def _after_rounding(

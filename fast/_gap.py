@@ -43,21 +43,30 @@ def duality_gap(
     """Judge C by the dual point Θ, which in the penalised form is R/μ unless it is given. Z is a guess at its cells."""
     is_zero = not C.any()
     R = batch.X if is_zero else batch.X - times(C, standard.A.T)
-    penalty = np.zeros(len(C)) if is_zero else standard.penalty.value(C)
     Theta, correlations = _feasible_dual_point(standard, batch, R, Theta, Z)
-    squared_norm = inner(Theta, Theta)
-    dual = inner(batch.X, Theta) - batch.mu * squared_norm / 2 - batch.eps * np.sqrt(squared_norm)
-
-    if batch.penalised:
-        primal = penalty + inner(R, R) / (2 * batch.mu)
-        gap = (primal - dual) * reciprocal(primal)
-    else:  # Nearly feasible is not enough: the nearest feasible point has to be as good.
-        primal = penalty
-        upper = np.maximum(primal, standard.penalty.value(_nearest_feasible(standard, batch, C, R)))
-        excess = np.maximum(upper - dual, dual - primal)
-        violation = frobenius(R) - batch.eps
-        gap = np.maximum(excess * reciprocal(upper), violation)
+    if not batch.penalised:
+        return PrimalDual(C, Theta, correlations, *constrained_gap(standard, batch, C, R, Theta))
+    penalty = np.zeros(len(C)) if is_zero else standard.penalty.value(C)
+    primal = penalty + inner(R, R) / (2 * batch.mu)
+    gap = (primal - _dual_value(batch, Theta)) * reciprocal(primal)
     return PrimalDual(C, Theta, correlations, primal, np.maximum(gap, 0))
+
+
+def constrained_gap(
+    standard: StandardForm, batch: Batch, C: np.ndarray, R: np.ndarray, Theta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ω(C), and its gap to a feasible Θ. Nearly feasible is not enough: the nearest feasible C has to be as good."""
+    primal = standard.penalty.value(C)
+    dual = _dual_value(batch, Theta)
+    upper = np.maximum(primal, standard.penalty.value(nearest_feasible(standard, batch, C, R)))
+    excess = np.maximum(upper - dual, dual - primal)
+    violation = frobenius(R) - batch.eps
+    return primal, np.maximum(excess * reciprocal(upper), np.maximum(violation, 0))
+
+
+def _dual_value(batch: Batch, Theta: np.ndarray) -> np.ndarray:
+    squared_norm = inner(Theta, Theta)
+    return inner(batch.X, Theta) - batch.mu * squared_norm / 2 - batch.eps * np.sqrt(squared_norm)
 
 
 def _feasible_dual_point(
@@ -76,7 +85,7 @@ def _feasible_dual_point(
     return Theta * per_group(reciprocal(divisor)), correlations
 
 
-def _nearest_feasible(standard: StandardForm, batch: Batch, C: np.ndarray, R: np.ndarray) -> np.ndarray:
+def nearest_feasible(standard: StandardForm, batch: Batch, C: np.ndarray, R: np.ndarray) -> np.ndarray:
     e = standard.spectrum().e
     rho = ridge_for_bound(R, e, batch.eps)
     return C + times(R / (e + per_group(rho)), standard.A)

@@ -20,6 +20,7 @@ from bgsc._progress import progress
 from bgsc._solution import Solution
 from bgsc.fast._assemble import Assembly, batches_of, gather, only_group
 from bgsc.fast._batch import solve_batch
+from bgsc.fast._failure import explain_miss
 from bgsc.fast._further import _solve as further_terms
 from bgsc.fast._further._model import Model
 from bgsc.fast._gap import UNLIMITED, Limits
@@ -103,6 +104,11 @@ def path(
     require_supported(problem)
     values = np.atleast_1d(_inputs.real_array("lams", lams))
     options = _options(tol, max_iter, n_jobs)
+    if values.size and not values.any() and lam_max(problem) == 0:
+        raise InputError(
+            "lams are all 0, and so is λ_max: X is zero, or no penalised atom is correlated with what the unpenalised "
+            "ones leave of it. Every positive λ then makes all penalised blocks zero, so give any."
+        )
     if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
         raise InputError("lams must be a list of positive, finite numbers.")
     problem = problem.replace(lam=values[0], max_residual=None)
@@ -219,7 +225,7 @@ def _sparse_path(problem: Problem, lams: list[float], start: np.ndarray | None, 
     solutions = {}
     with progress(len(descending), "lambda") if len(lams) > 1 else nullcontext(lambda _: None) as advance:
         for lam, (solution, gaps) in zip(descending, answers, strict=True):
-            solutions[lam] = _converged(solution, gaps, options._replace(max_iter=sparse_route.MAX_SWEEPS))
+            solutions[lam] = _converged(problem, solution, gaps, options._replace(max_iter=sparse_route.MAX_SWEEPS))
             advance(1)
     return [solutions[lam] for lam in lams]
 
@@ -240,7 +246,7 @@ def _solve_batches(
         with progress(len(problem.groups), "signal") as advance:
             answer = _work(dictionary, lam, batches[0], None if start is None else gather(start, batches[0]), limits)
             advance(len(problem.groups))
-        return _converged(reduction.restore(only_group(problem, answer)), answer.gap, options)
+        return _converged(reduction.user, reduction.restore(only_group(problem, answer)), answer.gap, options)
     tasks = (
         (dictionary, lam, signals, None if start is None else gather(start, signals), limits) for signals in batches
     )
@@ -252,7 +258,7 @@ def _solve_batches(
         for signals, answer in zip(batches, answers, strict=True):
             advance(signals.size)
             assembly.add(signals, answer)
-    return _converged(reduction.restore(assembly.solution()), assembly.gaps(), options)
+    return _converged(reduction.user, reduction.restore(assembly.solution()), assembly.gaps(), options)
 
 
 def _work(dictionary: Dictionary, lam: float, signals: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
@@ -264,11 +270,8 @@ def _work(dictionary: Dictionary, lam: float, signals: np.ndarray, init: np.ndar
     return solve_batch(dictionary, lam, X, init, limits)
 
 
-def _converged(solution: Solution, gaps: np.ndarray, options: Options) -> Solution:
+def _converged(problem: Problem, solution: Solution, gaps: np.ndarray, options: Options) -> Solution:
     tol, max_iter, _ = options
     if not solution.gap <= tol:
-        remedy = "Raise max_iter or tol" if max_iter else "Rounding may not allow that for this problem: raise tol"
-        raise ConvergenceError(
-            f"Group {gaps.argmax()} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}. {remedy}.", solution
-        )
+        raise ConvergenceError(explain_miss(problem, solution, int(gaps.argmax()), tol, max_iter), solution)
     return solution

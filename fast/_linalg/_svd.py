@@ -55,7 +55,8 @@ def block_rotations(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def jacobi_rotation(tall: np.ndarray) -> np.ndarray:
     """V of the SVD by Jacobi's method, which stays accurate however much the columns differ in size."""
-    return dgejsv(tall, joba=0, jobu=3, jobv=0, jobr=0)[2]
+    # Unless U is asked for too, the tiny angles between large and small columns come out as zero.
+    return dgejsv(tall, joba=0, jobu=0, jobv=0, jobr=0)[2]
 
 
 def orthonormaliser(basis: np.ndarray) -> np.ndarray:

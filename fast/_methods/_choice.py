@@ -12,6 +12,7 @@ from bgsc.fast._gap import BestIterate
 from bgsc.fast._methods._descent import block_descent
 from bgsc.fast._methods._interior_point import interior_point
 from bgsc.fast._methods._newton import newton
+from bgsc.fast._methods._only_point import has_one_feasible_point, only_point
 from bgsc.fast._methods._splitting import splitting
 
 # A method improves the unfinished groups, from a start if there is one, and leaves those that resist it.
@@ -36,6 +37,8 @@ def choose_methods(best: BestIterate) -> Iterator[Method]:
     """From the cheapest to the surest. Each gives way once it has cost as much as the next one would."""
     n, m = best.standard.A.shape
     count, s, _ = best.batch.X.shape
+    if has_one_feasible_point(best):
+        yield only_point
     if best.standard.penalty.L is None:  # Otherwise the penalty has no proximal operator in closed form.
         if best.residual_is_dual:  # Descent has no other dual point.
             use_gram = m <= min(MAX_GRAM_ATOMS, MAX_GRAM_ATOMS_PER_SIGNAL * count * s)

@@ -4,10 +4,11 @@ import fast_methods as methods
 import numpy as np
 import pytest
 
-from bgsc import Problem, fast
+from bgsc import ConvergenceError, InputError, Problem, fast
 from bgsc.fast._kernels._active_set import QuadraticProgram, minimise
 from bgsc.fast._methods._variances import Variances
 from bgsc.fast._penalty import Penalty
+from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._standard import StandardForm
 from bgsc.verification import certify
 
@@ -95,7 +96,7 @@ def test_spike_deconvolution(method):
     problem = Problem(D, D[:, 20] + D[:, 60] - D[:, 61], blocks=1)
     with methods.only(method):
         solution = fast.solve(problem)
-    assert solution.active_blocks.sum() <= 100 or method == "interior_point"
+    assert solution.active_blocks.sum() <= 100
     assert certify(problem, solution)
 
 
@@ -105,3 +106,54 @@ def test_atoms_of_very_different_sizes(rng):
     with methods.only("newton"):
         solution = fast.solve(problem, max_iter=40)
     assert certify(problem, solution)
+
+
+@pytest.mark.parametrize("penalty", [{}, {"p": 1}, {"reconstructed": True}, {"p": 1, "reconstructed": True}])
+def test_only_one_feasible_point(rng, penalty):
+    D, C = rng.normal(size=(30, 11)), rng.normal(size=(11, 6))
+    C[:4, :3] = 0
+    problem = Problem(D, D @ C, blocks=[0] * 4 + [1] * 4 + [2] * 3, groups=3, **penalty)
+    with methods.only(*methods.METHODS) as ran:
+        solution = fast.solve(problem)
+    assert ran == {"only_point"}
+    np.testing.assert_allclose(solution.coef, C, rtol=1e-11)
+    assert certify(problem, solution)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("bound", [1e-2, 1e-7, 1e-10])
+@pytest.mark.parametrize("noise", [1, 3e-10, 0])
+def test_the_residual_meets_its_bound(rng, noise, bound, p):
+    D = np.linalg.qr(rng.normal(size=(64, 24)))[0].T
+    X = D[:, :4] @ rng.normal(size=(4, 3)) + noise * rng.normal(size=(24, 3))
+    problem = Problem(D, X, blocks=4, groups=1, max_residual=bound, p=p)
+    solution = fast.solve(problem)
+    assert np.linalg.norm(X - D @ solution.coef, axis=0).max() <= bound + 2e-14
+    assert (solution.coef == 0).any(axis=0).all()
+    assert certify(problem, solution)
+
+
+def test_graded_rows_become_orthogonal_in_two_rotations(rng):
+    problem = Problem(correlated(rng, 60, 40, 0.95) * np.geomspace(1e-4, 1e4, 40), np.ones(60), blocks=5, lam=1e-20)
+    assert len(Presolve(problem).rotated()[0].rotations) <= 2
+
+
+def test_the_usual_grid_on_a_zero_signal(small):
+    problem = small.replace(X=np.zeros(4))
+    with pytest.raises(InputError, match="so is λ_max: X is zero"):
+        fast.path(problem, fast.lam_max(problem) * np.geomspace(1, 0.01, 3))
+    with pytest.raises(InputError, match="positive, finite"):
+        fast.path(small, [0, 0])
+
+
+def test_rounding_is_blamed_only_where_it_is_large_enough(grouped):
+    with pytest.raises(ConvergenceError, match="Rounding errors are of that size"):
+        fast.solve(grouped.replace(lam=None), tol=1e-17)
+    with methods.only(), pytest.raises(ConvergenceError, match="Every method stopped short"):
+        fast.solve(grouped)
+
+
+def test_the_only_feasible_point_keeps_a_large_atom_that_costs_almost_nothing():
+    with methods.only("only_point"):
+        solution = fast.solve(Problem(np.diag([1, 1e12]), [1, 1], blocks=1))
+    np.testing.assert_allclose(solution.coef, [1, 1e-12])

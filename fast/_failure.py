@@ -1,0 +1,30 @@
+"""Why a solve missed its tolerance. Rounding is named only where it is seen to be large enough."""
+
+import numpy as np
+
+from bgsc._precision import DOUBLE
+from bgsc._problem import Problem
+from bgsc._solution import Solution
+from bgsc.fast._gap import RESIDUAL_HEADROOM
+
+
+def explain_miss(problem: Problem, solution: Solution, group: int, tol: float, max_iter: int | None) -> str:
+    """The message of a `ConvergenceError`."""
+    miss = f"Group {group} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}."
+    if max_iter:
+        return f"{miss} Raise max_iter or tol."
+    if solution.gap <= RESIDUAL_HEADROOM * DOUBLE:
+        return f"{miss} Rounding errors are of that size in double precision: raise tol."
+    growth = _cancellation(problem, solution, group)
+    if solution.gap <= RESIDUAL_HEADROOM * DOUBLE * growth:
+        return (
+            f"{miss} Rounding can account for that, as the terms of DC are {growth:.2g} times the size of X. "
+            "Raise tol, or give a larger lam or max_residual."
+        )
+    return f"{miss} Every method stopped short. Raise tol, or try reference.solve."
+
+
+def _cancellation(problem: Problem, solution: Solution, group: int) -> float:
+    """‖|D||C|‖/‖X‖ for one group, by which the rounding errors of its fit are magnified."""
+    X, C = (array.reshape(len(array), -1)[:, problem.groups == group] for array in (problem.X, solution.coef))
+    return float(np.linalg.norm(abs(problem._D) @ np.abs(C)) / (np.linalg.norm(np.nan_to_num(X)) or 1))
