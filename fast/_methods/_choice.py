@@ -27,6 +27,7 @@ PYTHON_COST = 2e6  # of one iteration of splitting
 SPLITTING_ITERATIONS = 90  # that a solve typically takes
 INTERIOR_POINT_ITERATIONS = 100, 10  # an interior point costs this many of splitting's, and this many more per row
 NEWTON_STEPS = 5, 25  # that a group typically takes, if penalised and if exact
+NEWTON_SWEEPS = 1500  # of descent take as long as those steps, nearly whatever the number of active atoms is
 NEWTON_PYTHON_COST = 2e7  # of one step
 NEWTON_PASS_COST = 15  # of one step, for each entry of the dictionary
 NEWTON_FACTOR_COST = 4  # of one step, times the cube of the number of active atoms

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.fast._gap import Limits, is_small_lam
+from bgsc.fast._gap import BestIterate, Limits, is_small_lam
 from bgsc.fast._kernels._descent import Groups, descend, new_workspace
 from bgsc.fast._kernels._one_gap import measure
-from bgsc.fast._methods._choice import MAX_GRAM_ATOMS, descent_budget
+from bgsc.fast._methods._choice import MAX_GRAM_ATOMS, NEWTON_SWEEPS, descent_budget
 from bgsc.fast._methods._descent import KERNEL_TOL, MAX_CALL_MULTIPLICATIONS
-from bgsc.fast._standard import Answer
+from bgsc.fast._methods._newton import newton
+from bgsc.fast._penalty import Penalty
+from bgsc.fast._standard import Answer, Batch, StandardForm
 from bgsc.fast._working_set._rotated import RotatedBlocks
 from bgsc.fast._working_set._small import SmallDictionary
 
@@ -39,6 +41,7 @@ class Descent:
         self.X = X / self.size
         self.point = self._zero()
         self.lam = 0.0  # of the point
+        self.is_slow = False  # Once descent has been too slow, it would be on a larger set or at a smaller λ too.
         self.path: list[tuple[float, Point]] = []  # the last solutions, with their λ
 
     def widen(self) -> None:
@@ -60,20 +63,16 @@ class Descent:
         self.point = self._best([self._zero(), given])
 
     def solve(self, limits: Limits) -> Answer | None:
-        """The answer on the working set, which misses `tol` if descent is too slow. None if it cannot be used."""
+        """The answer on the working set, by Newton's method if descent is too slow. None if neither can be used."""
         mu = self._mu()
         if not self.rotated.largest or is_small_lam(mu / self.rotated.largest, limits.tol):
             return None
-        s, n = self.X.shape
-        work_left = np.array([descent_budget(n, len(self.rotated.A), s, 1)])
         sweeps_left = np.array([limits.max_iter])
-        objective, alpha, gap = self._measure(self.point, mu)
-        is_stalled = False
-        while gap > limits.tol and work_left[0] > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
-            last_gap, last_work = gap, work_left[0]
-            self._call_kernel(mu, limits.tol, work_left, sweeps_left)
+        objective, alpha, gap = self._measure(self.point, mu) if self.is_slow else self._descend(limits, sweeps_left)
+        if gap > limits.tol and sweeps_left[0] > 0 and not limits.stop:
+            self.is_slow = True
+            sweeps_left -= self._newton(limits._replace(max_iter=sweeps_left[0]))
             objective, alpha, gap = self._measure(self.point, mu)
-            is_stalled = (last_work - work_left[0]) * s < MAX_CALL_MULTIPLICATIONS and gap > LEAST_PROGRESS * last_gap
         if not math.isfinite(gap):
             return None
         C = self.rotated.to_user(self.point.Y * self.size)
@@ -87,6 +86,31 @@ class Descent:
         self.path = [*earlier, (last_lam, self.point)]
         guesses = [_extrapolated(self.path[first:], self.lam) for first in range(len(earlier))]
         self.point = self._best([self.point, *guesses])
+
+    def _descend(self, limits: Limits, sweeps_left: np.ndarray) -> tuple[float, float, float]:
+        """For as long as Newton's method would take. Returns the measures of the last point."""
+        mu = self._mu()
+        s, n = self.X.shape
+        work_left = np.array([descent_budget(n, len(self.rotated.A), s, 1)])
+        spare_sweeps = max(limits.max_iter - NEWTON_SWEEPS, 0)
+        sweeps_left -= spare_sweeps
+        objective, alpha, gap = self._measure(self.point, mu)
+        is_stalled = False
+        while gap > limits.tol and work_left[0] > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
+            last_gap, last_work = gap, work_left[0]
+            self._call_kernel(mu, limits.tol, work_left, sweeps_left)
+            objective, alpha, gap = self._measure(self.point, mu)
+            is_stalled = (last_work - work_left[0]) * s < MAX_CALL_MULTIPLICATIONS and gap > LEAST_PROGRESS * last_gap
+        sweeps_left += spare_sweeps
+        return objective, alpha, gap
+
+    def _newton(self, limits: Limits) -> int:
+        """The rotated blocks are a standard form already, so it needs no presolve. Returns the number of steps."""
+        standard = StandardForm(self.rotated.A.T, Penalty(self.rotated.starts, entrywise=False))
+        best = BestIterate(standard, Batch(self.X[None], np.array([self._mu()]), np.zeros(1)), limits)
+        newton(best, self.point.Y[None])
+        self.point = self._best([self._at(best.point.C[0]), self.point])
+        return best.answer().iterations[0]
 
     def _call_kernel(self, mu: float, tol: float, work_left: np.ndarray, sweeps_left: np.ndarray) -> None:
         Y, R, Q = self.point

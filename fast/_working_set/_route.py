@@ -42,6 +42,7 @@ class WorkingSet:
         self.dual_norms: np.ndarray | None = None  # of the last pass, and zero for the members
         self.lam = np.inf
         self.C = None if start is None else start[None]
+        self._presolved: tuple[Presolve, np.ndarray] | None = None  # the members as a problem, and their atoms
 
         first = weights == 0 if start is None else (weights == 0) | (blocks.norms(start) > 0)
         self._add((first | (blocks.D.size <= WHOLE_ENTRIES)) & (weights < np.inf))
@@ -95,10 +96,14 @@ class WorkingSet:
         C = np.zeros((*self.X.shape[:2], self.blocks.D.shape[1]))
         if not self.members.any():
             return Answer(C, self.X, np.array([np.vdot(self.X, self.X) / 2]), np.zeros(1), np.zeros(1, int))
-        problem, atoms = self.blocks.restricted(self.members)
+        if self._presolved is None:  # At a tiny λ it costs more than the solve, so a path keeps it.
+            problem, atoms = self.blocks.restricted(self.members)
+            with blas_threads_for(problem._D.shape):
+                self._presolved = Presolve(problem), atoms
+        presolve, atoms = self._presolved
         start = self.C[..., atoms] if self.C is not None and self.C.any() else None
-        with blas_threads_for(problem._D.shape):
-            answer = solve_batch(Presolve(problem), self.lam, self.X, start, limits)
+        with blas_threads_for(presolve.problem._D.shape):
+            answer = solve_batch(presolve, self.lam, self.X, start, limits)
         C[..., atoms] = answer.C
         return answer._replace(C=C)
 
@@ -124,6 +129,7 @@ class WorkingSet:
         if count := int(np.count_nonzero(joining)):
             self.members |= joining
             self.n_outside -= count
+            self._presolved = None
             if self.descent:
                 with one_blas_thread():
                     self.rotated.add(joining)

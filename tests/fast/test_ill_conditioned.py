@@ -10,6 +10,7 @@ from bgsc.fast._methods._variances import Variances
 from bgsc.fast._penalty import Penalty
 from bgsc.fast._presolve._pipeline import Presolve
 from bgsc.fast._standard import StandardForm
+from bgsc.fast._working_set import _route
 from bgsc.verification import certify
 
 
@@ -77,14 +78,22 @@ def test_adaptive_weights_near_least_squares(rng):
         assert certify(problem.replace(lam=lams[index]), solutions[index])
 
 
-def test_a_spline_basis(rng):
+def test_a_working_set_is_presolved_once_along_a_path(rng, monkeypatch):
+    problem = Problem(rng.normal(size=(200, 10)), rng.normal(size=200), blocks=2, lam=1)
+    presolved = []
+    monkeypatch.setattr(_route, "Presolve", lambda part: presolved.append(len(part.weights)) or Presolve(part))
+    with methods.working_sets():
+        fast.path(problem, [1e-9, 1e-10, 1e-11])
+    assert presolved.count(5) == 1
+
+
+def test_a_spline_basis(rng, monkeypatch):
     t = np.linspace(0, 1, 300)
     D = np.maximum(t[:, None] - t[:-1], 0) ** 3
     problem = Problem(D, np.sin(8 * t) + 0.1 * rng.normal(size=300), blocks=1, lam=1)
     problem = problem.replace(lam=1e-3 * fast.lam_max(problem))
-    with methods.only("block_descent", "newton") as ran:
-        solution = fast.solve(problem)
-    assert "newton" in ran
+    monkeypatch.delattr(_route, "solve_batch")  # The working set goes to Newton's method as it is.
+    solution = fast.solve(problem, max_iter=2000)
     assert certify(problem, solution.coef)
 
 
