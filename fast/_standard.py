@@ -45,9 +45,9 @@ class StandardForm:
         return diagonalise(self.A)
 
     @cached
-    def single_spectrum(self) -> np.ndarray:
-        """The spectrum's dictionary, in single precision."""
-        return self.spectrum().A.astype(np.float32)
+    def single_spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        """The spectrum's dictionary and its transpose, in single precision. BLAS is quickest with each by rows."""
+        return self.spectrum().A.astype(np.float32, order="C"), self.spectrum().A.T.astype(np.float32, order="C")
 
     @cached
     def single_atoms(self) -> np.ndarray:
@@ -66,7 +66,7 @@ class StandardForm:
     @cached
     def single_gram(self) -> np.ndarray:
         """AᵀA, in single precision."""
-        return (self.A.T @ self.A).astype(np.float32)
+        return self.single_atoms() @ self.single_atoms().T
 
     @cached
     def squared_atom_norms(self) -> np.ndarray:

@@ -22,7 +22,8 @@ MAX_GRAM_ATOMS = 4000  # the Gram matrix takes 4m² bytes
 MAX_GRAM_ATOMS_PER_SIGNAL = 120  # with more, it costs more to form than it saves
 
 EXTRA_SIGNALS = 0.5  # a product with s signals takes as long as one with this many more would at full speed
-KERNEL_SLOWDOWN = 2.5  # the cost of one multiplication in the kernel of descent
+KERNEL_SLOWDOWN = 1.5  # the cost of one multiplication in the kernel of descent
+KERNEL_EXTRA_SIGNALS = 2  # as EXTRA_SIGNALS, for that kernel
 PYTHON_COST = 2e6  # of one iteration of splitting
 SPLITTING_ITERATIONS = 90  # that a solve typically takes
 INTERIOR_POINT_ITERATIONS = 100, 10  # an interior point costs this many of splitting's, and this many more per row
@@ -30,8 +31,8 @@ NEWTON_STEPS = 5, 25  # that a group typically takes, if penalised and if exact
 NEWTON_SWEEPS = 1500  # of descent take as long as those steps, nearly whatever the number of active atoms is
 NEWTON_PYTHON_COST = 2e7  # of one step
 NEWTON_PASS_COST = 15  # of one step, for each entry of the dictionary
-NEWTON_FACTOR_COST = 4  # of one step, times the cube of the number of active atoms
-ACTIVE_SHARE = 0.6  # that number is taken to be this part of the rows or of the atoms, whichever are fewer
+NEWTON_FACTOR_COST = 4  # of one step, times the cube of the number of active atoms, or its square times the rows
+ACTIVE_SHARE = 0.6  # that number is taken to be this part of a group's entries or of the atoms, whichever are fewer
 
 
 def choose_methods(best: BestIterate) -> Iterator[Method]:
@@ -81,7 +82,7 @@ def _splitting_iterations(best: BestIterate) -> int:
 
 
 def _kernel_cost(s: int) -> float:
-    return KERNEL_SLOWDOWN * (s + EXTRA_SIGNALS)
+    return KERNEL_SLOWDOWN * (s + KERNEL_EXTRA_SIGNALS)
 
 
 def _spectrum_cost(n: int, m: int) -> float:
@@ -93,5 +94,6 @@ def _splitting_iteration_cost(n: int, m: int, n_signals: int) -> float:
 
 
 def _newton_step_cost(n: int, m: int, s: int) -> float:
-    n_active = ACTIVE_SHARE * min(n, m)
-    return NEWTON_PYTHON_COST + n * m * (NEWTON_PASS_COST + 4 * s) + NEWTON_FACTOR_COST * n_active**3
+    n_active = ACTIVE_SHARE * min(n * s, m)
+    factorisation = NEWTON_FACTOR_COST * min(n, n_active) * n_active**2
+    return NEWTON_PYTHON_COST + n * m * (NEWTON_PASS_COST + 4 * s) + factorisation

@@ -50,7 +50,7 @@ class Iterate:
         self.groups = np.flatnonzero(best.unfinished())
         self.batch = best.batch.take(self.groups)
         self.basis, self.A, self.e = best.standard.spectrum()
-        self.single_A = best.standard.single_spectrum()
+        self.single_A, self.single_atoms = best.standard.single_spectrum()
         self.X = times(self.batch.X, self.basis)
         count, s, _ = self.X.shape
         m = self.A.shape[1]
@@ -77,7 +77,7 @@ class Iterate:
         change = times((W - self.W).astype(np.float32), self.single_A)  # of P, and after the kernel of V
         self.W = W
         splitting_step(self.live, self.starts, self.t, (self.S, self.Z, self.P), change, self.workspace)
-        self.R -= times(change, self.single_A.T)
+        self.R -= times(change, self.single_atoms)
         np.copyto(self.length_at_refresh, self.step_lengths, where=np.isinf(self.length_at_refresh))
 
     def tune(self) -> None:
@@ -92,7 +92,7 @@ class Iterate:
             self.S[tuned] += change
             self.t[tuned] *= factor[rows]
             self.history_counts[tuned] = RESTART
-            self.R[rows] += times(change.astype(np.float32), self.single_A.T)
+            self.R[rows] += times(change.astype(np.float32), self.single_atoms)
 
     def check(self, measure_all: bool = False) -> None:
         """Measure the groups whose steps are short enough for them to have converged, and retire those that have."""
