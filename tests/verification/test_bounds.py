@@ -9,6 +9,7 @@ import pytest
 from flint import fmpq
 
 from bgsc import Problem
+from bgsc.reference._solver import _dual_norm
 from bgsc.verification._certificates import _penalty
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._certificate import changes
@@ -185,9 +186,24 @@ def test_the_dual_exponent_is_rounded_down(p):
 
 
 def test_a_wrong_representer_is_corrected(monkeypatch):
-    monkeypatch.setattr(_penalty, "least_representers", lambda bases, Thetas, q: [Theta / 2 for Theta in Thetas])
+    monkeypatch.setattr(_penalty, "least_representers", lambda bases, Thetas, *_: [Theta / 2 for Theta in Thetas])
     penalty = CutProblem(Problem([[1], [1]], [1, 1], blocks=1, p=1, reconstructed=True)).penalty
     assert penalty.scores(Ball.exact(np.ones((2, 1))), np.zeros(1)) == pytest.approx(1)
+
+
+def test_a_later_back_end_gets_only_the_blocks_that_are_over_their_limits(monkeypatch):
+    counts, proposals = [], _dual_norm._proposals
+
+    def never_optimal(bases, *args):
+        counts.append(len(bases))
+        return proposals(bases, *args)[0], False
+
+    monkeypatch.setattr(_dual_norm, "_proposals", never_optimal)
+    monkeypatch.setattr(_dual_norm, "FALLBACKS", _dual_norm.FALLBACKS[:2])
+    U = np.array([[0.6], [0.8]])
+    representers = _dual_norm.least_representers([U, U], [U, 2 * U], np.inf, np.array([0.75, 0.75]))
+    np.testing.assert_allclose(representers, [np.full((2, 1), 1 / 1.4), np.full((2, 1), 2 / 1.4)])
+    assert counts == [2, 1]
 
 
 def test_a_wrong_step_of_a_repair_is_not_believed(monkeypatch):

@@ -136,15 +136,16 @@ class ReconstructedPenalty(Penalty):
         for group, signals in enumerate(members(self.groups.labels)):
             too_high = np.flatnonzero(np.isfinite(norms[:, group]) & (norms[:, group] > limits[:, group]))
             if too_high.size:
-                shorter = self._representer_norms(too_high, Theta[:, signals])
+                shorter = self._representer_norms(too_high, Theta[:, signals], limits[too_high, group])
                 norms[too_high, group] = np.fmin(norms[too_high, group], shorter)
         return norms
 
-    def _representer_norms(self, blocks: np.ndarray, Theta: Ball) -> list[float]:
+    def _representer_norms(self, blocks: np.ndarray, Theta: Ball, limits: np.ndarray) -> list[float]:
         """For one group, ‖Z‖_q at the Z that a solver proposes for each block, once it has the right projection."""
         one_group = Groups(np.zeros(Theta.centre.shape[1], dtype=int))
         spans = [self._spans[b] for b in blocks]
-        proposals = least_representers([span.basis.centre for span in spans], [Theta.centre] * len(spans), self.q)
+        bases = [span.basis.centre for span in spans]
+        proposals = least_representers(bases, [Theta.centre] * len(spans), self.q, limits)
         corrected = (span.project(Theta - Z) + Z for span, Z in zip(spans, proposals, strict=True))
         return [one_group.norms_above(Z, self.q).item() for Z in corrected]
 
