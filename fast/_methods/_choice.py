@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from bgsc.fast._gap import BestIterate
+from bgsc.fast._methods._box_interior_point import box_interior_point
 from bgsc.fast._methods._descent import block_descent
 from bgsc.fast._methods._interior_point import interior_point
 from bgsc.fast._methods._newton import newton
@@ -49,6 +50,8 @@ def choose_methods(best: BestIterate) -> Iterator[Method]:
             yield partial(splitting, max_iter=max_iter)
         if not best.batch.eps.any():
             yield newton
+    else:
+        yield box_interior_point
     yield interior_point
 
 

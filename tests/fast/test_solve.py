@@ -98,7 +98,7 @@ def test_the_interior_point_alone(grouped, form, penalty):
         ({}, {"block_descent", "gram"}),
         ({"lam": None}, {"splitting"}),
         ({"lam": None, "max_residual": 1}, {"splitting"}),
-        ({"p": 1, "reconstructed": True}, {"interior_point"}),
+        ({"p": 1, "reconstructed": True}, {"box_interior_point"}),
     ],
 )
 def test_an_easy_problem_needs_no_fallback(grouped, changes, expected):

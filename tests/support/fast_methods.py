@@ -9,7 +9,7 @@ from bgsc.fast._methods import _choice, _descent
 from bgsc.fast._working_set import _route
 from bgsc.fast._working_set._choice import has_scores
 
-METHODS = ("only_point", "block_descent", "splitting", "newton", "interior_point")
+METHODS = ("only_point", "block_descent", "splitting", "newton", "box_interior_point", "interior_point")
 
 
 @contextmanager
