@@ -3,6 +3,8 @@
 maximise ⟨X, Θ⟩ − (μ/2)‖Θ‖² − ε‖Θ‖   subject to   ΘA = ZL,  with every cell of Z of norm at most 1.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -105,6 +107,14 @@ class BestIterate:
     def unfinished(self, groups: np.ndarray | slice | int = slice(None)) -> np.ndarray:
         """Which of these groups still want work."""
         return (self.point.gap[groups] > self.limits.tol) & (self.iterations_left[groups] > 0) & (not self.limits.stop)
+
+    @contextmanager
+    def at_most(self, iterations: int) -> Iterator[None]:
+        """Within it, no group has more than so many iterations left."""
+        withheld = np.maximum(self.iterations_left - iterations, 0)
+        self.iterations_left -= withheld
+        yield
+        self.iterations_left += withheld
 
     def update(
         self, groups: np.ndarray, C: np.ndarray, Theta: np.ndarray | None = None, Z: np.ndarray | None = None

@@ -55,11 +55,6 @@ class StandardForm:
         return self.A.T.astype(np.float32, order="C")
 
     @cached
-    def whitened(self) -> "StandardForm":
-        """With rows of unit norm, given orthogonal ones."""
-        return StandardForm((self.A / np.sqrt(self.spectrum().e)[:, None]).copy(order="F"), self.penalty)
-
-    @cached
     def gram(self) -> np.ndarray:
         return self.A.T @ self.A
 

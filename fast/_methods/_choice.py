@@ -5,6 +5,7 @@ Costs are counted in multiplications, at the speed of a matrix product with a wh
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -28,10 +29,10 @@ KERNEL_EXTRA_SIGNALS = 2  # as EXTRA_SIGNALS, for that kernel
 PYTHON_COST = 2e6  # of one iteration of splitting
 SPLITTING_ITERATIONS = 90  # that a solve typically takes
 INTERIOR_POINT_ITERATIONS = 100, 10  # an interior point costs this many of splitting's, and this many more per row
-NEWTON_STEPS = 5, 25  # that a group typically takes, if penalised and if exact
+NEWTON_STEPS = 5, 25  # that a group typically takes, if penalised and if not
 NEWTON_SWEEPS = 1500  # of descent take as long as those steps, nearly whatever the number of active atoms is
 NEWTON_PYTHON_COST = 2e7  # of one step
-NEWTON_PASS_COST = 15  # of one step, for each entry of the dictionary
+NEWTON_PASS_COST = 15  # of one step, for each entry of the dictionary and each signal
 NEWTON_FACTOR_COST = 4  # of one step, times the cube of the number of active atoms, or its square times the rows
 ACTIVE_SHARE = 0.6  # that number is taken to be this part of a group's entries or of the atoms, whichever are fewer
 
@@ -45,10 +46,12 @@ def choose_methods(best: BestIterate) -> Iterator[Method]:
     if best.standard.penalty.L is None:  # Otherwise the penalty has no proximal operator in closed form.
         if best.residual_is_dual:  # Descent has no other dual point.
             use_gram = m <= min(MAX_GRAM_ATOMS, MAX_GRAM_ATOMS_PER_SIGNAL * count * s)
-            yield partial(block_descent, use_gram=use_gram, budget=partial(descent_budget, n, m, s))
+            yield partial(_descend_briefly, use_gram=use_gram, budget=partial(descent_budget, n, m, s))
         if max_iter := _splitting_iterations(best):
+            if max_active := _few_active_atoms(best):
+                yield partial(newton, max_active=max_active)
             yield partial(splitting, max_iter=max_iter)
-        if not best.batch.eps.any():
+        if _suits_newton(best):
             yield newton
     else:
         yield box_interior_point
@@ -67,13 +70,24 @@ def budget_before_splitting(n: int, m: int, s: int, count: int) -> float:
     return cost / (count * _kernel_cost(s))
 
 
+def _descend_briefly(best: BestIterate, start: np.ndarray | None, **options: Any) -> None:
+    """The budget takes many atoms to be active. If they are few, the number of sweeps is the limit that counts."""
+    with best.at_most(NEWTON_SWEEPS):
+        block_descent(best, start, **options)
+
+
+def _suits_newton(best: BestIterate) -> bool:
+    """It needs cells that span the group. At p = 1 they do not, where a bound ties several signals together."""
+    return best.batch.X.shape[1] == 1 or not best.standard.penalty.entrywise
+
+
 def _splitting_iterations(best: BestIterate) -> int:
     """For the groups that are unfinished by now. It is zero if Newton's method would finish them sooner."""
     n, m = best.standard.A.shape
     s = best.batch.X.shape[1]
     fixed, per_row = INTERIOR_POINT_ITERATIONS
     before_interior_point = fixed + per_row * min(n, m)
-    if best.batch.eps.any():
+    if not _suits_newton(best):
         return before_interior_point
     count = int(best.unfinished().sum())
     if best.batch.penalised and count <= 1:  # One group gains nothing from sharing products.
@@ -82,6 +96,18 @@ def _splitting_iterations(best: BestIterate) -> int:
     set_up = _spectrum_cost(n, m) if best.residual_is_dual else 0  # Otherwise presolve has made the rows orthogonal.
     before_newton = (count * steps * _newton_step_cost(n, m, s) - set_up) / _splitting_iteration_cost(n, m, count * s)
     return min(int(before_newton), before_interior_point) if before_newton > SPLITTING_ITERATIONS else 0
+
+
+def _few_active_atoms(best: BestIterate) -> int:
+    """With no more, Newton's method costs less than splitting typically does with its factorisation. It may be zero."""
+    if not best.residual_is_dual:
+        return 0
+    n, m = best.standard.A.shape
+    s = best.batch.X.shape[1]
+    count = int(best.unfinished().sum()) or 1
+    per_step = budget_before_splitting(n, m, s, count) * _kernel_cost(s) / NEWTON_STEPS[0]
+    for_factorisation = max(per_step - _newton_step_cost(n, m, s, active_share=0), 0)
+    return int(np.cbrt(for_factorisation / NEWTON_FACTOR_COST))
 
 
 def _kernel_cost(s: int) -> float:
@@ -96,7 +122,7 @@ def _splitting_iteration_cost(n: int, m: int, n_signals: int) -> float:
     return 2 * n * m * (n_signals + EXTRA_SIGNALS) + PYTHON_COST
 
 
-def _newton_step_cost(n: int, m: int, s: int) -> float:
-    n_active = ACTIVE_SHARE * min(n * s, m)
+def _newton_step_cost(n: int, m: int, s: int, active_share: float = ACTIVE_SHARE) -> float:
+    n_active = active_share * min(n * s, m)
     factorisation = NEWTON_FACTOR_COST * min(n, n_active) * n_active**2
-    return NEWTON_PYTHON_COST + n * m * (NEWTON_PASS_COST + 4 * s) + factorisation
+    return NEWTON_PYTHON_COST + NEWTON_PASS_COST * n * m * s + factorisation

@@ -1,8 +1,8 @@
 """Newton's method on the active blocks, one group at a time. `_variances.py` has the step.
 
 Its 2 to 10 steps each cost a factorisation of the size of the active atoms or of the rows. Their number hardly depends
-on the conditioning or on λ, and unlike an interior point it gains from a good start. The exact form becomes a few
-penalised ones, by the method of multipliers.
+on the conditioning or on λ, and unlike an interior point it gains from a good start. The exact and bounded forms
+become a few penalised ones, by the method of multipliers.
 """
 
 from contextlib import suppress
@@ -11,61 +11,100 @@ import numpy as np
 
 from bgsc.fast._gap import BREAKDOWNS, BestIterate
 from bgsc.fast._methods._variances import Variances
+from bgsc.fast._standard import StandardForm
 
 MAX_STEPS = 100  # for one penalised problem
 TARGET_REDUCTION = 0.5  # the steps aim at this part of tol, since their own gap leaves out rounding
 MAX_HALVINGS = 12  # of one step
 VALUE_RESOLUTION = 1e-13  # a smaller relative change of f may be rounding. The gap, of first order, still shows it.
 MAX_IDLE_STEPS = 3  # that neither lower f nor halve the least gap
-MU_SHARES = 1e-2, 1e-4, 1e-6, 1e-8, 1e-8, 1e-8, 1e-8  # of the μ at which C = 0, for the exact form
+
+MAX_ROUNDS = 25  # of the method of multipliers
+FIRST_RHOS = 1e-2, 1e-4, 1e-6  # as parts of the ρ at which C = 0. Each is solved to that gap, as a start for the next.
+LEAST_RHO = 1e-8  # for all later rounds. Rounding errors in the scores grow like its inverse.
+LEAST_SLOPE = 0.02  # of log ‖R‖ against log ν, which is at most 1, and levels off near least squares
+MAX_FACTOR = 100  # by which ν may change at once
 
 
-def newton(best: BestIterate, start: np.ndarray | None) -> None:
+def newton(best: BestIterate, start: np.ndarray | None, *, max_active: float = np.inf) -> None:
+    """It gives up on all penalised groups once one has over `max_active` active atoms, as they share a dictionary."""
     for group in np.flatnonzero(best.unfinished()).tolist():
         with suppress(*BREAKDOWNS), np.errstate(all="raise", under="ignore"):
-            if best.batch.penalised:
-                _solve_penalised(best, group, start)
-            else:
-                _solve_exact(best, group)
+            if not best.batch.penalised:
+                _solve_constrained(best, group)
+            elif _solve_penalised(best, group, start, max_active) > max_active:
+                return
 
 
-def _solve_penalised(best: BestIterate, group: int, start: np.ndarray | None) -> None:
-    """The residual is tried first, as it is the dual point that anyone can check from C."""
+def _solve_penalised(best: BestIterate, group: int, start: np.ndarray | None, max_active: float) -> int:
+    """Returns how many atoms are active."""
     C = best.point.C[group] if start is None or best.point.C[group].any() else start[group]
-    eta = best.standard.penalty.cell_norms(C[None])[0]
+    eta = best.standard.penalty.cell_norms(C[None])[0] * (np.count_nonzero(C[0]) <= max_active)
     point = Variances(best.standard, best.batch.X[group], best.batch.mu[group], eta)
-    point = _converge(best, group, point, TARGET_REDUCTION * best.limits.tol)
+    point = _converge(best, group, point, TARGET_REDUCTION * best.limits.tol, max_active)
     index, C = np.array([group]), point.coefficients()[None]
-    if best.residual_is_dual:
+    if best.residual_is_dual:  # It is tried first, as the dual point that anyone can check from C.
         best.update(index, C)
     if best.point.gap[group] > best.limits.tol:
         best.update(index, C, point.Theta[None])
+    return len(point.ridge.active)
 
 
-def _solve_exact(best: BestIterate, group: int) -> None:
-    """Each round fits X + μΘ, with the last round's Θ. The rows are whitened, so that μ means the same in them all."""
-    whitened = best.standard.whitened()
-    row_norms = np.sqrt(best.standard.spectrum().e)
-    X = best.batch.X[group] / row_norms
-    largest_mu = whitened.penalty.dual_norm((X @ whitened.A)[None])[0]
+def _solve_constrained(best: BestIterate, group: int) -> None:
+    """At the optimum R = νΘ, for the ν that makes ‖R‖ = ε. Each round has R = νΘ + ρe(Θ − the last Θ) instead.
+
+    That is a penalised problem with its own μ = ν + ρe in each row, whose squared norm is e.
+    """
+    penalty, A = best.standard.penalty, best.standard.A
+    e = best.standard.spectrum().e
+    X, eps = best.batch.X[group], best.batch.eps[group]
+    largest_rho = penalty.dual_norm((X / e @ A)[None])[0]
+    multiplier = _BoundMultiplier(eps, largest=penalty.dual_norm((X @ A)[None])[0])
+    eta = np.zeros(len(penalty.cell_starts(1)) - 1)
     Theta = np.zeros(X.shape)
-    eta = np.zeros(len(whitened.penalty.cell_starts(1)) - 1)
-    for share in MU_SHARES:
-        mu = share * largest_mu
-        point = Variances(whitened, X + mu * Theta, mu, eta)
-        point = _converge(best, group, point, max(TARGET_REDUCTION * best.limits.tol, share))
-        eta, Theta = point.eta, point.Theta
-        best.update(np.array([group]), point.coefficients()[None], (Theta / row_norms)[None])
-        if not best.unfinished(group):
+    tol = TARGET_REDUCTION * best.limits.tol * (1 - eps)  # As ε nears 1, Ω is this small a part of a round's objective.
+    gaps = []
+    continuation = [share for share in FIRST_RHOS if share > eps]  # A larger bound makes ν do the same work.
+    for share in continuation + [0.0] * MAX_ROUNDS:
+        proximal = max(share, LEAST_RHO) * largest_rho * e
+        scales = 1 / np.sqrt(multiplier.nu + proximal)
+        scaled = StandardForm(np.multiply(A, scales[:, None], order="F"), penalty)
+        point = Variances(scaled, (X + proximal * Theta) * scales, 1.0, eta)
+        point = _converge(best, group, point, max(tol, share))
+        eta, Theta = point.eta, point.Theta * scales
+        gaps.append(best.update(np.array([group]), point.coefficients()[None], Theta[None]).gap[0])
+        if not best.unfinished(group) or np.argmin(gaps) + MAX_IDLE_STEPS < len(gaps):
             return
+        if not share:
+            multiplier.update(float(np.linalg.norm(Theta)))
 
 
-def _converge(best: BestIterate, group: int, point: Variances, tol: float) -> Variances:
+class _BoundMultiplier:
+    """Finds the ν with ν‖Θ‖ = ε, by the secant method on their logarithms. In the exact form it stays zero."""
+
+    def __init__(self, eps: float, largest: float) -> None:
+        """At the `largest` ν, C is zero and the residual is 1."""
+        self.eps = eps
+        self.nu = eps * largest
+        self.last = largest, 1.0
+
+    def update(self, dual_norm: float) -> None:
+        last_nu, last_residual = self.last
+        if not self.eps or self.nu == last_nu:
+            return
+        residual = self.nu * dual_norm
+        slope = np.log(residual / last_residual) / np.log(self.nu / last_nu)
+        self.last = self.nu, residual
+        self.nu *= np.clip((self.eps / residual) ** (1 / np.clip(slope, LEAST_SLOPE, 1)), 1 / MAX_FACTOR, MAX_FACTOR)
+
+
+def _converge(best: BestIterate, group: int, point: Variances, tol: float, max_active: float = np.inf) -> Variances:
     """Step until the gap is within `tol`, or nothing more is gained."""
     least_gap = point.gap
     idle_steps = 0
     for _ in range(MAX_STEPS):
-        if point.gap <= tol or idle_steps == MAX_IDLE_STEPS or not best.unfinished(group):
+        has_given_up = idle_steps == MAX_IDLE_STEPS or len(point.ridge.active) > max_active
+        if point.gap <= tol or has_given_up or not best.unfinished(group):
             break
         best.iterations_left[group] -= 1
         following = _line_search(point, point.newton_target())

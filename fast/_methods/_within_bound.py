@@ -1,6 +1,6 @@
 """Bring the residual of the bounded form within ε.
 
-The methods may end up to tol·‖X‖ outside it, which is many times ε if that is tiny. The way in has to keep the zeros.
+The methods may end up to tol·‖X‖ outside it, which is many times ε if that is tiny. The way in should keep the zeros.
 """
 
 from collections.abc import Iterator
@@ -11,19 +11,21 @@ from bgsc._precision import DOUBLE
 from bgsc.fast._gap import BestIterate, constrained_gap, nearest_feasible
 from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal, times
 from bgsc.fast._methods._support import growing_supports
+from bgsc.fast._standard import ridge_for_bound
 
 ROUNDING_UNITS = 4  # of DOUBLE, times the size of its terms, that a residual may owe to rounding
+SLIGHT_EXCESS = 1e-4  # as a part of ε. It is not worth making an inactive block active.
 
 
 def move_within_bound(best: BestIterate) -> None:
-    """For the groups that have reached `tol`. A multiple of C is tried first, as it costs all of them one product."""
+    """For the groups that have reached `tol`."""
     (groups,) = np.nonzero((best.batch.eps > 0) & (best.point.gap <= best.limits.tol))
     if not groups.size:
         return
-    is_within = _move_along(best, groups, best.point.C[groups])
+    is_within = _move_along(best, groups, best.point.C[groups])  # A multiple of C serves most, and costs little.
     for group in groups[~is_within, None]:
-        for direction in _least_squares_steps(best, group):
-            if _move_along(best, group, direction[None]).all():
+        for step in _least_squares_steps(best, group):
+            if _move_along(best, group, step[None]).all():
                 break
 
 
@@ -58,10 +60,16 @@ def _length_to_bound(R: np.ndarray, change: np.ndarray, eps: np.ndarray) -> np.n
 
 
 def _least_squares_steps(best: BestIterate, group: np.ndarray) -> Iterator[np.ndarray]:
-    """Towards no residual at all: on the support, and then on ever more cells. `group` is a list of one."""
+    """Towards the fit of the nearest point as far inside the bound as C is outside, on ever more than C's cells."""
     standard, batch = best.standard, best.batch.take(group)
     C = best.point.C[group]
-    dense = nearest_feasible(standard, batch, C, batch.X - times(C, standard.A.T))
+    R = batch.X - times(C, standard.A.T)
+    inside = batch._replace(eps=np.maximum(2 * batch.eps - frobenius(R), 0))
+    dense = nearest_feasible(standard, inside, C, R)[0]
+    rho = ridge_for_bound(R, standard.spectrum().e, inside.eps).item()
     support = standard.penalty.cell_norms(standard.penalty.analyse(C))[0] > 0
-    for fitted in growing_supports(standard, dense[0], support, batch.X[0], 0.0):
+    for fitted in growing_supports(standard, dense, support, dense @ standard.A.T, rho):
         yield fitted - C[0]
+        if frobenius(R) <= (1 + SLIGHT_EXCESS) * batch.eps:
+            return
+    yield (nearest_feasible(standard, batch, C, R) - C)[0]  # The gap has shown that this point is within tol.

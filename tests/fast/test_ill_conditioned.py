@@ -46,13 +46,20 @@ def test_the_curvature_is_the_derivative_of_the_scores(rng, sizes, rows, signals
 
 
 @pytest.mark.parametrize("penalty", [{}, {"p": 1}, {"reconstructed": True}])
-@pytest.mark.parametrize("form", [{}, {"lam": 1e-13}, {"lam": None}])
+@pytest.mark.parametrize("form", [{}, {"lam": 1e-13}, {"lam": None}, {"lam": None, "max_residual": 1}])
 def test_newton_alone(grouped, form, penalty):
     problem = grouped.replace(**form, **penalty)
+    problem = problem.replace(groups=1) if problem.p == 1 else problem
     with methods.only("newton") as ran:
         solution = fast.solve(problem, max_iter=25)
     assert ran == {"newton"}
     assert certify(problem, solution)
+
+
+def test_a_bound_that_ties_signals_together_at_p_1_is_not_for_newton(grouped):
+    with methods.only("newton", "interior_point") as ran:
+        fast.solve(grouped.replace(lam=None, max_residual=1, p=1, groups="all"))
+    assert ran == {"interior_point"}
 
 
 def test_newton_from_a_block_that_sees_nothing(small):
@@ -85,6 +92,17 @@ def test_a_working_set_is_presolved_once_along_a_path(rng, monkeypatch):
     with methods.working_sets():
         fast.path(problem, [1e-9, 1e-10, 1e-11])
     assert presolved.count(5) == 1
+
+
+def test_a_batch_over_a_spline_basis_leaves_descent_for_newton(rng):
+    t = np.linspace(0, 1, 300)
+    D = np.maximum(t[:, None] - t[:-1], 0) ** 3
+    problem = Problem(D, np.sin(np.outer(t, [8, 9])), blocks=1, groups=1, lam=1)
+    problem = problem.replace(lam=1e-3 * fast.lam_max(problem))
+    with methods.only(*methods.METHODS) as ran:
+        solution = fast.solve(problem, max_iter=1600)
+    assert "splitting" not in ran
+    assert certify(problem, solution.coef)
 
 
 def test_a_spline_basis(rng, monkeypatch):
