@@ -5,7 +5,7 @@ import numpy as np
 from bgsc._problem import Problem
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, stacked
-from bgsc.fast._linalg._svd import right_svd
+from bgsc.fast._linalg._svd import orthonormaliser, right_svd
 from bgsc.fast._presolve import _rank
 from bgsc.fast._presolve._blocks import BlockStack, side_by_side
 from bgsc.fast._presolve._rows import MAX_PLAIN_CONDITION, leading_range
@@ -30,11 +30,16 @@ class Range:
             blocks.append((basis @ (basis.T @ unpenalised.D))[None])
         atoms = side_by_side(blocks, len(problem.D))
         self.atom_norms = _rank.atom_norms(atoms)
-        (S,), (U,) = right_svd((atoms * reciprocal(self.atom_norms)).T[None])
+        unit_atoms = atoms * reciprocal(self.atom_norms)
+        is_tall = len(atoms) > atoms.shape[1]  # The right singular vectors then cost far less than the left ones.
+        (S,), (V,) = right_svd((unit_atoms if is_tall else unit_atoms.T)[None])
         kept, self.unclear = _rank.significant(S, len(atoms), self.atom_norms, problem._precision)
         self.rank = max(int(kept.sum()) - (unpenalised.rank if unpenalised else 0), 0)
         is_plain = not unpenalised and S.max() < MAX_PLAIN_CONDITION * S[kept].min()
-        self.plain_basis = U[:, kept] if is_plain else None
+        self.plain_basis = V[:, kept] if is_plain else None
+        if is_plain and is_tall:
+            basis = unit_atoms @ (V[:, kept] / S[kept])
+            self.plain_basis = basis @ orthonormaliser(basis)
 
     def accurate_basis(self) -> DoubleDouble:
         n = len(self.problem.D)

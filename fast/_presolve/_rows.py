@@ -82,13 +82,20 @@ def leading_range(unit_atoms: DoubleDouble, rank: int) -> DoubleDouble:
     """The leading left singular vectors."""
     (S,), (V,) = right_svd(unit_atoms.high[None])
     leading = np.argsort(-S)[:rank]
-    basis = unit_atoms @ (V[:, leading] / S[leading])
-    return basis @ orthonormaliser(basis.high)
+    return _orthonormal_image(unit_atoms, V[:, leading] / S[leading])
 
 
 def whole_range(unit_atoms: DoubleDouble) -> DoubleDouble:
     """An orthonormal basis of every direction that double-double can tell from zero."""
     (S,), (V,) = right_svd(unit_atoms.high[None])
+    if S.min() * MAX_PLAIN_CONDITION > S.max():  # No direction is in doubt.
+        return _orthonormal_image(unit_atoms, V / S)
     magnified = unit_atoms @ (V / np.maximum(S, SVD_RESOLUTION))
     (S,), _ = right_svd(magnified.high[None])
     return leading_range(magnified, int(np.count_nonzero(S > SVD_RESOLUTION)))
+
+
+def _orthonormal_image(unit_atoms: DoubleDouble, T: np.ndarray) -> DoubleDouble:
+    """The atoms times T, whose columns are nearly orthonormal already."""
+    basis = unit_atoms @ T
+    return basis @ orthonormaliser(basis.high)

@@ -121,6 +121,10 @@ class WorkingSet:
         max_joining = max(JOINING_ATOMS, JOINING_PER_ACTIVE * n_active, int(sizes @ self.members) // 2)
         joining = np.zeros(len(scores), bool)
         joining[candidates[: 1 + np.searchsorted(np.cumsum(sizes[candidates]), max_joining)]] = True
+        if self._presolved and joining.any() and 2 * (sizes @ self.members) > sizes.sum():
+            joining = ~self.members & (
+                self.blocks.problem.weights < np.inf
+            )  # It saves a presolve for each later block.
         self._add(joining)
         is_settled = sizes @ (scores > 1) <= max(SETTLED * n_active, JOINING_ATOMS / 4) or not self.n_outside
         self.tol = self.limits.tol if is_settled else max(self.limits.tol, GROWING_SET_REDUCTION * gap)

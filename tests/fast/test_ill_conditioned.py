@@ -85,13 +85,14 @@ def test_adaptive_weights_near_least_squares(rng):
         assert certify(problem.replace(lam=lams[index]), solutions[index])
 
 
-def test_a_working_set_is_presolved_once_along_a_path(rng, monkeypatch):
-    problem = Problem(rng.normal(size=(200, 10)), rng.normal(size=200), blocks=2, lam=1)
+def test_a_working_set_is_seldom_presolved_along_a_path(rng, monkeypatch):
+    weights = [1, 1, 1, 1, 1e6, 1e8, 1e10]
+    problem = Problem(rng.normal(size=(200, 14)), rng.normal(size=200), blocks=2, weights=weights, lam=1)
     presolved = []
     monkeypatch.setattr(_route, "Presolve", lambda part: presolved.append(len(part.weights)) or Presolve(part))
     with methods.working_sets():
-        fast.path(problem, [1e-9, 1e-10, 1e-11])
-    assert presolved.count(5) == 1
+        fast.path(problem, np.geomspace(1e-1, 1e-10, 10))
+    assert presolved == [4, 7]
 
 
 def test_a_batch_over_a_spline_basis_leaves_descent_for_newton(rng):
@@ -161,7 +162,8 @@ def test_the_residual_meets_its_bound(rng, noise, bound, p):
 
 
 def test_graded_rows_become_orthogonal_in_two_rotations(rng):
-    problem = Problem(correlated(rng, 60, 40, 0.95) * np.geomspace(1e-4, 1e4, 40), np.ones(60), blocks=5, lam=1e-20)
+    weights = rng.permutation(np.geomspace(1e-3, 1e3, 20))
+    problem = Problem(correlated(rng, 150, 100, 0.95), np.ones(150), blocks=5, weights=weights, lam=1e-20)
     assert len(Presolve(problem).rotated()[0].rotations) <= 2
 
 
