@@ -34,6 +34,7 @@ from bgsc.fast._sparse import _route as sparse_route
 from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._standard import Answer
 from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, map_on_workers, one_blas_thread
+from bgsc.fast._working_set._blocks import AllBlocks
 from bgsc.fast._working_set._choice import working_set_route
 from bgsc.fast._working_set._route import WorkingSets
 from bgsc.fast._working_set._whole import WholeSet
@@ -153,6 +154,9 @@ def _dense_lam_max(problem: Problem) -> float:
         _warn_if_unclear(model, stacklevel=4)
         return further_terms.lam_max(model)
     problem = reduction.problem
+    if problem.weights.all() and not problem.reconstructed:  # Nothing has to be factored.
+        blocks = AllBlocks(problem)
+        return float(max(np.max(blocks.dual_norms(gather(problem.X, signals))) for signals in batches_of(problem)))
     presolve = Presolve(problem)
     _warn_if_unclear(presolve, stacklevel=4)
     if presolve.standard is None:

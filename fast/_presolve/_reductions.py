@@ -52,9 +52,9 @@ class Reduction:
         ties_signals = self.parts == 2 and user.p == 1 and user.groups.max() + 1 < len(user.groups)
         # The plain kernel would not see that half of a complex Gram matrix repeats the other half.
         wants_complex_gram = (
-            np.iscomplexobj(user.D)
+            np.iscomplexobj(user._D)
             and (user.form, user.p, user.reconstructed) == ("penalised", 2, False)
-            and user.D.shape[1] <= min(MAX_COMPLEX_GRAM_ATOMS, len(user.groups))
+            and user._D.shape[1] <= min(MAX_COMPLEX_GRAM_ATOMS, len(user.groups))
         )
         is_reducible = by_row and not ties_signals and not {"l1", "ridge", "nonnegative"} & terms
         self.is_plain = is_reducible and not wants_complex_gram
@@ -64,8 +64,8 @@ class Reduction:
             problem, self.means = _centred(problem)
         elif user.intercept:
             problem = _with_constant_atom(problem)
-        self.n_constant = self.parts * (problem.D.shape[1] - user.D.shape[1])
-        self.parts_are_signals = self.parts == 2 and self.is_plain and user.p == 2 and np.isrealobj(user.D)
+        self.n_constant = self.parts * (problem._D.shape[1] - user._D.shape[1])
+        self.parts_are_signals = self.parts == 2 and self.is_plain and user.p == 2 and np.isrealobj(user._D)
         if self.parts_are_signals:
             problem = restated(problem, X=_real_rows(problem.X.T).T, groups=np.repeat(problem.groups, 2))
             self.n_constant //= 2
@@ -88,7 +88,7 @@ class Reduction:
         user = self.user
         if self.problem is user:
             return solution
-        m = user.D.shape[1]
+        m = user._D.shape[1]
         C, Theta = solution.coef, solution.dual
         if self.row_weights is not None and (self.row_weights != 1).any():
             Theta = np.zeros((len(self.row_weights), C.shape[1]))
@@ -112,7 +112,7 @@ class Reduction:
 
 def _centred(problem: Problem) -> tuple[Problem, tuple[np.ndarray, np.ndarray]]:
     """Also returns the weighted means of the atoms and of the signals."""
-    D, atom_means = _less_mean(problem.D, problem.fit_weights)
+    D, atom_means = _less_mean(problem._D, problem.fit_weights)
     X, signal_means = _less_mean(problem.X, problem.fit_weights)
     return restated(problem, D=D, X=X), (atom_means, signal_means)
 
@@ -122,7 +122,8 @@ def _less_mean(columns: np.ndarray, W: np.ndarray) -> tuple[np.ndarray, np.ndarr
     offset = columns[W.argmax()]
     shifted = columns - offset
     mean = W @ shifted / W.sum()
-    return shifted - mean, offset + mean
+    shifted -= mean
+    return shifted, offset + mean
 
 
 def _with_constant_atom(problem: Problem) -> Problem:
@@ -136,7 +137,7 @@ def _with_constant_atom(problem: Problem) -> Problem:
 
 def _as_real(problem: Problem, pairs_as_blocks: bool) -> Problem:
     """Each row and atom becomes two, and each entry a + ib of D becomes [[a, −b], [b, a]]."""
-    n, m = problem.D.shape
+    n, m = problem._D.shape
     if pairs_as_blocks:
         problem = restated(problem, p=2.0, blocks=np.arange(m), weights=problem.weights[problem.blocks])
     return restated(

@@ -45,20 +45,25 @@ class AllBlocks:
         """The norm of each block of Z, which is signals × atoms."""
         return np.sqrt(np.bincount(self.problem.blocks, np.einsum("sm,sm->m", Z, Z)))
 
-    def dual_norms(self, Theta: np.ndarray, lam: float) -> list[np.ndarray]:
-        """For each group, every N_b(Θ)/w_b, or a bound that is a small part of λ above it. They must be within λ."""
-        self.n_passes += 1
+    def dual_norms(self, Theta: np.ndarray) -> list[np.ndarray]:
+        """For each group, every N_b(Θ)/w_b. A feasible Θ keeps them within λ."""
         with threads_for_products(Theta.size * self.D.shape[1]):
-            if self.n_passes > DOUBLE_PASSES and (bounds := self._bounds_in_single_precision(Theta, lam)):
-                return bounds
             return [self.norms(own) * self.inverse_weights for own in times(Theta, self.D)]
+
+    def dual_bounds(self, Theta: np.ndarray, lam: float) -> list[np.ndarray]:
+        """Those, or bounds that are above them by only a small part of λ."""
+        self.n_passes += 1
+        bounds = self._bounds_in_single_precision(Theta, lam) if self.n_passes > DOUBLE_PASSES else None
+        return bounds or self.dual_norms(Theta)
 
     def _bounds_in_single_precision(self, Theta: np.ndarray, lam: float) -> list[np.ndarray] | None:
         single, errors = self._single_precision
         sizes = frobenius(Theta)
         if not errors.max() * sizes.max() <= MAX_SCORE_ERROR * lam:
             return None
-        correlations = times((Theta * per_group(reciprocal(sizes))).astype(np.float32), single).astype(float)
+        unit = (Theta * per_group(reciprocal(sizes))).astype(np.float32)
+        with threads_for_products(Theta.size * self.D.shape[1]):
+            correlations = times(unit, single).astype(float)
         return [
             (self.norms(own) * self.inverse_weights + errors) * size
             for own, size in zip(correlations, sizes, strict=True)
@@ -68,8 +73,8 @@ class AllBlocks:
     def _single_precision(self) -> tuple[np.ndarray, np.ndarray]:
         """D, and how far it can put each N_b(Θ)/w_b out if ‖Θ‖ = 1.
 
-        An inner product of n rounded pairs errs by under (n + 2)·SINGLE times the two norms, in any order of summing, and
-        by under SINGLE_TINY for each number that underflows.
+        An inner product of n rounded pairs errs by under (n + 2)·SINGLE times the two norms, in any order of summing,
+        and by under SINGLE_TINY for each number that underflows.
         """
         n = len(self.D)
         norms = self.norms(self.D)

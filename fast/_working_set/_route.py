@@ -17,7 +17,7 @@ from bgsc.fast._working_set._blocks import AllBlocks
 from bgsc.fast._working_set._descent import Descent
 from bgsc.fast._working_set._rotated import RotatedBlocks
 
-JOINING_SCORE = 0.9  # a block may join if its score is over this, where 1 is the dual's limit
+JOINING_SCORE = 0.97  # a block may join if its score is over this, where 1 is the dual's limit
 JOINING_ATOMS = 200  # so many may join at once,
 JOINING_PER_ACTIVE = 2  # or so many for each active one
 SETTLED = 0.3  # A working set is settled once the atoms that must join are at most this part of the active ones.
@@ -181,5 +181,5 @@ class WorkingSets:
                 working_set.solve()
             live = [working_set for working_set in live if working_set.n_outside]
             if live:
-                dual_norms = self.blocks.dual_norms(np.concatenate([each.answer.Theta for each in live]), lam)
+                dual_norms = self.blocks.dual_bounds(np.concatenate([each.answer.Theta for each in live]), lam)
                 live = [each for each, own in zip(live, dual_norms, strict=True) if each.review(own)]
