@@ -5,6 +5,7 @@ import numpy as np
 from bgsc.fast._gap import BestIterate, Limits, is_small_lam
 from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal, times
 from bgsc.fast._linalg._double_double import DoubleDouble, residual, rounded
+from bgsc.fast._linalg._signals import fewer_signals
 from bgsc.fast._methods._choice import choose_methods
 from bgsc.fast._methods._near_bound import shrink_to_bound, surplus_of, widen_margin
 from bgsc.fast._methods._within_bound import move_within_bound
@@ -63,10 +64,22 @@ def _zero_answer(width: int, X: np.ndarray, lam: float) -> Answer:
 
 def _iterate(best: BestIterate, start: np.ndarray | None) -> None:
     """Each method takes the groups that the last one left unfinished."""
+    if not best.standard.penalty.entrywise:
+        _iterate_on_fewer_signals(best, start)
     for method in choose_methods(best):
         if best.unfinished().any():
             method(best, start)
     move_within_bound(best)
+
+
+def _iterate_on_fewer_signals(best: BestIterate, start: np.ndarray | None) -> None:
+    U, X = fewer_signals(best.batch.X)
+    if U is None:
+        return
+    smaller = BestIterate(best.standard, best.batch._replace(X=X), best.limits)
+    _iterate(smaller, None if start is None else U.mT @ start)
+    best.iterations_left = smaller.iterations_left
+    best.update(np.arange(len(X)), U @ smaller.point.C, U @ smaller.point.Theta)
 
 
 def _after_rounding(

@@ -22,6 +22,7 @@ class Limits(NamedTuple):
     tol: float
     max_iter: int
     stop: list[bool]  # not empty once the caller has left; unlike an Event, a list can be sent to another process
+    n_threads: int = 1  # that one large group may use
 
 
 class PrimalDual(NamedTuple):

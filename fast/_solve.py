@@ -24,6 +24,7 @@ from bgsc.fast._failure import explain_miss
 from bgsc.fast._further import _solve as further_terms
 from bgsc.fast._further._model import Model
 from bgsc.fast._gap import UNLIMITED, Limits
+from bgsc.fast._kernels._team import MIN_SHARE_SIGNALS
 from bgsc.fast._linalg._arrays import times
 from bgsc.fast._linalg._double_double import rounded
 from bgsc.fast._methods._dual_norm import largest_dual_norm
@@ -33,7 +34,7 @@ from bgsc.fast._presolve._reductions import Reduction
 from bgsc.fast._sparse import _route as sparse_route
 from bgsc.fast._sparse._dictionary import SparseDictionary
 from bgsc.fast._standard import Answer
-from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, map_on_workers, one_blas_thread
+from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, count_workers, map_on_workers, one_blas_thread
 from bgsc.fast._working_set._blocks import AllBlocks
 from bgsc.fast._working_set._choice import working_set_route
 from bgsc.fast._working_set._route import WorkingSets
@@ -66,8 +67,8 @@ def solve(
         tol: The relative duality gap to reach.
         init: Coefficients, or a `Solution`, to start from. They are not modified.
         max_iter: The most iterations to spend on a group, of whatever method. By default each method has its own limit.
-        n_jobs: How many joblib workers share the groups; −1 is one per core. Unless it is given, an `n_jobs` of
-            `joblib.parallel_config` takes its place. The answer does not depend on it.
+        n_jobs: How many workers share the groups, or one large group; −1 is one per core. Unless it is given, an
+            `n_jobs` of `joblib.parallel_config` takes its place. The answer does not depend on it.
 
     Raises:
         ConvergenceError: A group missed `tol`. The error carries the best solution.
@@ -246,6 +247,8 @@ def _solve_batches(
     problem = reduction.problem
     start = None if start is None else reduction.start(start)
     limits = Limits(options.tol, min(options.max_iter or UNLIMITED, UNLIMITED), stop=[])
+    if len(batches) == 1 and batches[0].shape[1] > MIN_SHARE_SIGNALS:  # Otherwise the batches share the cores.
+        limits = limits._replace(n_threads=count_workers(options.n_jobs))
     if len(batches) == len(batches[0]) == 1:
         with progress(len(problem.groups), "signal") as advance:
             answer = _work(dictionary, lam, batches[0], None if start is None else gather(start, batches[0]), limits)

@@ -34,6 +34,7 @@ class StandardForm:
     A: np.ndarray
     penalty: Penalty
     cache: dict[str, Any] = field(default_factory=dict, repr=False)
+    n_signals: int = 1  # in all the batches, which share the cost of what is cached
 
     def with_orthogonal_rows(self, A: np.ndarray) -> "StandardForm":
         """The same penalty, over a dictionary that is its own spectrum."""

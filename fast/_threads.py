@@ -38,13 +38,28 @@ def map_on_workers(function: Callable[..., Any], tasks: Iterable[Sequence[Any]],
     """function(*task) for each task, in order, on threads unless the user has configured another joblib backend."""
     from joblib.parallel import Parallel, delayed, get_active_backend  # slow to import, and a small solve does without
 
-    if n_jobs is None or isinstance(n_jobs, _Unset):
-        configured = get_active_backend(prefer=None, require=None)[1]  # With a hint, joblib would answer 1.
-        n_jobs = n_jobs if configured is None else configured
     backend = get_active_backend(prefer="threads")[0]
     can_yield = backend.supports_return_generator or getattr(backend, "uses_threads", False)
-    parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if can_yield else "list", batch_size=1)
+    return_as = "generator" if can_yield else "list"
+    parallel = Parallel(_configured(n_jobs), prefer="threads", return_as=return_as, batch_size=1)
     return parallel(delayed(_on_one_blas_thread)(function, task) for task in tasks)
+
+
+def count_workers(n_jobs: int | None) -> int:
+    """How many threads `n_jobs` stands for, but no more than there are cores."""
+    from joblib import cpu_count
+
+    count, cores = _configured(n_jobs) or 1, cpu_count()
+    return min(count, cores) if count > 0 else max(cores + 1 + count, 1)
+
+
+def _configured(n_jobs: int | None) -> int | None:
+    from joblib.parallel import get_active_backend
+
+    if n_jobs is None or isinstance(n_jobs, _Unset):
+        configured = get_active_backend(prefer=None, require=None)[1]  # With a hint, joblib would answer 1.
+        return n_jobs if configured is None else configured
+    return n_jobs
 
 
 def _on_one_blas_thread(function: Callable[..., Any], task: Sequence[Any]) -> Any:

@@ -18,12 +18,13 @@ from bgsc.fast._kernels._proximal import Terms, proximal_descend
 from bgsc.fast._linalg._arrays import as_slice, frobenius, inner, per_group, reciprocal, times
 from bgsc.fast._linalg._double_double import rounded
 from bgsc.fast._linalg._svd import right_svd
-from bgsc.fast._methods._choice import MAX_GRAM_ATOMS, MAX_GRAM_ATOMS_PER_SIGNAL
-from bgsc.fast._methods._descent import MAX_CALL_MULTIPLICATIONS, MAX_ROUNDS
+from bgsc.fast._methods._choice import MAX_GRAM_ATOMS
+from bgsc.fast._methods._descent import MAX_ROUNDS, max_call_work
 from bgsc.fast._presolve._rank import cut_blocks
 from bgsc.fast._presolve._scaling import MAX_START_NORM
 from bgsc.fast._standard import Answer
 
+MAX_GRAM_ATOMS_PER_SIGNAL = 120  # with more, the Gram matrix costs more to form than it saves
 KERNEL_TOL = 0.3  # as a part of tol, and less by this factor in each later round, as the kernel only estimates the gap
 LARGE_BLOCK, FEW_ACTIVE = 40, 0.25  # columns, and a part of the blocks: from here a product by blocks is the quicker
 ROUNDING_UNITS = 4  # of DOUBLE, by which a residual may be wrong, relative to its terms
@@ -217,7 +218,7 @@ class Kernel:
     def run(self, state: Groups, groups: np.ndarray, tols: np.ndarray) -> int:
         """Returns how many groups the kernel was done with before it had to pause."""
         terms = self.terms._replace(ridge_factors=self.terms.ridge_factors[groups], metrics=self.terms.metrics[groups])
-        max_work = MAX_CALL_MULTIPLICATIONS / state.C.shape[1]
+        max_work = max_call_work(state.C.shape[1])
         return proximal_descend(self.dictionary, state, terms, tols, max_work, self.workspace)
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtrs
 
 from bgsc.fast._further._patterns import Rotated
 from bgsc.fast._further._penalty import Penalty
@@ -99,5 +99,9 @@ class NewtonSystem:
         return self._triangular(whitened.reshape(right.shape), "N")
 
     def _triangular(self, rights: np.ndarray, trans: str) -> np.ndarray:
+        """By LAPACK itself, as SciPy's checks take longer than a small solve. To it each factor is transposed."""
         pairs = zip(self.factors, rights, strict=True)
-        return np.array([solve_triangular(factor, right, trans=trans, check_finite=False) for factor, right in pairs])
+        results = [dtrtrs(factor.T, right, lower=True, trans=trans == "N") for factor, right in pairs]
+        if any(info for _, info in results):
+            raise np.linalg.LinAlgError("A factor is singular.")
+        return np.array([solution for solution, _ in results])

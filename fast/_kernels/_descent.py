@@ -3,6 +3,7 @@
     measure the gap → choose a working set → copy it out → sweep it, with Anderson acceleration → update C and Q
 
 and again, until the gap is small or the group's budget is spent. Work is counted in multiplications per signal.
+Without a Gram matrix, updating Q takes a pass over all the atoms. Several groups then take turns, and share each pass.
 """
 
 from typing import NamedTuple
@@ -10,16 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc.fast._kernels._anderson import COUNT, N_SCALARS, RESTART, accelerate, history_length
-from bgsc.fast._kernels._blas import CACHE_LINE, aligned_rows, axpy, clear, copy, gemm_add, gemm_nt, total
+from bgsc.fast._kernels._blas import CACHE_LINE, aligned_rows, axpy, clear, copy, dot, gemm_nt, total
 from bgsc.fast._kernels._compile import Pointer, at, helper, kernel
 from bgsc.fast._kernels._sweep import PANEL, Subproblem, panel_end, sweep
+from bgsc.fast._kernels._team import ADDS, SETS, Team, new_mailboxes, product
 from bgsc.fast._kernels._vectors import LANES, load, store, sum_of
 
 MIN_JOINING_BLOCKS = 3  # may join a working set at once, or as many as are active if that is more
 EXPECTED_SWEEPS = 30  # a larger working set is not begun without the work left for these
 MIN_SWEEP_WORK = 2000  # a sweep has overheads, and takes as long as this many multiplications however small it is
 MIN_PANEL_SIGNALS = 4  # with fewer, a panel saves less than its Gram matrix costs to form
+PASS_SIGNALS = 24  # share a pass, which then runs at the speed of arithmetic and not of memory
 MAX_NET_FAILURES = 2  # the call gives up once so many more groups have run out of work than have not
+
+NOT_BEGUN = -1.0  # in place of a group's floor for the gap
 
 # Factors by which the gap is to shrink:
 GROWING_SET_REDUCTION = 0.1  # on a working set that blocks have just joined, as more may follow
@@ -71,61 +76,138 @@ class Workspace(NamedTuple):
     panel_grams: np.ndarray
     history_vectors: np.ndarray
     history_scalars: np.ndarray
+    mailboxes: np.ndarray  # of the threads that share the products: see `_team.py`
+
+    # For the groups that share a pass.
+    live: np.ndarray  # those that are not finished
+    gap_floors: np.ndarray
+    images: np.ndarray  # each ΔAᵀ, and then each ΔAᵀA
 
 
-def new_workspace(dictionary: Dictionary, s: int) -> Workspace:
+def new_workspace(dictionary: Dictionary, s: int, n_groups: int = 1, n_threads: int = 1) -> Workspace:
     """For groups of s signals."""
     m, n = len(dictionary.e) + CACHE_LINE, dictionary.gram_or_atoms.shape[1] + CACHE_LINE
-    size = s * (m + max(m, n))
-    single, rows, grams, vectors = aligned_rows((3, size), (1, m * n), (m, PANEL), (1, history_length(s * (m + n))))
-    return Workspace(np.empty((3, m), np.intp), np.empty((5, s * m)), single, rows, grams, vectors, np.empty(N_SCALARS))
+    n_sharing = 1 if dictionary.is_gram else max(min(n_groups, PASS_SIGNALS // s), 1)
+    length = s * (m + max(m, n))
+    single, rows, panel_grams, history_vectors, images = aligned_rows(
+        (3, length), (1, m * n), (m, PANEL), (1, history_length(s * (m + n))), (n_sharing, length)
+    )
+    return Workspace(
+        indices=np.empty((3, m), np.intp),
+        double=np.empty((5, s * m)),
+        single=single,
+        rows=rows,
+        panel_grams=panel_grams,
+        history_vectors=history_vectors,
+        history_scalars=np.empty(N_SCALARS),
+        mailboxes=new_mailboxes(s, n_threads),
+        live=np.empty(n_sharing, np.intp),
+        gap_floors=np.empty(n_sharing),
+        images=images,
+    )
 
 
 @kernel
 def descend(dictionary: Dictionary, groups: Groups, tol: float, max_work: float, workspace: Workspace) -> bool:
-    """Bring one group after another to a relative gap of `tol`, until the call has done `max_work`.
+    """Bring the groups to a relative gap of `tol`, in their order, until the call has done `max_work`.
 
     Returns False if it gave up, as most groups so far ran out of work: they share a dictionary, so the rest would too.
     """
-    fit, work_left, sweeps_left = at(groups.fit, 0), at(groups.work_left, 0), at(groups.sweeps_left, 0)
-    blocks = at(workspace.indices, 0)
-    norms_C, norms_Q = at(workspace.double, 0), at(workspace.double, workspace.double.shape[1])
-    net_failures = 0
-    for g in range(len(groups.mu)):
-        group = _group(dictionary, groups, g)
-        is_first = True  # The first working set is always solved.
-        gap_floor = 0.0  # Below it, single precision has added up too many errors for the gap to be believed.
-        while max_work > 0 and work_left[g] > 0 and sweeps_left[g] > 0:
-            primal, gap = _duality_gap(group, fit[g], norms_C, norms_Q)
-            if is_first:
-                is_first = False
-                gap_floor = CALL_REDUCTION * abs(gap)
-            elif not (gap > tol * primal and gap > gap_floor):
-                break
-
-            n_blocks, has_grown = _choose_working_set(group, norms_C, norms_Q, blocks)
-            if n_blocks == 0:
-                break
-            sub = _subproblem(group, blocks, n_blocks, workspace)
-            sweep_work, update_work = _work_needed(group, sub)
-            if has_grown and EXPECTED_SWEEPS * sweep_work > work_left[g]:
-                work_left[g] = 0
-                break
-
-            _copy_working_set(group, blocks, sub)
-            _form_panel_grams(sub)
-            goal = max((GROWING_SET_REDUCTION if has_grown else SETTLED_SET_REDUCTION) * gap, tol * primal)
-            max_sweeps = min(sweeps_left[g], min(work_left[g], max_work) / sweep_work)
-            sweeps = _sweep_until(sub, group.mu, goal, max_sweeps, workspace)
-            fit[g] -= _update_group(group, blocks, sub)
-
-            max_work -= sweeps * sweep_work + update_work
-            work_left[g] -= sweeps * sweep_work + update_work
-            sweeps_left[g] -= sweeps
-        net_failures += -1 if work_left[g] > 0 else 1
-        if net_failures == MAX_NET_FAILURES:
+    live, gap_floors, work_left = at(workspace.live, 0), at(workspace.gap_floors, 0), at(groups.work_left, 0)
+    count, s, m = groups.C.shape
+    n = dictionary.gram_or_atoms.shape[1]
+    images = at(workspace.images, 0)
+    gradient_changes = at(images, len(workspace.live) * s * n)
+    net_failures = last = 0
+    while last < count:
+        first = last
+        last = min(count, first + min(len(workspace.live), first + MAX_NET_FAILURES))  # few, until some succeed
+        n_live = last - first
+        for i in range(n_live):
+            live[i] = first + i
+            gap_floors[i] = NOT_BEGUN
+        while n_live > 0:
+            n_turns, n_live = n_live, 0
+            for i in range(n_turns):
+                g = live[i]
+                image = at(images, n_live * s * n)
+                work = _advance(dictionary, groups, g, tol, at(gap_floors, g - first), max_work, workspace, image)
+                max_work -= work
+                live[n_live] = g
+                n_live += work > 0
+            if not dictionary.is_gram:
+                atoms = at(dictionary.gram_or_atoms, 0)
+                product(_team(workspace), SETS, n_live * s, m, n, images, atoms, gradient_changes, m)
+                for i in range(n_live):
+                    axpy(at(groups.Q, live[i] * s * m), -1.0, at(gradient_changes, i * s * m), s * m)
+        for g in range(first, last):
+            net_failures += -1 if work_left[g] > 0 else 1
+        if net_failures >= MAX_NET_FAILURES:
             return False
     return True
+
+
+@helper
+def _advance(
+    dictionary: Dictionary,
+    groups: Groups,
+    g: int,
+    tol: float,
+    gap_floor: Pointer,
+    max_work: float,
+    workspace: Workspace,
+    image: Pointer,
+) -> float:
+    """Solve a group's next working set, and return the work, which is zero if the group is finished.
+
+    Without a Gram matrix, Q is left as it was and `image` gets ΔAᵀ. Below `gap_floor[0]`, single precision has added up
+    too many errors for the gap to be believed.
+    """
+    fit, work_left, sweeps_left = at(groups.fit, g), at(groups.work_left, g), at(groups.sweeps_left, g)
+    if not (max_work > 0 and work_left[0] > 0 and sweeps_left[0] > 0):
+        return 0.0
+    group = _group(dictionary, groups, g)
+    norms_C, norms_Q = at(workspace.double, 0), at(workspace.double, workspace.double.shape[1])
+    primal, gap = _duality_gap(group, fit[0], norms_C, norms_Q)
+    if gap_floor[0] == NOT_BEGUN:  # The first working set is always solved.
+        gap_floor[0] = CALL_REDUCTION * abs(gap)
+    elif not (gap > tol * primal and gap > gap_floor[0]):
+        return 0.0
+
+    blocks = at(workspace.indices, 0)
+    n_blocks, has_grown = _choose_working_set(group, norms_C, norms_Q, blocks)
+    if n_blocks == 0:
+        return 0.0
+    sub = _subproblem(group, blocks, n_blocks, workspace)
+    sweep_work, update_work = _work_needed(group, sub)
+    if has_grown and EXPECTED_SWEEPS * sweep_work > work_left[0]:
+        work_left[0] = 0
+        return 0.0
+
+    _copy_working_set(group, blocks, sub)
+    _form_panel_grams(sub)
+    goal = max((GROWING_SET_REDUCTION if has_grown else SETTLED_SET_REDUCTION) * gap, tol * primal)
+    max_sweeps = min(float(sweeps_left[0]), min(work_left[0], max_work) / sweep_work)
+    sweeps = _sweep_until(sub, group.mu, goal, max_sweeps, workspace)
+
+    _update_C(group, blocks, sub)
+    slope = _inner_with_Q(group, blocks, sub)
+    if group.is_gram:
+        _update_Q(group, blocks, sub)
+        fit[0] -= (slope + _inner_with_Q(group, blocks, sub)) / 2
+    else:
+        copy(image, sub.image, group.s * sub.row_length)
+        fit[0] -= slope - dot(image, image, group.s * sub.row_length) / 2
+
+    work = sweeps * sweep_work + update_work
+    work_left[0] -= work
+    sweeps_left[0] -= sweeps
+    return work
+
+
+@helper
+def _team(workspace: Workspace) -> Team:
+    return Team(len(workspace.mailboxes), at(workspace.mailboxes, 0))
 
 
 @helper
@@ -252,6 +334,7 @@ def _subproblem(group: Group, blocks: Pointer, n_blocks: int, workspace: Workspa
         panel_grams=at(workspace.panel_grams, 0),
         per_atom=at(workspace.double, 4 * length),
         per_entry=at(workspace.single, workspace.single.shape[1]),
+        team=_team(workspace),
     )
 
 
@@ -334,26 +417,42 @@ def _sweep_until(sub: Subproblem, mu: float, goal: float, max_sweeps: float, wor
 
 
 @helper
-def _update_group(group: Group, blocks: Pointer, sub: Subproblem) -> float:
-    """Copy the new C back, and take ΔAᵀA off Q. Returns the fall of the fit, ⟨Δ, the mean of the old and the new Q⟩."""
+def _update_C(group: Group, blocks: Pointer, sub: Subproblem) -> None:
+    for t in range(group.s):
+        for j in range(sub.n_blocks):
+            C = at(group.C, t * group.m + group.starts[blocks[j]])
+            copy(C, at(sub.new_C, t * sub.stride + sub.starts[j]), sub.starts[j + 1] - sub.starts[j])
+
+
+@helper
+def _inner_with_Q(group: Group, blocks: Pointer, sub: Subproblem) -> float:
+    """⟨Δ, Q⟩. Its mean before and after the update of Q is the fall of the fit."""
+    products = load(group.Q, 0, 0)
+    for t in range(group.s):
+        for j in range(sub.n_blocks):
+            k = sub.starts[j + 1] - sub.starts[j]
+            Q, delta = at(group.Q, t * group.m + group.starts[blocks[j]]), at(sub.delta, t * sub.stride + sub.starts[j])
+            for i in range(0, k, LANES):
+                products = products + load(delta, i, k) * load(Q, i, k)
+    return sum_of(products)
+
+
+@helper
+def _update_Q(group: Group, blocks: Pointer, sub: Subproblem) -> None:
+    """Take ΔAᵀA off Q, for the atoms outside the working set too. It overwrites the subproblem's rows."""
     s, m = group.s, group.m
-    gradient_change = sub.per_entry  # ΔAᵀA, for the atoms outside the working set too
+    gradient_change = sub.per_entry
     if group.is_gram:
         clear(gradient_change, s * m)
         for j in range(sub.n_blocks):
-            k = sub.starts[j + 1] - sub.starts[j]
+            first, k = sub.starts[j], sub.starts[j + 1] - sub.starts[j]
             rows = at(group.gram_or_atoms, group.starts[blocks[j]] * m)
-            gemm_add(s, k, m, at(sub.delta, sub.starts[j]), sub.stride, rows, gradient_change)
+            if s < MIN_PANEL_SIGNALS:
+                product(sub.team, ADDS, s, k, m, gradient_change, rows, at(sub.delta, first), sub.stride)
+            else:  # Side by side, the rows need only one product.
+                copy(at(sub.rows, first * m), rows, k * m)
+        if s >= MIN_PANEL_SIGNALS:
+            product(sub.team, ADDS, s, sub.starts[sub.n_blocks], m, gradient_change, sub.rows, sub.delta, sub.stride)
     else:
-        gemm_nt(s, m, group.row_length, sub.image, group.gram_or_atoms, gradient_change, m)
-    fall = load(group.Q, 0, 0)
-    for t in range(s):
-        for j in range(sub.n_blocks):
-            k = sub.starts[j + 1] - sub.starts[j]
-            first, own_first = t * m + group.starts[blocks[j]], t * sub.stride + sub.starts[j]
-            for i in range(0, k, LANES):
-                store(at(group.C, first), i, k, load(at(sub.new_C, own_first), i, k))
-                mean_Q = load(at(group.Q, first), i, k) - 0.5 * load(at(gradient_change, first), i, k)
-                fall = fall + load(at(sub.delta, own_first), i, k) * mean_Q
+        product(sub.team, SETS, s, m, group.row_length, sub.image, group.gram_or_atoms, gradient_change, m)
     axpy(group.Q, -1.0, gradient_change, s * m)
-    return sum_of(fall)

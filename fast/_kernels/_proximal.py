@@ -29,7 +29,8 @@ from bgsc.fast._kernels._descent import (
     _copy_working_set,
     _group,
     _subproblem,
-    _update_group,
+    _update_C,
+    _update_Q,
     _work_needed,
 )
 from bgsc.fast._kernels._secular import secular_root
@@ -101,7 +102,8 @@ def proximal_descend(
             if is_complex_gram:
                 _complex_gram.update_group(group, own.blocks, sub, at(workspace.single, 2 * workspace.single.shape[1]))
             else:
-                _update_group(group, own.blocks, sub)
+                _update_C(group, own.blocks, sub)
+                _update_Q(group, own.blocks, sub)
 
             max_work -= sweeps * sweep_work + update_work
             work_left[g] -= sweeps * sweep_work + update_work

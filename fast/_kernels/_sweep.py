@@ -18,9 +18,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.fast._kernels._blas import clear, gemm_add, gemm_nt
+from bgsc.fast._kernels._blas import clear
 from bgsc.fast._kernels._compile import Pointer, at, helper
 from bgsc.fast._kernels._secular import secular_root
+from bgsc.fast._kernels._team import ADDS, SETS, Team, product
 from bgsc.fast._kernels._vectors import LANES, load, store, sum_of, to_single
 
 PANEL = 16  # the most atoms in a panel of several blocks
@@ -57,6 +58,7 @@ class Subproblem(NamedTuple):
     # Workspace.
     per_atom: Pointer
     per_entry: Pointer  # in single precision
+    team: Team
 
 
 @helper
@@ -87,7 +89,7 @@ def sweep(sub: Subproblem, mu: float) -> float:
         gradient_change = sub.per_entry  # the panel's columns of ΔAᵀA
         step = at(gradient_change, sub.s * stride)  # its change of Δ
         rows = at(sub.rows, sub.first_rows[begin] * sub.row_length)
-        gemm_nt(sub.s, width, sub.row_length, sub.image, rows, gradient_change, stride)
+        product(sub.team, SETS, sub.s, width, sub.row_length, sub.image, rows, gradient_change, stride)
 
         panel_has_moved = False
         for b in range(begin, end):
@@ -111,7 +113,7 @@ def sweep(sub: Subproblem, mu: float) -> float:
             largest_Q = norm_Q if norm_Q > largest_Q else largest_Q
 
         if panel_has_moved and not sub.is_gram:
-            gemm_add(sub.s, width, sub.row_length, step, stride, rows, sub.image)
+            product(sub.team, ADDS, sub.s, width, sub.row_length, sub.image, rows, step, stride)
     return mu * (penalty - inner_CQ / largest_Q)
 
 

@@ -21,11 +21,14 @@ from bgsc.fast._methods._splitting import splitting
 Method = Callable[[BestIterate, np.ndarray | None], None]
 
 MAX_GRAM_ATOMS = 4000  # the Gram matrix takes 4m² bytes
-MAX_GRAM_ATOMS_PER_SIGNAL = 120  # with more, it costs more to form than it saves
+MAX_GRAM_ATOMS_PER_ROW = 5  # With more, a working set can be so wide that the Gram matrix lengthens its sweeps.
+GRAM_ENTRY_COST = 100  # of writing one of its entries to new memory
+GRAM_SAVING = 6  # of the kernel's multiplications for each signal, times the rows, times the rank
 
 EXTRA_SIGNALS = 0.5  # a product with s signals takes as long as one with this many more would at full speed
 KERNEL_SLOWDOWN = 1.5  # the cost of one multiplication in the kernel of descent
 KERNEL_EXTRA_SIGNALS = 2  # as EXTRA_SIGNALS, for that kernel
+LARGE_GROUP = 32  # signals. They share the products of descent and splitting, as a batch would.
 PYTHON_COST = 2e6  # of one iteration of splitting
 SPLITTING_ITERATIONS = 90  # that a solve typically takes
 INTERIOR_POINT_ITERATIONS = 100, 10  # an interior point costs this many of splitting's, and this many more per row
@@ -45,7 +48,7 @@ def choose_methods(best: BestIterate) -> Iterator[Method]:
         yield only_point
     if best.standard.penalty.L is None:  # Otherwise the penalty has no proximal operator in closed form.
         if best.residual_is_dual:  # Descent has no other dual point.
-            use_gram = m <= min(MAX_GRAM_ATOMS, MAX_GRAM_ATOMS_PER_SIGNAL * count * s)
+            use_gram = _gram_pays(n, m, s, max(count, best.standard.n_signals // s))
             yield partial(_descend_briefly, use_gram=use_gram, budget=partial(descent_budget, n, m, s))
         if max_iter := _splitting_iterations(best):
             if max_active := _few_active_atoms(best):
@@ -60,7 +63,7 @@ def choose_methods(best: BestIterate) -> Iterator[Method]:
 
 def descent_budget(n: int, m: int, s: int, count: int) -> float:
     """The kernel's work, for each of `count` groups, that takes as long as the next method would for them all."""
-    newton_cost = NEWTON_STEPS[0] * _newton_step_cost(n, m, s)
+    newton_cost = NEWTON_STEPS[0] * _newton_step_cost(n, m, s) if s < LARGE_GROUP else np.inf
     return min(budget_before_splitting(n, m, s, count), newton_cost / _kernel_cost(s))
 
 
@@ -90,7 +93,9 @@ def _splitting_iterations(best: BestIterate) -> int:
     if not _suits_newton(best):
         return before_interior_point
     count = int(best.unfinished().sum())
-    if best.batch.penalised and count <= 1:  # One group gains nothing from sharing products.
+    if not count:
+        return 0
+    if best.batch.penalised and count <= 1 and s < LARGE_GROUP:  # One small group gains nothing from sharing products.
         return 0
     steps = NEWTON_STEPS[0] if best.batch.penalised else NEWTON_STEPS[1]
     set_up = _spectrum_cost(n, m) if best.residual_is_dual else 0  # Otherwise presolve has made the rows orthogonal.
@@ -108,6 +113,13 @@ def _few_active_atoms(best: BestIterate) -> int:
     per_step = budget_before_splitting(n, m, s, count) * _kernel_cost(s) / NEWTON_STEPS[0]
     for_factorisation = max(per_step - _newton_step_cost(n, m, s, active_share=0), 0)
     return int(np.cbrt(for_factorisation / NEWTON_FACTOR_COST))
+
+
+def _gram_pays(n: int, m: int, s: int, n_groups: int) -> bool:
+    """It shortens the sweeps. The passes over all the atoms gain little, as groups share them."""
+    saving = n_groups * _kernel_cost(s) * GRAM_SAVING * n * min(n, m)
+    cost = m * m * (n / 2 + GRAM_ENTRY_COST)
+    return m <= MAX_GRAM_ATOMS and cost < PYTHON_COST + saving * (m <= MAX_GRAM_ATOMS_PER_ROW * n)
 
 
 def _kernel_cost(s: int) -> float:

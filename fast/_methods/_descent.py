@@ -10,11 +10,13 @@ import numpy as np
 
 from bgsc.fast._gap import BestIterate, PrimalDual, duality_gap
 from bgsc.fast._kernels._descent import Dictionary, Groups, descend, new_workspace
+from bgsc.fast._kernels._team import team_at
 from bgsc.fast._linalg._arrays import as_slice, per_group
 from bgsc.fast._standard import StandardForm
 
 MAX_ROUNDS = 8  # that end before the cap on work. Rounding could otherwise stall a group in cheap rounds for ever.
-MAX_CALL_MULTIPLICATIONS = 2e9  # for one call of the kernel, which cannot be interrupted
+MAX_CALL_MULTIPLICATIONS = 2e10  # for one call of the kernel, which cannot be interrupted
+CALL_EXTRA_SIGNALS = 9  # are counted with a group's own, since with few signals a multiplication can be far slower
 KERNEL_TOL = 0.9  # as a part of tol, since the kernel's own gap has rounding errors
 
 
@@ -24,8 +26,8 @@ def block_descent(
     """While `count` groups are unfinished, each may have used `budget(count)` multiplications per signal."""
     s = best.batch.X.shape[1]
     dictionary = _dictionary(best.standard, use_gram)
-    workspace = new_workspace(dictionary, s)
-    max_work = MAX_CALL_MULTIPLICATIONS / s
+    workspace = new_workspace(dictionary, s, len(best.batch.X), best.limits.n_threads)
+    max_work = max_call_work(s)
 
     groups = np.flatnonzero(best.unfinished())
     C, _, correlations, primal, _ = _starting_point(best, groups, start)
@@ -36,7 +38,8 @@ def block_descent(
         # Here primal = Ω + ‖R‖²/2μ and correlations = RA/μ. The kernel takes μ times these: fit = ½‖R‖² and Q = RA.
         fit = mu * (primal - best.standard.penalty.value(C)) if C.any() else mu * primal
         state = Groups(C, correlations * per_group(mu), mu, fit, allowed - spent, best.iterations_left[groups])
-        promising = descend(dictionary, state, KERNEL_TOL * best.limits.tol, max_work, workspace)
+        with team_at(workspace.mailboxes):
+            promising = descend(dictionary, state, KERNEL_TOL * best.limits.tol, max_work, workspace)
 
         work = allowed - spent - state.work_left
         ended_before_cap = work.sum() < max_work
@@ -52,6 +55,11 @@ def block_descent(
         again = np.flatnonzero(best.unfinished(groups) & promising)
         groups, spent = groups[again], spent[again]
         C, correlations, primal = C[again], correlations[again], primal[again]
+
+
+def max_call_work(s: int) -> float:
+    """In multiplications per signal."""
+    return MAX_CALL_MULTIPLICATIONS / (s + CALL_EXTRA_SIGNALS)
 
 
 def _dictionary(standard: StandardForm, use_gram: bool) -> Dictionary:

@@ -8,12 +8,15 @@ rows of A are orthogonal, with squared norms e, so each group has its own ρ for
 The two products are of the changes in V and W, in single precision, and are redone in double as the steps shrink.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bgsc.fast._gap import BestIterate, duality_gap
 from bgsc.fast._kernels._anderson import COUNT, RESTART, STEP_LENGTH, new_histories
 from bgsc.fast._kernels._splitting import splitting_step
 from bgsc.fast._linalg._arrays import as_slice, inner, per_group, reciprocal, times
+from bgsc.fast._linalg._signals import shared_times
 from bgsc.fast._standard import ridge_for_bound
 
 BALANCE = 2.0  # t is tuned towards ‖Z‖ = BALANCE·‖S − Z‖
@@ -25,7 +28,12 @@ FIRST_GAP_PER_STEP = 0.1  # the guess at gap/(‖step‖/t) before any is measur
 
 
 def splitting(best: BestIterate, start: np.ndarray | None, *, max_iter: int) -> None:
-    iterate = Iterate(best, start)
+    with shared_times(best.batch.X.shape[1], best.standard.A.size, best.limits.n_threads) as product:
+        _iterate(Iterate(best, start, product), max_iter)
+
+
+def _iterate(iterate: "Iterate", max_iter: int) -> None:
+    best = iterate.best
     for iteration in range(1, max_iter):
         iterate.step()
         live_groups = iterate.groups[iterate.live]
@@ -45,8 +53,9 @@ class Iterate:
     R and W have an entry for each live group, and the other arrays have one for each of `groups`.
     """
 
-    def __init__(self, best: BestIterate, start: np.ndarray | None) -> None:
+    def __init__(self, best: BestIterate, start: np.ndarray | None, product: Callable[..., np.ndarray]) -> None:
         self.best = best
+        self.product = product
         self.groups = np.flatnonzero(best.unfinished())
         self.batch = best.batch.take(self.groups)
         self.basis, self.A, self.e = best.standard.spectrum()
@@ -74,10 +83,10 @@ class Iterate:
 
     def step(self) -> None:
         W = self._ridge_solve(self.R, self.live)
-        change = times((W - self.W).astype(np.float32), self.single_A)  # of P, and after the kernel of V
+        change = self.product((W - self.W).astype(np.float32), self.single_A)  # of P, and after the kernel of V
         self.W = W
         splitting_step(self.live, self.starts, self.t, (self.S, self.Z, self.P), change, self.workspace)
-        self.R -= times(change, self.single_atoms)
+        self.R -= self.product(change, self.single_atoms)
         np.copyto(self.length_at_refresh, self.step_lengths, where=np.isinf(self.length_at_refresh))
 
     def tune(self) -> None:

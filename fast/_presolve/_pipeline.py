@@ -92,7 +92,7 @@ class Presolve:
         A /= self.scale
         sizes = np.concatenate([np.full(len(stack.A), stack.A.shape[2]) for stack in stacks])
         L = np.concatenate([stack.basis() for stack in stacks]) if problem.reconstructed and problem.p == 1 else None
-        return StandardForm(A, Penalty.of(sizes, problem.p, L))
+        return StandardForm(A, Penalty.of(sizes, problem.p, L), n_signals=len(problem.groups))
 
     def _rows_within(self, numerical_range: Range, A: np.ndarray) -> Rows:
         basis = numerical_range.plain_basis

@@ -9,7 +9,7 @@ from bgsc.fast._working_set._whole import WholeSet
 
 PRESOLVE_COST = 15  # for each entry of the blocks
 GRAM_COST = 0.03  # for each entry and atom
-PASSES_COST = 3  # for each entry and group, of descent without a Gram matrix
+PASSES_COST = 0.5  # for each entry and group, of descent without a Gram matrix
 ROUNDS_COST = 2e6  # of Python, for each group on working sets
 
 ENTRY_COST = 4  # for each entry of a small dictionary and of its T

@@ -12,8 +12,10 @@ import numpy as np
 from bgsc.fast._gap import BestIterate, Limits, is_small_lam
 from bgsc.fast._kernels._descent import Groups, descend, new_workspace
 from bgsc.fast._kernels._one_gap import measure
-from bgsc.fast._methods._choice import MAX_GRAM_ATOMS, NEWTON_SWEEPS, descent_budget
-from bgsc.fast._methods._descent import KERNEL_TOL, MAX_CALL_MULTIPLICATIONS
+from bgsc.fast._kernels._team import team_at
+from bgsc.fast._linalg._signals import fewer_signals
+from bgsc.fast._methods._choice import LARGE_GROUP, MAX_GRAM_ATOMS, NEWTON_SWEEPS, descent_budget
+from bgsc.fast._methods._descent import KERNEL_TOL, max_call_work
 from bgsc.fast._methods._newton import newton
 from bgsc.fast._penalty import Penalty
 from bgsc.fast._standard import Answer, Batch, StandardForm
@@ -38,7 +40,7 @@ class Descent:
         """X is signals × rows."""
         self.rotated = rotated
         self.size = math.sqrt(np.vdot(X, X)) or 1.0
-        self.X = X / self.size
+        self.U, self.X = fewer_signals(X / self.size)
         self.point = self._zero()
         self.lam = 0.0  # of the point
         self.is_slow = False  # Once descent has been too slow, it would be on a larger set or at a smaller λ too.
@@ -59,6 +61,7 @@ class Descent:
     @np.errstate(over="ignore", invalid="ignore")
     def start_from(self, C: np.ndarray) -> None:
         """Unless zero is better."""
+        C = C if self.U is None else self.U.T @ C
         given = self._at(self.rotated.from_user(C) / self.size)
         self.point = self._best([self._zero(), given])
 
@@ -70,13 +73,15 @@ class Descent:
         sweeps_left = np.array([limits.max_iter])
         objective, alpha, gap = self._measure(self.point, mu) if self.is_slow else self._descend(limits, sweeps_left)
         if gap > limits.tol and sweeps_left[0] > 0 and not limits.stop:
-            self.is_slow = True
+            self.is_slow = len(self.X) < LARGE_GROUP  # A large group may have had too few sweeps to tell.
             sweeps_left -= self._newton(limits._replace(max_iter=sweeps_left[0]))
             objective, alpha, gap = self._measure(self.point, mu)
         if not math.isfinite(gap):
             return None
         C = self.rotated.to_user(self.point.Y * self.size)
         Theta = self.point.R * (alpha * self.size)
+        if self.U is not None:
+            C, Theta = self.U @ C, self.U @ Theta
         objective *= self.size**2
         return Answer(C[None], Theta[None], np.array([objective]), np.array([gap]), limits.max_iter - sweeps_left)
 
@@ -98,9 +103,9 @@ class Descent:
         is_stalled = False
         while gap > limits.tol and work_left[0] > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
             last_gap, last_work = gap, work_left[0]
-            self._call_kernel(mu, limits.tol, work_left, sweeps_left)
+            self._call_kernel(mu, limits, work_left, sweeps_left)
             objective, alpha, gap = self._measure(self.point, mu)
-            is_stalled = (last_work - work_left[0]) * s < MAX_CALL_MULTIPLICATIONS and gap > LEAST_PROGRESS * last_gap
+            is_stalled = last_work - work_left[0] < max_call_work(s) and gap > LEAST_PROGRESS * last_gap
         sweeps_left += spare_sweeps
         return objective, alpha, gap
 
@@ -112,14 +117,16 @@ class Descent:
         self.point = self._best([self._at(best.point.C[0]), self.point])
         return best.answer().iterations[0]
 
-    def _call_kernel(self, mu: float, tol: float, work_left: np.ndarray, sweeps_left: np.ndarray) -> None:
+    def _call_kernel(self, mu: float, limits: Limits, work_left: np.ndarray, sweeps_left: np.ndarray) -> None:
         Y, R, Q = self.point
         s, n = R.shape
         use_gram = Y.shape[1] <= MAX_GRAM_ATOMS and np.count_nonzero(Y[0]) <= GRAM_ATOMS_PER_ROW * n
         dictionary = self.rotated.for_kernel(use_gram)
         fit = np.array([np.vdot(R, R) / 2])
         group = Groups(Y[None].copy(), Q[None].copy(), np.array([mu]), fit, work_left, sweeps_left)
-        descend(dictionary, group, KERNEL_TOL * tol, MAX_CALL_MULTIPLICATIONS / s, new_workspace(dictionary, s))
+        workspace = new_workspace(dictionary, s, n_threads=limits.n_threads)
+        with team_at(workspace.mailboxes):
+            descend(dictionary, group, KERNEL_TOL * limits.tol, max_call_work(s), workspace)
         self.point = self._at(group.C[0])
 
     def _measure(self, point: Point, mu: float) -> tuple[float, float, float]:

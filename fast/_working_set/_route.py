@@ -60,7 +60,7 @@ class WorkingSet:
             self._grow(self.dual_norms / lam, gap=1.0)
 
     def solve(self) -> None:
-        limits = Limits(self.tol, self.limits.max_iter - self.iterations, self.limits.stop)
+        limits = self.limits._replace(tol=self.tol, max_iter=self.limits.max_iter - self.iterations)
         with self._threads():
             answer = self.descent.solve(limits) if self.descent else None
         if answer is not None:
@@ -122,9 +122,8 @@ class WorkingSet:
         joining = np.zeros(len(scores), bool)
         joining[candidates[: 1 + np.searchsorted(np.cumsum(sizes[candidates]), max_joining)]] = True
         if self._presolved and joining.any() and 2 * (sizes @ self.members) > sizes.sum():
-            joining = ~self.members & (
-                self.blocks.problem.weights < np.inf
-            )  # It saves a presolve for each later block.
+            # It saves a presolve for each later block.
+            joining = ~self.members & (self.blocks.problem.weights < np.inf)
         self._add(joining)
         is_settled = sizes @ (scores > 1) <= max(SETTLED * n_active, JOINING_ATOMS / 4) or not self.n_outside
         self.tol = self.limits.tol if is_settled else max(self.limits.tol, GROWING_SET_REDUCTION * gap)
@@ -154,9 +153,8 @@ class WorkingSets:
         are_kept = len(batches) == 1 and len(batches[0]) <= GROUPS_AT_ONCE
         self._kept: dict[int, WorkingSet] | None = {} if are_kept else None
 
-    @np.errstate(
-        over="ignore", invalid="ignore"
-    )  # If single precision overflows, the gap is NaN, and descent gives way.
+    # If single precision overflows, the gap is NaN, and descent gives way.
+    @np.errstate(over="ignore", invalid="ignore")
     def solve(self, lam: float, signals: np.ndarray, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
         """As `solve_batch`, for these signals of the problem."""
         answers = []

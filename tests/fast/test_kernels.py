@@ -66,3 +66,23 @@ def test_the_worst_violators_join_the_working_set(n_active, rng):
     state = one_sweep(np.eye(50), np.arange(51), X, C, 0.5, True)
     worst = n_active + np.argsort(-X[0, n_active:])[: max(n_active, MIN_JOINING_BLOCKS)]
     assert set(np.flatnonzero(state.C)) == {*range(n_active), *worst}
+
+
+def test_groups_that_share_their_passes_end_as_they_would_alone(rng):
+    """They need different numbers of working sets, so they leave their turns in no order."""
+    A, starts = rotated(rng, 40, SIZES)
+    dictionary = Dictionary(np.ascontiguousarray(A.T, np.float32), False, (A * A).sum(axis=0), starts)
+    X, mu = rng.normal(size=(30, 2, 40)), rng.uniform(1, 12, 30)
+
+    def solved(n_sharing):
+        fit = (X * X).sum(axis=(1, 2)) / 2
+        state = Groups(np.zeros((30, 2, starts[-1])), X @ A, mu, fit, np.full(30, 1e12), np.full(30, 1000))
+        assert descend(dictionary, state, 1e-6, 1e12, new_workspace(dictionary, 2, n_sharing))
+        return state
+
+    together, alone = solved(30), solved(1)
+    assert len(set(alone.sweeps_left)) > 5
+    np.testing.assert_allclose(together.C, alone.C, atol=1e-4)
+    R = X - together.C @ A.T
+    np.testing.assert_allclose(together.Q, R @ A, atol=1e-4)
+    np.testing.assert_allclose(together.fit, (R * R).sum(axis=(1, 2)) / 2, rtol=1e-5)
