@@ -1,0 +1,102 @@
+"""Time bgsc.fast and four libraries on the libraries' own kind of work, to the same gap. Linux only.
+
+python benchmarks/libraries.py PYTHON [--grid] [--seed N] [--figure libraries.png]
+"""
+
+import argparse
+import json
+import subprocess
+import time
+import timeit
+from pathlib import Path
+
+import numpy as np
+from library_solvers import LIBRARIES, REPEATS
+from matplotlib.figure import Figure
+from regressions import TOL, WORKLOADS, Regression, grid
+
+from bgsc import Problem, fast
+
+LIMIT = 15  # times bgsc's time, after which a library's run is stopped
+GRID_LIMIT = 2
+IDLE_SECONDS = 0.1  # BLAS's threads spin for a while, and would slow whoever runs next
+WORST_CELLS = 8
+
+
+def solve(work: Regression) -> list[np.ndarray]:
+    problem = Problem(work.D, work.X, blocks=work.block, groups="all", lam=work.lams[0])
+    solutions = fast.path(problem, work.lams, tol=TOL) if len(work.lams) > 1 else [fast.solve(problem, tol=TOL)]
+    return [solution.coef for solution in solutions]
+
+
+def ours(works: list[Regression]) -> float:
+    """The first run compiles, and is checked."""
+    gap = max(work.worst_gap(solve(work)) for work in works)
+    assert gap <= 1.001 * TOL, gap
+    return min(timeit.repeat(lambda: [solve(work) for work in works], number=1, repeat=REPEATS))
+
+
+def floor(works: list[Regression]) -> float:
+    """A copy of D, and for each λ the two products that any check of an answer needs."""
+
+    def check() -> None:
+        for work in works:
+            D = work.D.copy() if hasattr(work.D, "nnz") else work.D.copy("K")
+            for _ in work.lams:
+                D @ (D.T @ work.X)
+
+    return min(timeit.repeat(check, number=1, repeat=REPEATS))
+
+
+def start(python: str, library: str) -> subprocess.Popen:
+    command = [python, str(Path(__file__).with_name("library_solvers.py")), library]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    process.stdout.readline()  # It has compiled.
+    return process
+
+
+def theirs(process: subprocess.Popen, name: str, seed: int, limit: float) -> float:
+    time.sleep(IDLE_SECONDS)
+    print(json.dumps([name, seed, limit]), file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline()) or np.inf
+
+
+def draw(results: dict[str, dict[str, float]], path: Path) -> None:
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    axes = figure.add_subplot(xscale="log", xlabel=f"seconds to a relative gap of {TOL:g}")
+    for solver, marker in zip(["bgsc", *LIBRARIES, "floor"], "o^vsD|", strict=True):
+        axes.plot([times[solver] for times in results.values()], list(results), marker, label=solver, markersize=8)
+    axes.invert_yaxis()
+    axes.grid(axis="y", linestyle=":")
+    figure.legend(loc="outside upper center", ncols=len(LIBRARIES) + 2)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("python", metavar="PYTHON", help="the interpreter of an environment that has the libraries")
+    parser.add_argument("--grid", action="store_true", help="time the grid of shapes, and list its worst cells")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--figure", type=Path, default=Path("libraries.png"))
+    args = parser.parse_args()
+    processes = {library: start(args.python, library) for library in LIBRARIES}
+    results, speedups = {}, {}
+    for name, workload in grid() if args.grid else WORKLOADS.items():
+        works = workload(np.random.default_rng(args.seed))
+        results[name] = times = {"floor": floor(works), "bgsc": ours(works)}
+        limit = (GRID_LIMIT if args.grid else LIMIT) * times["bgsc"]
+        times |= {library: theirs(process, name, args.seed, limit) for library, process in processes.items()}
+        speedups[name] = min(times[library] for library in LIBRARIES) / times["bgsc"]
+        listed = ", ".join(f"{solver} {seconds:.3g} s" for solver, seconds in times.items() if seconds < np.inf)
+        print(f"{name}: {listed}; {speedups[name]:.2f}×", flush=True)
+    if not args.grid:
+        draw(results, args.figure)
+        return
+    wins = sum(speedup > 1 for speedup in speedups.values())
+    print(f"bgsc is the fastest in {wins} of {len(speedups)} cells. The worst:")
+    for name in sorted(speedups, key=speedups.get)[:WORST_CELLS]:
+        print(f"  {name}: {speedups[name]:.2f}×")
+
+
+if __name__ == "__main__":
+    main()
