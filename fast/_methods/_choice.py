@@ -63,8 +63,13 @@ def choose_methods(best: BestIterate) -> Iterator[Method]:
 
 def descent_budget(n: int, m: int, s: int, count: int) -> float:
     """The kernel's work, for each of `count` groups, that takes as long as the next method would for them all."""
-    newton_cost = NEWTON_STEPS[0] * _newton_step_cost(n, m, s) if s < LARGE_GROUP else np.inf
-    return min(budget_before_splitting(n, m, s, count), newton_cost / _kernel_cost(s))
+    before_splitting = budget_before_splitting(n, m, s, count)
+    return min(before_splitting, budget_before_newton(n, m, s)) if s < LARGE_GROUP else before_splitting
+
+
+def budget_before_newton(n: int, m: int, s: int) -> float:
+    """As `descent_budget`, where the next method can only be Newton's."""
+    return NEWTON_STEPS[0] * _newton_step_cost(n, m, s) / _kernel_cost(s)
 
 
 def budget_before_splitting(n: int, m: int, s: int, count: int) -> float:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.fast._gap import BestIterate, Limits, is_small_lam
+from bgsc._precision import SINGLE
+from bgsc.fast._gap import UNLIMITED, BestIterate, Limits, is_small_lam
 from bgsc.fast._kernels._descent import Groups, descend, new_workspace
 from bgsc.fast._kernels._one_gap import measure
 from bgsc.fast._kernels._team import team_at
 from bgsc.fast._linalg._signals import fewer_signals
-from bgsc.fast._methods._choice import LARGE_GROUP, MAX_GRAM_ATOMS, NEWTON_SWEEPS, descent_budget
+from bgsc.fast._methods._choice import LARGE_GROUP, NEWTON_SWEEPS, budget_before_newton
 from bgsc.fast._methods._descent import KERNEL_TOL, max_call_work
 from bgsc.fast._methods._newton import newton
 from bgsc.fast._penalty import Penalty
@@ -23,6 +24,8 @@ from bgsc.fast._working_set._rotated import RotatedBlocks
 from bgsc.fast._working_set._small import SmallDictionary
 
 GRAM_ATOMS_PER_ROW = 1.5  # With more active atoms, a sweep over them costs less than one over their Gram matrix.
+GRAM_SPEED = 5  # BLAS forms a Gram matrix at so many times the rate at which the kernel sweeps the atoms of one signal
+FIRST_SWEEPS_PER_DECADE = 2.0  # as on nearly orthogonal blocks
 LEAST_PROGRESS = 0.5  # a call that ends early must leave at most this part of the gap, or rounding has stalled it
 MAX_DEGREE = 2  # of the polynomial that predicts a path
 
@@ -44,6 +47,8 @@ class Descent:
         self.point = self._zero()
         self.lam = 0.0  # of the point
         self.is_slow = False  # Once descent has been too slow, it would be on a larger set or at a smaller λ too.
+        self.atom_work = 0.0  # of the kernel, since it last had a Gram matrix
+        self.sweeps_per_decade = FIRST_SWEEPS_PER_DECADE  # of the gap, in its last call
         self.path: list[tuple[float, Point]] = []  # the last solutions, with their λ
 
     def widen(self) -> None:
@@ -96,16 +101,27 @@ class Descent:
         """For as long as Newton's method would take. Returns the measures of the last point."""
         mu = self._mu()
         s, n = self.X.shape
-        work_left = np.array([descent_budget(n, len(self.rotated.A), s, 1)])
+        work_left = budget_before_newton(n, len(self.rotated.A), s)
         spare_sweeps = max(limits.max_iter - NEWTON_SWEEPS, 0)
         sweeps_left -= spare_sweeps
         objective, alpha, gap = self._measure(self.point, mu)
+        error = gap  # The gap can be small by chance while Y still shows the rounding of a long step.
         is_stalled = False
-        while gap > limits.tol and work_left[0] > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
-            last_gap, last_work = gap, work_left[0]
-            self._call_kernel(mu, limits, work_left, sweeps_left)
+        while error > limits.tol and work_left > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
+            last_gap, last_sweeps = error, sweeps_left.item()
+            work_before_gram = self._work_before_gram(math.log10(error / limits.tol))
+            use_gram = not work_before_gram
+            max_work = max_call_work(s) if use_gram else min(work_before_gram, max_call_work(s))
+            is_budgeted = use_gram or work_before_gram == math.inf  # Otherwise the Gram matrix comes before Newton.
+            work = self._call_kernel(use_gram, work_left if is_budgeted else UNLIMITED, max_work, limits, sweeps_left)
             objective, alpha, gap = self._measure(self.point, mu)
-            is_stalled = last_work - work_left[0] < max_call_work(s) and gap > LEAST_PROGRESS * last_gap
+
+            error = max(gap, SINGLE * last_gap)
+            work_left -= work * is_budgeted
+            self.atom_work = 0.0 if use_gram else self.atom_work + work
+            decades = -math.log10(min(max(gap, limits.tol) / last_gap, LEAST_PROGRESS))
+            self.sweeps_per_decade = (last_sweeps - sweeps_left.item()) / decades
+            is_stalled = work < max_work and gap > LEAST_PROGRESS * last_gap
         sweeps_left += spare_sweeps
         return objective, alpha, gap
 
@@ -117,17 +133,29 @@ class Descent:
         self.point = self._best([self._at(best.point.C[0]), self.point])
         return best.answer().iterations[0]
 
-    def _call_kernel(self, mu: float, limits: Limits, work_left: np.ndarray, sweeps_left: np.ndarray) -> None:
+    def _work_before_gram(self, decades: float) -> float:
+        """How long to sweep the atoms themselves: the cost of the Gram matrix, or zero if that is sure to be repaid."""
+        width, n = self.rotated.A.shape
+        gram_work = self.rotated.gram_multiplications() / (GRAM_SPEED * len(self.X))
+        if gram_work == math.inf or np.count_nonzero(self.point.Y[0]) > GRAM_ATOMS_PER_ROW * n:
+            return math.inf
+        expected_work = decades * self.sweeps_per_decade * 2 * n * width
+        return gram_work if gram_work > self.atom_work + expected_work else 0.0
+
+    def _call_kernel(
+        self, use_gram: bool, allowed: float, max_work: float, limits: Limits, sweeps_left: np.ndarray
+    ) -> float:
+        """Returns the work. It pauses after `max_work`, and counts all that is `allowed` if it expects to need more."""
         Y, R, Q = self.point
-        s, n = R.shape
-        use_gram = Y.shape[1] <= MAX_GRAM_ATOMS and np.count_nonzero(Y[0]) <= GRAM_ATOMS_PER_ROW * n
         dictionary = self.rotated.for_kernel(use_gram)
         fit = np.array([np.vdot(R, R) / 2])
-        group = Groups(Y[None].copy(), Q[None].copy(), np.array([mu]), fit, work_left, sweeps_left)
-        workspace = new_workspace(dictionary, s, n_threads=limits.n_threads)
+        work_left = np.array([allowed], float)
+        group = Groups(Y[None].copy(), Q[None].copy(), np.array([self._mu()]), fit, work_left, sweeps_left)
+        workspace = new_workspace(dictionary, len(R), n_threads=limits.n_threads)
         with team_at(workspace.mailboxes):
-            descend(dictionary, group, KERNEL_TOL * limits.tol, max_call_work(s), workspace)
+            descend(dictionary, group, KERNEL_TOL * limits.tol, max_work, workspace)
         self.point = self._at(group.C[0])
+        return allowed - work_left.item()
 
     def _measure(self, point: Point, mu: float) -> tuple[float, float, float]:
         """The objective, the α ≤ 1 that makes αR dual feasible, and the relative gap between the two."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from bgsc.fast._kernels._descent import Dictionary
 from bgsc.fast._linalg._svd import block_rotations
+from bgsc.fast._methods._choice import MAX_GRAM_ATOMS
 from bgsc.fast._working_set._blocks import AllBlocks
 
 STACK_ENTRIES = 2**17  # blocks are copied and rotated a stack at a time, which stays in cache
@@ -53,6 +54,12 @@ class RotatedBlocks:
     def for_kernel(self, use_gram: bool) -> Dictionary:
         return Dictionary(self._extended_gram() if use_gram else self._single, use_gram, self.e, self.starts)
 
+    def gram_multiplications(self) -> float:
+        """Those that the Gram matrix still lacks. They are infinite if it would take too much memory."""
+        if len(self.A) > MAX_GRAM_ATOMS:
+            return math.inf
+        return (len(self.A) ** 2 - len(self._gram) ** 2) * self.A.shape[1] / 2
+
     def to_user(self, Y: np.ndarray) -> np.ndarray:
         C = np.zeros((len(Y), self.blocks.D.shape[1]))
         for atoms, columns, T in self._rotations.values():
@@ -70,13 +77,15 @@ class RotatedBlocks:
         stack = self.blocks.D.T[atoms]  # blocks × atoms × rows
         count, k, n = stack.shape
         # The Gram matrix hides weak directions, but so does single precision. V is orthogonal whatever it hides.
-        S, V = np.linalg.eigh(stack @ stack.mT) if k <= n else block_rotations(stack.mT)
+        # Without the copy NumPy would call BLAS's symmetric product, which is several times as slow on small blocks.
+        S, V = np.linalg.eigh(stack @ stack.copy().mT) if k <= n else block_rotations(stack.mT)
         if not self.scale:
             self.scale = float((np.abs(S) ** (0.5 if k <= n else 1) * inverse_weights).max())
         T = V * (inverse_weights / (self.scale or 1))[..., None]
         first, last = len(self.A), len(self.A) + count * T.shape[2]
         new = self._reserved[first:last]
-        np.matmul(T.mT, stack, out=new.reshape(count, -1, n))
+        product = np.multiply if k == 1 else np.matmul  # They agree there, and the first is far quicker.
+        product(T.mT, stack, out=new.reshape(count, -1, n))
         self._reserved_single[first:last] = new
         self.A, self._single = self._reserved[:last], self._reserved_single[:last]
         e = np.vecdot(new, new)

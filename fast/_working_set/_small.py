@@ -29,8 +29,11 @@ class SmallDictionary:
         self.e *= self.scale**-2
         self.A *= 1 / self.scale
 
+    def gram_multiplications(self) -> float:
+        """No Gram matrix would repay the cost of its call."""
+        return math.inf
+
     def for_kernel(self, use_gram: bool) -> Dictionary:
-        """No Gram matrix would repay its cost."""
         return Dictionary(self.A.astype(np.float32), False, self.e, self.starts)
 
     def to_user(self, Y: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 from bgsc import ConvergenceError, Problem, fast
-from bgsc.fast._working_set import _descent, _rotated, _route, _small, _whole
+from bgsc.fast._working_set import _blocks, _descent, _rotated, _route, _small, _whole
 from bgsc.verification import certify, strategies
 
 
@@ -34,6 +34,7 @@ def test_working_sets_on_small_problems(problem):
 @pytest.mark.parametrize("atoms_per_row", [0, np.inf], ids=["atoms", "gram"])
 def test_a_wide_dictionary(monkeypatch, descent_alone, wide, rng, order, atoms_per_row):
     monkeypatch.setattr(_descent, "GRAM_ATOMS_PER_ROW", atoms_per_row)
+    monkeypatch.setattr(_descent, "GRAM_SPEED", np.inf)
     labels = np.unique(np.r_[wide.blocks[:20], rng.integers(4, 300, 1480)], return_inverse=True)[1]
     weights = rng.uniform(0.8, 1.2, labels.max() + 1)
     problem = wide.replace(D=np.asarray(wide.D, order=order), blocks=labels, weights=weights)
@@ -116,3 +117,34 @@ def test_a_small_dictionary_is_rotated_whole(descent_alone, rng):
     cosines = small.A @ small.A.T / np.sqrt(np.outer(small.e, small.e))
     np.testing.assert_allclose(cosines[3:9, 3:9], np.eye(6), atol=1e-4)
     assert certify(problem, fast.solve(problem))
+
+
+@pytest.mark.parametrize(("shared", "forms_gram"), [(0, False), (3, True)])
+def test_the_gram_matrix_waits_until_sweeps_are_many(monkeypatch, descent_alone, rng, shared, forms_gram):
+    D = rng.normal(size=(3000, 400)) + shared * rng.normal(size=(3000, 1))
+    problem = Problem(D, D @ rng.normal(size=400), blocks=4, lam=100)
+    widths, extended = [0], _rotated.RotatedBlocks._extended_gram
+    monkeypatch.setattr(
+        _rotated.RotatedBlocks, "_extended_gram", lambda self: widths.append(len(self.A)) or extended(self)
+    )
+    fast.solve(problem, tol=1e-4)
+    assert (max(widths) > 200) == forms_gram
+
+
+def test_a_gap_that_is_small_by_chance_leaves_no_single_precision_in_the_answer():
+    """One long step on the only active block reaches a gap of 9e-11, with coefficients that are wrong by 3e-8."""
+    D = 3 * np.random.RandomState(0).uniform(size=(20, 3)).T
+    problem = Problem(D, D[:, 12], blocks=D[0].astype(int), lam=0.02)
+    np.testing.assert_allclose(fast.solve(problem, tol=1e-10).coef, fast.solve(problem, tol=1e-13).coef, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [1e-42, 1, 1e30])
+def test_scores_in_single_precision_are_upper_bounds(rng, size):
+    """Θ is nearly orthogonal to every atom, so that rounding is most of each product."""
+    Theta = rng.normal(size=(1, 1, 200))
+    D = rng.normal(size=(200, 600))
+    D -= (1 - 1e-7) * np.outer(Theta, Theta @ D) / np.vdot(Theta, Theta)
+    blocks = _blocks.AllBlocks(Problem(size * D, Theta[0, 0], blocks=2, weights=rng.uniform(0.1, 2, 300), lam=1))
+    (bounds,), (norms,) = blocks._bounds_in_single_precision(Theta, lam=np.inf), blocks.dual_norms(Theta)
+    assert (bounds >= norms).all()
+    assert blocks._bounds_in_single_precision(Theta, lam=norms.max()) is None
