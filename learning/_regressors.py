@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import check_cv
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bgsc import InputError, Problem, _inputs, _terms, fast
 from bgsc._partition import partition
 from bgsc._problem import take
+from bgsc.fast._threads import map_on_workers, unless_configured
 from bgsc.learning._solve import FLOATS, TOL, path, solve, warn_if_missed
 
 SPARSE_FORMATS = ("csc", "csr")
@@ -144,7 +144,7 @@ class BlockSparseRegressorCV(Regressor):
         lams: The values of λ, or how many to space geometrically from λ_max down to `eps`·λ_max.
         eps: Where that grid ends, between 0 and 1.
         cv: A number of folds, a splitter, or pairs of training and test indices. By default there are 5 folds.
-        n_jobs: How many joblib workers share the folds; −1 is one per core.
+        n_jobs: How many joblib workers share the folds; −1 is `joblib.parallel_config`'s, or one per core.
 
     Attributes:
         lam_: The λ whose errors have the least mean over the folds. Of equals, it is the largest.
@@ -193,8 +193,8 @@ class BlockSparseRegressorCV(Regressor):
         splits = list(check_cv(self.cv).split(problem._D, problem.X, groups))
         _require_weight(splits, problem.fit_weights)
         lams = self._grid(problem)
-        folds = (delayed(_test_errors)(problem, train, test, lams, self.tol) for train, test in splits)
-        errors, gaps = zip(*Parallel(self.n_jobs, prefer="threads")(folds), strict=True)
+        folds = ((problem, train, test, lams, self.tol) for train, test in splits)
+        errors, gaps = zip(*map_on_workers(_test_errors, folds, unless_configured(self.n_jobs)), strict=True)
         warn_if_missed("A fold", max(gaps), self.tol)
         self.lams_ = lams
         self.mse_path_ = np.column_stack(errors)

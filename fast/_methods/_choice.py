@@ -37,7 +37,8 @@ NEWTON_SWEEPS = 1500  # of descent take as long as those steps, nearly whatever 
 NEWTON_PYTHON_COST = 2e7  # of one step
 NEWTON_PASS_COST = 15  # of one step, for each entry of the dictionary and each signal
 NEWTON_FACTOR_COST = 4  # of one step, times the cube of the number of active atoms, or its square times the rows
-ACTIVE_SHARE = 0.6  # that number is taken to be this part of a group's entries or of the atoms, whichever are fewer
+NEWTON_GRAM_COST = 2  # of one step, times the active atoms and the square of the rows, if those are fewer
+ACTIVE_SHARE = 0.6  # the active atoms are taken to be this part of a group's entries or of the atoms, whichever is less
 
 
 def choose_methods(best: BestIterate) -> Iterator[Method]:
@@ -67,9 +68,10 @@ def descent_budget(n: int, m: int, s: int, count: int) -> float:
     return min(before_splitting, budget_before_newton(n, m, s)) if s < LARGE_GROUP else before_splitting
 
 
-def budget_before_newton(n: int, m: int, s: int) -> float:
-    """As `descent_budget`, where the next method can only be Newton's."""
-    return NEWTON_STEPS[0] * _newton_step_cost(n, m, s) / _kernel_cost(s)
+def budget_before_newton(n: int, m: int, s: int, n_active: int = 0) -> float:
+    """As `descent_budget`, where the next method can only be Newton's. Large blocks make many more atoms active."""
+    step_cost = max(_newton_step_cost(n, m, s), NEWTON_GRAM_COST * min(n, n_active) ** 2 * n_active)
+    return NEWTON_STEPS[0] * step_cost / _kernel_cost(s)
 
 
 def budget_before_splitting(n: int, m: int, s: int, count: int) -> float:

@@ -101,27 +101,31 @@ class Descent:
         """For as long as Newton's method would take. Returns the measures of the last point."""
         mu = self._mu()
         s, n = self.X.shape
-        work_left = budget_before_newton(n, len(self.rotated.A), s)
         spare_sweeps = max(limits.max_iter - NEWTON_SWEEPS, 0)
         sweeps_left -= spare_sweeps
         objective, alpha, gap = self._measure(self.point, mu)
         error = gap  # The gap can be small by chance while Y still shows the rounding of a long step.
-        is_stalled = False
-        while error > limits.tol and work_left > 0 and sweeps_left[0] > 0 and not (is_stalled or limits.stop):
-            last_gap, last_sweeps = error, sweeps_left.item()
-            work_before_gram = self._work_before_gram(math.log10(error / limits.tol))
+        spent = 0.0
+        while error > limits.tol and sweeps_left[0] > 0 and not limits.stop:
+            n_active = int(np.count_nonzero(self.point.Y[0]))
+            work_left = budget_before_newton(n, len(self.rotated.A), s, n_active) - spent
+            if work_left <= 0:
+                break
+            last_error, last_sweeps = error, sweeps_left.item()
+            work_before_gram = self._work_before_gram(n_active, math.log10(error / limits.tol))
             use_gram = not work_before_gram
             max_work = max_call_work(s) if use_gram else min(work_before_gram, max_call_work(s))
             is_budgeted = use_gram or work_before_gram == math.inf  # Otherwise the Gram matrix comes before Newton.
             work = self._call_kernel(use_gram, work_left if is_budgeted else UNLIMITED, max_work, limits, sweeps_left)
             objective, alpha, gap = self._measure(self.point, mu)
 
-            error = max(gap, SINGLE * last_gap)
-            work_left -= work * is_budgeted
+            error = max(gap, SINGLE * last_error)
+            spent += work * is_budgeted
             self.atom_work = 0.0 if use_gram else self.atom_work + work
-            decades = -math.log10(min(max(gap, limits.tol) / last_gap, LEAST_PROGRESS))
+            decades = -math.log10(min(max(gap, limits.tol) / last_error, LEAST_PROGRESS))
             self.sweeps_per_decade = (last_sweeps - sweeps_left.item()) / decades
-            is_stalled = work < max_work and gap > LEAST_PROGRESS * last_gap
+            if work < min(max_work, work_left) and gap > LEAST_PROGRESS * last_error:
+                break
         sweeps_left += spare_sweeps
         return objective, alpha, gap
 
@@ -133,11 +137,11 @@ class Descent:
         self.point = self._best([self._at(best.point.C[0]), self.point])
         return best.answer().iterations[0]
 
-    def _work_before_gram(self, decades: float) -> float:
+    def _work_before_gram(self, n_active: int, decades: float) -> float:
         """How long to sweep the atoms themselves: the cost of the Gram matrix, or zero if that is sure to be repaid."""
         width, n = self.rotated.A.shape
         gram_work = self.rotated.gram_multiplications() / (GRAM_SPEED * len(self.X))
-        if gram_work == math.inf or np.count_nonzero(self.point.Y[0]) > GRAM_ATOMS_PER_ROW * n:
+        if gram_work == math.inf or n_active > GRAM_ATOMS_PER_ROW * n:
             return math.inf
         expected_work = decades * self.sweeps_per_decade * 2 * n * width
         return gram_work if gram_work > self.atom_work + expected_work else 0.0

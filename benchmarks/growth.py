@@ -1,0 +1,73 @@
+"""What ten times the rows, the atoms, the signals or the entries of a sparse D costs bgsc.fast.
+
+python benchmarks/growth.py
+
+The signals are noise-free sums of a fixed number of blocks, and λ is large enough that few others are active.
+"""
+
+import timeit
+import tracemalloc
+from collections.abc import Callable
+
+import numpy as np
+from regressions import TOL, chain, scattered
+
+from bgsc import Problem, fast
+
+BLOCK = 5
+USED = 10  # blocks
+LAM = 0.3  # as a part of λ_max
+
+
+def dense(n: int, m: int) -> Callable[[np.random.Generator], np.ndarray]:
+    return lambda rng: chain(rng, n, m, 0.5)
+
+
+# Each is the dictionary, the number of signals, and their groups, at a size of 1 or 10.
+CASES = {
+    "rows, from 5,000 × 1,000": lambda size: (dense(5000 * size, 1000), 1, 1),
+    "atoms, from 500 × 10,000": lambda size: (dense(500, 10_000 * size), 1, 1),
+    "signals, from 2,000 over 500 × 1,000": lambda size: (dense(500, 1000), 2000 * size, 1),
+    "signals of one group, from 40 over 500 × 5,000": lambda size: (dense(500, 5000), 40 * size, "all"),
+    "entries, from 1,000,000 in 20,000 × 50,000": lambda size: (
+        lambda rng: scattered(rng, 20_000, 50_000, 1_000_000 * size),
+        1,
+        1,
+    ),
+}
+
+
+def cost(name: str, size: int) -> tuple[float, float, float]:
+    """The best time of five, the most memory that a call has allocated at once, and the active blocks of a group."""
+    rng = np.random.default_rng(0)
+    draw, n_signals, groups = CASES[name](size)
+    D = draw(rng)
+    blocks = rng.normal(size=(USED, BLOCK, n_signals))
+    blocks /= np.linalg.norm(blocks, axis=1, keepdims=True)
+    X = D[:, : USED * BLOCK] @ blocks.reshape(-1, n_signals)
+    first = Problem(D, X if groups == "all" else X[:, 0], blocks=BLOCK, groups=groups, lam=1)
+    lam = LAM * fast.lam_max(first)
+    del first
+
+    def solve() -> float:
+        solution = fast.solve(Problem(D, X, blocks=BLOCK, groups=groups, lam=lam), tol=TOL)
+        return solution.active_blocks.sum(axis=0).mean()
+
+    seconds = min(timeit.repeat(solve, number=1, repeat=5))
+    tracemalloc.start()
+    active = solve()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return seconds, peak / 1e6, active
+
+
+def main() -> None:
+    for name in CASES:
+        small, large = cost(name, 1), cost(name, 10)
+        seconds = f"{small[0]:.3g} s → {large[0]:.3g} s ({large[0] / small[0]:.1f}×)"
+        memory = f"{small[1]:.0f} MB → {large[1]:.0f} MB ({large[1] / small[1]:.1f}×)"
+        print(f"{name}: {seconds}, {memory}, {small[2]:.0f} → {large[2]:.0f} active blocks", flush=True)
+
+
+if __name__ == "__main__":
+    main()
