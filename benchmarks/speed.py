@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -87,6 +88,11 @@ def ours(work: Work) -> Curve:
     return curve
 
 
+def floor(work: Work) -> float:
+    """A copy of D, and the two products that any check of an answer needs."""
+    return min(timeit.repeat(lambda: work.D.copy() @ (work.D.T @ work.X), number=1, repeat=3))
+
+
 def theirs(work: Work, name: str, python: str, limit: float) -> Curve:
     """A peer is credited with perfect use of every core, if there are groups enough to share out."""
     groups, curve = work.X.shape[1] // work.group, []
@@ -145,7 +151,7 @@ def main() -> None:
             continue
         results[title] = curves = {"bgsc": ours(work)}
         seconds = min(seconds for seconds, gap in curves["bgsc"] if gap <= TOL)
-        print(f"{title}\n  bgsc    {seconds:.3g} s", flush=True)
+        print(f"{title}\n  floor   {floor(work):.3g} s\n  bgsc    {seconds:.3g} s", flush=True)
         for name, python in pythons.items():
             if name != "adelie" and work.D.size * work.group > MOST_LIFTED:
                 print(f"  {name:7} not run: it needs the lifted dictionary, of {work.D.size * work.group:.0e} entries")

@@ -90,6 +90,11 @@ class Descent:
         objective *= self.size**2
         return Answer(C[None], Theta[None], np.array([objective]), np.array([gap]), limits.max_iter - sweeps_left)
 
+    def expected_work(self, reduction: float) -> float:
+        """Of the kernel, to divide the gap by so much, on the Gram matrix or the atoms."""
+        width, n = self.rotated.A.shape
+        return math.log10(reduction) * self.sweeps_per_decade * width * min(width, 2 * n)
+
     def _predict(self, last_lam: float) -> None:
         """Start from the best of the polynomials in λ through the last solution, the last two, and so on."""
         earlier = [(each, self._widened(point)) for each, point in self.path[-MAX_DEGREE:]]

@@ -20,11 +20,11 @@ from bgsc.fast._working_set._rotated import RotatedBlocks
 JOINING_SCORE = 0.97  # a block may join if its score is over this, where 1 is the dual's limit
 JOINING_ATOMS = 200  # so many may join at once, if that costs no more than another round,
 JOINING_PER_ACTIVE = 2  # or so many for each active one
-JOINING_COST = 10  # of an atom, as a multiple of its share of a pass over D
+JOINING_COST = 5  # of an atom, as a multiple of its share of a pass over D
 ROUND_ENTRIES = 1e6  # a pass over so many takes as long as the Python of a round
 SETTLED = 0.3  # A working set is settled once the atoms that must join are at most this part of the active ones.
 GROWING_SET_REDUCTION = 0.01  # until then, it is solved to this part of the gap over all the blocks
-FULL_SOLVE_SWEEPS = 30  # that it typically takes to go on from there to tol
+PASS_WORK = 2  # unless going on to tol costs less than a pass, which is so much of the kernel's work for each entry
 WHOLE_ENTRIES = 20_000  # a D of so few entries is its own working set, as a second round would cost more
 GROUPS_AT_ONCE = 16  # share each pass over D. More would gain little, and each holds a copy of its blocks.
 
@@ -131,8 +131,9 @@ class WorkingSet:
             joining = ~self.members & (self.blocks.problem.weights < np.inf)
         self._add(joining)
         is_settled = sizes @ (scores > 1) <= max(SETTLED * n_active, JOINING_ATOMS / 4) or not self.n_outside
-        is_cheap = FULL_SOLVE_SWEEPS * (sizes @ self.members) ** 2 < n * m  # than one more pass
-        self.tol = self.limits.tol if is_settled or is_cheap else max(self.limits.tol, GROWING_SET_REDUCTION * gap)
+        self.tol = self.limits.tol if is_settled else max(self.limits.tol, GROWING_SET_REDUCTION * gap)
+        if self.descent and self.descent.expected_work(self.tol / self.limits.tol) < PASS_WORK * n * m:
+            self.tol = self.limits.tol
 
     def _add(self, joining: np.ndarray) -> None:
         if count := int(np.count_nonzero(joining)):
