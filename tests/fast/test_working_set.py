@@ -127,8 +127,9 @@ def test_the_gram_matrix_waits_until_sweeps_are_many(monkeypatch, descent_alone,
     monkeypatch.setattr(
         _rotated.RotatedBlocks, "_extended_gram", lambda self: widths.append(len(self.A)) or extended(self)
     )
+    monkeypatch.setattr(_route, "WHOLE_ENTRIES", np.inf)
     fast.solve(problem, tol=1e-4)
-    assert (max(widths) > 200) == forms_gram
+    assert max(widths) == 400 * forms_gram
 
 
 def test_a_gap_that_is_small_by_chance_leaves_no_single_precision_in_the_answer():
