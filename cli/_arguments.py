@@ -55,7 +55,7 @@ def read_coefficients(argument: str, problem: Problem) -> Any:
     vector = len(problem.blocks) if len(problem.groups) == 1 else None
     if variables(argument) != {"C", "intercept"}:
         return read_array(argument, vector)
-    from bgsc.verification._checker._answer import Answer, for_a_judge, read_answer
+    from bgsc.verification._checker._call._answer import Answer, for_a_judge, read_answer
 
     path, _ = split(argument)
     answer = Answer(read_array(f"{path}:C", vector), read_array(f"{path}:intercept"))

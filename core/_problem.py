@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _fields, _inputs, _problem_file, _terms
+from bgsc import _fields, _inputs, _objective, _problem_file, _terms
 from bgsc._errors import InputError
 from bgsc._partition import partition
 from bgsc._precision import as_given, precision_of
@@ -146,6 +146,18 @@ class Problem:
         if self.lam is not None:
             return "penalised"
         return "exact" if self.max_residual is None else "bounded"
+
+    def objective(self, coef: ArrayLike, intercept: ArrayLike | None = None) -> float:
+        """The objective at these coefficients, summed over groups, by default with the best intercept for them.
+
+        It costs one product with D, in plain floating point, and checks no constraint. `certify` gives a verdict.
+        """
+        C = _inputs.coefficients("coef", coef, self._D, self.X)
+        if intercept is not None and np.any(intercept) and not self.intercept:
+            raise InputError("intercept is not 0, but the problem has none.")
+        is_given = self.intercept and intercept is not None
+        mu = _inputs.intercepts(intercept, self.X, self._is_complex) if is_given else None
+        return float(_objective.objectives(self, C, mu).sum())
 
     def replace(self, **changes: Any) -> "Problem":
         """A new problem with some arguments changed. To change the form, set the old form's argument to None."""

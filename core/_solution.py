@@ -16,6 +16,8 @@ class Solution:
         dual: The dual point Θ, shaped as X.
         active_blocks: Whether each block is used by each group, blocks × groups.
         intercept: μ, one per signal, or a number when X is 1-D. It is 0.0 if the problem has none.
+        iterations: From the fast solver, the most that any group took, as `max_iter` counts them. From the reference,
+            all those of its conic solvers.
     """
 
     coef: np.ndarray
@@ -24,6 +26,7 @@ class Solution:
     dual: np.ndarray
     active_blocks: np.ndarray
     intercept: np.ndarray | complex = 0.0
+    iterations: int = 0
 
     def __repr__(self) -> str:
         return (

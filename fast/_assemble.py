@@ -42,6 +42,7 @@ def only_group(problem: Problem, answer: Answer) -> Solution:
         gap=answer.gap.item(),
         dual=answer.Theta[0].T.reshape(-1, *signal_axes),
         active_blocks=np.bincount(problem.blocks, answer.C[0].any(axis=0))[:, None] > 0,
+        iterations=answer.iterations.item(),
     )
 
 
@@ -58,6 +59,7 @@ class Assembly:
         self.objective = np.zeros(n_groups)
         self.absolute_gap = np.zeros(n_groups)
         self.active = np.zeros((n_groups, len(problem.weights)), dtype=bool)
+        self.iterations = 0
 
     def add(self, signals: np.ndarray, answer: Answer) -> None:
         """A group that was solved a signal at a time comes in parts, which add up."""
@@ -67,6 +69,7 @@ class Assembly:
         self.dual[rows] = answer.Theta.reshape(signals.size, -1)
         np.add.at(self.objective, groups, answer.objective)
         np.add.at(self.absolute_gap, groups, answer.gap * np.maximum(answer.objective, TINY_OBJECTIVE))
+        self.iterations = max(self.iterations, int(answer.iterations.max()))
         used_atoms = np.asarray(answer.C.any(axis=1))
         for labels, atoms in self.blocks_by_size:
             used_blocks = used_atoms[:, as_slice(atoms.ravel())].reshape(-1, *atoms.shape).any(axis=2)
@@ -85,4 +88,5 @@ class Assembly:
             gap=float(self.gaps().max()),
             dual=self.dual.T.reshape(-1, *signal_axes),
             active_blocks=self.active.T,
+            iterations=self.iterations,
         )

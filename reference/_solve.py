@@ -6,6 +6,7 @@ with further terms is scaled and solved as a cone program instead.
 """
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._group import solve_group
 from bgsc.reference._conic._solve import solve_variant
-from bgsc.reference._solver._backends import Backend, backends_for
+from bgsc.reference._solver._backends import Backend, backends_for, iterations_so_far
 from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._consistency import require_consistent
 from bgsc.reference._solver._cut import FurtherCut
@@ -61,9 +62,19 @@ def solve(
     lifted = _inputs.flag("lifted", lifted)
     tol = _inputs.tolerance(tol)
     backends = backends_for(solver)
+    if variant is not None and backends[0].solver != "CLARABEL":
+        raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
+    before = iterations_so_far.get()
+    try:
+        solution = _solve(problem, variant, backends, lifted, tol)
+    except ConvergenceError as error:
+        error.solution = replace(error.solution, iterations=iterations_so_far.get() - before)
+        raise
+    return replace(solution, iterations=iterations_so_far.get() - before)
+
+
+def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], lifted: bool, tol: float) -> Solution:
     if variant is not None:
-        if backends[0].solver != "CLARABEL":
-            raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
         stated = state(problem, variant, lifted=lifted)
         warn_if_unclear(stated.is_unclear)
         return solve_variant(stated, tol)

@@ -4,7 +4,8 @@ Hypothesis draws the structure (sizes, ranks, angles, scales), so a failure shri
 numbers within that structure come from a generator seeded by one more draw.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
@@ -12,9 +13,16 @@ from scipy.linalg import hadamard
 
 from bgsc import Problem
 from bgsc.verification._generate import _dictionaries, _problems
-from bgsc.verification._generate._spec import GENERATORS, SCALES, ProblemSpec, words
+from bgsc.verification._generate._spec import SCALES, ProblemSpec, words
 
 __all__ = ["dictionaries", "incoherent_dictionaries", "problems"]
+
+_GENERATORS = st.integers(0, 2**32 - 1).map(np.random.default_rng)
+
+
+@st.composite
+def _drawn(draw: st.DrawFn, construct: Callable[..., Any], supports: frozenset[str]) -> Any:
+    return construct(lambda options: draw(st.sampled_from(options)), ProblemSpec(), draw(_GENERATORS), supports)
 
 
 def dictionaries(supports: Iterable[str] = ()) -> st.SearchStrategy[tuple[np.ndarray, np.ndarray]]:
@@ -24,18 +32,19 @@ def dictionaries(supports: Iterable[str] = ()) -> st.SearchStrategy[tuple[np.nda
     the whole is scaled by 1e-8 to 1e8. With "only-equal-blocks" in `supports` the blocks are consecutive and of one
     size, and with "only-lasso" they are single atoms.
     """
-    return _dictionaries.dictionaries(ProblemSpec(), words(supports))
+    return _drawn(_dictionaries.dictionary, words(supports))
 
 
 def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
     """A feasible `Problem` over one of `dictionaries`, with λ from 1e-4·λ_max to past λ_max.
 
     By default it is a plain group lasso: penalised, p = 2, one signal. Each word in `supports` widens that: "groups",
-    "weights", "reconstructed", "exact", "bounded", "p1" and "any-p". "only-equal-blocks" and "only-lasso" narrow it.
+    "weights", "reconstructed", "exact", "bounded", "p1" and "any-p". "only-equal-blocks", "only-lasso", "only-identity"
+    and "no-penalised" narrow it.
     "l1", "ridge", "nonnegative", "intercept", "fit-weights", "complex" and "sparse" each go into about half of the
     problems, in any mixture but complex with non-negative.
     """
-    return _problems.problems(ProblemSpec(), words(supports))
+    return _drawn(_problems.problem_of, words(supports))
 
 
 @st.composite
@@ -45,7 +54,7 @@ def incoherent_dictionaries(draw: st.DrawFn) -> tuple[np.ndarray, np.ndarray]:
     It is the identity beside part of a Hadamard basis. Its blocks may be skewed or given a dependent atom, and the
     whole is rotated, shuffled and scaled.
     """
-    rng = draw(GENERATORS)
+    rng = draw(_GENERATORS)
     rows, size = draw(st.sampled_from([(16, 1), (32, 2), (32, 1), (16, 2), (64, 2)]))
     extra = size * draw(st.integers(1, rows // size))
     atoms = np.hstack([np.eye(rows), hadamard(rows)[:, :extra] / np.sqrt(rows)])
@@ -57,4 +66,4 @@ def incoherent_dictionaries(draw: st.DrawFn) -> tuple[np.ndarray, np.ndarray]:
     labels = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
     rotation = np.linalg.qr(rng.normal(size=(rows, rows))).Q if draw(st.booleans()) else np.eye(rows)
     order = rng.permutation(len(labels))
-    return draw(SCALES) * rotation @ np.hstack(parts)[:, order], labels[order]
+    return draw(st.sampled_from(SCALES)) * rotation @ np.hstack(parts)[:, order], labels[order]

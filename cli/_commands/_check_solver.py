@@ -12,7 +12,8 @@ from bgsc.cli._user_code import add_variant, imported, output_as_errors, read_va
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("solver", nargs="?", metavar="module:function", help="takes a Problem, and returns C")
     parser.add_argument("--command", help="a program to test instead, which is given a folder of CSV files")
-    parser.add_argument("--timeout", type=float, default=30, metavar="SECONDS", help="for each call of it (default 30)")
+    parser.add_argument("--timeout", type=float, default=30, metavar="SECONDS", help="for each call (default 30)")
+    parser.add_argument("--path", action="store_true", help="the function takes a Problem and lams, and returns a list")
     parser.add_argument(
         "--supports",
         action="extend",
@@ -21,9 +22,10 @@ def configure(parser: ArgumentParser) -> None:
         metavar="WORD",
         help="beyond the plain group lasso: groups, weights, reconstructed, exact, bounded, p1, any-p, "
         "l1, ridge, nonnegative, intercept, fit-weights, complex, sparse; "
-        "or less: only-equal-blocks, only-lasso",
+        "or less: only-equal-blocks, only-lasso, only-identity, no-penalised",
     )
     parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")
+    parser.add_argument("--check", action="append", metavar="NAME", help="run only this check; it may be repeated")
     parser.add_argument(
         "--expect-failure",
         action="append",
@@ -46,16 +48,18 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     if (args.solver is None) == (args.command is None):
         raise InputError("Name one solver: either module:function, or --command.")
+    if args.problem and (args.path or args.check):
+        raise InputError("--problem replays one problem at one lambda, so it takes neither --path nor --check.")
     from bgsc.verification import Command
-    from bgsc.verification._checker._check_solver import check_solver, replay
+    from bgsc.verification._checker._check_solver import check_path, check_solver, replay
 
     def check() -> Any:
-        solve = imported(args.solver, "solver") if args.command is None else Command(args.command, timeout=args.timeout)
+        solve = imported(args.solver, "solver") if args.command is None else Command(args.command)
         variant = read_variant(args)
         supports = " ".join(args.supports).replace(",", " ").split()
         if args.problem:
-            return replay(solve, Problem.load(args.problem), args.tol, variant, supports)
-        return check_solver(
+            return replay(solve, Problem.load(args.problem), args.tol, variant, supports, args.timeout)
+        return (check_path if args.path else check_solver)(
             solve,
             supports=supports,
             tol=args.tol,
@@ -64,6 +68,9 @@ def run(args: Namespace) -> Outcome:
             expected_failures=dict(args.expect_failure),
             save_to=args.save_to,
             variant=variant,
+            timeout=args.timeout,
+            checks=args.check,
+            verbose=True,
         )
 
     title = f"bgsc check-solver {args.solver or args.command}" + (f" --variant {args.variant}" if args.variant else "")

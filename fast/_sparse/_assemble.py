@@ -32,6 +32,7 @@ class Assembly:
         self.intercept = np.zeros(N, dtype)
         self.objective, self.absolute_gap = np.zeros((2, problem.groups.max() + 1))
         self.active = np.zeros((len(problem.weights), len(self.objective)), bool)
+        self.iterations = 0
 
     def add(self, signals: np.ndarray, answer: Answer) -> None:
         """A group that was solved a signal at a time comes in parts, which add up."""
@@ -42,6 +43,7 @@ class Assembly:
         self.objective[group] += answer.point.objective
         self.absolute_gap[group] += answer.point.gap * max(answer.point.objective, TINY_OBJECTIVE)
         self.active[self.problem.blocks[answer.C.any(axis=0)], group] = True
+        self.iterations = max(self.iterations, int(answer.point.sweeps))
 
     def gaps(self) -> np.ndarray:
         """The relative gap of each group."""
@@ -55,5 +57,6 @@ class Assembly:
             gap=float(self.gaps().max()),
             dual=self.dual.T.reshape(-1, *signal_axes),
             active_blocks=self.active,
+            iterations=self.iterations,
             intercept=self.intercept.reshape(signal_axes)[()] if self.problem.intercept else 0.0,
         )

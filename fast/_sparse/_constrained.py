@@ -87,6 +87,7 @@ def solve_constrained(constraint: Constraint, penalty: BlockPenalty, start: np.n
         gap = max(gap, 1.0) if upper is None else gap  # Nearly feasible is not enough.
         if gap <= best.gap:
             best = Point(C.copy(), R, dual, objective, float(gap))
+        best = best._replace(sweeps=sweeps)
         if gap <= limits.tol or sweeps >= limits.max_iter or limits.stop:
             break
     return best

@@ -11,7 +11,7 @@ from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
 from bgsc.reference._conic._other_solvers import solve_with
-from bgsc.reference._solver._backends import Backend
+from bgsc.reference._solver._backends import Backend, count_iterations
 
 Status = Literal["solvable", "infeasible", "unbounded"]
 
@@ -112,6 +112,7 @@ def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any
         for name, value in (ALWAYS | tried).items():
             setattr(options, name, value)
         found = clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options).solve()
+        count_iterations(found.iterations)
         if str(found.status) != "NumericalError" or found.iterations > EARLY_ITERATIONS:
             break
     return found

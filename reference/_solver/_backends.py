@@ -1,12 +1,15 @@
 """The conic solvers behind CVXPY, and their settings."""
 
 import warnings
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from bgsc._errors import InputError
+
+iterations_so_far: ContextVar[int] = ContextVar("iterations_so_far", default=0)  # of conic solvers, in this thread
 
 
 class Backend(NamedTuple):
@@ -41,6 +44,10 @@ def backends_for(solver: str | None) -> list[Backend]:
     return 2 * ([backend for backend in FALLBACKS if backend.solver == name] or [Backend(name, {}, approx=True)])
 
 
+def count_iterations(count: int) -> None:
+    iterations_so_far.set(iterations_so_far.get() + int(count))
+
+
 def attempt(program: cp.Problem, backend: Backend) -> bool:
     """Whether the solver left finite values. Its status is ignored: the caller checks the values themselves."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
@@ -49,5 +56,6 @@ def attempt(program: cp.Problem, backend: Backend) -> bool:
             program.solve(solver=backend.solver, **backend.settings)
         except cp.SolverError:
             return False
+    count_iterations(program.solver_stats.num_iters or 0)
     multipliers = [multiplier for constraint in program.constraints for multiplier in constraint.dual_variables]
     return all(leaf.value is not None and np.isfinite(leaf.value).all() for leaf in program.variables() + multipliers)

@@ -12,16 +12,23 @@ def test_a_module_in_the_current_folder(bgsc, monkeypatch):
         "from bgsc import fast\n"
         "def solve(q):\n"
         "    print('chatter')\n"
-        "    if len(q.D) > 100: raise ValueError('<b>too tall</b>')\n"
+        "    if 100 < len(q.D) < 1000: raise ValueError('<b>too tall</b>')\n"
         "    return fast.solve(q)\n"
     )
     outcome = bgsc("check-solver mine:solve --supports groups,weights --cases 2 --json --report page.html")
     (failure,) = [check for check in outcome.json["checks"] if not check["passed"]]
     assert (outcome.status, failure["name"]) == (1, "large blocks")
+    assert failure["kind"] == "refused"
+    assert "large blocks: fail: refused" in outcome.err
     assert "&lt;b&gt;too tall" in Path("page.html").read_text(encoding="utf-8")
     assert bgsc("check-solver mine.py:solve --problem", failure["file"]).status == 1
     assert bgsc("check-solver bgsc.fast:solve --problem", failure["file"]).status == 0
     assert bgsc("check-solver mine:solve --cases 2 --expect-failure", "large blocks", "known").status == 0
+
+
+def test_a_path_and_one_check(bgsc):
+    outcome = bgsc("check-solver bgsc.fast:path --path --json --check", "a coarse path")
+    assert (outcome.status, [check["name"] for check in outcome.json["checks"]]) == (0, ["a coarse path"])
 
 
 @pytest.mark.parametrize(

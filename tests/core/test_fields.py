@@ -13,8 +13,9 @@ from bgsc._problem import take
 from bgsc.cli._arguments import add_problem, read_problem
 from bgsc.cli._output import file_output
 from bgsc.verification import Command
+from bgsc.verification._checker._call._fault import Fault
 from bgsc.verification._checker._explain._diagnosis import _probe
-from bgsc.verification._checker._under_test import Fault, SolverUnderTest
+from bgsc.verification._checker._under_test import SolverUnderTest
 from bgsc.verification._generate._subproblems import removable_parts, subproblems
 from bgsc.verification._generate._symmetries import permuted, rotated, scaled
 

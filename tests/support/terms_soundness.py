@@ -13,7 +13,8 @@ import numpy as np
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, fast, reference
 from bgsc._fields import further
 from bgsc.verification import certify, prove, strategies
-from bgsc.verification._checker._search import Results, add_generated
+from bgsc.verification._checker._results import Results
+from bgsc.verification._checker._search import add_generated
 
 TOL = 1e-6
 TERMS = {"l1", "ridge", "nonnegative", "intercept", "fit-weights", "complex", "sparse"}

@@ -1,3 +1,5 @@
+import re
+import subprocess
 import sys
 from unittest import SkipTest
 
@@ -5,8 +7,10 @@ import numpy as np
 import pytest
 
 from bgsc import InputError, Problem, fast
-from bgsc.verification import Command, certify, check_solver, parametrize_with_checks
-from bgsc.verification._checker._check_solver import replay
+from bgsc.verification import certify, check_solver, parametrize_with_checks
+from bgsc.verification._checker._check_solver import replay, suite_for
+
+ZEROS = "zero atoms, blocks and signals"
 
 
 @pytest.fixture
@@ -15,7 +19,7 @@ def check(tmp_path):
 
 
 def wrong_if_large(problem):
-    return fast.solve(problem).coef * (0.9 if len(problem.weights) > 100 else 1)
+    return fast.solve(problem).coef * (0.9 if 100 < len(problem.weights) < 1000 else 1)
 
 
 @parametrize_with_checks(wrong_if_large, cases=2, expected_failures={"many blocks": "planted"})
@@ -88,28 +92,148 @@ def test_narrowing_holds_while_shrinking(check, word):
     assert (max(np.bincount(problem.blocks).max() for problem in seen) == 1) == (word == "only-lasso")
 
 
-def program(source, **options):
-    return Command([sys.executable, "-S", "-c", source], **options)
+def test_the_summary_counts_the_failures_by_kind(check):
+    def solve(problem):
+        if len(problem.D) > 10_000:
+            raise ValueError("There are too many rows.")
+        return [fast.solve(problem)][len(problem.D) // 1000]
+
+    report = check(solve, checks=["plain problems", "a thousand rows", "ten thousand rows"])
+    assert report.summary == "FAILED: 2 of 3 checks failed (1 crashed, 1 refused), with seed 0."
+    assert [each["kind"] for each in report.as_dict()["checks"]] == ["", "crashed", "refused"]
+
+
+def refuses(problem):
+    raise NotImplementedError("Blocks are not supported.")
 
 
 @pytest.mark.parametrize(
-    ("source", "error", "words"),
+    ("solve", "kind"),
     [
-        ("raise SystemExit('oh dear')", RuntimeError, "status 1.*oh dear"),
-        ("", RuntimeError, "no C.csv"),
-        ("raise SystemExit(77)", SkipTest, "declined"),
-        ("import sys; open(sys.argv[1] + '/C.csv', 'w').write('1 2')", ValueError, "convert"),
+        (refuses, "refused"),
+        (lambda problem: fast.solve(problem.replace(p=3)), "refused"),
+        (lambda problem: np.ones(2) + np.ones(3), "crashed"),
+        (lambda problem: np.stack([np.ones(2), np.ones(3)]), "crashed"),
+        (lambda problem: np.linalg.inv(np.zeros((2, 2))), "crashed"),
+        (lambda problem: None, "wrong"),
     ],
 )
-def test_a_program_that_gives_no_answer(small, source, error, words):
-    with pytest.raises(error, match=words):
-        program(source)(small)
+def test_a_refusal_is_not_a_crash(small, solve, kind):
+    assert replay(solve, small, 1e-6).checks[0].kind == kind
 
 
-def test_a_program_that_hangs(check):
-    report = check(program("import time; time.sleep(1000)", timeout=0.2))
-    assert len(report.failures) == len(report.checks)
-    assert "did not finish" in report.failures[0].detail
+def test_a_repeated_exception_is_shown_once_with_its_traceback(check):
+    text = str(check(refuses))
+    assert text.count("Blocks are not supported.") == 2  # as the message, and as the line that raised it
+    assert text.count("in refuses") == 1
+    assert "Likewise: plain problems; uneven blocks" in text
+
+
+def test_a_failure_is_written_out_in_round_numbers(check):
+    report = check(lambda problem: fast.solve(problem).coef * 1.02, checks="small signals")
+    (failure,) = report.failures
+    (call,) = re.findall(r"on (Problem\(.*\))", failure.detail)
+    np.testing.assert_array_equal(eval(call).D, failure.problem.D)
+    assert eval(call).lam == failure.problem.lam
+    assert not re.search(r"\d{4}|e-", call)
+
+
+def test_an_error_is_measured_and_shown_at_its_own_size(small):
+    """The objective is 1e-24 times 4.625, and the answer's is higher by 0.0008 times as much."""
+    tiny = small.replace(X=1e-12 * small.X, lam=1e-12)
+    (failure,) = replay(lambda problem: [2.424e-12, 3.232e-12, 0, 0], tiny, 1e-6).failures
+    assert failure.worst_error == pytest.approx(0.0008 / 4.6258, rel=1e-3)
+    assert "(2.424e-12, 3.232e-12, 0, 0)" in failure.detail
+    assert "(2.4e-12, 3.2e-12, 0, 0)" in failure.detail
+
+
+def test_checks_are_chosen_by_name_and_report_as_they_end(check, capsys):
+    report = check(fast.solve, checks=["tiny problems", "known answers"], verbose=True)
+    assert [each.name for each in report.checks] == ["known answers", "tiny problems"]
+    assert capsys.readouterr().err == "1/2 known answers: pass\n2/2 tiny problems: pass\n"
+    for names in (["typo"], []):
+        with pytest.raises(InputError, match="the checks are: known answers"):
+            check(fast.solve, checks=names)
+
+
+def asked(**options):
+    """Each check's problems."""
+    problems = {}
+
+    def declines(problem):
+        problems.setdefault(name, []).append(problem)
+        raise SkipTest
+
+    suite = suite_for(declines, **options)
+    for name in suite.runs:
+        suite.runs[name]()
+    return problems
+
+
+@pytest.mark.parametrize(("supports", "ndim"), [((), 1), ("groups", 2)])
+def test_each_difficulty_stays_in_its_own_check(supports, ndim):
+    problems = asked(supports=supports)
+    assert {name for name, own in problems.items() if any(not q.X.any(axis=0).all() for q in own)} == {ZEROS}
+    assert {name for name, own in problems.items() if any(not q.D.any(axis=0).all() for q in own)} == {ZEROS}
+    problems.pop("one signal as a vector", None)
+    assert {q.X.ndim for own in problems.values() for q in own} == {ndim}
+
+
+@pytest.mark.parametrize("form", ["bounded", "exact"])
+def test_a_solver_with_no_penalised_form(check, form):
+    def solve(problem):
+        assert problem.form == form
+        return fast.solve(problem)
+
+    report = check(solve, supports={"no-penalised", form})
+    assert report, str(report)
+    assert len(report.checks) > 20
+    assert not any(each.skipped for each in report.checks)
+    with pytest.raises(InputError, match="exact, bounded, or both"):
+        check(solve, supports="no-penalised")
+
+
+@pytest.mark.parametrize("factor", [1, 1.5])
+def test_a_proximal_operator_gets_only_the_identity(check, factor):
+    """Also while a failure is shrunk and diagnosed."""
+    dictionaries = []
+
+    def prox(problem):
+        dictionaries.append(problem.D)
+        X = problem.X.reshape(len(problem.X), -1)
+        norms = np.sqrt(np.bincount(problem.blocks, (X**2).sum(axis=1)))[problem.blocks, None]
+        return X * (1 - factor * problem.lam / np.maximum(norms, factor * problem.lam))
+
+    report = check(prox, supports="only-identity")
+    assert all(np.array_equal(D, np.eye(len(D))) for D in dictionaries)
+    assert report.passed == (factor == 1)
+    assert ("λ multiplied by 1.5" in report.diagnosis) == (factor > 1)
+
+
+SEEDED = """
+import hashlib
+from unittest import SkipTest
+from bgsc.verification import check_solver
+CONSTANTS = {}
+digest = hashlib.sha1()
+def solve(problem):
+    digest.update(problem.D.tobytes() + problem.X.tobytes())
+    raise SkipTest
+check_solver(solve, supports=["groups", "weights"], seed=3, cases=5)
+print(digest.hexdigest())
+"""
+
+
+def test_a_seed_means_one_set_of_problems(tmp_path):
+    digests = set()
+    for name, constants in {"here": "1, 2", "there": "5, 7, 0.25, 4000"}.items():
+        (folder := tmp_path / name).mkdir()
+        (folder / "mine.py").write_text(SEEDED.format(constants))
+        digests.add(subprocess.check_output([sys.executable, "-B", "mine.py"], cwd=folder))
+        assert [path.name for path in folder.iterdir()] == ["mine.py"]
+    assert len(digests) == 1
+    first, second = (asked(seed=seed, checks="plain problems")["plain problems"][0] for seed in (0, 1))
+    assert not np.array_equal(first.D, second.D)
 
 
 def test_no_check_asks_for_an_optimum_of_zero():

@@ -11,7 +11,7 @@ import pytest
 from bgsc import InputError, Problem, fast, reference
 from bgsc.verification import certify, check_solver, parametrize_with_checks
 from bgsc.verification._checker._check_solver import replay, suite_for
-from bgsc.verification._checker._explain._shrink import excess, shrink
+from bgsc.verification._checker._explain._shrink import shrink
 from bgsc.verification._checker._under_test import SolverUnderTest
 from bgsc.verification._html._page import page
 
@@ -21,9 +21,10 @@ NONNEGATIVE = VARIANTS["nonnegative_sparse_group"]
 ADMM = runpy.run_path(EXAMPLES / "nonnegative_admm.py")["solve"]
 PLAIN = "plain problems"
 ALWAYS = {"known answers", "lambda near lambda_max", "permuting the data", "rotating the data", "scaling the data"}
+ALWAYS |= {"tiny lambda", "over a thousand atoms", "a thousand rows", "ten thousand rows"}
 OF_X = {"small signals", "large signals"}
 OF_D = {"a small dictionary", "a large dictionary"}
-LARGE = {"many blocks", "large blocks", "a coherent dictionary"}
+LARGE = {"many blocks", "large blocks", "a coherent dictionary", "a block that screening would drop"}
 
 
 def constrained(*constraints):
@@ -123,10 +124,10 @@ def test_a_problem_that_the_variant_refuses_is_skipped_also_while_shrinking(smal
     assert shrink(solver, solver.fault(small), frozenset()).problem.D.shape == (1, 3)
 
 
-def test_excess_is_in_the_objective_of_the_variant(small):
+def test_the_error_is_in_the_objective_of_the_variant(small):
     solver = SolverUnderTest(lambda problem: np.zeros(4), 1e-6, NONNEGATIVE)
     optimum = reference.solve(small, variant=NONNEGATIVE).objective
-    assert excess(solver.fault(small)) == pytest.approx(12.625 / optimum - 1, rel=1e-4)
+    assert solver.fault(small).error == pytest.approx(1 - optimum / 12.625, rel=1e-4)
 
 
 def test_a_failure_is_shrunk_saved_and_explained(tmp_path):
@@ -148,7 +149,6 @@ def without_the_sum(problem):
         (VARIANTS["simplex"], without_the_sum, "without its constraint 2, `Sum("),
         (NONNEGATIVE, lambda q: ADMM(q.replace(lam=q.lam / 2)), "the variant with λ halved"),
         (NONNEGATIVE, lambda q: ADMM(q.replace(lam=q.lam * 1.3)), "the variant with λ multiplied by 1.3."),
-        (NONNEGATIVE, lambda q: ADMM(q, tol=1e-2), "stop early"),
     ],
 )
 def test_the_diagnosis(variant, solve, words, grouped):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bgsc import Problem, reference
-from bgsc.verification._checker._search import Violation
+from bgsc.verification._checker._results import Violation
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
 from bgsc.verification._selfcheck._properties import optimality_conditions, routes_agree
 from bgsc.verification._selfcheck._verify import PROPERTIES

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from bgsc.verification import strategies
-from bgsc.verification._checker._search import Results, add_generated
+from bgsc.verification._checker._results import Results
+from bgsc.verification._checker._search import add_generated
 from bgsc.verification._generate._further import words_of
 from bgsc.verification._generate._spec import FURTHER, WIDENING
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from hypothesis import settings
+from right_solvers import admm, dusty
 
 from bgsc import ConvergenceError, fast, reference
 from bgsc.verification import certify, check_solver
@@ -88,6 +89,11 @@ def cosines(q):
     return np.abs(np.triu(atoms.T @ atoms, 1))
 
 
+def strong_rule(q):
+    scores = np.sqrt(np.bincount(q.blocks, (q.D.T @ q.X) ** 2))
+    return right(q.replace(weights=np.where(scores < 2 * q.lam - scores.max(), np.inf, 1)))
+
+
 class Wrong(NamedTuple):
     """A solver, the check that must catch it, and what that check must find.
 
@@ -145,7 +151,7 @@ WRONG = {
         message="residual",
     ),
     "least norm for exact": Wrong(least_norm, "the exact form", "exact"),
-    "a floor under λ": Wrong(solving(lam=lambda q: max(q.lam, 1e-10)), "small signals"),
+    "a floor under λ": Wrong(solving(lam=lambda q: max(q.lam, 1e-10)), "small signals", diagnosis="absolute"),
     "a relative floor under λ": Wrong(solving(lam=lambda q: max(q.lam, 0.005 * fast.lam_max(q))), "small lambda"),
     "screens too eagerly": Wrong(lambda q: right(q) * (q.lam < 0.97 * fast.lam_max(q)), "lambda near lambda_max"),
     "uneven blocks": Wrong(only_if(lambda q: np.ptp(sizes(q)) > 0), "uneven blocks"),
@@ -183,11 +189,23 @@ WRONG = {
     "stops on a small step": Wrong(
         gradient_steps(10**5, small_step=1e-4), "a coherent dictionary", diagnosis="stop early"
     ),
-    "a loose tolerance": Wrong(lambda q: fast.solve(q, tol=1e-2).coef, "a coherent dictionary", diagnosis="stop early"),
+    "a loose tolerance": Wrong(lambda q: fast.solve(q, tol=1e-2), "a coherent dictionary", diagnosis="says so itself"),
     "25 sweeps": Wrong(few_sweeps, "a coherent dictionary"),
     "normalises D in place": Wrong(normalising_in_place, INDEPENDENT, kind="changed", message="problem.D"),
     "a stale cache": Wrong(stale_dictionary(), INDEPENDENT),
     "NaN for a zero block": Wrong(no_zero_blocks, "zero atoms, blocks and signals", kind="malformed", message="NaN"),
+    "the strong rule, unchecked": Wrong(strong_rule, "a block that screening would drop", diagnosis="strong rule"),
+    "constant atoms dropped": Wrong(
+        solving(D=lambda q: q.D * (np.ptp(q.D, axis=0) > 0)), "a constant atom", diagnosis="constant atoms left out"
+    ),
+    "λ of at least 1e-4·λ_max": Wrong(
+        solving(lam=lambda q: max(q.lam, 1e-4 * fast.lam_max(q))), "tiny lambda", diagnosis="at least 0.0001·λ_max"
+    ),
+    "whole chunks of 512 rows": Wrong(
+        solving(fit_weights=lambda q: np.arange(len(q.D)) < (len(q.D) // 512 * 512 or 512)), "a thousand rows"
+    ),
+    "no max(·, 0)": Wrong(gradient_steps(200, lambda norms, t: 1 - t / norms), PLAIN, diagnosis="max(·, 0) is missing"),
+    "a damped Gram matrix": Wrong(solving(ridge=lambda q: 0.01 / q.lam), PLAIN, diagnosis="0.01·½‖C‖² added"),
     "transposed": Wrong(lambda q: right(q).T, "groups of signals", "groups", kind="malformed", message="transposed"),
 }
 
@@ -207,13 +225,29 @@ def test_a_wrong_solver_is_caught_for_its_own_mistake(name, seed, tmp_path):
         assert wrong.diagnosis in suite.explained(wrong.check, results).diagnosis
 
 
+def test_a_wrong_fixed_point_is_not_taken_for_an_early_stop(tmp_path):
+    """Its answers are close, and no better on easy problems. One diagnosis has to fit them all."""
+    report = check_solver(lambda q: admm(q, relaxation=0.99, max_iter=300), cases=2, save_to=tmp_path)
+    assert len(report.failures) > 10
+    assert "early" not in str(report)
+    assert {failure.diagnosis for failure in report.failures} <= {report.diagnosis, ""}
+
+
+def test_two_mistakes_get_no_diagnosis_that_fits_only_one(tmp_path):
+    solve = solving(lam=lambda q: q.lam * (2 if len(q.D) < 20 else 0.5))
+    report = check_solver(solve, checks=[PLAIN, "large blocks"], save_to=tmp_path)
+    assert (len(report.failures), report.diagnosis) == (2, "")
+
+
 @pytest.mark.parametrize("seed", range(20 if DEEP else 1))
 @pytest.mark.parametrize(
     ("solve", "supports"),
-    [(fast.solve, WIDENING - {"any-p"}), (reference.solve, WIDENING), (TEXTBOOK, {"groups"})],
-    ids=["fast", "reference", "textbook"],
+    [(fast.solve, WIDENING - {"any-p"}), (reference.solve, WIDENING), (TEXTBOOK, {"groups"}), (admm, ()), (dusty, ())],
+    ids=["fast", "reference", "textbook", "admm", "dusty"],
 )
 def test_no_false_alarm(solve, supports, seed, tmp_path):
     """All of the words at once take a minute, so after the first seed they take turns."""
-    supports = supports if seed == 0 else sorted(supports)[seed % len(supports)]
-    assert check_solver(solve, supports=supports, seed=seed, cases=None if DEEP else 2, save_to=tmp_path)
+    supports = sorted(supports)[seed % len(supports)] if seed and supports else supports
+    report = check_solver(solve, supports=supports, seed=seed, cases=None if DEEP else 2, save_to=tmp_path)
+    assert report, str(report)
+    assert not any("λ" in note for note in report.notes)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution, fast, reference
 from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._constraint import Constraint
@@ -14,6 +14,8 @@ from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._repair import Repair
 
 WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
+TIGHTEST_FAST_TOL = 1e-13
+TIGHTEST_REFERENCE_TOL = 1e-10
 
 
 class Optimum:
@@ -112,6 +114,12 @@ def proposal(solve: Callable[..., Solution], problem: Problem, tol: float) -> So
         return error.solution
     except (InputError, InfeasibleError):  # not its p, past its size, or out of reach at this accuracy
         return None
+
+
+def tightest_solution(problem: Problem) -> Solution | None:
+    """The best that a solver finds when it is asked for nearly all the digits."""
+    solution = proposal(fast.solve, problem, TIGHTEST_FAST_TOL)
+    return solution or proposal(reference.solve, problem, TIGHTEST_REFERENCE_TOL)
 
 
 def bounds_from(problem: Problem, C: np.ndarray, Theta: np.ndarray) -> Optimum:

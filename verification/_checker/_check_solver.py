@@ -2,20 +2,25 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from bgsc import InputError, Problem
 from bgsc.reference._variant import Variant, state
-from bgsc.verification._checker._command import Command
+from bgsc.verification._checker._call._command import Command
+from bgsc.verification._checker._call._fault import Fault
+from bgsc.verification._checker._explain._diagnosis import diagnose
 from bgsc.verification._checker._explain._evidence import Folder, with_evidence
-from bgsc.verification._checker._report import Report, run_checks
-from bgsc.verification._checker._search import Results
+from bgsc.verification._checker._report import Report
+from bgsc.verification._checker._results import Results
 from bgsc.verification._checker._suite import SolverSuite
-from bgsc.verification._checker._under_test import Fault, Solver, SolverUnderTest
+from bgsc.verification._checker._under_test import Path, Solver, SolverUnderTest
 from bgsc.verification._generate._further import words_of
 from bgsc.verification._generate._spec import words
+
+DEFAULT_PATH_CASES = 10  # Each has several answers to judge.
 
 
 def check_solver(
@@ -28,18 +33,23 @@ def check_solver(
     expected_failures: Mapping[str, str] | None = None,
     save_to: Folder = None,
     variant: Variant | None = None,
+    timeout: float | None = None,
+    checks: Iterable[str] | None = None,
+    verbose: bool = False,
 ) -> Report:
     """Run every check that applies to a solver. The report is true only if they all pass.
 
-    Each failure is shrunk, diagnosed, and saved as a file for `Problem.load`.
+    Each failure is shrunk, and saved as a file for `Problem.load`. The wrong answers are diagnosed together.
 
     Args:
         solve: Takes a `Problem`, and returns its coefficients, a `Solution`, or anything with `.coef`. If that has an
-            `.intercept`, it is judged too. To decline a case, the solver raises `unittest.SkipTest`.
+            `.intercept`, `.objective`, `.gap` or `.dual`, they are judged too, and mean what they do in a `Solution`.
+            To decline a case, the solver raises `unittest.SkipTest`.
         supports: By default the solver is asked only for the group lasso: penalised, p = 2, one signal, any partition
             into blocks. "groups", "weights", "reconstructed", "exact", "bounded", "p1" and "any-p" widen that, and
             "only-equal-blocks" and "only-lasso" narrow it. "l1", "ridge", "nonnegative", "intercept", "fit-weights",
-            "complex" and "sparse" add checks of those terms.
+            "complex" and "sparse" add checks of those terms. "only-identity" is for a proximal operator, which gets
+            D = I, and "no-penalised" for a solver of the exact or bounded form alone.
         tol: The relative duality gap to allow.
         seed: Seeds the problems.
         cases: How many problems to generate for each check: 20 by default, or 10 for a variant. Checks on large
@@ -48,10 +58,41 @@ def check_solver(
         save_to: The folder for the problems that fail. By default it is a new temporary one.
         variant: The model that the solver is for, as in `reference.solve`. The report says which checks make no sense
             for it, and counts the problems that were skipped because it has no solution.
+        timeout: The seconds that one call may take. With it, a Python solver runs in a process of its own.
+        checks: The names of the checks to run, if not all.
+        verbose: Whether to print a line to standard error as each check ends.
     """
-    suite = SolverSuite(solve, supports, tol, seed, cases, expected_failures, save_to, variant)
-    report = run_checks([partial(suite.check_as_expected, name) for name in suite.runs], suite.seed)
-    return replace(report, left_out=suite.left_out)
+    options = tol, seed, cases, expected_failures, save_to, variant, timeout, checks, verbose
+    return SolverSuite(solve, supports, *options).report()
+
+
+def check_path(
+    path: Path,
+    *,
+    supports: Iterable[str] = (),
+    tol: float = 1e-6,
+    seed: int = 0,
+    cases: int | None = None,
+    expected_failures: Mapping[str, str] | None = None,
+    save_to: Folder = None,
+    variant: Variant | None = None,
+    timeout: float | None = None,
+    checks: Iterable[str] | None = None,
+    verbose: bool = False,
+) -> Report:
+    """As `check_solver`, for `path(problem, lams)`, which returns a list with an answer for each λ, in their order.
+
+    Each of a solver's checks asks for three decreasing λ. Further checks have long, coarse, increasing, unsorted and
+    repeated ones. `cases` is 10 by default.
+    """
+    supports = words(supports)
+    if other_forms := sorted(supports & {"exact", "bounded"}):
+        raise InputError(f"A path is over λ, so its form is penalised. Leave {other_forms[0]} out of supports.")
+    if isinstance(path, Command):
+        raise InputError("A Command is given one λ at a time. Check it with check_solver.")
+    cases = DEFAULT_PATH_CASES if cases is None else cases
+    options = tol, seed, cases, expected_failures, save_to, variant, timeout, checks, verbose
+    return SolverSuite(path, supports, *options, is_path=True).report()
 
 
 def suite_for(solve: Solver, **options: Any) -> SolverSuite:
@@ -80,7 +121,7 @@ def parametrize_with_checks(solve: Solver, **options: Any) -> Any:
         if check.verdict == "skipped" and check.passed:
             pytest.skip(f"Every case was skipped: {check.why_skipped}.")
         if check.verdict != "pass":
-            raise AssertionError(f"{name}: {check.outcome}\n  {check.detail}")
+            raise AssertionError("\n  ".join(filter(None, [f"{name}: {check.outcome}", check.detail, check.diagnosis])))
 
     marks = {name: [pytest.mark.xfail(reason=why, strict=True)] for name, why in suite.expected_failures.items()}
     tests = [pytest.param(partial(run, name), id=name, marks=marks.get(name, [])) for name in suite.runs]
@@ -89,7 +130,12 @@ def parametrize_with_checks(solve: Solver, **options: Any) -> Any:
 
 
 def replay(
-    solve: Solver, problem: Problem, tol: float, variant: Variant | None = None, supports: Iterable[str] = ()
+    solve: Solver,
+    problem: Problem,
+    tol: float,
+    variant: Variant | None = None,
+    supports: Iterable[str] = (),
+    timeout: float | None = None,
 ) -> Report:
     """Check a solver on one problem. A program has to name that problem's further terms in `supports`."""
     unnamed = set(words_of(problem)) - words(supports) - {"sparse"}
@@ -98,11 +144,12 @@ def replay(
             "The problem needs version 2 of the protocol. If the program speaks that, and takes these terms, "
             f"add --supports {' '.join(sorted(unnamed))}."
         )
-    solver = SolverUnderTest(solve, tol, variant)
+    solver = SolverUnderTest(solve, tol, variant, timeout)
     if variant is not None:
         state(problem, variant)  # With one problem, a faulty variant is bad input, and not a case to skip.
-    results = Results(solver.judge).add_all([problem])
-    check = results.check("the saved problem")
-    if results.failure and isinstance(fault := results.failure.exception, Fault):
-        check = with_evidence(check, solver, fault, fault)
-    return Report(checks=(check,), seed=0)
+    with closing(solver):
+        results = Results(solver.judge).add_all([problem])
+        check = results.check("the saved problem")
+        if results.failure and isinstance(fault := results.failure.exception, Fault):
+            check = replace(with_evidence(check, fault, fault), diagnosis=diagnose(solver, [fault], words(supports)))
+    return Report(checks=(check,), seed=0, diagnosis=check.diagnosis)

@@ -5,20 +5,21 @@ as they are in `strategies`: an accelerated first-order method can finish every 
 terms come only in the checks that name them, and in those that take `mixed` problems.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from hypothesis import strategies as st
 
 from bgsc.verification._generate._spec import FIT_SCALES, FURTHER, ProblemSpec
 from bgsc.verification._generate._symmetries import SYMMETRIES
 
 KNOWN_ANSWERS = "known answers"
-SYMMETRY_CHECKS = {f"{name} the data": symmetry for name, symmetry in SYMMETRIES.items()}
+SYMMETRY_CHECKS = {f"{name} the data": name for name in SYMMETRIES}
 
-SMALL = st.just(1e-8)
-LARGE = st.just(1e8)
-ANY = st.sampled_from([1.0, 1e-8, 1e8, 1e-4, 1e4])
+SHORT_PATH = (2.0, 1.3, 1.0)
+SMALL = (1e-8,)
+LARGE = (1e8,)
+ANY = (1.0, 1e-8, 1e8, 1e-4, 1e4)
 PLAIN = ProblemSpec(
     rows=range(4, 13),
     n_blocks=range(3, 9),
@@ -26,18 +27,20 @@ PLAIN = ProblemSpec(
     kinds=("generic", "generic", "orthonormal"),
     signals=("noise", "planted and noise", "planted"),
     weights=(2, 0.5, 1, 1.5),
-    D_scales=st.sampled_from([1.0, 2.0, 0.5]),
-    X_scales=st.sampled_from([1.0, 5.0]),
-    lams=st.sampled_from([0.3, 0.1, 0.6, 0.05]),
+    D_scales=(1.0, 2.0, 0.5),
+    X_scales=(1.0, 5.0),
+    lams=(0.3, 0.1, 0.6, 0.05),
     bounds=(0.3, 0.1, 0.6),
     terms=frozenset(),
     amounts=(0.5, 2, 0.1),
     offsets=(1, 10),
-    fit_scales=st.sampled_from([1.0, 3.0]),
+    fit_scales=(1.0, 3.0),
+    any_shape=False,
 )
 # With noise, and a few more rows, an intercept never fits all that is observed of a signal.
 NOISY = PLAIN._replace(rows=range(6, 13), signals=("noise", "planted and noise"))
-ANY_TERMS = {"terms": FURTHER, "has_term": st.sampled_from([True, True, False])}
+ANY_TERMS = {"terms": FURTHER, "has_term": (True, True, False)}
+FEW_SIGNALS = {"n_groups": range(1, 2), "group_sizes": (2, 1), "signals": ("noise",), "lams": (0.3, 0.2)}
 TERM_SCALES = "further terms at other scales"
 
 
@@ -45,6 +48,7 @@ class CheckSpec(NamedTuple):
     problems: ProblemSpec
     share: float = 1  # of the cases: large problems are fewer
     least_terms: int = 0  # how many further words a solver must support, for the check to apply
+    path: tuple[float, ...] = SHORT_PATH  # the λ that a path is asked for, as multiples of the problem's
 
 
 def _always(*features: str, **changes: object) -> ProblemSpec:
@@ -52,7 +56,7 @@ def _always(*features: str, **changes: object) -> ProblemSpec:
 
 
 def _with_blocks(*kinds: str, **changes: object) -> ProblemSpec:
-    return _always(kinds=(*kinds, "generic"), **changes)
+    return _always("any D", kinds=(*kinds, "generic"), **changes)
 
 
 def _with_term(word: str, **changes: object) -> ProblemSpec:
@@ -76,9 +80,9 @@ CHECKS = {
     "many groups": CheckSpec(
         _always("groups", n_groups=range(70, 90), group_sizes=(1, 2, 3), rows=range(6, 9), n_blocks=range(2, 4)), 0.1
     ),
-    "weights far from 1": CheckSpec(
-        _always("weights", weights=(0.02, 30, 0.05, 8, 100), lams=st.sampled_from([0.5, 0.2]))
-    ),
+    "a large group": CheckSpec(_always("groups", n_groups=range(1, 2), group_sizes=(131, 270)), 0.1),
+    "one signal as a vector": CheckSpec(_always("groups", "vector", n_groups=range(1, 2), group_sizes=(1,)), 0.15),
+    "weights far from 1": CheckSpec(_always("weights", weights=(0.02, 30, 0.05, 8, 100), lams=(0.5, 0.2))),
     "weights": CheckSpec(_always("weights")),
     # With noise, and more rows than atoms, the optimum is never zero, which no iterative solver could reach.
     "zero and infinite weights": CheckSpec(
@@ -96,45 +100,84 @@ CHECKS = {
     "the bounded form": CheckSpec(_always("bounded", bounds=(0.3, 0.01, 0.9, 1.5))),
     "p = 1": CheckSpec(_always("p1")),
     "other p": CheckSpec(_always("any-p")),
-    "lambda near lambda_max": CheckSpec(
-        _always("penalised", lams=st.sampled_from([0.98, 1.02, 0.9, 0.995, 1.0, 2, 1e3]))
-    ),
-    "small lambda": CheckSpec(
-        _always("penalised", rows=range(30, 40), n_blocks=range(2, 5), lams=st.sampled_from([1e-2, 1e-3, 1e-4]))
+    "lambda near lambda_max": CheckSpec(_always("penalised", lams=(0.98, 1.02, 0.9, 0.995, 1.0, 2, 1e3))),
+    "small lambda": CheckSpec(_always("penalised", rows=range(30, 40), n_blocks=range(2, 5), lams=(1e-2, 1e-3, 1e-4))),
+    # Noise would make nearly all of the objective, and hide an error in so small a λ.
+    "tiny lambda": CheckSpec(
+        _always("penalised", rows=range(60, 80), n_blocks=range(2, 5), signals=("planted",), lams=(1e-5, 2e-6)), 0.2
     ),
     "tiny problems": CheckSpec(_always(rows=range(1, 4), n_blocks=range(1, 4), sizes=range(1, 4))),
-    "blocks wider than tall": CheckSpec(_always(rows=range(2, 4), n_blocks=range(2, 4), sizes=range(4, 7)), 0.25),
+    "blocks wider than tall": CheckSpec(
+        _always("any D", rows=range(2, 4), n_blocks=range(2, 4), sizes=range(4, 7)), 0.25
+    ),
     "rank-deficient blocks": CheckSpec(_with_blocks("rank-deficient", sizes=range(2, 6))),
     "repeated blocks": CheckSpec(_with_blocks("repeated")),
     "zero atoms, blocks and signals": CheckSpec(
-        _with_blocks("zero", "a zero atom", signals=("noise", "zero", "planted"))
+        _always(kinds=("zero", "a zero atom", "generic"), signals=("noise", "zero", "planted"))
     ),
-    "atoms of uneven size": CheckSpec(_with_blocks("uneven atoms", lams=st.sampled_from([0.1, 0.3, 0.6]))),
-    "nearly parallel blocks": CheckSpec(_with_blocks("nearly parallel", lams=st.sampled_from([0.4, 0.7])), 0.5),
+    "atoms of uneven size": CheckSpec(_with_blocks("uneven atoms", lams=(0.1, 0.3, 0.6))),
+    "nearly parallel blocks": CheckSpec(_with_blocks("nearly parallel", lams=(0.4, 0.7)), 0.5),
+    "a constant atom": CheckSpec(
+        _always("any D", kinds=("a constant atom",), signals=("offset", "noise"), lams=(0.1, 0.3, 0.05)), 0.3
+    ),
+    "indicators and small integers": CheckSpec(
+        _always(
+            "any D",
+            rows=range(12, 25),
+            n_blocks=range(2, 5),
+            kinds=("indicators", "small integers"),
+            signals=("integers", "planted and noise"),
+        ),
+        0.5,
+    ),
+    "exact symmetries": CheckSpec(
+        _always("any D", rows=range(8, 13), kinds=("cosines and spikes", "cosines and spikes", "opposite")), 0.4
+    ),
+    "a block that screening would drop": CheckSpec(
+        _always(
+            "any D",
+            "penalised",
+            "hidden block",
+            rows=range(12, 25),
+            n_blocks=range(3, 30),
+            n_groups=range(1, 2),
+            group_sizes=(1, 2),
+            kinds=("generic",),
+            signals=("noise",),
+            lams=(0.6, 0.55, 0.7, 0.2),
+        ),
+        0.3,
+    ),
     "small signals": CheckSpec(_always(D_scales=ANY, X_scales=SMALL), 0.6),
     "large signals": CheckSpec(_always(D_scales=ANY, X_scales=LARGE), 0.6),
-    "a small dictionary": CheckSpec(_always(D_scales=SMALL, X_scales=ANY), 0.6),
-    "a large dictionary": CheckSpec(_always(D_scales=LARGE, X_scales=ANY), 0.6),
+    "a small dictionary": CheckSpec(_always("any D", D_scales=SMALL, X_scales=ANY), 0.6),
+    "a large dictionary": CheckSpec(_always("any D", D_scales=LARGE, X_scales=ANY), 0.6),
     "many blocks": CheckSpec(
         _always(
             rows=range(40, 60),
             n_blocks=range(310, 340),
             sizes=range(2, 4),
             signals=("noise",),
-            lams=st.sampled_from([0.2, 0.3]),
+            lams=(0.2, 0.3),
         ),
         0.15,
     ),
+    "over a thousand atoms": CheckSpec(
+        _always("any D", rows=range(30, 40), n_blocks=range(1030, 1100), sizes=range(2, 3), **FEW_SIGNALS), 0.05
+    ),
+    "a thousand rows": CheckSpec(_always("any D", rows=range(1031, 1300), **FEW_SIGNALS), 0.15),
+    "ten thousand rows": CheckSpec(_always("any D", rows=range(10_007, 11_000), **FEW_SIGNALS), 0.05),
     "large blocks": CheckSpec(
         _always(rows=range(110, 140), n_blocks=range(3, 6), sizes=range(35, 70), group_sizes=(2, 1)), 0.15
     ),
     "a coherent dictionary": CheckSpec(
         _always(
+            "any D",
             rows=range(20, 40),
             n_blocks=range(10, 20),
             sizes=range(3, 7),
             kinds=("coherent",),
-            lams=st.sampled_from([0.05, 0.02]),
+            lams=(0.05, 0.02),
         ),
         0.25,
     ),
@@ -155,4 +198,25 @@ CHECKS = {
         0.6,
         least_terms=1,
     ),
+}
+
+
+def _path(parts: Iterable[float], share: float, *features: str, **changes: object) -> CheckSpec:
+    """The λ are these parts of λ_max, and the problem's own is the least."""
+    parts = tuple(parts)
+    problems = _always(*features, signals=("noise", "planted and noise"), lams=(min(parts),), **changes)
+    return CheckSpec(problems, share, path=tuple(part / min(parts) for part in parts))
+
+
+PATH_CHECKS = {
+    "a fine path": _path(np.geomspace(1, 0.01, 25), 0.15),
+    "a coarse path": _path([0.9, 0.1, 0.01], 0.4),
+    "blocks that leave the path": _path(np.geomspace(1, 0.02, 12), 0.25, "any D", kinds=("coherent", "uneven atoms")),
+    "a path that starts above lambda_max": _path([5, 2, 1.1, 1, 0.5], 0.2),
+    "a path that nearly fits the signals": _path(np.geomspace(0.3, 1e-3, 10), 0.2, rows=range(30, 40)),
+    "close values of lambda": _path([0.5, 0.4999, 0.498, 0.495, 0.49], 0.2),
+    "increasing lambda": _path([0.05, 0.2, 0.6, 1.5], 0.2),
+    "lambda in no order": _path([0.2, 1.2, 0.5, 0.05, 0.8], 0.2),
+    "a repeated lambda": _path([0.6, 0.3, 0.3, 0.1], 0.2),
+    "one lambda": _path([0.3], 0.2),
 }

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bgsc import ConvergenceError, Problem, reference
+from bgsc import ConvergenceError, Problem, _objective, reference
 from bgsc.reference._variant import Variant, VariantError
 from bgsc.verification._certificates._certificate import Certificate
 from bgsc.verification._certificates._certify import WITNESS_MARGIN, certify
 from bgsc.verification._certificates._conic._judge import VariantJudge
-from bgsc.verification._checker._answer import Answer, for_a_judge
-from bgsc.verification._checker._objective import objective
-from bgsc.verification._checker._search import Unsuitable
+from bgsc.verification._certificates._optimum import tightest_solution
+from bgsc.verification._checker._call._answer import Answer, for_a_judge
+from bgsc.verification._checker._results import Unsuitable
 
 NO_ANSWER_PASSES = "not even the reference's answer passes, as when the optimum is zero or not attained"
 ITERATIVE_ERROR = 1e-12  # relative to the answer: no iterative solver can be asked to come closer
@@ -27,8 +27,18 @@ class PlainTruth:
     def certify(self, problem: Problem, answer: Answer, tol: float) -> Certificate:
         return certify(problem, for_a_judge(problem, answer), dual=answer.dual, tol=tol)
 
-    def better_objective(self, problem: Problem, better: np.ndarray) -> float:
-        return objective(problem, better)
+    def error(self, problem: Problem, answer: Answer, certificate: Certificate) -> float:
+        """Of an answer that has not passed: by what part the worst group is beaten, or breaks its constraint."""
+        if certificate.better is None:
+            return np.inf
+        violation = _objective.violations(problem, answer.coef, answer.intercept).max()
+        error = max(_beaten_by(problem, answer, certificate.better), violation)
+        return error if error > 0 else np.inf
+
+    def suboptimality(self, problem: Problem, answer: Answer, certificate: Certificate) -> float:
+        """Of one that has passed. It is an estimate."""
+        best = tightest_solution(problem)
+        return 0.0 if best is None else _beaten_by(problem, answer, best.coef)
 
 
 class VariantTruth:
@@ -62,8 +72,14 @@ class VariantTruth:
         """The dual of a variant has no one shape, so a solver's is of no use."""
         return self._judge(problem).certify(answer.coef.reshape(len(problem.blocks), -1), tol, answer.intercept)
 
-    def better_objective(self, problem: Problem, better: np.ndarray) -> float:
-        return self._judge(problem).upper
+    def error(self, problem: Problem, answer: Answer, certificate: Certificate) -> float:
+        suboptimality = self.suboptimality(problem, answer, certificate)
+        return suboptimality if suboptimality > 0 else certificate.gap
+
+    def suboptimality(self, problem: Problem, answer: Answer, certificate: Certificate) -> float:
+        """A variant's objective may be negative."""
+        objective, best = certificate.objective, self._judge(problem).upper
+        return (objective - best) / max(abs(objective), abs(best)) if best < objective < np.inf else 0.0
 
     def _judge(self, problem: Problem) -> VariantJudge:
         if problem not in self._judges:
@@ -74,5 +90,17 @@ class VariantTruth:
         return self._judges[problem]
 
 
-def ground_truth(variant: Variant | None) -> PlainTruth | VariantTruth:
+Truth = PlainTruth | VariantTruth
+
+
+def ground_truth(variant: Variant | None) -> Truth:
     return PlainTruth() if variant is None else VariantTruth(variant)
+
+
+@np.errstate(all="ignore")  # A solver that diverges may overflow it.
+def _beaten_by(problem: Problem, answer: Answer, better: np.ndarray) -> float:
+    objectives = _objective.objectives(problem, answer.coef, answer.intercept)
+    best = _objective.objectives(problem, better.reshape(answer.coef.shape))
+    if not np.isfinite(objectives).all():
+        return np.inf
+    return float(((objectives - best) / np.where(objectives > 0, objectives, np.inf)).max())

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import Problem
+from bgsc._objective import residual, squared_norms
 from bgsc.verification._generate._spec import applies
 
 
@@ -20,7 +21,6 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
         ({"blocks"}, pair.replace(X=[3, 4, 0, 0]), [2.4, 3.2, 0, 0]),
         ({"blocks"}, pair.replace(**overcomplete), [0, 0, 1.35, 1.8]),
         (set(), lasso.replace(X=[3, -4, 0.3, 0]), [2, -3, 0, 0]),
-        (set(), lasso.replace(X=np.zeros(4)), [0, 0, 0, 0]),
         (set(), lasso.replace(lam=6), [0, 0, 0, 0]),
         ({"scattered"}, pair.replace(X=[3, 0.3, 4, 0.4], blocks=[7, 2, 7, 2]), [2.4, 0, 3.2, 0]),
         ({"uneven"}, pair.replace(X=[3, 0, 4, -2], blocks=[0, 0, 0, 1]), [2.4, 0, 3.2, -1]),
@@ -42,4 +42,24 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
         ({"complex", "blocks"}, pair.replace(D=np.diag([1j, 1, 1, 1])), [-2.4j, 3.2, 0, 0]),
         ({"sparse"}, lasso.replace(D=sparse.csc_array(2 * np.eye(4, k=-1))), [1.75, 0, 0, 0]),
     ]
-    return ((problem, answer) for features, problem, answer in table if applies(features, supports))
+    for features, problem, answer in table:
+        if not np.array_equal(problem.D, np.eye(len(problem.X))):
+            features.add("any D")
+        if problem.lam and "no-penalised" in supports:
+            features.add("bounded")
+            problem = _as_bounded(problem, answer)
+        if applies(features, supports):
+            yield in_supported_shape(problem, supports), answer
+
+
+def in_supported_shape(problem: Problem, supports: frozenset[str]) -> Problem:
+    """A solver that takes groups gets a matrix."""
+    if "groups" not in supports:
+        return problem
+    return problem.replace(X=problem.X.reshape(len(problem.X), -1))
+
+
+def _as_bounded(problem: Problem, answer: list) -> Problem:
+    """With the residual of the penalised solution as its bound, it has the same solution."""
+    R = residual(problem, np.reshape(answer, (len(problem.blocks), -1)))
+    return problem.replace(lam=None, max_residual=np.sqrt(squared_norms(problem, R).item()))

@@ -1,6 +1,7 @@
 """The outcome of a run of checks."""
 
 import math
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
@@ -12,6 +13,8 @@ from bgsc import Problem
 from bgsc._progress import progress
 
 EXPECTED_FAILURE = "expected failure"
+SHOWN_WRONG_ANSWERS = 3  # The other checks have theirs in `detail`.
+LINE_LENGTH = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +34,9 @@ class Check:
         unsuitable: How many cases a variant left no way to judge, under each reason, such as that it is infeasible.
         answer: In a solver check, the solver's coefficients for `problem`, if it gave any.
         better: The feasible coefficients that prove them wrong.
-        diagnosis: What the solver seems to do in its place.
+        kind: How a solver failed: "wrong", "too slow", "crashed", or "refused" with a clear error. Otherwise "".
+        diagnosis: That of the `Report`, if this check's answer is among those that it explains.
+        lams: The λ that a path was asked for. `problem` has the one at which it failed.
         file: Where `problem` was saved.
     """
 
@@ -49,6 +54,9 @@ class Check:
     better: np.ndarray | None = field(default=None, repr=False, compare=False)
     diagnosis: str = ""
     file: str | None = None
+    kind: str = ""
+    lams: tuple[float, ...] = ()
+    _cause: str = field(default="", repr=False)  # what failures of the same sort have in common
 
     @property
     def outcome(self) -> str:
@@ -56,7 +64,8 @@ class Check:
         counts = [
             f"{count} {what}" for what, count in (("undecided", self.undecided), ("skipped", self.skipped)) if count
         ]
-        return self.verdict + (f" ({', '.join(counts)})" if counts else "")
+        verdict = f"{self.verdict}: {self.kind}" if self.kind else self.verdict
+        return verdict + (f" ({', '.join(counts)})" if counts else "")
 
     @property
     def why_skipped(self) -> str:
@@ -73,11 +82,15 @@ class Report:
         checks: Those that were run.
         seed: Of their problems.
         left_out: The checks that make no sense for a variant, each with the reason.
+        diagnosis: What a solver does in its place, if one explanation fits all of its wrong answers.
+        notes: A sentence for each thing that is worth knowing of its right answers. None of them fails it.
     """
 
     checks: tuple[Check, ...]
     seed: int
     left_out: dict[str, str] = field(default_factory=dict, hash=False)
+    diagnosis: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def failures(self) -> list[Check]:
@@ -93,14 +106,29 @@ class Report:
         if not (self.passed or self.failures):
             return "FAILED: every check was skipped or expected to fail, so nothing was shown."
         run = sum(check.cases > 0 or not check.passed for check in self.checks)
-        passed = run - len(self.failures)
         counts = {
             EXPECTED_FAILURE: sum(check.verdict == EXPECTED_FAILURE for check in self.checks),
             "skipped case": sum(check.skipped for check in self.checks),
         }
-        notes = "".join(f", {count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
-        outcome = "Passed" if self.passed else "FAILED"
-        return f"{outcome}: {passed} of {run} checks came out as they should, with seed {self.seed}{notes}."
+        others = "".join(f", {count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
+        if self.passed:
+            return f"Passed: {run} of {run} checks came out as they should, with seed {self.seed}{others}."
+        kinds = Counter(check.kind or check.verdict for check in self.failures)
+        how = "" if set(kinds) == {"fail"} else f" ({', '.join(f'{count} {kind}' for kind, count in kinds.items())})"
+        return f"FAILED: {len(self.failures)} of {run} checks failed{how}, with seed {self.seed}{others}."
+
+    @property
+    def _details(self) -> list[tuple[Check, list[str]]]:
+        """The checks to show in full, each with the names of others that failed in the same way."""
+        causes: dict[str, list[Check]] = {}
+        for check in self.checks:
+            if check.detail and (not check.passed or check.verdict != "holds"):
+                causes.setdefault(check._cause or check.name, []).append(check)
+        details = []
+        for cause, checks in causes.items():
+            *firsts, last = checks[: SHOWN_WRONG_ANSWERS if cause == "wrong" else 1]
+            details += [*((check, []) for check in firsts), (last, [check.name for check in checks[len(firsts) + 1 :]])]
+        return details
 
     @property
     def omissions(self) -> list[str]:
@@ -121,26 +149,38 @@ class Report:
         """The report as JSON's types."""
         checks = [
             {item.name: getattr(check, item.name) for item in fields(check) if item.repr}
-            | {"worst_error": check.worst_error if math.isfinite(check.worst_error or 0) else None}
+            | {
+                "worst_error": check.worst_error if math.isfinite(check.worst_error or 0) else None,
+                "lams": list(check.lams),
+            }
             for check in self.checks
         ]
-        return {"passed": self.passed, "seed": self.seed, "checks": checks, "left_out": dict(self.left_out)}
+        more = {"left_out": dict(self.left_out), "diagnosis": self.diagnosis, "notes": list(self.notes)}
+        return {"passed": self.passed, "seed": self.seed, "checks": checks, **more}
 
     def __str__(self) -> str:
         rows = [("check", "cases", "worst error", "verdict")]
-        rows += [
-            (c.name, str(c.cases), "" if c.worst_error is None else f"{c.worst_error:.1e}", c.outcome)
-            for c in self.checks
-        ]
+        rows += [(check.name, str(check.cases), error_text(check), check.outcome) for check in self.checks]
         width = max(len(row[0]) for row in rows)
         lines = [f"{name:<{width}}  {cases:>5}  {error:>11}  {verdict}" for name, cases, error, verdict in rows]
-        notable = (c for c in self.checks if c.detail and (not c.passed or c.verdict != "holds"))
-        lines += [f"\n{check.name}\n  {check.detail}" for check in notable]
-        if self.omissions:
-            lines += ["", *self.omissions]
+        for check, others in self._details:
+            lines.append(f"\n{check.name}\n  {check.detail}")
+            if others:
+                lines.append(
+                    "\n" + textwrap.fill(f"Likewise: {'; '.join(others)}.", LINE_LENGTH, subsequent_indent="  ")
+                )
+        remarks = [*self.omissions, *(f"Note: {note}" for note in self.notes)]
+        if self.diagnosis:
+            remarks.append(f"Diagnosis: {self.diagnosis}")
+        if remarks:
+            lines += ["", *remarks]
         return "\n".join([*lines, "", self.summary])
 
     __repr__ = __str__
+
+
+def error_text(check: Check) -> str:
+    return f"{check.worst_error:.1e}" if check.worst_error is not None and math.isfinite(check.worst_error) else ""
 
 
 def run_checks(checks: Sequence[Callable[[], Check]], seed: int) -> Report:

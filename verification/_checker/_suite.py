@@ -1,31 +1,45 @@
 """The checks that apply to one solver, and how each is run."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from tqdm import tqdm
 
 from bgsc import InputError, Problem, _fields, _inputs
 from bgsc.reference._variant import Variant
-from bgsc.verification._checker._answer import Answer
-from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, SYMMETRY_CHECKS, CheckSpec, mixed
+from bgsc.verification._checker._call._answer import Answer
+from bgsc.verification._checker._call._fault import Fault
+from bgsc.verification._checker._checks import (
+    CHECKS,
+    KNOWN_ANSWERS,
+    PATH_CHECKS,
+    SHORT_PATH,
+    SYMMETRY_CHECKS,
+    CheckSpec,
+    mixed,
+)
+from bgsc.verification._checker._explain._diagnosis import diagnose
 from bgsc.verification._checker._explain._evidence import FailureFolder, Folder, with_evidence
 from bgsc.verification._checker._explain._shrink import shrink
 from bgsc.verification._checker._known_answers import known_answers
-from bgsc.verification._checker._report import EXPECTED_FAILURE, Check
-from bgsc.verification._checker._search import Property, Results, add_generated, within
-from bgsc.verification._checker._under_test import Fault, Solver, SolverUnderTest
+from bgsc.verification._checker._notes import notes
+from bgsc.verification._checker._report import EXPECTED_FAILURE, Check, Report, run_checks
+from bgsc.verification._checker._results import Results, within
+from bgsc.verification._checker._under_test import Path, Solver, SolverUnderTest
 from bgsc.verification._checker._variant_checks import fair_checks
-from bgsc.verification._generate._problems import problems
+from bgsc.verification._generate._problems import seeded
 from bgsc.verification._generate._spec import FURTHER, applies, words
-from bgsc.verification._generate._symmetries import Changed
+from bgsc.verification._generate._symmetries import IDENTITY_SYMMETRIES, SYMMETRIES, Changed
 
 DEFAULT_CASES = 20
 DEFAULT_VARIANT_CASES = 10  # A verdict on a variant takes several cone programs.
 REQUIRED_CHECK = "plain problems"  # A run that skips all of these has shown nothing.
 DISTANCE_IN_ROOT_TOLS = 10  # A gap of tol puts an answer of unit size within a few √tol of the solution.
+MAX_TIMEOUTS = 3  # After so many checks in a row have run out of time, no more are run.
 
 
 class SolverSuite:
@@ -33,7 +47,7 @@ class SolverSuite:
 
     def __init__(
         self,
-        solve: Solver,
+        solve: Solver | Path,
         supports: Iterable[str],
         tol: float,
         seed: int,
@@ -41,68 +55,121 @@ class SolverSuite:
         expected_failures: Mapping[str, str] | None,
         save_to: Folder,
         variant: Variant | None,
+        timeout: float | None,
+        checks: Iterable[str] | None,
+        verbose: bool,
+        is_path: bool = False,
     ) -> None:
-        self.solver = SolverUnderTest(solve, tol, variant)
+        self.solver = SolverUnderTest(solve, tol, variant, timeout, SHORT_PATH * is_path)
         self.supports = words(supports)
         self.seed = _inputs.count("seed", seed, least=0)
         default_cases = DEFAULT_CASES if variant is None else DEFAULT_VARIANT_CASES
         self.cases = default_cases if cases is None else _inputs.count("cases", cases)
         self.folder = FailureFolder(save_to)
-        specs, unfair = (CHECKS, {}) if variant is None else fair_checks(variant, self.supports)
+        self.verbose = _inputs.flag("verbose", verbose)
+        self.timeouts = 0
+        specs = CHECKS | PATH_CHECKS if is_path else CHECKS
+        specs, unfair = (specs, {}) if variant is None else fair_checks(variant, self.supports, specs)
         applicable = self._applicable_runs(specs)
         self.runs = {name: run for name, run in applicable.items() if name not in unfair}
         self.left_out = {name: unfair[name] for name in applicable if name in unfair}
         if not isinstance(expected_failures or {}, Mapping):
             raise InputError("expected_failures must map the name of each check to its reason.")
         self.expected_failures = dict(expected_failures or {})
-        if unknown := sorted(self.expected_failures.keys() - self.runs.keys()):
-            raise InputError(f"expected_failures names {unknown[0]!r}, but the checks are: {'; '.join(self.runs)}.")
+        self._require_checks("expected_failures", self.expected_failures)
+        if checks is not None:
+            chosen = [checks] if isinstance(checks, str) else list(checks)
+            self._require_checks("checks", chosen or [""])
+            self.runs = {name: run for name, run in self.runs.items() if name in chosen}
+            self.left_out = {}
+
+    def report(self) -> Report:
+        """Run all the checks, and diagnose their failures together."""
+        faults: dict[str, Fault] = {}
+        try:
+            report = run_checks([partial(self._as_expected, name, faults) for name in self.runs], self.seed)
+            diagnosis = diagnose(self.solver, list(faults.values()), self.supports)
+        finally:
+            self.solver.close()
+        return replace(
+            report,
+            checks=tuple(_diagnosed(check, diagnosis) for check in report.checks),
+            left_out=self.left_out,
+            diagnosis=diagnosis,
+            notes=notes(self.solver.right_answers) if self.solver.truth.variant is None else (),
+        )
 
     def check(self, name: str) -> Check:
-        check = self.explained(name, self.runs[name]())
+        """One check by itself."""
+        return self._out_of_time(name) or self.explained(name, self._run(name))
+
+    def explained(self, name: str, results: Results) -> Check:
+        """The outcome, with its failure shrunk, saved, and diagnosed alone."""
+        faults: dict[str, Fault] = {}
+        check = self._with_evidence(name, results, faults)
+        return _diagnosed(check, diagnose(self.solver, list(faults.values()), self.supports))
+
+    def _require_checks(self, argument: str, names: Iterable[str]) -> None:
+        if unknown := [name for name in names if name not in list(self.runs)]:
+            raise InputError(f"{argument} names {unknown[0]!r}, but the checks are: {'; '.join(self.runs)}.")
+
+    def _as_expected(self, name: str, faults: dict[str, Fault]) -> Check:
+        """An expected failure passes only if it fails."""
+        check = self._out_of_time(name)
+        if check is None and name in self.expected_failures:
+            check = _against_expectation(self._run(name).check(name), self.expected_failures[name])
+        check = check or self._with_evidence(name, self._run(name), faults)
+        if self.verbose:
+            tqdm.write(f"{list(self.runs).index(name) + 1}/{len(self.runs)} {name}: {check.outcome}", file=sys.stderr)
+        return check
+
+    def _run(self, name: str) -> Results:
+        results = self.runs[name]()
+        fault = _fault(results)
+        self.timeouts = self.timeouts + 1 if fault and fault.kind == "too slow" else 0
+        return results
+
+    def _out_of_time(self, name: str) -> Check | None:
+        if self.timeouts < MAX_TIMEOUTS:
+            return None
+        why = f"It was not run, since {MAX_TIMEOUTS} checks in a row had run out of time."
+        return Check(name=name, cases=0, worst_error=None, verdict="not run", passed=False, detail=why, _cause=why)
+
+    def _with_evidence(self, name: str, results: Results, faults: dict[str, Fault]) -> Check:
+        """It adds its fault to those so far. An exception that is among them already is not shrunk again."""
+        check = results.check(name)
+        check = replace(check, kind="wrong") if check.verdict == "fail" else check
+        if first := _fault(results):
+            is_repeated = first.answer is None and any(first.cause == fault.cause for fault in faults.values())
+            check = with_evidence(check, first, first if is_repeated else shrink(self.solver, first, self.supports))
+            faults[name] = first
         if name == REQUIRED_CHECK and not check.cases:
             detail = f"Every plain problem was skipped, so little was shown: {check.why_skipped}."
             return replace(check, passed=False, detail="\n  ".join(filter(None, [detail, check.detail])))
-        return check
-
-    def check_as_expected(self, name: str) -> Check:
-        """As `check`, but an expected failure passes only if it fails."""
-        if name not in self.expected_failures:
-            return self.check(name)
-        reason = self.expected_failures[name]
-        check = self.runs[name]().check(name)
-        if check.verdict == "pass":
-            detail = f"It was expected to fail ({reason}), but passes."
-            return replace(check, verdict="unexpected pass", passed=False, detail=detail)
-        return check if check.passed else replace(check, verdict=EXPECTED_FAILURE, passed=True, detail=reason)
-
-    def explained(self, name: str, results: Results) -> Check:
-        """The outcome, with its failure shrunk, diagnosed and saved."""
-        check = results.check(name)
-        if results.failure and isinstance(first := results.failure.exception, Fault):
-            smallest = shrink(self.solver, first, self.supports)
-            check = with_evidence(check, self.solver, first, smallest)
         return self.folder.save(check, self.seed)
 
     def _applicable_runs(self, specs: Mapping[str, CheckSpec]) -> dict[str, Callable[[], Results]]:
-        runs: dict[str, Callable[[], Results]] = {KNOWN_ANSWERS: self._run_known}
+        runs: dict[str, Callable[[], Results]] = {}
+        if any(known_answers(self.supports)):
+            runs[KNOWN_ANSWERS] = self._run_known
 
-        def add(name: str, holds: Property, spec: CheckSpec) -> None:
+        def add(name: str, holds: Callable[[Problem], float], spec: CheckSpec) -> None:
             runs[name] = partial(self._run_generated, name, holds, spec)
 
         for name, spec in specs.items():
             if applies(spec.problems.always, self.supports) and len(self.supports & FURTHER) >= spec.least_terms:
-                add(name, self.solver.judge, spec)
+                add(name, self.solver.along(spec.path).judge, spec)
         ordinary = mixed(self.supports)
+        symmetries = IDENTITY_SYMMETRIES if "only-identity" in self.supports else SYMMETRIES
         for name, symmetry in SYMMETRY_CHECKS.items():
-            add(name, partial(self._respects, symmetry), CheckSpec(ordinary, 0.5))
+            if symmetry in symmetries:
+                add(name, partial(self._respects, symmetries[symmetry]), CheckSpec(ordinary, 0.5))
         add("the input is unchanged, and calls are independent", self._calls_are_independent, CheckSpec(ordinary, 0.25))
         return runs
 
-    def _run_generated(self, name: str, holds: Property, spec: CheckSpec) -> Results:
+    def _run_generated(self, name: str, holds: Callable[[Problem], float], spec: CheckSpec) -> Results:
         cases = math.ceil(spec.share * self.cases)
-        strategy = problems(spec.problems, self.supports)
-        return add_generated(Results(holds), strategy, cases, seed=f"{name} {self.seed}", max_shrinks=0)
+        return Results(holds).add_all(seeded(spec.problems, self.supports, cases, name, self.seed))
 
     def _run_known(self) -> Results:
         solutions = dict(known_answers(self.supports))
@@ -129,7 +196,7 @@ class SolverSuite:
         """D, X, λ and each further amount in turn change alone, which a stale cache would miss. All stay feasible."""
         amounts = [name for name in _fields.further(problem) if name in _fields.array_names()]
         changes = [
-            {"D": 1.5 * problem._D},
+            {} if "only-identity" in self.supports else {"D": 1.5 * problem._D},
             {"X": problem.X / 2 if problem.nonnegative else -problem.X},
             {"lam": problem.lam and problem.lam / 2},
             *({name: getattr(problem, name) / 2} for name in amounts),
@@ -144,3 +211,19 @@ class SolverSuite:
             fault.history = "It came just after a problem that differed in one argument, so alone it may pass."
             raise
         return max(gaps)
+
+
+def _fault(results: Results) -> Fault | None:
+    exception = results.failure and results.failure.exception
+    return exception if isinstance(exception, Fault) else None
+
+
+def _against_expectation(check: Check, reason: str) -> Check:
+    if check.verdict == "pass":
+        detail = f"It was expected to fail ({reason}), but passes."
+        return replace(check, verdict="unexpected pass", passed=False, detail=detail)
+    return check if check.passed else replace(check, verdict=EXPECTED_FAILURE, passed=True, detail=reason)
+
+
+def _diagnosed(check: Check, diagnosis: str) -> Check:
+    return replace(check, diagnosis=diagnosis) if check._cause == "wrong" else check

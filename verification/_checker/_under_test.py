@@ -1,95 +1,88 @@
-"""Call someone's solver on a problem, and judge what comes back."""
+"""Call someone's solver or path on a problem, and judge what comes back."""
 
 import copy
-from collections.abc import Callable
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
 from unittest import SkipTest
 
 import numpy as np
 
-from bgsc import InputError, Problem, _fields, _inputs
+from bgsc import InputError, Problem, _inputs
 from bgsc.reference._variant import Variant
-from bgsc.verification._certificates._certificate import Certificate
-from bgsc.verification._checker._answer import Answer, read_answer
+from bgsc.verification._checker._call._answer import Answer
+from bgsc.verification._checker._call._command import Command
+from bgsc.verification._checker._call._fault import Fault
+from bgsc.verification._checker._call._in_process import call
+from bgsc.verification._checker._call._worker import Worker
+from bgsc.verification._checker._claims import judge_claims
 from bgsc.verification._checker._ground_truth import ground_truth
-from bgsc.verification._checker._search import Undecided, Violation
+from bgsc.verification._checker._results import Undecided
 
 Solver = Callable[[Problem], Any]
-
-
-class Fault(Violation):
-    """The solver's failure on `problem`. Faults of one `kind` stand in for each other while a problem is shrunk.
-
-    The kind is "wrong" for an answer that is proved so, "malformed", "changed" for a modified input, or else the name
-    of the exception that the solver raised.
-    """
-
-    history = ""  # what came before it, if that may matter
-
-    def __init__(
-        self,
-        kind: str,
-        message: str,
-        problem: Problem,
-        answer: Answer | None = None,
-        certificate: Certificate | None = None,
-        better_objective: float = np.inf,
-    ) -> None:
-        super().__init__(message, np.inf if certificate is None else certificate.gap)
-        self.kind = kind
-        self.problem = problem
-        self.answer = answer
-        self.certificate = certificate
-        self.better_objective = better_objective  # that of certificate.better
+Path = Callable[[Problem, np.ndarray], Any]
+MAX_KEPT_ANSWERS = 40
 
 
 class SolverUnderTest:
-    """A solver, called so that whatever goes wrong is a `Fault`."""
+    """A solver, called so that whatever goes wrong is a `Fault`. It keeps its first `right_answers`, for the notes.
 
-    def __init__(self, solve: Solver, tol: float, variant: Variant | None = None) -> None:
+    With a `path`, it is asked for those multiples of each problem's λ, of which one is 1.
+    """
+
+    def __init__(
+        self,
+        solve: Solver | Path,
+        tol: float,
+        variant: Variant | None = None,
+        timeout: float | None = None,
+        path: tuple[float, ...] = (),
+    ) -> None:
         if not callable(solve):
             raise InputError(f"solve must be a function that takes a Problem, not {type(solve).__name__}.")
         self.solve = solve
         self.tol = _inputs.tolerance(tol)
         self.truth = ground_truth(variant)
+        self.path = path
+        self.right_answers: list[tuple[Problem, Answer]] = []
+        self._worker: Worker | None = None
+        if timeout is not None and isinstance(solve, Command):
+            self.solve = Command(solve._words, timeout=timeout)
+        elif timeout is not None:
+            self._worker = Worker(solve, _inputs.amount("timeout", timeout))
+            weakref.finalize(self, self._worker.close)
+
+    def close(self) -> None:
+        """End its process, if it has one. Another call would start it again."""
+        if self._worker:
+            self._worker.close()
+        if isinstance(self.solve, Command):
+            self.solve._close()
+
+    def along(self, path: tuple[float, ...]) -> Self:
+        """The same path, asked for other λ. A solver stays as it is."""
+        other = copy.copy(self)
+        other.path = self.path and path
+        return other
 
     def answer(self, problem: Problem) -> Answer:
-        self.truth.require_solvable(problem)
-        result = self._call(problem)
-        try:
-            return read_answer(problem, result)
-        except Exception as error:  # Turning it into an array runs the solver's code too.
-            raise Fault("malformed", str(error), problem) from error
-
-    def _call(self, problem: Problem) -> Any:
-        """The solver works on writable copies of the arrays, which are compared afterwards."""
-        copies = {name: copy.copy(getattr(problem, name)) for name in _fields.array_names()}
-        given = copy.copy(problem)
-        vars(given).update(copies, _D=problem._D if problem._is_sparse else copies["D"])
-        try:
-            result = self.solve(given)
-        except SkipTest:
-            raise
-        except (Exception, SystemExit) as error:
-            kind = type(error).__name__
-            raise Fault(kind, f"The solver raised {kind}: {error}", problem) from error
-        for name, array in copies.items():
-            if not np.array_equal(array, getattr(problem, name)):
-                raise Fault("changed", f"The solver modified its input, problem.{name}.", problem)
-        return result
+        return self._answers(problem)[self._own_place()]
 
     def judge(self, problem: Problem, answer: Answer | None = None) -> float:
-        """The certified gap of an answer, by default the solver's own."""
-        answer = self.answer(problem) if answer is None else answer
-        certificate = self.truth.certify(problem, answer, self.tol)
-        if certificate:
-            return certificate.gap
-        better = certificate.better
-        better_objective = np.inf if better is None else self.truth.better_objective(problem, better)
-        self.truth.require_passable(problem, certificate, self.tol)
-        if certificate.verdict == "undecided":
-            raise Undecided(certificate.reason, certificate.gap)
-        raise Fault("wrong", certificate.reason, problem, answer, certificate, better_objective)
+        """The certified gap of an answer. By default it is the solver's own, or the worst along its path."""
+        if answer is not None:
+            with self._at(self._own_place()):
+                return self._judge(problem, answer)
+        gaps = []
+        for place, each in enumerate(self._answers(problem)):
+            own = problem.replace(lam=problem.lam * self.path[place]) if self.path and problem.lam else problem
+            with self._at(place):
+                gaps.append(self._judge(own, each))
+            if len(self.right_answers) < MAX_KEPT_ANSWERS:
+                self.right_answers.append((own, each))
+        return max(gaps)
 
     def fault(self, problem: Problem) -> Fault | None:
         try:
@@ -99,3 +92,33 @@ class SolverUnderTest:
         except (Undecided, SkipTest):
             pass
         return None
+
+    def _answers(self, problem: Problem) -> list[Answer]:
+        self.truth.require_solvable(problem)
+        lams = np.multiply(problem.lam or 0, self.path) if self.path else None
+        with self._at(self._own_place()):
+            return (self._worker or partial(call, self.solve))(problem, lams, self.truth.variant is None)
+
+    def _judge(self, problem: Problem, answer: Answer) -> float:
+        certificate = self.truth.certify(problem, answer, self.tol)
+        if certificate:
+            judge_claims(self.truth, problem, answer, certificate, self.tol)
+            return certificate.gap
+        error = self.truth.error(problem, answer, certificate)
+        self.truth.require_passable(problem, certificate, self.tol)
+        if certificate.verdict == "undecided":
+            raise Undecided(certificate.reason, certificate.gap)
+        raise Fault("wrong", certificate.reason, problem, answer, certificate, error)
+
+    def _own_place(self) -> int:
+        return self.path.index(1) if self.path else 0
+
+    @contextmanager
+    def _at(self, place: int) -> Iterator[None]:
+        """A fault within it is about the λ in this place of the path."""
+        try:
+            yield
+        except Fault as fault:
+            fault.path = tuple(multiple / self.path[place] for multiple in self.path)
+            fault.place = place
+            raise

@@ -9,10 +9,10 @@ import numpy as np
 
 from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, reference
 from bgsc.reference._variant import Variant, VariantError, state
-from bgsc.verification._checker._answer import Answer
-from bgsc.verification._checker._checks import CHECKS, KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, TERM_SCALES, CheckSpec
+from bgsc.verification._checker._call._answer import Answer
+from bgsc.verification._checker._checks import KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, TERM_SCALES, CheckSpec
 from bgsc.verification._checker._ground_truth import VariantTruth
-from bgsc.verification._checker._search import Unsuitable
+from bgsc.verification._checker._results import Unsuitable
 from bgsc.verification._generate._spec import ProblemSpec
 from bgsc.verification._generate._symmetries import rescaled
 
@@ -25,13 +25,21 @@ SEMIDEFINITE_MAX_GROUP_SIZE = 7
 ABOUT_THE_PLAIN_PROBLEM = {
     KNOWN_ANSWERS: "they are those of the plain problem",
     "lambda near lambda_max": "the variant's λ_max is not known",
+    "tiny lambda": "the variant's λ_max is not known",
     **dict.fromkeys(SYMMETRY_CHECKS, "a variant need not have the plain problem's symmetries"),
 }
 SCALE_CHECKS = {
     "X": ("small signals", "large signals", TERM_SCALES),
     "D": ("a small dictionary", "a large dictionary", TERM_SCALES),
 }
-LARGE_CHECKS = ("many groups", "many blocks", "large blocks", "a coherent dictionary")
+LARGE_CHECKS = (
+    "many groups",
+    "many blocks",
+    "large blocks",
+    "a coherent dictionary",
+    "a block that screening would drop",
+)
+TOO_LARGE_CHECKS = ("a large group", "over a thousand atoms", "a thousand rows", "ten thousand rows")
 
 
 class FairChecks(NamedTuple):
@@ -39,18 +47,18 @@ class FairChecks(NamedTuple):
     left_out: dict[str, str]  # the reason, under the name of each check
 
 
-def fair_checks(variant: Variant, supports: frozenset[str]) -> FairChecks:
+def fair_checks(variant: Variant, supports: frozenset[str], specs: dict[str, CheckSpec]) -> FairChecks:
     """Raises the variant's error, if it can be stated for no probe."""
     programs = _programs(variant, _probes(supports))
     solutions = _solutions(variant, list(programs))
-    left_out = dict(ABOUT_THE_PLAIN_PROBLEM)
+    left_out = ABOUT_THE_PLAIN_PROBLEM | dict.fromkeys(TOO_LARGE_CHECKS, "their cone programs would take too long")
     unit_scales = {}
     for array, names in SCALE_CHECKS.items():
         if not _scales(variant, solutions, of_D=array == "D"):
             left_out |= dict.fromkeys(names, f"the variant was not found to scale with {array} as the plain one does")
             unit_scales[f"{array}_scales"] = getattr(PLAIN, f"{array}_scales")
     # The checks on the scale of D vary that of X too, and the other way round.
-    specs = {name: spec._replace(problems=spec.problems._replace(**unit_scales)) for name, spec in CHECKS.items()}
+    specs = {name: spec._replace(problems=spec.problems._replace(**unit_scales)) for name, spec in specs.items()}
     if any(map(_is_semidefinite, programs.values())):
         left_out |= dict.fromkeys(LARGE_CHECKS, "the variant is a semidefinite program, so all problems are kept small")
         specs = {name: spec._replace(problems=_small(spec.problems)) for name, spec in specs.items()}
@@ -62,6 +70,7 @@ def _probes(supports: frozenset[str]) -> list[Problem]:
     rng = np.random.default_rng(0)
     D = rng.normal(size=(6, 12)) / np.sqrt(6)
     X = rng.normal(size=(6, 3 if "groups" in supports else 1))
+    D = np.eye(6) if "only-identity" in supports else D
     matrix = Problem(D, X, blocks=1 if "only-lasso" in supports else 3, groups="all", lam=0.2)
     others = {
         "reconstructed": matrix.replace(reconstructed=True),

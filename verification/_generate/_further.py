@@ -1,45 +1,43 @@
 """The further terms of a problem: draw them at sizes that matter beside its block norms, list them, and drop one."""
 
 import numpy as np
-from hypothesis import strategies as st
 from scipy import sparse
 
 from bgsc import Problem, _fields
 from bgsc.verification._generate._least_squares import outside_range
 from bgsc.verification._generate._levels import usable_atoms
-from bgsc.verification._generate._spec import ProblemSpec, normal
+from bgsc.verification._generate._spec import BOOLEANS, Choose, ProblemSpec, normal
 
 SHARE_OF_ZEROS = 0.25  # among amounts that are given one each, and among the weights where entries are missing
 JUNK = 1e6  # in a missing entry, relative to the largest of X
 
 
-@st.composite
-def terms(draw: st.DrawFn, spec: ProblemSpec, supports: frozenset[str]) -> frozenset[str]:
+def terms(choose: Choose, spec: ProblemSpec, supports: frozenset[str]) -> frozenset[str]:
     """The further words that one problem has."""
-    chosen = {word for word in sorted(spec.terms & supports) if word in spec.always or draw(spec.has_term)}
+    chosen = {word for word in sorted(spec.terms & supports) if word in spec.always or choose(spec.has_term)}
     if {"complex", "nonnegative"} <= chosen:
-        chosen.remove(draw(st.sampled_from(sorted({"complex", "nonnegative"} - spec.always))))
+        chosen.remove(choose(sorted({"complex", "nonnegative"} - spec.always)))
     return frozenset(chosen)
 
 
 def with_terms(
-    draw: st.DrawFn, spec: ProblemSpec, rng: np.random.Generator, problem: Problem, chosen: frozenset[str]
+    choose: Choose, spec: ProblemSpec, rng: np.random.Generator, problem: Problem, chosen: frozenset[str]
 ) -> Problem:
     """Whatever was feasible stays so, as the signals change only by a constant, or where they are missing."""
     atom_size = np.linalg.norm(problem.D, axis=0).max() or 1.0
     signal_size = np.abs(problem.X).max() or 1.0
     slope = atom_size if problem.reconstructed else 1.0  # of a block's norm, as a function of C
     if "l1" in chosen:
-        problem = problem.replace(l1=slope * _amounts(draw, spec, rng, len(problem.blocks)))
+        problem = problem.replace(l1=slope * _amounts(choose, spec, rng, len(problem.blocks)))
     if "ridge" in chosen:
         coefficient_size = signal_size / atom_size
-        problem = problem.replace(ridge=slope / coefficient_size * _amounts(draw, spec, rng, len(problem.weights)))
+        problem = problem.replace(ridge=slope / coefficient_size * _amounts(choose, spec, rng, len(problem.weights)))
     if "intercept" in chosen:
         offset = normal(rng, problem.X.shape[1:], np.iscomplexobj(problem.X))
-        X = problem.X + draw(st.sampled_from(spec.offsets)) * signal_size * offset
+        X = problem.X + choose(spec.offsets) * signal_size * offset
         problem = problem.replace(X=X, intercept=True)
     if "fit-weights" in chosen:
-        problem = _with_fit_weights(draw, spec, rng, problem)
+        problem = _with_fit_weights(choose, spec, rng, problem)
     if "sparse" in chosen:
         problem = problem.replace(D=sparse.csc_array(problem.D))
     return problem.replace(nonnegative="nonnegative" in chosen)
@@ -70,23 +68,23 @@ def with_real_signals(problem: Problem, in_range: bool) -> Problem:
     return problem.replace(X=problem.X.real) if spans_all or not in_range else problem
 
 
-def _amounts(draw: st.DrawFn, spec: ProblemSpec, rng: np.random.Generator, count: int) -> float | np.ndarray:
+def _amounts(choose: Choose, spec: ProblemSpec, rng: np.random.Generator, count: int) -> float | np.ndarray:
     """One number, or one each, of which some are zero."""
-    size = draw(st.sampled_from(spec.amounts))
-    if not draw(st.booleans()):
+    size = choose(spec.amounts)
+    if not choose(BOOLEANS):
         return size
     return size * rng.uniform(0.3, 2, count) * _kept(rng, (count,))
 
 
-def _with_fit_weights(draw: st.DrawFn, spec: ProblemSpec, rng: np.random.Generator, problem: Problem) -> Problem:
+def _with_fit_weights(choose: Choose, spec: ProblemSpec, rng: np.random.Generator, problem: Problem) -> Problem:
     X = problem.X
-    shape = X.shape if draw(st.booleans()) else X.shape[:1]
-    kind = draw(st.sampled_from(spec.fit_weights))
+    shape = X.shape if choose(BOOLEANS) else X.shape[:1]
+    kind = choose(spec.fit_weights)
     W = 10 ** rng.uniform(-0.5, 0.5, shape) if "uneven" in kind else np.ones(shape)
-    W *= draw(spec.fit_scales)
+    W *= choose(spec.fit_scales)
     if "missing" in kind:
         W *= _kept(rng, shape)
-        filler = np.nan if draw(st.booleans()) else JUNK * np.abs(X).max() * rng.normal(size=X.T.shape)
+        filler = np.nan if choose(BOOLEANS) else JUNK * np.abs(X).max() * rng.normal(size=X.T.shape)
         X = np.where(W.T == 0, filler, X.T).T
     return problem.replace(X=X, fit_weights=W)
 

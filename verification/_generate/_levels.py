@@ -27,8 +27,8 @@ def lam_scale(problem: Problem) -> float:
     Where it is zero, that of X itself takes its place, or else the λ at which a ridge matters, or 1.
     """
     roots = np.sqrt(weights_by_entry(problem))
-    lam_max = _dual_norm(problem, roots * least_residual(problem, _free_atoms(problem)), problem.nonnegative)
-    without_fit = _dual_norm(problem, roots * weighted_signals(problem), nonnegative=False)
+    lam_max = dual_norm(problem, roots * least_residual(problem, _free_atoms(problem)), problem.nonnegative)
+    without_fit = dual_norm(problem, roots * weighted_signals(problem), nonnegative=False)
     if lam_max > ZERO_LAM_MAX * without_fit:
         return lam_max
     curvature = (roots.max() * np.abs(problem.D).max()) ** 2
@@ -44,7 +44,7 @@ def _free_atoms(problem: Problem) -> np.ndarray:
     return problem.D[:, (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0]
 
 
-def _dual_norm(problem: Problem, Theta: np.ndarray, nonnegative: bool) -> float:
+def dual_norm(problem: Problem, Theta: np.ndarray, nonnegative: bool) -> float:
     """The least λ at which λ∂Ω(0) holds DᴴΘ, in every block and group."""
     q = conjugate(problem.p)
     scores = [0.0]

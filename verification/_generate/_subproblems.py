@@ -9,19 +9,19 @@ from bgsc._problem import take, weights_by_entry
 from bgsc.verification._generate._further import without, words_of
 from bgsc.verification._generate._least_squares import group_norms, least_residual, weighted_signals
 from bgsc.verification._generate._levels import usable_atoms
-from bgsc.verification._generate._spec import NARROWING
+from bgsc.verification._generate._spec import EQUAL_BLOCKS
 
 FEASIBILITY_TOL = 1e-13  # of ‖X‖: the rounding of a projection, so that no solver is blamed for an infeasible problem
 
 
 def removable_parts(supports: frozenset[str]) -> list[str]:
     """What may be cut out, in the order in which to try. Cutting out atoms would make blocks uneven."""
-    parts = ["groups", "signals", "blocks", "rows"]
-    return parts if supports & NARROWING else [*parts, "atoms"]
+    parts = ["groups", "signals", "blocks"] + ["rows"] * ("only-identity" not in supports)
+    return parts if supports & EQUAL_BLOCKS else [*parts, "atoms"]
 
 
-def subproblems(problem: Problem, part: str) -> Iterator[Problem]:
-    """The feasible problems that keep either half of the part, or all but its last or its first."""
+def subproblems(problem: Problem, part: str, is_identity: bool = False) -> Iterator[Problem]:
+    """The feasible problems that keep either half of the part, or all but its last or first. D = I stays so."""
     n, m = problem.D.shape
     axis, labels = {
         "groups": ("signals", problem.groups),
@@ -36,16 +36,17 @@ def subproblems(problem: Problem, part: str) -> Iterator[Problem]:
     ranges = [(0, count // 2), (count // 2, count), (0, count - 1), (1, count)]
     for low, high in dict.fromkeys(ranges):
         kept = np.flatnonzero((low <= labels) & (labels < high))
-        if axis == "rows" and not _keeps_entries(problem, kept):
+        indices = {axis: kept} | ({"rows": kept} if is_identity and axis == "atoms" else {})
+        if "rows" in indices and not _keeps_entries(problem, kept):
             continue
-        smaller = take(problem, **{axis: kept})
-        if _is_feasible(smaller):
+        smaller = take(problem, **indices)
+        if is_feasible(smaller):
             yield smaller
 
 
 def with_fewer_terms(problem: Problem) -> Iterator[Problem]:
     """The feasible problems that have one further term less."""
-    return filter(_is_feasible, (without(problem, word) for word in words_of(problem)))
+    return filter(is_feasible, (without(problem, word) for word in words_of(problem)))
 
 
 def _keeps_entries(problem: Problem, rows: np.ndarray) -> bool:
@@ -53,7 +54,7 @@ def _keeps_entries(problem: Problem, rows: np.ndarray) -> bool:
     return bool(np.count_nonzero(weights_by_entry(problem)[rows], axis=0).min() > problem.intercept)
 
 
-def _is_feasible(problem: Problem) -> bool:
+def is_feasible(problem: Problem) -> bool:
     if problem.form == "penalised":
         return True
     least = group_norms(least_residual(problem, usable_atoms(problem)), problem.groups)

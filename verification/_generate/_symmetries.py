@@ -4,6 +4,7 @@ Each returns the changed problem, and the map from its coefficients back to thos
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +26,7 @@ def _generator(problem: Problem) -> np.random.Generator:
     return np.random.default_rng([*problem.D.shape, problem.X.size])
 
 
-def permuted(problem: Problem) -> Changed:
+def permuted(problem: Problem, is_identity: bool = False) -> Changed:
     """The contents of the blocks, of the groups and of the rows are shuffled, and so are blocks of one size.
 
     Every position keeps its label, so consecutive blocks stay consecutive.
@@ -35,7 +36,7 @@ def permuted(problem: Problem) -> Changed:
     blocks = _shuffle(rng, sizes, sizes)  # the old block that takes each block's place
     atoms = _shuffle(rng, blocks[problem.blocks], problem.blocks)
     signals = _shuffle(rng, problem.groups, problem.groups)
-    rows = rng.permutation(len(problem.D))
+    rows = atoms if is_identity else rng.permutation(len(problem.D))
 
     def back(C: np.ndarray) -> np.ndarray:
         matrix = C.reshape(len(atoms), -1)
@@ -78,9 +79,10 @@ def _rotation(problem: Problem) -> np.ndarray:
     return np.linalg.qr(first).Q @ np.linalg.qr(second).Q.conj().T
 
 
-def scaled(problem: Problem) -> Changed:
+def scaled(problem: Problem, is_identity: bool = False) -> Changed:
     """D is multiplied by a and X by b, so C is multiplied by b/a."""
     a, b = 10 ** _generator(problem).uniform(-3, 3, size=2)
+    a = 1.0 if is_identity else a
     return rescaled(problem, a, b), lambda C: C * a / b
 
 
@@ -97,4 +99,5 @@ def rescaled(problem: Problem, a: float, b: float) -> Problem:
     return problem.replace(D=a * problem._D, X=b * problem.X, lam=lam, max_residual=max_residual, **amounts)
 
 
-SYMMETRIES = {"permuting": permuted, "rotating": rotated, "scaling": scaled}
+SYMMETRIES: dict[str, Callable[..., Changed]] = {"permuting": permuted, "rotating": rotated, "scaling": scaled}
+IDENTITY_SYMMETRIES = {name: partial(SYMMETRIES[name], is_identity=True) for name in ("permuting", "scaling")}

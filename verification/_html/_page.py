@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from bgsc.verification._checker._report import Report
+from bgsc.verification._checker._report import Report, error_text
 from bgsc.verification._selfcheck._findings import Finding
 
 LIBRARIES = ("bgsc", "numpy", "scipy", "cvxpy", "clarabel", "scs", "numba", "hypothesis")
@@ -25,6 +25,8 @@ def page(report: Report, title: str, figure_rows: Iterable[Any] = ()) -> str:
         report=report,
         checks=[check for check in report.checks if not isinstance(check, Finding)],
         findings=[check for check in report.checks if isinstance(check, Finding)],
+        details=[detail for detail in report._details if not isinstance(detail[0], Finding)],
+        error_text=error_text,
         figure_rows=figure_rows,
         embedded=_embedded,
         versions={"Python": platform.python_version()} | {name: version(name) for name in LIBRARIES},

@@ -8,7 +8,7 @@ import numpy as np
 from bgsc import Problem, fast
 from bgsc._partition import members
 from bgsc.verification._certificates._cut import objective
-from bgsc.verification._checker._search import within
+from bgsc.verification._checker._results import within
 from bgsc.verification._selfcheck._properties import AGREEMENT
 from bgsc.verification._theory._claims.programs import solve_formulation
 

@@ -13,7 +13,7 @@ from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
-from bgsc.verification._checker._search import Violation, within
+from bgsc.verification._checker._results import Violation, within
 from bgsc.verification._generate._symmetries import Changed
 from bgsc.verification._theory._coherence import coherence
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from bgsc import Problem, fast
-from bgsc.verification._checker._search import within
+from bgsc.verification._checker._results import within
 from bgsc.verification._generate._further import words_of
 from bgsc.verification._generate._spec import normal
 from bgsc.verification._selfcheck._properties import AGREEMENT

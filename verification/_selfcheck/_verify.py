@@ -11,7 +11,8 @@ from bgsc._problem import take
 from bgsc.verification import strategies
 from bgsc.verification._checker._check_solver import check_solver
 from bgsc.verification._checker._report import Check, Report, run_checks
-from bgsc.verification._checker._search import on_each, search
+from bgsc.verification._checker._results import on_each
+from bgsc.verification._checker._search import search
 from bgsc.verification._generate._spec import FURTHER, WIDENING
 from bgsc.verification._generate._symmetries import SYMMETRIES
 from bgsc.verification._selfcheck import _properties

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bgsc import Problem, reference
-from bgsc.verification._checker._objective import best_intercept
+from bgsc._objective import best_intercept, block_norms
 from bgsc.verification._generate._further import without
 
 # From the problem that was given and the answer to it, to the problem that is solved and that answer in its terms.
@@ -93,6 +93,30 @@ def _real_embedding(blocks_apart: bool) -> Mistake:
     return mistake
 
 
+def _without_constant_atoms(q: Problem, C: np.ndarray) -> tuple[Problem, np.ndarray]:
+    return q.replace(D=q.D * (q.D[:1] != q.D).any(axis=0)), C
+
+
+def _normalising(scales_back: bool) -> Mistake:
+    def mistake(q: Problem, C: np.ndarray) -> tuple[Problem, np.ndarray]:
+        norms = np.linalg.norm(q.D, axis=0)
+        norms[norms == 0] = 1
+        return q.replace(D=q.D / norms), C * norms[:, None] if scales_back else C
+
+    return mistake
+
+
+def _excluding(blocks: Callable[[Problem, np.ndarray], np.ndarray]) -> Mistake:
+    return lambda q, C: (q.replace(weights=np.where(blocks(q, C), np.inf, q.weights)), C)
+
+
+def _below_the_strong_rule(q: Problem, C: np.ndarray) -> np.ndarray:
+    plain = q.replace(p=2, reconstructed=False)
+    scores = block_norms(plain, q.D.conj().T @ q.X.reshape(len(q.X), -1)).max(axis=1)
+    scores /= np.where(q.weights > 0, q.weights, np.nan)
+    return scores < 2 * (q.lam or 0) - np.nanmax(np.append(scores, 0))
+
+
 COMMON_MISTAKES: dict[str, Mistake] = {
     "λ multiplied by n, the number of rows: its loss is divided by n, as in scikit-learn": lam_times(
         lambda q: len(q.X)
@@ -101,6 +125,8 @@ COMMON_MISTAKES: dict[str, Mistake] = {
     "λ multiplied by the number of entries of X: its loss is a mean": lam_times(lambda q: q.X.size),
     "λ halved: its loss is ‖X − DC‖², without the ½": lam_times(lambda q: 0.5),
     "λ doubled": lam_times(lambda q: 2),
+    "λ squared": lam_times(lambda q: q.lam or 1),
+    "λ multiplied by ‖D‖²: its threshold lacks the step 1/‖D‖²": lam_times(lambda q: np.linalg.norm(q.D, 2) ** 2),
     "each weight multiplied by √(block size)": _weights_times_size_to(0.5),
     "each weight divided by √(block size)": _weights_times_size_to(-0.5),
     "each weight multiplied by the block size": _weights_times_size_to(1),
@@ -115,9 +141,36 @@ COMMON_MISTAKES: dict[str, Mistake] = {
     "p = 2": solving(p=lambda q: 2),
     "the blocks taken to be consecutive": solving(blocks=lambda q: np.sort(q.blocks)),
     "the groups taken to be consecutive": solving(groups=lambda q: np.sort(q.groups)),
+    "the constant atoms left out": _without_constant_atoms,
+    "the atoms scaled to unit norm, and the answer scaled back": _normalising(scales_back=True),
+    "the atoms scaled to unit norm": _normalising(scales_back=False),
+    "the last block left out": _excluding(lambda q, C: np.arange(len(q.weights)) == len(q.weights) - 1),
+    "the blocks left out that the strong rule discards, with no check of them afterwards": _excluding(
+        _below_the_strong_rule
+    ),
     "max_residual bounding the squared residual": solving(
         max_residual=lambda q: q.max_residual and q.max_residual**0.5
     ),
+}
+SCREENING: dict[str, Mistake] = {
+    "some blocks left out that should be active, as by a screening rule or an active set that is not checked again": (
+        _excluding(lambda q, C: ~block_norms(q, C).any(axis=1))
+    )
+}
+
+# From the λ that a path was asked for, to those that it answers.
+PATH_MISTAKES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "in the order of decreasing λ, and not in the order given": lambda lams: np.sort(lams)[::-1],
+    "in the order of increasing λ, and not in the order given": np.sort,
+    "all for the last λ, as when one array is updated in place": lambda lams: np.full(len(lams), lams[-1]),
+    "all for the least λ, as when one array is updated in place": lambda lams: np.full(len(lams), lams.min()),
+    "all for the first λ": lambda lams: np.full(len(lams), lams[0]),
+    "each for the λ before its own": lambda lams: np.append(lams[0], lams[:-1]),
+    "each for the λ after its own": lambda lams: np.append(lams[1:], lams[-1]),
+    "in reverse order": lambda lams: lams[::-1],
+    "sorted by λ and then permuted again, where that should be undone": lambda lams: np.sort(lams)[::-1][
+        np.argsort(-lams, kind="stable")
+    ],
 }
 UNASKED_TERMS: dict[str, Mistake] = {
     "an intercept, which was not asked for": solving(intercept=lambda q: True),

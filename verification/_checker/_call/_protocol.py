@@ -8,7 +8,7 @@ import numpy as np
 
 from bgsc import Problem, _fields
 from bgsc._problem import weights_by_entry
-from bgsc.verification._checker._answer import Answer
+from bgsc.verification._checker._call._answer import Answer
 
 # A program reads no file but those of its version, so a problem that uses another field is not sent.
 VERSION_1 = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")

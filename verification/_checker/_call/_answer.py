@@ -8,26 +8,53 @@ from bgsc import InputError, Problem, Solution, _inputs
 
 
 class Answer(NamedTuple):
-    """The coefficients as a matrix, and the intercept and the dual point if the solver gave them."""
+    """The coefficients as a matrix, and what else the solver gave with them."""
 
     coef: np.ndarray
     intercept: np.ndarray | None = None
     dual: np.ndarray | None = None
+    objective: float | None = None
+    gap: float | None = None
 
 
-def read_answer(problem: Problem, result: Any) -> Answer:
-    """From coefficients, or from anything with `.coef` and perhaps `.intercept`. The arrays are copied."""
-    intercept = dual = None
-    if isinstance(result, Solution):
-        dual = _inputs.shaped("Its dual", result.dual, problem.X.shape, "as X has", problem._is_complex)
-    if hasattr(result, "coef"):
-        intercept = _intercept(problem, getattr(result, "intercept", None))
-        result = result.coef
+def read_answer(problem: Problem, result: Any, with_dual: bool = True) -> Answer:
+    """From coefficients, or from anything with `.coef` and perhaps more of a `Solution`. The arrays are copied."""
+    if not hasattr(result, "coef"):
+        return Answer(_coefficients(problem, result))
+    dual = _claim(result, "dual") if with_dual else None
+    if dual is not None:
+        dual = _inputs.shaped("Its dual", dual, problem.X.shape, "as X has", problem._is_complex).copy()
+    return Answer(
+        _coefficients(problem, result.coef),
+        _intercept(problem, _claim(result, "intercept")),
+        dual,
+        _number(result, "objective"),
+        _number(result, "gap"),
+    )
+
+
+def _claim(result: Any, name: str) -> Any:
+    """A method of that name is no claim."""
+    value = getattr(result, name, None)
+    return None if callable(value) else value
+
+
+def _number(result: Any, name: str) -> float | None:
+    value = _claim(result, name)
+    if value is None:
+        return None
+    array = _inputs.real_array(f"Its {name}", value)
+    if array.size != 1 or np.isnan(array).any():
+        raise InputError(f"Its {name} must be one number, not {'NaN' if array.size == 1 else f'{array.size}'}.")
+    return array.item()
+
+
+def _coefficients(problem: Problem, result: Any) -> np.ndarray:
     if result is None:
         raise InputError("The solver returned None, not the coefficients.")
     if isinstance(result, tuple) and not np.isscalar(result[0]):
         raise InputError("The solver returned a tuple, not the coefficients.")
-    return Answer(_inputs.coefficients("The answer", result, problem._D, problem.X).copy(), intercept, dual)
+    return _inputs.coefficients("The answer", result, problem._D, problem.X).copy()
 
 
 def _intercept(problem: Problem, value: Any) -> np.ndarray | None:

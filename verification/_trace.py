@@ -1,0 +1,123 @@
+"""The true suboptimality of a solver's iterates, against the time that they took."""
+
+import time
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import InputError, Problem, _inputs, _objective, reference
+from bgsc._precision import DOUBLE
+from bgsc._problem import require_problem
+from bgsc.reference._variant import Variant, state
+from bgsc.verification._certificates._conic._judge import VariantJudge
+from bgsc.verification._certificates._optimum import TIGHTEST_REFERENCE_TOL, proposal, tightest_solution
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Trace:
+    """Call it with each iterate of a solver, as `trace(C)`. Its clock starts when it is made, and stops in each call.
+
+    Args:
+        problem: In any form, with any terms. Coefficients get the best intercept for them.
+        variant: As for `reference.solve`.
+    """
+
+    def __init__(self, problem: Problem, *, variant: Variant | None = None) -> None:
+        require_problem(problem)
+        self._problem = problem
+        self._variant = variant
+        self._stated = None if variant is None else state(problem, variant)
+        self._records: list[tuple[float, float, float]] = []  # seconds, objective and violation
+        self._start = time.perf_counter()
+
+    def __call__(self, coef: ArrayLike) -> None:
+        """Record an iterate. One that has diverged, to NaN or infinity, is infinitely far from optimal."""
+        now = time.perf_counter()
+        array = _inputs.numeric_array("coef", coef, allow_complex=self._problem._is_complex)
+        C = _inputs.coefficients("coef", np.nan_to_num(array), self._problem._D, self._problem.X)
+        with np.errstate(all="ignore"):
+            measures = self._measure(C) if np.isfinite(array).all() else (np.inf, 0.0)
+        self._records.append((now - self._start, *measures))
+        self._start += time.perf_counter() - now
+
+    def __repr__(self) -> str:
+        return f"Trace({len(self._records)} iterates in {self.seconds.max(initial=0):.3g} s)"
+
+    @property
+    def seconds(self) -> np.ndarray:
+        """The solver's own time up to each iterate."""
+        return self._column(0)
+
+    @property
+    def objectives(self) -> np.ndarray:
+        """The objective of each iterate, summed over groups."""
+        return self._column(1)
+
+    @property
+    def suboptimality(self) -> np.ndarray:
+        """For each iterate, ``|objective − optimum| / |optimum|``, or its excess over a constraint if larger."""
+        errors = np.abs(self.objectives - self.optimum) / (abs(self.optimum) or 1)
+        return np.maximum(np.where(np.isnan(errors), np.inf, errors), self._column(2))
+
+    @cached_property
+    def optimum(self) -> float:
+        """It is solved for on first use, to a gap of about 1e-13, or 1e-10 where that takes the reference."""
+        if self._variant is None:
+            solution = tightest_solution(self._problem)
+        else:
+            solve = partial(reference.solve, variant=self._variant)
+            solution = proposal(solve, self._problem, TIGHTEST_REFERENCE_TOL)
+        # If no solver found anything, this raises the reason.
+        return (solution or reference.solve(self._problem, variant=self._variant)).objective
+
+    def _column(self, index: int) -> np.ndarray:
+        return np.reshape(self._records, (-1, 3))[:, index]
+
+    def _measure(self, C: np.ndarray) -> tuple[float, float]:
+        """The objective, and the relative excess over the constraints."""
+        problem = self._problem
+        if self._stated is None:
+            below_zero = np.linalg.norm(np.minimum(C, 0)) / (np.linalg.norm(C) or 1) if problem.nonnegative else 0
+            return _objective.objectives(problem, C).sum(), max(_objective.violations(problem, C).max(), below_zero)
+        program, variable = self._stated.program, self._stated.pieces.coef
+        if [each.id for each in program.variables()] != [getattr(variable, "id", None)]:  # The others are minimised.
+            certificate = self._judge.certify(C, TIGHTEST_REFERENCE_TOL)
+            return certificate.objective, certificate.gap if "constraint" in certificate.reason else 0.0
+        variable.value = C.reshape(variable.shape)
+        return float(program.objective.value), max(map(_excess, program.constraints), default=0.0)
+
+    @cached_property
+    def _judge(self) -> VariantJudge:
+        return VariantJudge(self._problem, self._variant)  # type: ignore[arg-type]
+
+
+def _excess(constraint: cp.Constraint) -> float:
+    size = max(np.linalg.norm(side.value) for side in constraint.args)
+    return float(np.linalg.norm(constraint.violation()) / (size or 1))
+
+
+def plot_traces(traces: Mapping[str, Trace], *, ax: "Axes | None" = None) -> "Figure":
+    """Draw each trace's suboptimality against time, under its name, and return the figure.
+
+    Args:
+        traces: A `Trace` for each name.
+        ax: The Matplotlib axes to draw on. By default they are those of a new figure.
+    """
+    from matplotlib.figure import Figure
+
+    if not (isinstance(traces, Mapping) and traces and all(isinstance(each, Trace) for each in traces.values())):
+        raise InputError("traces must map one name or more to a Trace each, as in {'ADMM': trace}.")
+    axes: Any = ax or Figure(figsize=(5.5, 3.6), layout="constrained").add_subplot()
+    for name, trace in traces.items():
+        axes.semilogy(trace.seconds, np.maximum(trace.suboptimality, DOUBLE), label=str(name))
+    for text in axes.legend().get_texts():
+        text.set_parse_math(False)  # A name is text, whatever signs it holds.
+    axes.set(xlabel="seconds", ylabel="relative suboptimality")
+    return axes.figure
