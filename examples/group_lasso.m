@@ -2,39 +2,38 @@
 %
 %   bgsc check-solver --command "octave-cli -q examples/group_lasso.m" --supports groups
 
-folder = argv(){end};
-given = @(name) dlmread(fullfile(folder, [name '.csv']), ',');
-assert(given('protocol') == 1);
-D = given('D');
-X = given('X');
-lam = given('lam');
-blocks = given('blocks') + 1;  % The labels count from 0.
-groups = given('groups') + 1;
+addpath(fileparts(mfilename('fullpath')));  % bgsc_serve.m is beside this file.
 
-norms = @(C) sqrt(accumarray(blocks, sum(C .^ 2, 2)));
-inner = @(A, B) A(:)' * B(:);
-lipschitz = norm(D) ^ 2;
-answer = zeros(size(D, 2), size(X, 2));
-for group = 1:max(groups)
-  Y = X(:, groups == group);
-  C = zeros(size(D, 2), size(Y, 2));
+function C = solve_group(D, X, blocks, lam)
+  members = sparse(blocks, 1:numel(blocks), 1);
+  lipschitz = norm(D) ^ 2;
+  C = zeros(columns(D), columns(X));
   ahead = C;
   age = 0;
   while true
-    R = Y - D * C;
-    Theta = R / max(1, max(norms(D' * R)) / lam);
-    primal = inner(R, R) / 2 + lam * sum(norms(C));
-    if primal - inner(Y - Theta / 2, Theta) <= 1e-7 * primal
-      break
+    R = X - D * C;
+    Theta = R / max(1, sqrt(max(members * sumsq(D' * R, 2))) / lam);
+    primal = sumsq(R(:)) / 2 + lam * sum(sqrt(members * sumsq(C, 2)));
+    if primal - (X(:) - Theta(:) / 2)' * Theta(:) <= 1e-7 * primal
+      return
     end
-    Z = ahead + D' * (Y - D * ahead) / lipschitz;
-    factors = 1 - lam ./ max(lipschitz * norms(Z), lam);
-    next = Z .* factors(blocks);
-    age = (age + 1) * (inner(ahead - next, next - C) <= 0);  % The momentum restarts when it points uphill.
-    ahead = next + age / (age + 3) * (next - C);
-    C = next;
+    for step = 1:10
+      Z = ahead + D' * (X - D * ahead) / lipschitz;
+      factors = 1 - lam ./ max(lipschitz * sqrt(members * sumsq(Z, 2)), lam);
+      next = Z .* factors(blocks);
+      move = next - C;
+      age = (age + 1) * ((ahead - next)(:)' * move(:) <= 0);  % The momentum restarts when it points uphill.
+      ahead = next + age / (age + 3) * move;
+      C = next;
+    end
   end
-  answer(:, groups == group) = C;
 end
 
-dlmwrite(fullfile(folder, 'C.csv'), answer, 'precision', '%.17g');
+function C = solve(p)
+  C = zeros(columns(p.D), columns(p.X));
+  for group = 1:max(p.groups)
+    C(:, p.groups == group) = solve_group(p.D, p.X(:, p.groups == group), p.blocks, p.lam);
+  end
+end
+
+bgsc_serve(argv(){end}, @solve);

@@ -1,0 +1,98 @@
+function bgsc_serve(folder, solve)
+% BGSC_SERVE  Answer the problems of `bgsc check-solver --command`, one after another, in Octave or MATLAB.
+%
+%   bgsc_serve(folder, @(p) my_solver(p.D, p.X, p.blocks, p.lam))
+%
+% `folder` is the last argument of the command. `solve` gets a struct with the fields D, X, blocks, groups, weights,
+% lam, max_residual, p, reconstructed, l1, ridge, nonnegative, intercept and fit_weights. Labels count from 1.
+% It returns the coefficients, or a struct with the fields `coef` and `intercept`.
+%
+% To skip a case it calls error('bgsc:declined', 'why'), and to refuse its input error('bgsc:refused', 'why').
+
+  while true
+    problem = read_problem(folder);
+    outcome = 'bgsc-answered';
+    try
+      write_answer(folder, problem, solve(problem));
+    catch failure
+      if ~any(strcmp(failure.identifier, {'bgsc:declined', 'bgsc:refused'}))
+        rethrow(failure);
+      end
+      fprintf(2, '%s\n', failure.message);
+      outcome = strrep(failure.identifier, ':', '-');
+    end
+    marker = [folder '/' outcome];
+    fclose(fopen(marker, 'w'));
+    if ~next_problem_arrives(folder, marker)
+      return
+    end
+  end
+end
+
+function arrives = next_problem_arrives(folder, marker)
+  max_idle_seconds = 600;
+  idle = tic;
+  while isfile(marker) && toc(idle) < max_idle_seconds
+    pause(0.001);
+  end
+  arrives = ~isfile(marker) && isfile([folder '/protocol.csv']);
+end
+
+function p = read_problem(folder)
+  for name = {'protocol', 'blocks', 'groups', 'weights', 'lam', 'max_residual', 'p', 'reconstructed'}
+    p.(name{1}) = read_matrix(folder, name{1});
+  end
+  p.blocks = p.blocks + 1;
+  p.groups = p.groups + 1;
+  if p.protocol == 1
+    p.D = read_matrix(folder, 'D');
+    p.X = read_matrix(folder, 'X');
+    p.l1 = zeros(size(p.blocks));
+    p.ridge = zeros(size(p.weights));
+    p.fit_weights = ones(size(p.X));
+    [p.nonnegative, p.intercept, p.complex] = deal(0);
+  elseif p.protocol == 2
+    p.D = read_matrix(folder, 'D_real') + 1i * read_matrix(folder, 'D_imag');
+    p.X = read_matrix(folder, 'X_real') + 1i * read_matrix(folder, 'X_imag');
+    for name = {'l1', 'ridge', 'fit_weights', 'nonnegative', 'intercept', 'complex'}
+      p.(name{1}) = read_matrix(folder, name{1});
+    end
+  else
+    error('bgsc_serve reads versions 1 and 2 of the protocol, not %g.', p.protocol);
+  end
+end
+
+function write_answer(folder, p, answer)
+  if ~isstruct(answer)
+    answer = struct('coef', answer);
+  end
+  if p.protocol == 1
+    write_matrix(folder, 'C', answer.coef);
+  else
+    write_parts(folder, 'C', answer.coef);
+    if isfield(answer, 'intercept')
+      write_parts(folder, 'mu', answer.intercept(:));
+    end
+  end
+end
+
+function A = read_matrix(folder, name)
+  file = fopen([folder '/' name '.csv']);
+  text = fread(file, [1 Inf], '*char');
+  fclose(file);
+  A = reshape(sscanf(strrep(text, ',', ' '), '%f'), [], sum(text == char(10))).';
+end
+
+function write_parts(folder, name, A)
+  write_matrix(folder, [name '_real'], real(A));
+  write_matrix(folder, [name '_imag'], imag(A));
+end
+
+function write_matrix(folder, name, A)
+  if ~isreal(A)
+    error('The answer is complex, but the problem is real.');
+  end
+  file = fopen([folder '/' name '.csv'], 'w');
+  fprintf(file, [repmat('%.17g,', 1, size(A, 2) - 1) '%.17g\n'], full(A).');
+  fclose(file);
+end
