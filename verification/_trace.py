@@ -66,9 +66,13 @@ class Trace:
         errors = np.abs(self.objectives - self.optimum) / (abs(self.optimum) or 1)
         return np.maximum(np.where(np.isnan(errors), np.inf, errors), self._column(2))
 
-    @cached_property
+    @property
     def optimum(self) -> float:
         """It is solved for on first use, to a gap of about 1e-13, or 1e-10 where that takes the reference."""
+        return self._optimum
+
+    @cached_property
+    def _optimum(self) -> float:
         if self._variant is None:
             solution = tightest_solution(self._problem)
         else:

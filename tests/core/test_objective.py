@@ -23,7 +23,7 @@ def test_the_objective_is_the_formula(problem):
         for g in set(problem.groups):
             penalty += problem.weights[b] * np.linalg.norm(part[:, problem.groups == g].ravel(), problem.p)
     fit = (problem.fit_weights.reshape(len(X), -1) * np.abs(X - problem.D @ C - mu) ** 2).sum() / 2
-    assert problem.objective(C, mu) == pytest.approx(fit + problem.lam * penalty if problem.lam else penalty, abs=0)
+    np.testing.assert_allclose(problem.objective(C, mu), fit + problem.lam * penalty if problem.lam else penalty, 1e-12)
 
 
 def test_the_best_intercept_and_an_excluded_block(small):

@@ -229,7 +229,7 @@ def test_a_wrong_fixed_point_is_not_taken_for_an_early_stop(tmp_path):
     """Its answers are close, and no better on easy problems. One diagnosis has to fit them all."""
     report = check_solver(lambda q: admm(q, relaxation=0.99, max_iter=300), cases=2, save_to=tmp_path)
     assert len(report.failures) > 10
-    assert "early" not in str(report)
+    assert "stop early" not in str(report)
     assert {failure.diagnosis for failure in report.failures} <= {report.diagnosis, ""}
 
 

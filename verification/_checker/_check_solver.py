@@ -148,6 +148,7 @@ def replay(
     if variant is not None:
         state(problem, variant)  # With one problem, a faulty variant is bad input, and not a case to skip.
     with closing(solver):
+        solver.start()
         results = Results(solver.judge).add_all([problem])
         check = results.check("the saved problem")
         if results.failure and isinstance(fault := results.failure.exception, Fault):

@@ -40,7 +40,7 @@ PLAIN = ProblemSpec(
 # With noise, and a few more rows, an intercept never fits all that is observed of a signal.
 NOISY = PLAIN._replace(rows=range(6, 13), signals=("noise", "planted and noise"))
 ANY_TERMS = {"terms": FURTHER, "has_term": (True, True, False)}
-FEW_SIGNALS = {"n_groups": range(1, 2), "group_sizes": (2, 1), "signals": ("noise",), "lams": (0.3, 0.2)}
+FEW_SIGNALS = {"n_groups": range(1, 2), "group_sizes": (2, 1), "lams": (0.3, 0.2)}
 TERM_SCALES = "further terms at other scales"
 
 
@@ -163,10 +163,22 @@ CHECKS = {
         0.15,
     ),
     "over a thousand atoms": CheckSpec(
-        _always("any D", rows=range(30, 40), n_blocks=range(1030, 1100), sizes=range(2, 3), **FEW_SIGNALS), 0.05
+        _always(
+            "any D",
+            rows=range(30, 40),
+            n_blocks=range(1030, 1100),
+            sizes=range(2, 3),
+            signals=("noise",),
+            **FEW_SIGNALS,
+        ),
+        0.05,
     ),
-    "a thousand rows": CheckSpec(_always("any D", rows=range(1031, 1300), **FEW_SIGNALS), 0.15),
-    "ten thousand rows": CheckSpec(_always("any D", rows=range(10_007, 11_000), **FEW_SIGNALS), 0.05),
+    "a thousand rows": CheckSpec(
+        _always("any D", rows=range(1031, 1300), signals=("planted and noise",), **FEW_SIGNALS), 0.15
+    ),
+    "ten thousand rows": CheckSpec(
+        _always("any D", rows=range(10_007, 11_000), signals=("planted and noise",), **FEW_SIGNALS), 0.05
+    ),
     "large blocks": CheckSpec(
         _always(rows=range(110, 140), n_blocks=range(3, 6), sizes=range(35, 70), group_sizes=(2, 1)), 0.15
     ),
@@ -211,7 +223,14 @@ def _path(parts: Iterable[float], share: float, *features: str, **changes: objec
 PATH_CHECKS = {
     "a fine path": _path(np.geomspace(1, 0.01, 25), 0.15),
     "a coarse path": _path([0.9, 0.1, 0.01], 0.4),
-    "blocks that leave the path": _path(np.geomspace(1, 0.02, 12), 0.25, "any D", kinds=("coherent", "uneven atoms")),
+    "blocks that leave the path": _path(
+        np.geomspace(1, 0.02, 15),
+        0.3,
+        "any D",
+        rows=range(20, 30),
+        n_blocks=range(60, 90),
+        kinds=("coherent", "generic"),
+    ),
     "a path that starts above lambda_max": _path([5, 2, 1.1, 1, 0.5], 0.2),
     "a path that nearly fits the signals": _path(np.geomspace(0.3, 1e-3, 10), 0.2, rows=range(30, 40)),
     "close values of lambda": _path([0.5, 0.4999, 0.498, 0.495, 0.49], 0.2),

@@ -20,7 +20,7 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
         ({"blocks"}, pair.replace(D=2 * np.eye(4)), [1.35, 1.8, 0, 0]),
         ({"blocks"}, pair.replace(X=[3, 4, 0, 0]), [2.4, 3.2, 0, 0]),
         ({"blocks"}, pair.replace(**overcomplete), [0, 0, 1.35, 1.8]),
-        (set(), lasso.replace(X=[3, -4, 0.3, 0]), [2, -3, 0, 0]),
+        (set(), lasso.replace(X=[3, -4, 0.3, -0.5]), [2, -3, 0, 0]),
         (set(), lasso.replace(lam=6), [0, 0, 0, 0]),
         ({"scattered"}, pair.replace(X=[3, 0.3, 4, 0.4], blocks=[7, 2, 7, 2]), [2.4, 0, 3.2, 0]),
         ({"uneven"}, pair.replace(X=[3, 0, 4, -2], blocks=[0, 0, 0, 1]), [2.4, 0, 3.2, -1]),
@@ -45,7 +45,7 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
     for features, problem, answer in table:
         if not np.array_equal(problem.D, np.eye(len(problem.X))):
             features.add("any D")
-        if problem.lam and "no-penalised" in supports:
+        if problem.lam and "no-penalised" in supports and np.any(answer):  # At zero the bound would be on an edge.
             features.add("bounded")
             problem = _as_bounded(problem, answer)
         if applies(features, supports):

@@ -87,6 +87,7 @@ class SolverSuite:
         """Run all the checks, and diagnose their failures together."""
         faults: dict[str, Fault] = {}
         try:
+            self.solver.start()
             report = run_checks([partial(self._as_expected, name, faults) for name in self.runs], self.seed)
             diagnosis = diagnose(self.solver, list(faults.values()), self.supports)
         finally:

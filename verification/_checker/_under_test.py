@@ -54,6 +54,11 @@ class SolverUnderTest:
             self._worker = Worker(solve, _inputs.amount("timeout", timeout))
             weakref.finalize(self, self._worker.close)
 
+    def start(self) -> None:
+        """Start its process, if it is to have one, so that a solver which cannot be sent there is bad input."""
+        if self._worker:
+            self._worker.start()
+
     def close(self) -> None:
         """End its process, if it has one. Another call would start it again."""
         if self._worker:
@@ -68,7 +73,17 @@ class SolverUnderTest:
         return other
 
     def answer(self, problem: Problem) -> Answer:
-        return self._answers(problem)[self._own_place()]
+        _, answer = self.answers(problem)[self._own_place()]
+        return answer
+
+    def answers(self, problem: Problem) -> list[tuple[Problem, Answer]]:
+        """Its one answer, or all along its path, each with the problem that it is for."""
+        self.truth.require_solvable(problem)
+        lams = np.multiply(problem.lam or 0, self.path) if self.path else None
+        with self._at(self._own_place()):
+            answers = (self._worker or partial(call, self.solve))(problem, lams, self.truth.variant is None)
+        problems = [problem] if lams is None else [problem.replace(lam=lam) for lam in lams]
+        return list(zip(problems, answers, strict=True))
 
     def judge(self, problem: Problem, answer: Answer | None = None) -> float:
         """The certified gap of an answer. By default it is the solver's own, or the worst along its path."""
@@ -76,8 +91,7 @@ class SolverUnderTest:
             with self._at(self._own_place()):
                 return self._judge(problem, answer)
         gaps = []
-        for place, each in enumerate(self._answers(problem)):
-            own = problem.replace(lam=problem.lam * self.path[place]) if self.path and problem.lam else problem
+        for place, (own, each) in enumerate(self.answers(problem)):
             with self._at(place):
                 gaps.append(self._judge(own, each))
             if len(self.right_answers) < MAX_KEPT_ANSWERS:
@@ -92,12 +106,6 @@ class SolverUnderTest:
         except (Undecided, SkipTest):
             pass
         return None
-
-    def _answers(self, problem: Problem) -> list[Answer]:
-        self.truth.require_solvable(problem)
-        lams = np.multiply(problem.lam or 0, self.path) if self.path else None
-        with self._at(self._own_place()):
-            return (self._worker or partial(call, self.solve))(problem, lams, self.truth.variant is None)
 
     def _judge(self, problem: Problem, answer: Answer) -> float:
         certificate = self.truth.certify(problem, answer, self.tol)

@@ -34,6 +34,9 @@ def problem_of(choose: Choose, spec: ProblemSpec, rng: np.random.Generator, supp
         return choose(required or allowed)
 
     is_identity = "only-identity" in supports
+    if is_identity and "zero" not in spec.signals:
+        # A planted signal would have blocks of zeros, which are another check's difficulty.
+        spec = spec._replace(signals=tuple("planted and noise" if kind == "planted" else kind for kind in spec.signals))
     terms = _further.terms(choose, spec, supports) if spec.terms & supports else frozenset()
     complex_parts = choose(["X"] if is_identity else ["D and X", "D", "X"]) if "complex" in terms else ""
     D, blocks = dictionary(choose, spec, rng, supports, terms if "D" in complex_parts else terms - {"complex"})

@@ -26,6 +26,7 @@ from bgsc.verification._checker._call._in_process import call
 
 START_SECONDS = 120  # for Python and the solver's imports, which do not count against the timeout
 GRACE_SECONDS = 1  # in which the process can end itself, and say where it was
+ENDED = EOFError, BrokenPipeError, pickle.UnpicklingError
 SERVE = f"import pickle, sys; sys.path = pickle.load(sys.stdin.buffer); from {__name__} import serve; serve()"
 
 
@@ -40,11 +41,10 @@ class Worker:
 
     def __call__(self, problem: Problem, *arguments: Any) -> list[Answer]:
         """As `call`."""
+        self.start()
         try:
-            if self._process is None:
-                self._start()
             reply = self._exchange(pickle.dumps((problem, *arguments)), self.timeout + GRACE_SECONDS)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except ENDED:
             fault = self._ended(problem)
             self.close()
             raise fault from None
@@ -54,6 +54,17 @@ class Worker:
         if isinstance(reply, Exception):
             raise reply
         return reply
+
+    def start(self) -> None:
+        """Unless it is running. If it dies meanwhile, the next call reports that."""
+        if self._process is not None:
+            return
+        try:
+            with suppress(*ENDED):
+                self._start()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._process = None

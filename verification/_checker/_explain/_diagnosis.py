@@ -11,7 +11,12 @@ from bgsc._problem import take
 from bgsc.reference._variant import Variant
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._call._fault import Fault
-from bgsc.verification._checker._explain._experiments import absolute_constant, conditioning, wrong_threshold
+from bgsc.verification._checker._explain._experiments import (
+    absolute_constant,
+    conditioning,
+    easy_problem,
+    wrong_threshold,
+)
 from bgsc.verification._checker._explain._fitted import fitted_mistakes
 from bgsc.verification._checker._explain._mistakes import (
     COMMON_MISTAKES,
@@ -29,6 +34,7 @@ from bgsc.verification._generate._further import words_of
 
 Answers = list[tuple[Problem, np.ndarray]]
 SAME_IN_ROOT_TOLS = 10  # relative: an answer with a gap of tol is within a few √tol of the solution
+PROBE_PATH = (2.0, 4.0, 1.0, 3.0, 1.5)
 NO_SUCH_PROBLEM = (InputError, InfeasibleError, ConvergenceError, Unsuitable)  # so the mistake explains nothing
 
 
@@ -41,22 +47,28 @@ def diagnose(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[s
 
 
 def _other_lam_of_the_path(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
-    for text, answered in PATH_MISTAKES.items() if solver.path else ():
-        factors = [answered(np.array(fault.path))[fault.place] for fault in faults]
-        answers = [(q.replace(lam=q.lam * factor), C) for (q, C), factor in zip(_answers(faults), factors, strict=True)]
-        if 1 not in factors and any(C.any() for _, C in answers) and _solves(answers, solver.truth.variant, solver.tol):
-            return f"Its answers are {text}."
+    """It has to fit the faults, and every answer along one more path, whose λ are in no order."""
+    if not solver.path:
+        return ""
+    with suppress(Fault, SkipTest):
+        probe = easy_problem(supports)
+        answers = solver.along(PROBE_PATH).answers(probe)
+        for text, answered in PATH_MISTAKES.items():
+            factors = [answered(np.array(fault.path))[fault.place] for fault in faults]
+            mistaken = [(q.replace(lam=q.lam * k), C) for (q, C), k in zip(_answers(faults), factors, strict=True)]
+            for (_, answer), factor in zip(answers, answered(np.array(PROBE_PATH)), strict=True):
+                mistaken.append((probe.replace(lam=probe.lam * factor), answer.coef))
+            if 1 not in factors and _solves(mistaken, solver.truth.variant, solver.tol):
+                return f"Its answers are {text}."
     return ""
 
 
 def _other_problem(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
-    """Many explanations fit one small problem, so it has to fit every wrong answer, and the answer to a probe."""
+    """Many explanations fit one small problem, so it has to fit every wrong answer, and the answers to two probes."""
     variant = solver.truth.variant
     wrong = _answers(faults)
     answers = list(wrong)
-    if probe := _probe(faults[0].problem, "only-identity" in supports):
-        with suppress(Fault, SkipTest):
-            answers.append((probe, solver.along(faults[0].path).answer(probe).coef))
+    answers += _answers_to(solver, _probe(faults[0].problem, "only-identity" in supports))
 
     if all(problem.intercept for problem, _ in wrong) and _solves(wrong, variant, solver.tol):
         return "Its coefficients are right, and its intercept is not. That is the weighted mean of X − DC."
@@ -65,11 +77,14 @@ def _other_problem(solver: SolverUnderTest, faults: list[Fault], supports: froze
         if solved := [text for text, model in simpler.items() if _solves(answers, model, solver.tol)]:
             return f"It solves {', which here is '.join(solved[:2])}."
     model = "problem" if variant is None else "variant"
-    for text, mistake in _candidates(solver, answers).items():
+    of_terms = {text: mistake for word in words_of(wrong[0][0]) for text, mistake in TERM_MISTAKES[word].items()}
+    easy = _answers_to(solver, None if variant or "no-penalised" in supports else easy_problem(supports))
+    for text, mistake in (of_terms | _general_mistakes(solver, answers)).items():
+        evidence = answers if text in of_terms else answers + easy
         with suppress(*NO_SUCH_PROBLEM):
             if any(_is_same(mistake(problem, C)[0], problem) for problem, C in wrong):
                 continue
-            if _solves((mistake(problem, C) for problem, C in answers), variant, solver.tol):
+            if _solves((mistake(problem, C) for problem, C in evidence), variant, solver.tol):
                 return f"It solves the {model} with {text}."
     with suppress(*NO_SUCH_PROBLEM):
         if all(problem.nonnegative for problem, _ in wrong) and _are_clipped(solver, answers):
@@ -88,12 +103,16 @@ def _answers(faults: list[Fault]) -> Answers:
     return [(fault.problem, fault.answer.coef) for fault in faults if fault.answer]
 
 
-def _candidates(solver: SolverUnderTest, answers: Answers) -> dict[str, Mistake]:
-    """Those about the further terms come first. An answer of zero would fit any screening."""
-    first, _ = answers[0]
-    of_terms = {text: mistake for word in words_of(first) for text, mistake in TERM_MISTAKES[word].items()}
+def _answers_to(solver: SolverUnderTest, problem: Problem | None) -> Answers:
+    with suppress(Fault, SkipTest):
+        return [(each, answer.coef) for each, answer in solver.answers(problem)] if problem else []
+    return []
+
+
+def _general_mistakes(solver: SolverUnderTest, answers: Answers) -> dict[str, Mistake]:
+    """An answer of zero would fit any screening."""
     screening = SCREENING if all(C.any() for _, C in answers) else {}
-    return of_terms | COMMON_MISTAKES | fitted_mistakes(solver.truth, answers, solver.tol) | UNASKED_TERMS | screening
+    return COMMON_MISTAKES | fitted_mistakes(solver.truth, answers, solver.tol) | UNASKED_TERMS | screening
 
 
 def _solves(answers: Iterable[tuple[Problem, np.ndarray]], variant: Variant | None, tol: float) -> bool:

@@ -57,7 +57,7 @@ def conditioning(solver: SolverUnderTest, faults: list[Fault], supports: frozens
     """A solver that stops early is right where it converges quickly. One at a wrong fixed point is not."""
     if supports & {"only-identity", "no-penalised"}:
         return ""
-    easy = _generic(*EASY, supports)
+    easy = easy_problem(supports)
     if _error(solver, easy) > 0:
         return _assumption(solver, easy)
     small = [fault for fault in faults if len(fault.problem.blocks) <= MAX_TWIN_ATOMS and fault.problem.lam]
@@ -79,6 +79,13 @@ def _assumption(solver: SolverUnderTest, easy: Problem) -> str:
         if _error(solver, easy.replace(D=np.hstack(list(map(change, parts))))) == 0:
             return f"It is wrong even on an easy problem, and right on that one once {text}."
     return ""
+
+
+def easy_problem(supports: frozenset[str]) -> Problem:
+    problem = _generic(*EASY, supports)
+    if "only-identity" not in supports:
+        return problem
+    return problem.replace(D=np.eye(len(problem.blocks)), X=problem.D.T @ problem.X)
 
 
 def _generic(condition: float, part: float, supports: frozenset[str]) -> Problem:
