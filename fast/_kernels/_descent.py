@@ -6,6 +6,8 @@ and again, until the gap is small or the group's budget is spent. Work is counte
 Without a Gram matrix, updating Q takes a pass over all the atoms. Several groups then take turns, and share each pass.
 """
 
+import threading
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from bgsc.fast._kernels._team import ADDS, SETS, Team, new_mailboxes, product
 from bgsc.fast._kernels._vectors import LANES, load, store, sum_of
 
 MIN_JOINING_BLOCKS = 3  # may join a working set at once, or as many as are active if that is more
+MAX_KEPT_ENTRIES = 20_000  # With so few, allocating a workspace would be a tenth of a solve.
 EXPECTED_SWEEPS = 30  # a larger working set is not begun without the work left for these
 MIN_SWEEP_WORK = 2000  # a sweep has overheads, and takes as long as this many multiplications however small it is
 MIN_PANEL_SIGNALS = 4  # with fewer, a panel saves less than its Gram matrix costs to form
@@ -85,9 +88,20 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(dictionary: Dictionary, s: int, n_groups: int = 1, n_threads: int = 1) -> Workspace:
-    """For groups of s signals."""
+    """For groups of s signals. A small one is this thread's last of that shape, so it serves one descent at a time."""
     m, n = len(dictionary.e) + CACHE_LINE, dictionary.gram_or_atoms.shape[1] + CACHE_LINE
     n_sharing = 1 if dictionary.is_gram else max(min(n_groups, PASS_SIGNALS // s), 1)
+    if m * n * s * n_sharing <= MAX_KEPT_ENTRIES:
+        return _kept_workspace(threading.get_ident(), m, n, s, n_sharing, n_threads)
+    return _allocate(m, n, s, n_sharing, n_threads)
+
+
+@lru_cache(maxsize=8)
+def _kept_workspace(thread: int, *shape: int) -> Workspace:
+    return _allocate(*shape)
+
+
+def _allocate(m: int, n: int, s: int, n_sharing: int, n_threads: int) -> Workspace:
     length = s * (m + max(m, n))
     single, rows, panel_grams, history_vectors, images = aligned_rows(
         (3, length), (1, m * n), (m, PANEL), (1, history_length(s * (m + n))), (n_sharing, length)
