@@ -89,8 +89,10 @@ class Trace:
         problem = self._problem
         if self._stated is None:
             below_zero = np.linalg.norm(np.minimum(C, 0)) / (np.linalg.norm(C) or 1) if problem.nonnegative else 0
-            return _objective.objectives(problem, C).sum(), max(_objective.violations(problem, C).max(), below_zero)
-        program, variable = self._stated.program, self._stated.pieces.coef
+            violation = float(max(_objective.violations(problem, C).max(), below_zero))
+            return _objective.objectives(problem, C).sum(), violation
+        program: Any = self._stated.program
+        variable: Any = self._stated.pieces.coef
         if [each.id for each in program.variables()] != [getattr(variable, "id", None)]:  # The others are minimised.
             certificate = self._judge.certify(C, TIGHTEST_REFERENCE_TOL)
             return certificate.objective, certificate.gap if "constraint" in certificate.reason else 0.0

@@ -54,7 +54,7 @@ def run(args: Namespace) -> Outcome:
     from bgsc.verification._checker._check_solver import check_path, check_solver, replay
 
     def check() -> Any:
-        solve = imported(args.solver, "solver") if args.command is None else Command(args.command)
+        solve: Any = imported(args.solver, "solver") if args.command is None else Command(args.command)
         variant = read_variant(args)
         supports = " ".join(args.supports).replace(",", " ").split()
         if args.problem:

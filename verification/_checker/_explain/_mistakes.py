@@ -154,7 +154,7 @@ COMMON_MISTAKES: dict[str, Mistake] = {
 }
 SCREENING: dict[str, Mistake] = {
     "some blocks left out that should be active, as by a screening rule or an active set that is not checked again": (
-        _excluding(lambda q, C: ~block_norms(q, C).any(axis=1))
+        _excluding(lambda q, C: block_norms(q, C).sum(axis=1) == 0)
     )
 }
 

@@ -14,15 +14,19 @@ MAX_ROUNDING_CALLS = 15
 MIN_ERROR_IN_TOLS = 10  # a wrong answer stays this many times outside tol, so that it replays wherever it is run
 
 Case = tuple[Problem, tuple[float, ...]]  # with the multiples of its λ that a path is asked for
+Change = Callable[[Problem], Iterator[Problem]]
 Step = Callable[[Fault], Iterator[Case]]
 
 
 def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> Fault:
     is_identity = "only-identity" in supports
-    cuts = [partial(subproblems, part=part, is_identity=is_identity) for part in removable_parts(supports)]
-    fault = _repeat(solver, fault, [_shorter_paths, *map(_on_the_problem, [with_fewer_terms, *cuts])], MAX_CALLS)
+    cuts: list[Change] = [
+        partial(subproblems, part=part, is_identity=is_identity) for part in removable_parts(supports)
+    ]
+    cuts.insert(0, with_fewer_terms)
+    fault = _repeat(solver, fault, [_shorter_paths, *map(_on_the_problem, cuts)], MAX_CALLS)
     roundings = [partial(rounded, names=names) for names in [ROUNDED, *((name,) for name in ROUNDED)]]
-    steps = [partial(at_unit_size, is_identity=is_identity), *roundings]
+    steps: list[Change] = [partial(at_unit_size, is_identity=is_identity), *roundings]
     return _repeat(solver, fault, list(map(_on_the_problem, steps)), MAX_ROUNDING_CALLS)
 
 
@@ -46,7 +50,7 @@ def _repeat(solver: SolverUnderTest, fault: Fault, steps: list[Step], max_calls:
     return fault
 
 
-def _on_the_problem(step: Callable[[Problem], Iterator[Problem]]) -> Step:
+def _on_the_problem(step: Change) -> Step:
     return lambda fault: ((problem, fault.path) for problem in step(fault.problem))
 
 
