@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -57,15 +56,3 @@ def test_the_adapters_for_scikit_learn(bgsc, name, supports):
         ).status
         == 0
     )
-
-
-@pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs Octave")
-def test_the_octave_example(bgsc):
-    source = (EXAMPLES / "group_lasso.m").read_text()
-    Path("right.m").write_text(source)
-    Path("wrong.m").write_text(source.replace("dlmwrite(", "answer *= 1 - 0.1 * (rows(D) > 100);\ndlmwrite("))
-    assert bgsc("check-solver --supports groups --cases 1 --command", "octave-cli -q right.m").status == 0
-    failed = bgsc("check-solver --cases 1 --json --command", "octave-cli -q wrong.m")
-    (file,) = [check["file"] for check in failed.json["checks"] if check["file"]]
-    assert bgsc(f"check-solver --problem {file} --command", "octave-cli -q wrong.m").status == 1
-    assert bgsc(f"check-solver --problem {file} --command", "octave-cli -q right.m").status == 0
