@@ -35,7 +35,7 @@ def in_place(problem, lams):
     [
         (in_place, "one array is updated in place"),
         (lambda problem, lams: fast.path(problem, lams * len(problem.D)), "λ multiplied by n"),
-        (lambda problem, lams: fast.path(problem, lams[1:]), "each of the 1 λ, not 0"),
+        (lambda problem, lams: fast.path(problem, lams[1:]), "each of the 2 λ, not 1"),
         (lambda problem, lams: fast.solve(problem), "λ, not Solution"),
         (lambda problem, lams: lams.sort() or fast.path(problem, lams), "modified its input, lams"),
     ],

@@ -101,5 +101,5 @@ def test_a_planted_bug_is_caught(bug):
     assert results.verdict == "fail"
     fault = results.failure.exception
     assert fault.kind == "wrong", str(fault)
-    without_bug = solver(variant)(fault.problem, max_iter=MAX_ITER)
+    without_bug = solver(variant)(fault.problem)
     assert certify(fault.problem, without_bug, variant=VARIANTS[variant])  # So the bug is to blame.

@@ -195,6 +195,9 @@ WRONG = {
     "a stale cache": Wrong(stale_dictionary(), INDEPENDENT),
     "NaN for a zero block": Wrong(no_zero_blocks, "zero atoms, blocks and signals", kind="malformed", message="NaN"),
     "the strong rule, unchecked": Wrong(strong_rule, "a block that screening would drop", diagnosis="strong rule"),
+    "a block is taken for zero by its first entry": Wrong(
+        lambda q: right(q) * (right(q)[np.unique(q.blocks, return_index=True)[1]] != 0)[q.blocks], "known answers"
+    ),
     "constant atoms dropped": Wrong(
         solving(D=lambda q: q.D * (np.ptp(q.D, axis=0) > 0)), "a constant atom", diagnosis="constant atoms left out"
     ),

@@ -19,6 +19,7 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
         ({"blocks"}, pair, [2.4, 3.2, 0, 0]),
         ({"blocks"}, pair.replace(D=2 * np.eye(4)), [1.35, 1.8, 0, 0]),
         ({"blocks"}, pair.replace(X=[3, 4, 0, 0]), [2.4, 3.2, 0, 0]),
+        ({"blocks"}, pair.replace(X=[0, 5, 0.3, 0.4]), [0, 4, 0, 0]),
         ({"blocks"}, pair.replace(**overcomplete), [0, 0, 1.35, 1.8]),
         (set(), lasso.replace(X=[3, -4, 0.3, -0.5]), [2, -3, 0, 0]),
         (set(), lasso.replace(lam=6), [0, 0, 0, 0]),

@@ -68,8 +68,10 @@ class SolverUnderTest:
 
     def along(self, path: tuple[float, ...]) -> Self:
         """The same path, asked for other λ. A solver stays as it is."""
+        if not self.path:
+            return self
         other = copy.copy(self)
-        other.path = self.path and path
+        other.path = path
         return other
 
     def answer(self, problem: Problem) -> Answer:

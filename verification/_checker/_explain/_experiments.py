@@ -7,7 +7,6 @@ from unittest import SkipTest
 import numpy as np
 
 from bgsc import Problem, _objective, fast
-from bgsc._partition import members
 from bgsc.verification._checker._call._fault import Fault
 from bgsc.verification._checker._known_answers import in_supported_shape
 from bgsc.verification._checker._results import Undecided
@@ -57,27 +56,13 @@ def conditioning(solver: SolverUnderTest, faults: list[Fault], supports: frozens
     """A solver that stops early is right where it converges quickly. One at a wrong fixed point is not."""
     if supports & {"only-identity", "no-penalised"}:
         return ""
-    easy = easy_problem(supports)
-    if _error(solver, easy) > 0:
-        return _assumption(solver, easy)
+    if _error(solver, easy_problem(supports)) > 0:
+        return ""
     small = [fault for fault in faults if len(fault.problem.blocks) <= MAX_TWIN_ATOMS and fault.problem.lam]
     if not small or not 0 < _error(solver, _generic(*HARD, supports)) < np.inf:
         return ""
     if all(_error(solver.along(each.path), _damped(each.problem)) < each.error / LEAST_IMPROVEMENT for each in small):
         return "It is right on a well-conditioned problem, and wrong on an ill-conditioned one, so it may stop early."
-    return ""
-
-
-def _assumption(solver: SolverUnderTest, easy: Problem) -> str:
-    """What the atoms must be like, if it is wrong even on an easy problem."""
-    changes: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-        "each atom has unit norm": lambda block: block / np.linalg.norm(block, axis=0),
-        "the atoms of each block are orthonormal": lambda block: np.linalg.qr(block).Q,
-    }
-    parts = [easy.D[:, atoms] for atoms in members(easy.blocks)]
-    for text, change in changes.items():
-        if _error(solver, easy.replace(D=np.hstack(list(map(change, parts))))) == 0:
-            return f"It is wrong even on an easy problem, and right on that one once {text}."
     return ""
 
 
@@ -89,10 +74,10 @@ def easy_problem(supports: frozenset[str]) -> Problem:
 
 
 def _generic(condition: float, part: float, supports: frozenset[str]) -> Problem:
-    """Its atoms are not of unit norm."""
+    """Neither D nor its atoms are of unit norm, at which many mistakes do no harm."""
     rng = np.random.default_rng(0)
     U, _, Vt = np.linalg.svd(rng.normal(size=(24, 12)), full_matrices=False)
-    D = U * np.geomspace(1, 1 / condition, 12) @ Vt
+    D = U * np.geomspace(1.7, 1.7 / condition, 12) @ Vt
     X = U @ rng.normal(size=12)
     problem = Problem(D, X, blocks=1 if "only-lasso" in supports else 3, lam=1)
     return in_supported_shape(problem.replace(lam=part * fast.lam_max(problem)), supports)

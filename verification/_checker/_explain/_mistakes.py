@@ -110,13 +110,6 @@ def _excluding(blocks: Callable[[Problem, np.ndarray], np.ndarray]) -> Mistake:
     return lambda q, C: (q.replace(weights=np.where(blocks(q, C), np.inf, q.weights)), C)
 
 
-def _below_the_strong_rule(q: Problem, C: np.ndarray) -> np.ndarray:
-    plain = q.replace(p=2, reconstructed=False)
-    scores = block_norms(plain, q.D.conj().T @ q.X.reshape(len(q.X), -1)).max(axis=1)
-    scores /= np.where(q.weights > 0, q.weights, np.nan)
-    return scores < 2 * (q.lam or 0) - np.nanmax(np.append(scores, 0))
-
-
 COMMON_MISTAKES: dict[str, Mistake] = {
     "λ multiplied by n, the number of rows: its loss is divided by n, as in scikit-learn": lam_times(
         lambda q: len(q.X)
@@ -134,9 +127,8 @@ COMMON_MISTAKES: dict[str, Mistake] = {
     "the weights squared": solving(weights=lambda q: q.weights**2),
     "the signals coded separately, and not as groups": solving(groups=lambda q: 1),
     "all signals coded as one group": solving(groups=lambda q: "all"),
-    "the other penalty: ‖C_b‖ and the reconstructed ‖D_bC_b‖ are mixed up": solving(
-        reconstructed=lambda q: not q.reconstructed
-    ),
+    "the other penalty: the reconstructed ‖D_bC_b‖ in place of ‖C_b‖": solving(reconstructed=lambda q: True),
+    "the other penalty: ‖C_b‖ in place of the reconstructed ‖D_bC_b‖": solving(reconstructed=lambda q: False),
     "p = 1, which is the lasso": solving(p=lambda q: 1),
     "p = 2": solving(p=lambda q: 2),
     "the blocks taken to be consecutive": solving(blocks=lambda q: np.sort(q.blocks)),
@@ -145,15 +137,12 @@ COMMON_MISTAKES: dict[str, Mistake] = {
     "the atoms scaled to unit norm, and the answer scaled back": _normalising(scales_back=True),
     "the atoms scaled to unit norm": _normalising(scales_back=False),
     "the last block left out": _excluding(lambda q, C: np.arange(len(q.weights)) == len(q.weights) - 1),
-    "the blocks left out that the strong rule discards, with no check of them afterwards": _excluding(
-        _below_the_strong_rule
-    ),
     "max_residual bounding the squared residual": solving(
         max_residual=lambda q: q.max_residual and q.max_residual**0.5
     ),
 }
 SCREENING: dict[str, Mistake] = {
-    "some blocks left out that should be active, as by a screening rule or an active set that is not checked again": (
+    "some blocks left out that should be in, as by a strong rule or an active set that is not checked afterwards": (
         _excluding(lambda q, C: block_norms(q, C).sum(axis=1) == 0)
     )
 }
