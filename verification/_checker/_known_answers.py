@@ -49,7 +49,7 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
         if problem.lam and "no-penalised" in supports and np.any(answer):  # At zero the bound would be on an edge.
             features.add("bounded")
             problem = _as_bounded(problem, answer)
-        if applies(features, supports):
+        if applies(features | {problem.form}, supports):
             yield in_supported_shape(problem, supports), answer
 
 

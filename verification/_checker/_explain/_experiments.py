@@ -14,6 +14,8 @@ from bgsc.verification._checker._under_test import SolverUnderTest
 from bgsc.verification._generate._rounded import at_unit_size
 
 FORMULA_TOL = 1e-4  # relative: an iterative solver comes this near to the formula that it iterates
+THRESHOLD = 0.8
+THRESHOLDED = (3, 4, 0.3, 0.4), (3, 4, -2, 1.5)  # with a block under the threshold, and with none
 EASY = 1.5, 0.1  # the condition number of a generic problem, and its λ over λ_max
 HARD = 30, 0.005  # as hard as the hardest of the checks
 MAX_TWIN_ATOMS = 200  # A larger problem is not solved again with as many more rows.
@@ -31,14 +33,15 @@ THRESHOLDS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
 
 def wrong_threshold(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
     """With D = I the answer is the proximal operator, which can be read off."""
-    problem = Problem(np.eye(4), [3, 4, 0.3, 0.4], blocks=1 if "only-lasso" in supports else 2, lam=0.8)
     if "no-penalised" in supports or solver.truth.variant is not None:
         return ""
-    norms = _objective.block_norms(problem, problem.X[:, None])[problem.blocks, 0]
+    size = 1 if "only-lasso" in supports else 2
+    problems = [Problem(np.eye(4), X, blocks=size, lam=THRESHOLD) for X in THRESHOLDED]
+    norms = np.hstack([_objective.block_norms(each, each.X[:, None])[each.blocks, 0] for each in problems])
     with suppress(Fault, SkipTest):
-        answer = solver.answer(in_supported_shape(problem, supports)).coef.ravel()
+        answers = np.hstack([solver.answer(in_supported_shape(each, supports)).coef.ravel() for each in problems])
         for text, factors in THRESHOLDS.items():
-            if np.allclose(answer, factors(norms, 0.8) * problem.X, rtol=FORMULA_TOL, atol=FORMULA_TOL):
+            if np.allclose(answers, factors(norms, THRESHOLD) * np.ravel(THRESHOLDED), FORMULA_TOL, FORMULA_TOL):
                 return f"For D = I it returns {text}."
     return ""
 
