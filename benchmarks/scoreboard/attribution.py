@@ -36,6 +36,7 @@ CONDITIONS: dict[str, Callable[[Problem], Any]] = {
     "a zero block": lambda p: _has_zero_part(_seen(p, p.D), p.blocks),
     "a constant atom": lambda p: ((np.ptp(p.D, axis=0) == 0) & p.D.any(axis=0)).any(),
     "a zero weight": lambda p: (p.weights == 0).any(),
+    "hundreds of blocks": lambda p: len(p.weights) >= 200,
     "a constrained form": lambda p: p.lam is None,
     "an atom with no spread": lambda p: (np.sqrt(np.mean(_seen(p, p.D) ** 2, axis=0)) <= 1e-6).any(),
     "a block that is zero at the optimum": lambda p: not fast.solve(p).active_blocks.all(),

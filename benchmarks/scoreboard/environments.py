@@ -52,7 +52,7 @@ class Environment:
         return [self.interpreter, str(adapter.with_name("serve.py")), adapter.stem, settings]
 
     def output_of(self, source: str) -> str:
-        """What a program prints, warnings included, without tracebacks or the environment's path."""
+        """What a program prints, without tracebacks, colours, times, warnings about speed or the environment's path."""
         try:
             text = subprocess.run(
                 [self.interpreter, "-"] if self.entry.language == "R" else [self.interpreter, "-u", "-"],
@@ -66,6 +66,7 @@ class Environment:
         except subprocess.TimeoutExpired:
             return f"(stopped after {MAX_PROGRAM_SECONDS} s)"
         text = re.sub(r"Traceback \(most recent call last\):\n(?: .*\n)*", "", text)
+        text = re.sub(r"\x1b\[[\d;]*m|\d{4}-\d\d-\d\d [\d:,]+ - |.*PerformanceWarning.*\n .*\n", "", text)
         return re.sub(rf"{re.escape(str(self.folder))}(\S*/site-packages)?/", "", text).strip()
 
 
