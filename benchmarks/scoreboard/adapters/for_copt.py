@@ -8,7 +8,7 @@ CONSECUTIVE = True
 
 
 def solve(p: Regression, tight: bool) -> Fit:
-    settings = {"tol": 1e-5 * p.alpha, "max_iter": 50_000} if tight else {}
+    settings = {"tol": 1e-7 * p.alpha, "max_iter": 10**7} if tight else {}
     fit, penalty = copt.loss.SquareLoss(p.D, p.y), copt.penalty.GroupL1(p.alpha, p.members)
     result = copt.minimize_proximal_gradient(fit.f_grad, np.zeros(p.D.shape[1]), penalty.prox, jac=True, **settings)
     return result.x, 0
