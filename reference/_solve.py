@@ -76,16 +76,16 @@ def solve(
 def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], lifted: bool, tol: float) -> Solution:
     if variant is not None:
         stated = state(problem, variant, lifted=lifted)
-        warn_if_unclear(stated.is_unclear)
+        warn_if_unclear(stated.is_unclear, stacklevel=4)
         return solve_variant(stated, tol)
 
     if further(problem):
         cuts = [FurtherCut(take(problem, signals=signals)) for signals in members(problem.groups)]
-        warn_if_unclear(any(cut.unclear for cut in cuts))
+        warn_if_unclear(any(cut.unclear for cut in cuts), stacklevel=4)
         return _solve_further(problem, cuts, backends[0], lifted, tol)
 
     dictionary = PresolvedDictionary(problem)
-    warn_if_unclear(dictionary.unclear)
+    warn_if_unclear(dictionary.unclear, stacklevel=4)
     X = problem.X.reshape(len(problem.D), -1)
     groups = [PresolvedGroup(dictionary, X[:, signals]) for signals in members(problem.groups)]
     for g, group in enumerate(groups):

@@ -14,7 +14,8 @@ def test_a_module_in_the_current_folder(bgsc, monkeypatch):
         "    if 100 < len(q.D) < 1000: raise ValueError('<b>too tall</b>')\n"
         "    return fast.solve(q)\n"
     )
-    outcome = bgsc("check-solver mine:solve --supports groups,weights --cases 2 --json --report page.html")
+    two = "--check", "weights", "--check", "large blocks"
+    outcome = bgsc("check-solver mine:solve --supports groups,weights --cases 2 --json --report page.html", *two)
     (failure,) = [check for check in outcome.json["checks"] if not check["passed"]]
     assert (outcome.status, failure["name"]) == (1, "large blocks")
     assert failure["kind"] == "refused"
@@ -22,7 +23,9 @@ def test_a_module_in_the_current_folder(bgsc, monkeypatch):
     assert "&lt;b&gt;too tall" in Path("page.html").read_text(encoding="utf-8")
     assert bgsc("check-solver mine.py:solve --problem", failure["file"]).status == 1
     assert bgsc("check-solver bgsc.fast:solve --problem", failure["file"]).status == 0
-    assert bgsc("check-solver mine:solve --cases 2 --expect-failure", "large blocks", "known").status == 0
+    assert (
+        bgsc("check-solver mine:solve --supports weights --expect-failure", "large blocks", "known", *two).status == 0
+    )
 
 
 def test_a_path_and_one_check(bgsc):

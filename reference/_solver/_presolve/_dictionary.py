@@ -36,7 +36,7 @@ class PresolvedDictionary:
         return D
 
 
-def warn_if_unclear(unclear: bool) -> None:
+def warn_if_unclear(unclear: bool, stacklevel: int = 3) -> None:
     """Call it from a public function: the warning names the line that called that."""
     if unclear:
-        warnings.warn(IllPosedWarning(), stacklevel=3)
+        warnings.warn(IllPosedWarning(), stacklevel=stacklevel)
