@@ -37,6 +37,6 @@ class PresolvedDictionary:
 
 
 def warn_if_unclear(unclear: bool, stacklevel: int = 3) -> None:
-    """Call it from a public function: the warning names the line that called that."""
+    """By default the warning names the line that called the public function which calls this."""
     if unclear:
         warnings.warn(IllPosedWarning(), stacklevel=stacklevel)
