@@ -29,14 +29,14 @@ def measured(problem, c):
     return SimpleNamespace(coef=c, objective=primal, gap=gap, dual=theta)
 
 
-def admm(problem, relaxation=1, max_iter=100_000, sparse=True):
+def admm(problem, relaxation=1, max_iter=100_000):
     """With ρ balanced as it goes. A `relaxation` other than 1 is a mistake, which moves its fixed point."""
     _, s, Vt = np.linalg.svd(problem.D, full_matrices=False)
     correlations = problem.X @ problem.D
     rho = np.mean(s**2) or 1.0
-    c = z = u = np.zeros(len(problem.blocks))
+    z = u = np.zeros(len(problem.blocks))
     for iteration in range(max_iter):
-        if iteration % CHECK_EVERY == 0 and measured(problem, z if sparse else c).gap <= TOL:
+        if iteration % CHECK_EVERY == 0 and measured(problem, z).gap <= TOL:
             break
         gradient = correlations - rho * u - Vt.T @ (s**2 * (Vt @ z))
         c = z + (gradient - Vt.T @ (s**2 / (s**2 + rho) * (Vt @ gradient))) / rho
@@ -47,12 +47,15 @@ def admm(problem, relaxation=1, max_iter=100_000, sparse=True):
             primal, dual = np.linalg.norm(c - z), np.linalg.norm(z - last)
             factor = 2 if primal > 5 * dual else 0.5 if dual > 5 * primal else 1
             rho, u = rho * factor, u / factor
-    return measured(problem, z if sparse else c)
+    return measured(problem, z)
 
 
 def dusty(problem):
-    """ADMM's other iterate, which many return. It comes from a linear solve, so no block of it is zero."""
-    return admm(problem, sparse=False).coef
+    """It ends with a step of reweighted least squares, whose weights have a floor, so no block of it is zero."""
+    sizes = norms(problem, admm(problem).coef)
+    roots = np.sqrt(sizes + 1e-11 * sizes.max())[problem.blocks]
+    U, s, Vt = np.linalg.svd(problem.D * roots, full_matrices=False)
+    return roots * (Vt.T @ (s / (s**2 + problem.lam) * (problem.X @ U)))
 
 
 if __name__ == "__main__":
