@@ -33,9 +33,9 @@ def squared_norms(problem: Any, R: np.ndarray) -> np.ndarray:
 
 def violations(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
     """By what part of ‖√W ∘ X‖ each group's residual exceeds its bound. They are zero in the penalised form."""
-    sizes = np.sqrt(squared_norms(problem, problem.X))
     if problem.lam:
-        return np.zeros(len(sizes))
+        return np.zeros(problem.groups.max() + 1)
+    sizes = np.sqrt(squared_norms(problem, problem.X))
     excess = np.sqrt(squared_norms(problem, residual(problem, C, mu))) - (problem.max_residual or 0)
     return np.maximum(excess, 0) / np.where(sizes > 0, sizes, 1)
 

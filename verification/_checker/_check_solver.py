@@ -10,12 +10,11 @@ from typing import Any
 from bgsc import InputError, Problem
 from bgsc.reference._variant import Variant, state
 from bgsc.verification._checker._call._command import Command
-from bgsc.verification._checker._call._fault import Fault
 from bgsc.verification._checker._explain._diagnosis import diagnose
 from bgsc.verification._checker._explain._evidence import Folder, with_evidence
 from bgsc.verification._checker._report import Report
 from bgsc.verification._checker._results import Results
-from bgsc.verification._checker._suite import SolverSuite
+from bgsc.verification._checker._suite import SolverSuite, fault_in
 from bgsc.verification._checker._under_test import Path, Solver, SolverUnderTest
 from bgsc.verification._generate._further import words_of
 from bgsc.verification._generate._spec import words
@@ -151,6 +150,6 @@ def replay(
         solver.start()
         results = Results(solver.judge).add_all([problem])
         check = results.check("the saved problem")
-        if results.failure and isinstance(fault := results.failure.exception, Fault):
+        if fault := fault_in(results):
             check = replace(with_evidence(check, fault, fault), diagnosis=diagnose(solver, [fault], words(supports)))
     return Report(checks=(check,), seed=0, diagnosis=check.diagnosis)

@@ -85,11 +85,11 @@ class SolverSuite:
 
     def report(self) -> Report:
         """Run all the checks, and diagnose their failures together."""
-        faults: dict[str, Fault] = {}
+        faults: list[Fault] = []
         try:
             self.solver.start()
             report = run_checks([partial(self._as_expected, name, faults) for name in self.runs], self.seed)
-            diagnosis = diagnose(self.solver, list(faults.values()), self.supports)
+            diagnosis = diagnose(self.solver, faults, self.supports)
         finally:
             self.solver.close()
         return replace(
@@ -106,15 +106,15 @@ class SolverSuite:
 
     def explained(self, name: str, results: Results) -> Check:
         """The outcome, with its failure shrunk, saved, and diagnosed alone."""
-        faults: dict[str, Fault] = {}
+        faults: list[Fault] = []
         check = self._with_evidence(name, results, faults)
-        return _diagnosed(check, diagnose(self.solver, list(faults.values()), self.supports))
+        return _diagnosed(check, diagnose(self.solver, faults, self.supports))
 
     def _require_checks(self, argument: str, names: Iterable[str]) -> None:
         if unknown := [name for name in names if name not in list(self.runs)]:
             raise InputError(f"{argument} names {unknown[0]!r}, but the checks are: {'; '.join(self.runs)}.")
 
-    def _as_expected(self, name: str, faults: dict[str, Fault]) -> Check:
+    def _as_expected(self, name: str, faults: list[Fault]) -> Check:
         """An expected failure passes only if it fails."""
         check = self._out_of_time(name)
         if check is None and name in self.expected_failures:
@@ -126,7 +126,7 @@ class SolverSuite:
 
     def _run(self, name: str) -> Results:
         results = self.runs[name]()
-        fault = _fault(results)
+        fault = fault_in(results)
         self.timeouts = self.timeouts + 1 if fault and fault.kind == "too slow" else 0
         return results
 
@@ -136,14 +136,14 @@ class SolverSuite:
         why = f"It was not run, since {MAX_TIMEOUTS} checks in a row had run out of time."
         return Check(name=name, cases=0, worst_error=None, verdict="not run", passed=False, detail=why, _cause=why)
 
-    def _with_evidence(self, name: str, results: Results, faults: dict[str, Fault]) -> Check:
+    def _with_evidence(self, name: str, results: Results, faults: list[Fault]) -> Check:
         """It adds its fault to those so far. An exception that is among them already is not shrunk again."""
         check = results.check(name)
         check = replace(check, kind="wrong") if check.verdict == "fail" else check
-        if first := _fault(results):
-            is_repeated = first.answer is None and any(first.cause == fault.cause for fault in faults.values())
+        if first := fault_in(results):
+            is_repeated = first.answer is None and any(first.cause == fault.cause for fault in faults)
             check = with_evidence(check, first, first if is_repeated else shrink(self.solver, first, self.supports))
-            faults[name] = first
+            faults.append(first)
         if name == REQUIRED_CHECK and not check.cases:
             detail = f"Every plain problem was skipped, so little was shown: {check.why_skipped}."
             return replace(check, passed=False, detail="\n  ".join(filter(None, [detail, check.detail])))
@@ -214,7 +214,7 @@ class SolverSuite:
         return max(gaps)
 
 
-def _fault(results: Results) -> Fault | None:
+def fault_in(results: Results) -> Fault | None:
     exception = results.failure and results.failure.exception
     return exception if isinstance(exception, Fault) else None
 

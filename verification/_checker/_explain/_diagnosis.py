@@ -67,8 +67,7 @@ def _other_problem(solver: SolverUnderTest, faults: list[Fault], supports: froze
     """Many explanations fit one small problem, so it has to fit every wrong answer, and the answers to two probes."""
     variant = solver.truth.variant
     wrong = _answers(faults)
-    answers = list(wrong)
-    answers += _answers_to(solver, _probe(faults[0].problem, "only-identity" in supports))
+    answers = wrong + _answers_to(solver, _probe(faults[0].problem, "only-identity" in supports))
 
     if all(problem.intercept for problem, _ in wrong) and _solves(wrong, variant, solver.tol):
         return "Its coefficients are right, and its intercept is not. That is the weighted mean of X − DC."
