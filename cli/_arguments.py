@@ -1,6 +1,6 @@
 """The arguments that state a problem, which several commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
 
@@ -8,9 +8,12 @@ import numpy as np
 
 from bgsc import InputError, Problem, _fields
 from bgsc._fields import Field
-from bgsc.cli._arrays import read_array, read_labels, split, variables
+from bgsc._labels import Series, warn_if_reordered
+from bgsc.cli._files._arrays import split, variables
+from bgsc.cli._files._text_labels import label_array
+from bgsc.cli._reading import Reader, add_reading
+from bgsc.cli._terminal import Outcome
 
-ARRAYS = "An array is a file (.npy, .csv, .tsv, .txt) or a variable in one (data.mat:D, data.npz:X)."
 POSITIONAL = ("D", "X")
 
 
@@ -22,11 +25,11 @@ def add_problem(parser: ArgumentParser) -> None:
             parser.add_argument(field.name, nargs="?", help=field.help)
         else:
             add_option(parser, field)
+    add_reading(parser)
 
 
 def add_option(parser: ArgumentParser, field: Field) -> None:
     """Its value is None if it is left out, so that the default is the one in Python."""
-    parser.epilog = ARRAYS
     flags = ["--" + field.name.replace("_", "-")]
     if len(field.name) == 1:
         flags.append("-" + field.name)
@@ -38,27 +41,45 @@ def add_option(parser: ArgumentParser, field: Field) -> None:
         parser.add_argument(*flags, metavar=field.name[0].upper(), help=field.help)
 
 
-def read_problem(args: Namespace) -> Problem:
+def read_problem(reader: Reader) -> Problem:
+    args = reader.args
     if args.problem:
         if extra := [name for name in _fields.names() if getattr(args, name) is not None]:
             raise InputError(f"--problem states the whole problem, so leave out {extra[0]}.")
         return Problem.load(args.problem)
     if args.X is None:
         raise InputError("Give the arrays D and X, or a saved problem with --problem.")
-    D = read_array(args.D, stays_sparse=True)
-    X = read_array(args.X, vector=_rows(D), allow_holes=args.fit_weights is not None)
-    return Problem(D, X, **read_options(args, D, X))
+    D = reader.array("D", stays_sparse=True)
+    X = reader.array("X", vector=_rows(D), allow_holes=args.fit_weights is not None)
+    _require_same_rows(D.shape, X.shape)
+    options = read_options(reader, D, X)
+    row_names = {name: reader.row_names(name) for name in ("D", "X", "fit_weights") if name in reader.tables}
+    if named := {name: names for name, names in row_names.items() if names}:
+        warn_if_reordered("rows", named)
+    return Problem(D, X, **options)
 
 
-def read_coefficients(argument: str, problem: Problem) -> Any:
+def _require_same_rows(D: tuple[int, ...], X: tuple[int, ...]) -> None:
+    """Say which transposition would mend it. `Problem` refuses the shapes that none would."""
+    if len(D) != 2 or len(X) not in (1, 2) or D[0] == X[0]:
+        return
+    rows_after = {"D": (D[1], X[0]), "X": (D[0], X[-1]), "D,X": (D[1], X[-1])}
+    if names := next((names for names, rows in rows_after.items() if rows[0] == rows[1]), None):
+        raise InputError(
+            f"D has shape {D} and X has shape {X}, but they need the same number of rows: atoms and signals are "
+            f"columns. They would have, if {names} were transposed: see --transpose {names}."
+        )
+
+
+def read_coefficients(reader: Reader, problem: Problem) -> Any:
     """What a judge takes: the coefficients, with the intercept if the file has both, as `solve` writes them."""
     vector = len(problem.blocks) if len(problem.groups) == 1 else None
-    if variables(argument) != {"C", "intercept"}:
-        return read_array(argument, vector)
+    if variables(reader.args.C) != {"C", "intercept"}:
+        return reader.array("C", vector)
     from bgsc.verification._checker._call._answer import Answer, for_a_judge, read_answer
 
-    path, _ = split(argument)
-    answer = Answer(read_array(f"{path}:C", vector), read_array(f"{path}:intercept"))
+    path, _ = split(reader.args.C)
+    answer = Answer(reader.array("C", vector, f"{path}:C"), reader.array("intercept", None, f"{path}:intercept"))
     return for_a_judge(problem, read_answer(problem, answer))
 
 
@@ -66,34 +87,54 @@ def _rows(D: Any) -> int | None:
     return D.shape[0] if D.ndim else None
 
 
-def read_options(args: Namespace, D: Any, X: Any = None) -> dict[str, Any]:
+def read_options(reader: Reader, D: Any, X: Any = None) -> dict[str, Any]:
     """The fields that were given as options, as keywords."""
-    if args.blocks is None:
+    if reader.args.blocks is None:
         raise InputError("--blocks is required: a block size, or an array with one label per atom.")
-    options = {}
+    options: dict[str, Any] = {}
     for field in _fields.FIELDS:
-        value = getattr(args, field.name, None)
+        value = getattr(reader.args, field.name, None)
         if value is None or field.name in POSITIONAL:
             continue
         if field.kind == "array":
-            value = read_array(value, vector=_rows(D) if "rows" in field.axes else None)
+            value = reader.array(field.name, vector=_rows(D) if "rows" in field.axes else None)
         elif field.kind == "amounts":
-            value = read_amounts(value)
+            value = _read_amounts(reader, field.name)
         elif field.kind == "labels" and (field.name, value) != ("groups", "all"):
-            value = read_partition(value, D if field.axes == ("atoms",) else X)
+            value = read_partition(reader, field.name, *(("D", D) if field.axes == ("atoms",) else ("X", X)))
+        if field.axes == ("blocks",) and field.name in reader.tables:
+            value = _by_label(reader, field.name, value, options["blocks"])
         options[field.name] = value
     return options
 
 
-def read_amounts(argument: str) -> float | np.ndarray:
+def _read_amounts(reader: Reader, name: str) -> float | np.ndarray:
     """One number, or an array of them."""
     with suppress(ValueError):
-        return float(argument)
-    return read_array(argument)
+        return float(getattr(reader.args, name))
+    return reader.array(name)
 
 
-def read_partition(argument: str, columns: Any) -> float | np.ndarray:
+def _by_label(reader: Reader, name: str, values: np.ndarray, blocks: Any) -> Any:
+    """Values beside the names in their file, if any of those is a block's label."""
+    names = reader.row_names(name)
+    if names is None or len(names) != values.size:
+        return values
+    keys = label_array(names, reader.text_options(name)).tolist()
+    labels = np.ravel(blocks).tolist() if np.ndim(blocks) else range(len(keys))
+    return values if set(keys).isdisjoint(labels) else Series(keys, values.ravel().tolist())
+
+
+def read_partition(reader: Reader, name: str, columns_of: str, columns: Any) -> float | np.ndarray:
     """A size, or the labels of the columns."""
+    argument = getattr(reader.args, name)
     with suppress(ValueError):
         return int(argument) if argument.isdecimal() else float(argument)
-    return read_labels(argument, columns.shape[1] if columns.ndim > 1 else 1)
+    return reader.labels(name, columns_of, columns.shape)
+
+
+def with_shapes(outcome: Outcome, reader: Reader, problem: Problem) -> Outcome:
+    """End a result with the problem that it is about."""
+    D = (problem._D.shape, len(problem.block_labels), "block")
+    X = (problem.X.shape, len(problem.group_labels), "group")
+    return reader.reported(outcome, D=D, X=X)

@@ -2,11 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from bgsc._storage import replacing
+from bgsc.cli._output import require_writable, written
+from bgsc.cli._signals import termination_raises
 from bgsc.cli._terminal import Outcome
 
 
@@ -17,12 +18,15 @@ def add_reporting(parser: ArgumentParser) -> None:
 
 
 def reported(args: Namespace, title: str, run: Callable[[], Any], figure_rows: Iterable[Any] = ()) -> Outcome:
-    with replacing(args.report) if args.report else nullcontext() as file, _hypothesis_elsewhere():
+    require_writable(args, args.report or None, is_array=False)
+    with termination_raises(), _hypothesis_elsewhere():  # A solver under test must be ended too.
         from bgsc.verification._html._page import page
 
         report = run()
-        if file:
-            file.write(page(report, title, figure_rows).encode(errors="replace"))
+        if args.report:
+            html = page(report, title, figure_rows).encode(errors="replace")
+            with written(args.report) as file:
+                file.write(html)
     return Outcome(report.passed, str(report), report.as_dict())
 
 

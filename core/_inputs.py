@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bgsc._errors import InputError
+from bgsc._frames import as_numpy
 
 # Products of four such magnitudes, as in ‖DᵀX‖², neither overflow nor underflow a float64.
 SMALLEST = 1e-60
@@ -21,14 +22,11 @@ def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
 
 def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bool, order: Order = "C") -> np.ndarray:
     """The same, or a complex128 one. With the order "K" it keeps its layout, which saves transposing it."""
-    if hasattr(value, "toarray"):
+    if hasattr(type(value), "toarray"):
         value = value.toarray()
-    if hasattr(value, "mask") and np.ma.is_masked(value):
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries. Fill them in or remove them.")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise InputError(f"{name} is not a rectangular array: its rows differ in length.") from error
+    array = as_numpy(name, value)
     if array.dtype.kind == "c" and not allow_complex:
         raise InputError(f"{name} holds complex numbers, but must be real.")
     if array.dtype.kind not in "biufc":

@@ -1,6 +1,7 @@
-"""Partitions of atoms into blocks and of signals into groups, held as one label 0, 1, … per column."""
+"""Partitions of atoms into blocks and of signals into groups, held as one number 0, 1, … per column."""
 
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,26 +9,100 @@ from bgsc._errors import InputError
 from bgsc._inputs import count, read_only
 
 
+class Partition(NamedTuple):
+    """Columns in parts, with the labels that the user gave those.
+
+    Attributes:
+        parts: The part of each column, as a place in `labels`.
+        labels: The distinct labels, sorted. They are 0, 1, … if none were given.
+        stated_order: The labels in the order of their categories or keys, or else sorted. None if none were given.
+    """
+
+    parts: np.ndarray
+    labels: np.ndarray
+    stated_order: Collection | None = None
+
+
 def partition(name: str, value: Any, length: int, unit: str) -> np.ndarray:
-    """Read-only labels for `length` columns, from a part size or from any sortable labels."""
+    """The read-only part 0, 1, … of each of `length` columns."""
+    return labelled_partition(name, value, length, unit).parts
+
+
+def labelled_partition(name: str, value: Any, length: int, unit: str) -> Partition:
+    """From a part size, from one label per column, or from each part's indices, as a list or by label."""
+    if isinstance(value, Mapping):
+        by_key = _from_indices(name, list(value.values()), length, unit)
+        keys = list(value)
+        return _from_labels(name, [keys[part] for part in by_key.parts], unit)._replace(stated_order=keys)
     try:
         given = np.asarray(value)
-        if given.ndim:
-            distinct, labels = np.unique(given.ravel(), return_inverse=True)
+    except ValueError:  # lists of different lengths
+        return _from_indices(name, value, length, unit)
+    if given.ndim == 0:
+        return _from_size(name, count(name, value), length, unit)
+    if given.size == length == max(given.shape):
+        return _from_labels(name, value, unit)
+    if given.size and _may_be_indices(given):
+        return _from_indices(name, given, length, unit)
+    raise InputError(f"{name} must have one label for each of the {length} {unit}s, not shape {given.shape}.")
+
+
+def _may_be_indices(given: np.ndarray) -> bool:
+    if given.ndim == 1:
+        return isinstance(given[0], list | set | range | np.ndarray)
+    return given.ndim == 2 and min(given.shape) > 1 and given.dtype.kind in "iu"
+
+
+def _from_size(name: str, size: int, length: int, unit: str) -> Partition:
+    if length % size:
+        raise InputError(
+            f"{name}={size} does not divide the {length} {unit}s. Give a size that does, or one label per {unit}."
+        )
+    return Partition(read_only(np.arange(length) // size), read_only(np.arange(length // size)))
+
+
+def _from_labels(name: str, value: Any, unit: str) -> Partition:
+    given = np.asarray(value).ravel()
+    # Among text, NumPy has made a NaN into the word "nan".
+    originals = np.asarray(value, dtype=object).ravel() if given.dtype.kind in "SU" else given
+    is_missing = list(map(_is_missing, originals)) if originals.dtype == object else originals != originals
+    if np.any(is_missing) or np.ma.is_masked(value):
+        raise InputError(f"{name} holds NaN or another missing value. Every {unit} needs a label.")
+    try:
+        labels, parts = np.unique(given, return_inverse=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a size, or one label per {unit}, all of one sortable type.") from error
-    if given.ndim == 0:
-        size = count(name, value)
-        if length % size:
-            raise InputError(
-                f"{name}={size} does not divide the {length} {unit}s. Give a size that does, or one label per {unit}."
-            )
-        labels = np.arange(length) // size
-    elif given.size != length or max(given.shape) != length:
-        raise InputError(f"{name} must have one label for each of the {length} {unit}s, not shape {given.shape}.")
-    elif (distinct != distinct).any():
-        raise InputError(f"{name} holds NaN. Every {unit} needs a label.")
-    return read_only(labels)
+    if labels.dtype == object and {type(label) for label in labels} in ({str}, {int}):
+        labels = np.array(labels.tolist())
+    categories = getattr(getattr(value, "dtype", None), "categories", labels)
+    return Partition(read_only(parts), read_only(labels), categories)
+
+
+def _is_missing(label: Any) -> bool:
+    """None, NaN and NaT, and pandas' NA, which compares as itself."""
+    is_same = label == label
+    return label is None or not isinstance(is_same, bool | np.bool_) or not is_same
+
+
+def _from_indices(name: str, lists: Any, length: int, unit: str) -> Partition:
+    """Part i has the columns in list i."""
+    members = [np.array(list(indices)) if isinstance(indices, Collection) else np.empty(0) for indices in lists]
+    if not members or not all(indices.ndim == 1 and indices.size and indices.dtype.kind in "iu" for indices in members):
+        raise InputError(f"{name} must be a size, one label per {unit}, or lists of whole indices, none of them empty.")
+    indices = np.concatenate(members).astype(int)
+    if (is_outside := (indices < 0) | (indices >= length)).any():
+        raise InputError(f"{name} lists {unit} {indices[is_outside][0]}, but they count from 0 to {length - 1}.")
+    uses = np.bincount(indices, minlength=length)
+    if uses.max() > 1:
+        raise InputError(
+            f"{name} lists {unit} {uses.argmax()} more than once, but parts may not overlap. State such a model with "
+            f"variant=. If these are labels, give one for each of the {length} {unit}s, in one row."
+        )
+    if uses.min() == 0:
+        raise InputError(f"{name} lists no part for {unit} {uses.argmin()}. Every {unit} needs one.")
+    parts = np.empty(length, dtype=int)
+    parts[indices] = np.repeat(np.arange(len(members)), [len(part) for part in members])
+    return Partition(read_only(parts), read_only(np.arange(len(members))))
 
 
 def members(labels: np.ndarray) -> list[np.ndarray]:

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from bgsc._frames import as_numpy
+
 DOUBLE = float(np.finfo(np.float64).eps)
 SINGLE = float(np.finfo(np.float32).eps)
 
 
 def precision_of(value: Any) -> float:
     """The machine epsilon of an array as it was given. Half precision, which LAPACK lacks, counts as single."""
-    dtype = value.dtype if isinstance(getattr(value, "dtype", None), np.dtype) else np.asarray(value).dtype
+    dtype = value.dtype if isinstance(getattr(value, "dtype", None), np.dtype) else as_numpy("It", value).dtype
     return SINGLE if dtype.char in "efF" else DOUBLE
 
 

@@ -3,15 +3,16 @@
 import os
 import zipfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _fields, _inputs, _objective, _problem_file, _terms
+from bgsc import _fields, _inputs, _labels, _objective, _problem_file, _terms
 from bgsc._errors import InputError
-from bgsc._partition import partition
+from bgsc._partition import Partition, labelled_partition
 from bgsc._precision import as_given, precision_of
 
 SCALARS = (type(None), str, int, float, np.generic)
@@ -32,19 +33,19 @@ class Problem:
     √W ∘ (X − DC − 1μᵀ) in the place of X − DC.
 
     The attributes are named as the arguments and normalised: `D` and `X` are arrays in double precision, with 0 for a
-    missing NaN, `blocks` and `groups` are one label 0, 1, … per column, and `weights`, `l1`, `ridge` and `fit_weights`
-    are always arrays.
+    missing NaN, `blocks` and `groups` are one number 0, 1, … per column, and `weights`, `l1`, `ridge` and
+    `fit_weights` are always arrays. `block_labels` and `group_labels` are your own labels for those numbers, sorted.
 
     Args:
         D: The dictionary, n × m, with atoms as columns. It may be complex, and a SciPy sparse matrix.
         X: The signals, n × N, as columns. A 1-D array is one signal. If D or X is complex, so is C.
-        blocks: A size that divides m, or one label per atom.
+        blocks: A size that divides m, one label per atom, or each block's list of indices.
         groups: A size that divides N, one label per signal, or "all". Required when N > 1.
         lam: λ > 0, for the penalised form.
         max_residual: ε ≥ 0, per group, for the bounded form.
         p: The norm within a block, from 1 to infinity.
         reconstructed: Whether to penalise D_b C_b in place of C_b.
-        weights: One per block, in the order of the sorted labels. 0 leaves a block unpenalised, and inf excludes it.
+        weights: One per block, by label or in the labels' sorted order. 0 leaves it unpenalised, and inf excludes it.
         l1: τ ≥ 0, one number or one per atom, for the sparse-group lasso.
         ridge: ρ ≥ 0, one number or one per block, for the group elastic net.
         nonnegative: Whether C ≥ 0.
@@ -66,6 +67,8 @@ class Problem:
     nonnegative: bool
     intercept: bool
     fit_weights: np.ndarray
+    block_labels: np.ndarray
+    group_labels: np.ndarray
     _D: Any  # D as it is held: an array in either order, or a `csc_array`. Reading `D` makes one in C order.
     _is_nan: np.ndarray | None  # where X was NaN, so that it is again if the weights are replaced
     _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
@@ -77,20 +80,21 @@ class Problem:
         D: ArrayLike,
         X: ArrayLike,
         *,
-        blocks: ArrayLike,
+        blocks: ArrayLike | Mapping,
         groups: ArrayLike | None = None,
         lam: float | None = None,
         max_residual: float | None = None,
         p: float = 2,
         reconstructed: bool = False,
-        weights: ArrayLike | None = None,
+        weights: ArrayLike | Mapping | None = None,
         l1: ArrayLike | None = None,
-        ridge: ArrayLike | None = None,
+        ridge: ArrayLike | Mapping | None = None,
         nonnegative: bool = False,
         intercept: bool = False,
         fit_weights: ArrayLike | None = None,
     ) -> None:
-        shorthand = _shorthand(locals())
+        shorthand = _shorthand(arguments := locals())
+        _labels.warn_if_frames_differ(arguments)
         atoms, precision = _terms.dictionary(D)
         signals, fit_weights, is_nan = _terms.signals(X, fit_weights)
         if len(signals) != atoms.shape[0]:
@@ -99,23 +103,26 @@ class Problem:
                 f"D has shape {atoms.shape} and X has shape {signals.shape}, but they need the same number of rows: "
                 f"atoms and signals are columns.{hint}"
             )
-        labels = partition("blocks", blocks, atoms.shape[1], "atom")
-        n_blocks = int(labels.max()) + 1
+        in_blocks = labelled_partition("blocks", blocks, atoms.shape[1], "atom")
+        in_groups = _groups(groups, signals.size // len(signals))
+        n_blocks = len(in_blocks.labels)
         lam, max_residual = _form(lam, max_residual)
         vars(self).update(
             X=signals,
-            blocks=labels,
-            groups=_groups(groups, signals.size // len(signals)),
+            blocks=in_blocks.parts,
+            groups=in_groups.parts,
             lam=lam,
             max_residual=max_residual,
             p=_inputs.exponent(p),
             reconstructed=_inputs.flag("reconstructed", reconstructed),
-            weights=_inputs.block_weights(weights, n_blocks),
-            l1=_terms.one_or_each("l1", l1, len(labels), "atom"),
-            ridge=_terms.one_or_each("ridge", ridge, n_blocks, "block"),
+            weights=_inputs.block_weights(_labels.by_block("weights", weights, in_blocks), n_blocks),
+            l1=_terms.one_or_each("l1", l1, atoms.shape[1], "atom"),
+            ridge=_terms.one_or_each("ridge", _labels.by_block("ridge", ridge, in_blocks), n_blocks, "block"),
             nonnegative=_inputs.flag("nonnegative", nonnegative),
             intercept=_inputs.flag("intercept", intercept),
             fit_weights=fit_weights,
+            block_labels=in_blocks.labels,
+            group_labels=in_groups.labels,
             _D=atoms,
             _is_nan=is_nan,
             _precision=precision,
@@ -181,6 +188,7 @@ class Problem:
 
     def _arguments(self) -> dict[str, Any]:
         arguments = {name: getattr(self, name) for name in _fields.names() if name != "D"}
+        arguments |= {"blocks": self.block_labels[self.blocks], "groups": self.group_labels[self.groups]}
         X = self.X if self._is_nan is None else np.where(self._is_nan, np.nan, self.X)
         return arguments | {"D": as_given(self._D, self._precision), "X": as_given(X, self._signal_precision)}
 
@@ -232,14 +240,14 @@ def _shorthand(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in _fields.array_names() if isinstance(arguments.get(name, ()), SCALARS)}
 
 
-def _groups(groups: Any, n_signals: int) -> np.ndarray:
+def _groups(groups: Any, n_signals: int) -> Partition:
     if groups is None and n_signals > 1:
         raise InputError(
             f"groups is required, as X has {n_signals} signals: use groups=1 to code each alone, "
             "groups='all' to code them jointly, or give one label per signal."
         )
     together = groups is None or (isinstance(groups, str) and groups == "all")
-    return partition("groups", n_signals if together else groups, n_signals, "signal")
+    return labelled_partition("groups", n_signals if together else groups, n_signals, "signal")
 
 
 def _form(lam: Any, max_residual: Any) -> tuple[float | None, float | None]:

@@ -19,6 +19,9 @@ def write(path: str | os.PathLike[str], arguments: dict[str, Any], further: set[
     """`further` names what the problem uses beyond version 1. A further field is left out if it is not used."""
     names = [*_fields.PLAIN, *further]
     arrays = {name: value for name, value in arguments.items() if name in names and value is not None}
+    for name in ("blocks", "groups"):
+        if arrays[name].dtype.kind not in "biufSUMm":  # Such labels could only be pickled.
+            arrays[name] = np.unique(arrays[name], return_inverse=True)[1]
     D = arrays["D"]
     if sparse.issparse(D) and D.shape[0] * D.shape[1] <= MAX_SMALL_ENTRIES and not further:
         arrays["D"] = D.toarray()

@@ -18,6 +18,7 @@ class Solution:
         intercept: μ, one per signal, or a number when X is 1-D. It is 0.0 if the problem has none.
         iterations: From the fast solver, the most that any group took, as `max_iter` counts them. From the reference,
             all those of its conic solvers.
+        block_labels: Those of the problem, which name the rows of `active_blocks`.
     """
 
     coef: np.ndarray
@@ -27,6 +28,13 @@ class Solution:
     active_blocks: np.ndarray
     intercept: np.ndarray | complex = 0.0
     iterations: int = 0
+    block_labels: np.ndarray | None = None
+
+    @property
+    def active_labels(self) -> list:
+        """The labels of the blocks that some group uses."""
+        active = np.flatnonzero(self.active_blocks.any(axis=1))
+        return (active if self.block_labels is None else self.block_labels[active]).tolist()
 
     def __repr__(self) -> str:
         return (

@@ -43,6 +43,7 @@ def only_group(problem: Problem, answer: Answer) -> Solution:
         dual=answer.Theta[0].T.reshape(-1, *signal_axes),
         active_blocks=np.bincount(problem.blocks, answer.C[0].any(axis=0))[:, None] > 0,
         iterations=answer.iterations.item(),
+        block_labels=problem.block_labels,
     )
 
 
@@ -89,4 +90,5 @@ class Assembly:
             dual=self.dual.T.reshape(-1, *signal_axes),
             active_blocks=self.active.T,
             iterations=self.iterations,
+            block_labels=self.problem.block_labels,
         )

@@ -65,7 +65,7 @@ class BlockSparseCoder(Coder):
         reconstructed: Whether to penalise c_bD_b in place of c_b. Of the further terms it takes only the intercept, and
             no missing entry.
         p: The norm within a block: 2, or 1.
-        weights: w, one per block, in the order of the sorted labels. 0 drops a block's norm, and inf excludes it.
+        weights: w, one per block, by label or in the labels' sorted order. 0 drops its norm, and inf excludes it.
         l1: τ ≥ 0, one number or one per atom.
         ridge: ρ ≥ 0, one number or one per block.
         nonnegative: Whether c ≥ 0.

@@ -9,6 +9,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bgsc import InputError, Problem, _inputs, _terms, fast
+from bgsc._labels import warn_if_frames_differ
 from bgsc._partition import partition
 from bgsc._problem import take
 from bgsc.fast._threads import map_on_workers, unless_configured
@@ -34,12 +35,15 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return X @ self.coef_.T + self.intercept_
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, lam: float) -> Problem:
+        labelled = {"D": X, "X": y, "blocks": self.blocks, "l1": self.l1, "fit_weights": sample_weight}
+        warn_if_frames_differ(labelled, names={"D": "X", "X": "y", "fit_weights": "sample_weight"})
         X, y = validate_data(self, X, y, accept_sparse=SPARSE_FORMATS, dtype=FLOATS, multi_output=True, y_numeric=True)
         n_samples, n_features = X.shape
+        partition("blocks", self.blocks, n_features, "feature")  # so that an error speaks of features
         return Problem(
             X,
             _inputs.real_array("y", y),
-            blocks=partition("blocks", self.blocks, n_features, "feature"),
+            blocks=self.blocks,
             groups=_target_groups(self.target_groups, y.shape[1] if y.ndim == 2 else 1),
             lam=_inputs.amount("lam", lam),
             intercept=_inputs.flag("fit_intercept", self.fit_intercept),
@@ -53,6 +57,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.coef_ = solution.coef.T
         self.intercept_ = solution.intercept
         self.active_blocks_ = solution.active_blocks.any(axis=1)
+        self.block_labels_ = problem.block_labels
+        self.active_labels_ = solution.active_labels
         self.gap_ = solution.gap
         return self
 
@@ -73,7 +79,7 @@ class BlockSparseRegressor(Regressor):
     Args:
         blocks: A size that divides the number of features, or one label per feature.
         lam: λ > 0. It is not divided by anything, so it is scikit-learn's `alpha` times the total sample weight.
-        weights: w, one per block, in the order of the sorted labels. 0 drops a block's norm, and inf excludes it.
+        weights: w, one per block, by label or in the labels' sorted order. 0 drops its norm, and inf excludes it.
         l1: τ ≥ 0, one number or one per feature.
         ridge: ρ ≥ 0, one number or one per block.
         nonnegative: Whether C ≥ 0.
@@ -89,7 +95,9 @@ class BlockSparseRegressor(Regressor):
     Attributes:
         coef_: One entry per feature, or targets × features if y is 2-D.
         intercept_: A number, or one per target if y is 2-D. It is 0.0 without `fit_intercept`.
-        active_blocks_: Whether any target uses each block, in the order of the sorted labels.
+        block_labels_: The distinct labels of the blocks, sorted.
+        active_blocks_: Whether any target uses each block, in that order.
+        active_labels_: The labels of the blocks that are used.
         gap_: The relative duality gap that was reached.
     """
 

@@ -65,12 +65,15 @@ def solve(
     if variant is not None and backends[0].solver != "CLARABEL":
         raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
     before = iterations_so_far.get()
+
+    def completed(solution: Solution) -> Solution:
+        return replace(solution, iterations=iterations_so_far.get() - before, block_labels=problem.block_labels)
+
     try:
-        solution = _solve(problem, variant, backends, lifted, tol)
+        return completed(_solve(problem, variant, backends, lifted, tol))
     except ConvergenceError as error:
-        error.solution = replace(error.solution, iterations=iterations_so_far.get() - before)
+        error.solution = completed(error.solution)
         raise
-    return replace(solution, iterations=iterations_so_far.get() - before)
 
 
 def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], lifted: bool, tol: float) -> Solution:

@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from bgsc.cli._arguments import add_problem, read_coefficients, read_problem
-from bgsc.cli._arrays import read_array
-from bgsc.cli._output import array_output, require_format, require_writable
+from bgsc.cli._arguments import add_problem, read_coefficients, read_problem, with_shapes
+from bgsc.cli._output import require_format, require_writable, write_array
+from bgsc.cli._reading import Reader
 from bgsc.cli._terminal import Outcome, caveat_lines
 from bgsc.cli._user_code import add_variant, output_as_errors, read_variant
 
@@ -19,21 +19,20 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    if args.witness is not None:
-        require_writable(args, args.witness)
+    require_writable(args, args.witness)
+    reader = Reader(args)
     with output_as_errors():
-        problem = read_problem(args)
+        problem = read_problem(reader)
         require_format(args.witness, problem._is_complex)
-        C = read_coefficients(args.C, problem)
-        dual = args.dual and read_array(args.dual, vector=len(problem.X) if len(problem.groups) == 1 else None)
+        C = read_coefficients(reader, problem)
+        dual = args.dual and reader.array("dual", vector=len(problem.X) if len(problem.groups) == 1 else None)
 
         from bgsc.verification import certify
 
         certificate = certify(problem, C, variant=read_variant(args), dual=dual, tol=args.tol)
     witness = certificate.better if certificate.verdict == "fail" else certificate.dual
     if witness is not None:  # An infeasible variant has no better point.
-        with array_output(args, args.witness, "witness") as save:
-            save(witness)
+        write_array(args.witness, witness=witness)
     lines = [
         f"{certificate.verdict}: {certificate.reason}",
         *caveat_lines(certificate.caveats),
@@ -42,4 +41,5 @@ def run(args: Namespace) -> Outcome:
         f"evidence  {certificate.evidence}",
     ]
     fields = ("verdict", "reason", "objective", "gap", "evidence", "caveats")
-    return Outcome(bool(certificate), "\n".join(lines), {name: getattr(certificate, name) for name in fields})
+    outcome = Outcome(bool(certificate), "\n".join(lines), {name: getattr(certificate, name) for name in fields})
+    return with_shapes(outcome, reader, problem)

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from bgsc import _fields
+from bgsc._partition import labelled_partition
 from bgsc.cli._arguments import add_option, read_options
-from bgsc.cli._arrays import read_array
+from bgsc.cli._reading import Reader, add_reading
 from bgsc.cli._terminal import Outcome, caveat_lines
 
 OPTIONS = ("blocks", "p", "reconstructed", "weights")  # the fields of a problem that `guarantee` takes
@@ -16,11 +17,13 @@ def configure(parser: ArgumentParser) -> None:
         if field.name in OPTIONS:
             add_option(parser, field)
     parser.add_argument("--group-size", type=int, default=1, metavar="S", help="signals in a group (default 1)")
+    add_reading(parser)
 
 
 def run(args: Namespace) -> Outcome:
-    D = read_array(args.D)
-    options = read_options(args, D)
+    reader = Reader(args)
+    D = reader.array("D")
+    options = read_options(reader, D)
 
     from bgsc.verification import coherence, guarantee
 
@@ -38,4 +41,5 @@ def run(args: Namespace) -> Outcome:
     lines += [guaranteed.reason, *caveat_lines(guaranteed.caveats)]
     fields: dict[str, object] = {key: value for key, (_, value) in figures.items()}
     fields |= {"cumulative": guaranteed.cumulative.tolist(), "reason": guaranteed.reason, "caveats": guaranteed.caveats}
-    return Outcome(True, "\n".join(lines), fields)
+    blocks = labelled_partition("blocks", options["blocks"], D.shape[1], "atom")
+    return reader.reported(Outcome(True, "\n".join(lines), fields), D=(D.shape, len(blocks.labels), "block"))

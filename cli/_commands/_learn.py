@@ -8,14 +8,15 @@ import numpy as np
 
 from bgsc import InputError, _inputs
 from bgsc._partition import partition
-from bgsc.cli._arguments import ARRAYS, read_partition
-from bgsc.cli._arrays import read_array, read_labels, split
-from bgsc.cli._output import array_output, require_writable
+from bgsc.cli._arguments import read_partition
+from bgsc.cli._files._arrays import split
+from bgsc.cli._output import require_writable, write_array
+from bgsc.cli._reading import Reader, add_reading
+from bgsc.cli._signals import termination_raises
 from bgsc.cli._terminal import Outcome
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.epilog = ARRAYS
     parser.add_argument("X", help="the signals, as columns")
     parser.add_argument("-o", "--output", required=True, metavar="D.npy", help="where to write the dictionary")
     parser.add_argument("--n-blocks", type=int, required=True, metavar="N", help="how many blocks to learn")
@@ -37,15 +38,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--iterations", type=int, default=50, metavar="N", help="at most (default 50)")
     parser.add_argument("--init", metavar="D.npy", help="a dictionary to start from, which may be the output file")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default 0)")
+    add_reading(parser)
 
 
 def run(args: Namespace) -> Outcome:
     require_writable(args, args.output)
-    X = _inputs.columns("X", read_array(args.X))
+    reader = Reader(args)
+    X = _inputs.columns("X", reader.array("X"))
     iterations = _inputs.count("--iterations", args.iterations)
     schedule = _lam_schedule(args, iterations)
     _require_consistent(args)
-    groups = _read_groups(args, X)
+    groups = _read_groups(reader, X)
+    labels = args.labels and reader.labels("labels", "X", X.shape)
 
     from bgsc.learning import ICSDictionaryLearning
 
@@ -53,28 +57,28 @@ def run(args: Namespace) -> Outcome:
 
     def save(model: Any) -> None:
         nonlocal saved
-        with array_output(args, args.output, "D") as write:
-            write(model.components_.T)
+        write_array(args.output, D=model.components_.T)
         saved = model.n_iter_
 
     shared = ("n_blocks", "block_size", "beta", "gamma", "reconstructed", "group_size", "groups_per_class")
     model = ICSDictionaryLearning(
         lam=args.lam if args.final_lam is None else schedule,
         max_iter=iterations,
-        dict_init=args.init and _inputs.columns("--init", read_array(args.init)).T,
+        dict_init=args.init and _inputs.columns("--init", reader.array("init")).T,
         callback=save,
         random_state=args.seed,
         **{name: getattr(args, name) for name in shared if getattr(args, name) is not None},
     )
     try:
-        model.fit(X.T, args.labels and read_labels(args.labels, X.shape[1]), groups)
-    except KeyboardInterrupt:
-        if not 0 < saved < iterations:
-            raise
-        raise KeyboardInterrupt(
-            f"Interrupted. {args.output} holds the dictionary after iteration {saved}. To go on, run again with "
-            f"--init {args.output} --iterations {iterations - saved} --lam {schedule[saved]:.6g}."
-        ) from None
+        with termination_raises():
+            model.fit(X.T, labels, groups)
+    except KeyboardInterrupt as interruption:
+        if 0 < saved < iterations:
+            interruption.add_note(
+                f"{args.output} holds the dictionary after iteration {saved}. To go on, run again with "
+                f"--init {args.output} --iterations {iterations - saved} --lam {schedule[saved]:.6g}."
+            )
+        raise
     last = model.history_[-1]
     lines = [
         f"objective  {last['objective']:.10g}",
@@ -82,7 +86,8 @@ def run(args: Namespace) -> Outcome:
         f"iterations {model.n_iter_}",
     ]
     fields = {"objective": last["objective"], "iterations": model.n_iter_, "history": model.history_}
-    return Outcome(True, "\n".join(lines), fields)
+    n_groups = None if groups is None else int(groups.max()) + 1
+    return reader.reported(Outcome(True, "\n".join(lines), fields), X=(X.shape, n_groups, "group"))
 
 
 def _lam_schedule(args: Namespace, iterations: int) -> np.ndarray:
@@ -102,8 +107,8 @@ def _require_consistent(args: Namespace) -> None:
             raise InputError(f"Cannot write {args.output}: its other variables would be lost. Name another file.")
 
 
-def _read_groups(args: Namespace, X: np.ndarray) -> np.ndarray | None:
-    if args.groups is None:
+def _read_groups(reader: Reader, X: np.ndarray) -> np.ndarray | None:
+    if reader.args.groups is None:
         return None
-    given = X.shape[1] if args.groups == "all" else read_partition(args.groups, X)
+    given = X.shape[1] if reader.args.groups == "all" else read_partition(reader, "groups", "X", X)
     return partition("--groups", given, X.shape[1], "signal")

@@ -1,14 +1,14 @@
 """Judge coefficients in exact arithmetic, and write a proof that anyone can check."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 
 import numpy as np
 
-from bgsc.cli._arguments import add_problem, read_coefficients, read_problem
-from bgsc.cli._output import file_output
+from bgsc.cli._arguments import add_problem, read_coefficients, read_problem, with_shapes
+from bgsc.cli._output import require_writable, written
+from bgsc.cli._reading import Reader
 from bgsc.cli._terminal import Outcome
 
 
@@ -20,15 +20,18 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    with file_output(args, args.output) if args.output else nullcontext() as file:
-        problem = read_problem(args)
-        C = read_coefficients(args.C, problem)
+    require_writable(args, args.output or None, is_array=False)
+    reader = Reader(args)
+    problem = read_problem(reader)
+    C = read_coefficients(reader, problem)
 
-        from bgsc.verification import prove
+    from bgsc.verification import prove
 
-        proof = prove(problem, C, tol=args.tol)
-        if file:
-            file.write(proof._json())
+    proof = prove(problem, C, tol=args.tol)
+    if args.output:
+        text = proof._json()
+        with written(args.output) as file:
+            file.write(text)
     lower = _decimal(proof.lower, ROUND_FLOOR)
     upper = _decimal(proof.upper, ROUND_CEILING)
     lines = [f"{proof.verdict}: {proof.reason}"]
@@ -51,7 +54,7 @@ def run(args: Namespace) -> Outcome:
         "unique": proof.unique,
         "radius": proof.radius,
     }
-    return Outcome(bool(proof), "\n".join(lines), fields)
+    return with_shapes(Outcome(bool(proof), "\n".join(lines), fields), reader, problem)
 
 
 def _decimal(bound: Fraction | float | None, rounding: str, digits: int = 17) -> str | None:

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 import numpy as np
 
 from bgsc import InputError, Problem
-from bgsc.cli._arguments import add_problem, read_problem
-from bgsc.cli._output import array_output, require_format
+from bgsc._wording import counted, listed
+from bgsc.cli._arguments import add_problem, read_problem, with_shapes
+from bgsc.cli._output import require_format, require_writable, write_array
+from bgsc.cli._reading import Reader
 from bgsc.cli._terminal import Outcome
 from bgsc.cli._user_code import add_variant, output_as_errors, read_variant
-
-SHOWN_INTERCEPTS = 6  # as text; JSON has them all
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,8 +30,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     if args.variant is not None and args.route == "fast":
         raise InputError("The fast solver takes no variant. Leave out --route, or choose reference or lifted.")
-    with array_output(args, args.output, "C") as save, output_as_errors():
-        problem = read_problem(args)
+    require_writable(args, args.output)
+    reader = Reader(args)
+    with output_as_errors():
+        problem = read_problem(reader)
         require_format(args.output, problem._is_complex)
         variant = read_variant(args)
         route = args.route or ("fast" if variant is None and _fast_takes(problem) else "reference")
@@ -43,24 +45,26 @@ def run(args: Namespace) -> Outcome:
             from bgsc import reference
 
             solution = reference.solve(problem, variant=variant, lifted=route == "lifted", tol=args.tol)
-        save(solution.coef, **({"intercept": solution.intercept} if problem.intercept else {}))
+    write_array(args.output, C=solution.coef, **({"intercept": solution.intercept} if problem.intercept else {}))
     n_blocks, n_groups = solution.active_blocks.shape
     active = float(solution.active_blocks.sum(axis=0).mean())
     average = f", on average over {n_groups} groups" if n_groups > 1 else ""
+    is_named = n_groups == 1 and active and "blocks" not in problem._shorthand
+    names = f": {listed(list(map(str, solution.active_labels)))}" if is_named else ""
     lines = [
         f"objective {solution.objective:.10g}",
         f"gap       {solution.gap:.1e}",
-        f"active    {active:.3g} of {n_blocks} blocks{average}",
+        f"active    {active:.3g} of {counted(n_blocks, 'block')}{average}{names}",
     ]
     fields = {"objective": solution.objective, "gap": solution.gap, "mean_active_blocks": active, "route": route}
+    fields["active_labels"] = list(map(str, solution.active_labels))
     if problem.intercept:
         mu = np.ravel(solution.intercept)
-        shown = [f"{entry:.10g}" for entry in mu[:SHOWN_INTERCEPTS]] + ["…"] * (len(mu) > SHOWN_INTERCEPTS)
-        lines.append(f"intercept {', '.join(shown)}")
+        lines.append("intercept " + listed([f"{entry:.10g}" for entry in mu]))
         fields |= {"intercept": mu.real.tolist()} | (
             {"intercept_imag": mu.imag.tolist()} if problem._is_complex else {}
         )
-    return Outcome(True, "\n".join(lines), fields)
+    return with_shapes(Outcome(True, "\n".join(lines), fields), reader, problem)
 
 
 def _fast_takes(problem: Problem) -> bool:

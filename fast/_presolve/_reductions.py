@@ -107,7 +107,14 @@ class Reduction:
             active = _by_block(active[:m], user.blocks)
         coef = C[:m].reshape(m, *user.X.shape[1:])
         dual = Theta.reshape(user.X.shape)
-        return replace(solution, coef=coef, dual=dual, intercept=intercept, active_blocks=active[: len(user.weights)])
+        return replace(
+            solution,
+            coef=coef,
+            dual=dual,
+            intercept=intercept,
+            active_blocks=active[: len(user.weights)],
+            block_labels=user.block_labels,
+        )
 
 
 def _centred(problem: Problem) -> tuple[Problem, tuple[np.ndarray, np.ndarray]]:

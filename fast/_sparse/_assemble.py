@@ -58,5 +58,6 @@ class Assembly:
             dual=self.dual.T.reshape(-1, *signal_axes),
             active_blocks=self.active,
             iterations=self.iterations,
+            block_labels=self.problem.block_labels,
             intercept=self.intercept.reshape(signal_axes)[()] if self.problem.intercept else 0.0,
         )

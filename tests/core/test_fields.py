@@ -46,7 +46,8 @@ def assert_kept(problem, source):
 
 def test_the_table_lists_every_argument_and_attribute():
     attributes = [field.name for field in dataclasses.fields(Problem) if not field.name.startswith("_")]
-    assert _fields.names() == list(inspect.signature(Problem).parameters) == attributes
+    assert _fields.names() == list(inspect.signature(Problem).parameters)
+    assert attributes == [*_fields.names(), "block_labels", "group_labels"]  # Those two come from blocks and groups.
 
 
 def test_replace_save_and_load(extended, source, tmp_path):

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bgsc import InputError, _inputs
-from bgsc._partition import members, members_by_size, partition
+from bgsc._partition import labelled_partition, members, members_by_size
 from bgsc._precision import precision_of
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._theory._extremes import from_real_rows
@@ -33,7 +33,8 @@ class Dictionary:
         else:
             self.D = _inputs.columns("D", D, allow_complex=True)
         self.is_complex = np.iscomplexobj(self.D)
-        self.labels = partition("blocks", blocks, self.D.shape[1], "atom")
+        self.partition = labelled_partition("blocks", blocks, self.D.shape[1], "atom")
+        self.labels = self.partition.parts
         if self.labels.max() >= MAX_BLOCKS:
             raise InputError(f"blocks makes {self.labels.max() + 1:,} blocks, and the limit is {MAX_BLOCKS:,}.")
         self.parts = [self.D[:, atoms] for atoms in members(self.labels)]

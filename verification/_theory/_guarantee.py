@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _inputs
+from bgsc import _inputs, _labels
 from bgsc._precision import DOUBLE
 from bgsc.verification._theory._coherence import subspace_coherences
 from bgsc.verification._theory._dictionary import Dictionary, Factors
@@ -58,7 +58,7 @@ def guarantee(
     dictionary = Dictionary(D, blocks)
     p = _inputs.exponent(p)
     s = _inputs.count("group_size", group_size)
-    weights = _inputs.block_weights(weights, len(dictionary.parts))
+    weights = _inputs.block_weights(_labels.by_block("weights", weights, dictionary.partition), len(dictionary.parts))
     reconstructed = _inputs.flag("reconstructed", reconstructed)
     used = usable(dictionary, weights)
     zeta = _cumulative_coherences(subspace_coherences(dictionary)[np.ix_(used, used)])

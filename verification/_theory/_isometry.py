@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import InputError, _inputs
+from bgsc import InputError, _inputs, _labels
 from bgsc._partition import members
 from bgsc.verification._certificates._arithmetic._norms import conjugate
 from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, gram, largest_sums
@@ -38,7 +38,7 @@ def isometry(
     complex, so are Z and the coefficients, and the penalty is the p-norm of their moduli.
     """
     dictionary = Dictionary(D, blocks)
-    weights = _inputs.block_weights(weights, len(dictionary.parts))
+    weights = _inputs.block_weights(_labels.by_block("weights", weights, dictionary.partition), len(dictionary.parts))
     used = usable(dictionary, weights)
     if not used.size or not weights[used].all():
         raise InputError("Isometry bounds need a block that is not zero or excluded, and weights that are positive.")

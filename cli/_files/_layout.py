@@ -1,0 +1,140 @@
+"""Tell a table's header and index from its data, or name the option that would."""
+
+from itertools import pairwise
+
+from bgsc import InputError
+from bgsc.cli._files._cells import (
+    DECIMAL_COMMA,
+    MISSING,
+    are_counting,
+    are_distinct_integers,
+    are_integers,
+    is_number,
+    is_word,
+)
+from bgsc.cli._files._lines import Row, TextOptions
+
+AROUND_CELLS = " \t\n,;"
+
+
+def count_header_rows(rows: list[Row], options: TextOptions) -> int:
+    """Titles, and a row of names. Names that are numbers need a mark: quotes, or an empty corner."""
+    if options.header_rows is not None:
+        return options.header_rows
+    width = len(rows[-1].cells)
+    start = next((i for i, row in enumerate(rows) if not is_title(row, width)), len(rows))
+    if start + 1 >= len(rows):
+        return start
+    first, *body = rows[start:]
+    if _is_all_quoted(first) and not any(map(_ends_quoted, body)) and "," not in first.text.replace('","', ""):
+        return start + 1  # R quotes names, and not numbers.
+    corner, *names = first.cells
+    if corner or not names or not (are_distinct_integers(names) or any(map(is_word, names))):
+        return start
+    if any(map(is_word, names)) or are_counting(names) or _may_be_header(names, body) or _may_be_index(body):
+        return start + 1
+    raise InputError(
+        f"line {first.line} starts with an empty cell, which may be the corner of a header, or a hole. If it is a "
+        f"header, give {options.flag('header_rows', start + 1)}. Otherwise fill it in."
+    )
+
+
+def is_title(row: Row, width: int) -> bool:
+    """Whether a row is text. If it has numbers too, it must start with a word and not fill the table's width."""
+    if any(map(is_number, row.cells)):
+        return is_word(row.cells[0]) and sum(map(bool, row.cells)) != width
+    return any(map(is_word, row.cells))
+
+
+def count_index_columns(header: Row | None, body: list[Row], options: TextOptions) -> int:
+    if options.index_columns is not None:
+        return options.index_columns
+    width = len(body[0].cells)
+    first = [row.cells[0] for row in body]
+    n_names = len(header.cells) if header else 0
+    if width == 1:
+        return 0
+    if header and n_names == width and not header.cells[0] and (all(header.cells[1:]) or _may_be_index(body)):
+        return 1  # pandas, and R's write.csv
+    if n_names == width - 1 and are_counting(first):
+        return 1  # R's write.table
+    if n_names != width and _has_quoted_index(header, body):
+        return 1
+    return int(all(map(is_word, first)) and not any(is_word(cell) for row in body for cell in row.cells[1:]))
+
+
+def _has_quoted_index(header: Row | None, body: list[Row]) -> bool:
+    """As R writes row names: quoted, beside what is not quoted or below a quoted header that is one cell short."""
+    if not all(row.text.lstrip(AROUND_CELLS).startswith('"') for row in body):
+        return False
+    first = [row.cells[0] for row in body]
+    if any(is_number(cell) and not are_integers([cell]) for cell in first) or len(set(first)) < len(first):
+        return False
+    if header and _is_all_quoted(header) and len(header.cells) == len(body[0].cells) - 1:
+        return True
+    return not any(map(_ends_quoted, body))
+
+
+def _is_all_quoted(row: Row) -> bool:
+    return row.text.count('"') >= 2 * len(row.cells)
+
+
+def _ends_quoted(row: Row) -> bool:
+    return row.text.rstrip(AROUND_CELLS).endswith('"')
+
+
+def _may_be_header(cells: list[str], below: list[Row]) -> bool:
+    """Whole numbers that rise, such as wavelengths, above three rows or more in which none is whole."""
+    if len(cells) < 3 or len(below) < 3 or not are_integers(cells):
+        return False
+    is_rising = all(int(left) < int(right) for left, right in pairwise(cells))
+    return is_rising and not any(are_integers([cell]) for row in below for cell in row.cells[-len(cells) :])
+
+
+def _may_be_index(body: list[Row]) -> bool:
+    """A first column that counts, has no numbers, or has distinct whole numbers beside others that are not whole."""
+    first = [row.cells[0] for row in body]
+    if (len(body) > 1 and are_counting(first)) or not any(is_number(cell) or MISSING.fullmatch(cell) for cell in first):
+        return True
+    return len(body) > 1 and are_distinct_integers(first) and not all(are_integers(row.cells) for row in body)
+
+
+def refuse_ambiguity(above: list[Row], body: list[Row], n_index: int, options: TextOptions) -> None:
+    """Numbers that may not be data: a first row or column like a header or an index, or halves of decimal numbers."""
+    width = len(body[0].cells)
+    if len(body) == 1 or width == 1:  # A stray entry in a vector shows as a wrong length.
+        return
+    header = above[-1].cells if above else []
+    is_named = sum(map(bool, header)) >= width - n_index
+    if options.header_rows is None and not is_named:
+        first = body[0].cells[n_index:]
+        if (len(first) > 1 and _counts_unlike_data(first, body, n_index)) or _may_be_header(first, body[1:]):
+            raise _either(f"line {body[0].line}", first, "a header", "header_rows", len(above), options)
+    if options.index_columns is None and not n_index:
+        first = [row.cells[0] for row in body]
+        lacks_name = len(header) == width - 1 or header[:1] == [""]
+        is_marked = (lacks_name and _may_be_index(body)) or _has_quoted_index(None, body)
+        if _counts_unlike_data(first, body, 0) or is_marked:
+            raise _either("the first column", first, "an index", "index_columns", 0, options)
+    if width == 2 and not is_named and not (n_index or options.decimal or options.delimiter):
+        pairs = [row.cells for row in body]
+        if all(DECIMAL_COMMA.fullmatch(",".join(pair)) and "." not in pair[0] and pair[1] != "0" for pair in pairs):
+            if "," in body[0].text:
+                raise InputError(
+                    f"line {body[0].line} may be two whole numbers, or one number with a decimal comma. Give "
+                    f"{options.flag('decimal', '.')} for two, or {options.flag('decimal', ',')} for one."
+                )
+
+
+def _counts_unlike_data(cells: list[str], body: list[Row], n_index: int) -> bool:
+    """In a table of whole numbers, only 0, 1, 2, … is unlikely."""
+    if not are_counting(cells):
+        return False
+    return (cells[0] == "0" and len(cells) > 2) or not all(are_integers(row.cells[n_index:]) for row in body)
+
+
+def _either(where: str, cells: list[str], what: str, option: str, count: int, options: TextOptions) -> InputError:
+    return InputError(
+        f"{where} is {cells[0]}, {cells[1]}, …, which may be {what} or data. If it is {what}, give "
+        f"{options.flag(option, count + 1)}. If it is data, give {options.flag(option, count)}."
+    )

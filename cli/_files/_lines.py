@@ -1,0 +1,111 @@
+"""The lines of a text file, and their cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from bgsc import InputError
+
+MAX_BYTES = 2**28
+COMMENT = re.compile(r"\s*[#%]+(\s|$)")
+CONTENT = re.compile(r'[^ \t\n,;"\x1a]')
+QUOTED_DECIMAL = re.compile(r'"[+-]?\d+,\d')
+OCTAVE_TABLE = re.compile(r"(global )?(float )?(matrix|scalar|cell)|bool|u?int\d+ scalar")  # saved as they look
+POINT_FOR_COMMA = str.maketrans(",.", ".,")
+
+Line = tuple[int, str]  # its number, and its text
+
+
+class TextOptions(NamedTuple):
+    """What the user has said of one file, which is the argument `name`. The rest is told from the file."""
+
+    name: str = "NAME"
+    encoding: str = "utf-8-sig"
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_rows: int | None = None
+    index_columns: int | None = None
+
+    def flag(self, option: str, value: object) -> str:
+        """The option as it is typed for this file."""
+        return f"--{option.replace('_', '-')} {self.name}={value}"
+
+
+class Row(NamedTuple):
+    line: int
+    text: str
+    cells: list[str]
+
+
+def read_lines(path: Path, options: TextOptions) -> Iterator[Line]:
+    """Those that are neither blank nor comments. There is at least one."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"it is past the limit of {MAX_BYTES // 2**20} MiB for text. Save it as .npy or .mat.")
+    comments: list[str] = []
+    is_empty = True
+    with path.open(encoding=options.encoding, errors="surrogateescape") as file:
+        for number, text in enumerate(file, 1):
+            if "\0" in text:
+                raise InputError(
+                    f"it is binary or UTF-16, not UTF-8. If it is UTF-16, give {options.flag('encoding', 'utf-16')}."
+                )
+            if COMMENT.match(text):
+                comments += [text.strip()] * text.startswith(("# name: ", "# type: ", "# ndims: "))
+            elif CONTENT.search(text):
+                is_empty = False
+                yield number, text
+                continue
+            if text.startswith(("# type: ", "# ndims: ")):
+                _require_plain_octave(comments)
+    if is_empty:
+        raise InputError("it is empty.")
+
+
+def _require_plain_octave(comments: list[str]) -> None:
+    """Octave's own text format looks like a table, but is one only for a single full matrix."""
+    if not comments[0].startswith("# name: ") or "# name: <cell-element>" in comments[-2:]:
+        return
+    kind = comments[-1].removeprefix("# type: ")
+    if len(comments) > 2 or not OCTAVE_TABLE.fullmatch(kind):
+        holds = "several variables" if comments[-2].startswith("# name") and len(comments) > 2 else f"a {kind}"
+        raise InputError(
+            f"it is in Octave's own text format, and holds {holds}, not one plain table. "
+            "Save it with save -v7, to a .mat file."
+        )
+
+
+def find_delimiter(lines: list[Line], options: TextOptions, otherwise: str = " ") -> str:
+    """That of the last line, as the first may be a title. A space stands for any run of white space."""
+    if options.delimiter:
+        return options.delimiter
+    has_decimal_commas = options.decimal == "," and not any(QUOTED_DECIMAL.search(text) for _, text in lines)
+    marks = ";\t" if has_decimal_commas else ";\t,"
+    unquoted = re.sub(r'"[^"]*"', "", lines[-1][1])
+    return next((mark for mark in marks if mark in unquoted), otherwise)
+
+
+def split(lines: Iterable[Line], delimiter: str, options: TextOptions) -> list[Row]:
+    """With decimal commas, every cell has its commas and points exchanged."""
+    rows = []
+    for number, text in lines:
+        spaced = " ".join(text.split()) if delimiter == " " else text
+        cells = next(csv.reader([spaced], delimiter=delimiter, skipinitialspace=True), [])
+        rows.append(Row(number, text, [with_points(cell.strip(), options) for cell in cells]))
+    return rows
+
+
+def with_points(text: str, options: TextOptions) -> str:
+    """It is its own inverse."""
+    return text.translate(POINT_FOR_COMMA) if options.decimal == "," else text
+
+
+def used_columns(rows: list[Row]) -> slice:
+    """Without the empty columns on either side."""
+    used = {j for row in rows for j, cell in enumerate(row.cells) if cell} or {0}
+    return slice(min(used), max(used) + 1)
+
+
+def trimmed(rows: list[Row], columns: slice) -> list[Row]:
+    return [row._replace(cells=row.cells[columns] or [""]) for row in rows]

@@ -1,0 +1,84 @@
+"""One row or column of labels from a text file."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from bgsc import InputError
+from bgsc.cli._files._cells import DECIMAL_COMMA, MISSING, are_counting, are_integers, is_number
+from bgsc.cli._files._layout import count_index_columns, is_title
+from bgsc.cli._files._lines import (
+    Line,
+    TextOptions,
+    find_delimiter,
+    read_lines,
+    split,
+    trimmed,
+    used_columns,
+    with_points,
+)
+from bgsc.cli._files._text_numbers import bad_cell
+
+MAX_TITLE_LINES = 10_000
+QUOTED_AND_MORE = re.compile(r'\s*"[^"]*"\s+\S')
+NO_DELIMITER = "\x1f"  # Each line is one label.
+
+
+def read_text_labels(path: Path, count: int, options: TextOptions) -> np.ndarray:
+    """Text labels look like a header, so the expected count tells them apart."""
+    lines = list(islice(read_lines(path, options), options.header_rows or 0, count + MAX_TITLE_LINES))
+    if not lines:
+        raise InputError("it holds nothing below its header.")
+    delimiter = find_delimiter(lines, options, otherwise=" " if _spaces_separate(lines, count) else NO_DELIMITER)
+    rows = split(lines, delimiter, options)
+    rows = trimmed(rows, used_columns(rows))
+    body = rows[-1:] if len(rows[-1].cells) >= count > 1 and not _is_indexed_pair(rows, count) else rows[-count:]
+    above = rows[: len(rows) - len(body)]
+    is_rectangular = all(len(row.cells) == len(body[0].cells) for row in body)
+    n_index = count_index_columns(above[-1] if above else None, body, options) if is_rectangular else 0
+    cells = [(row, j) for row in body for j in range(n_index, len(row.cells))]
+    found = [row.cells[j] for row, j in cells]
+    titles = above[:-1] if n_index or (above and _is_header_of_one_row(above[-1].text, body)) else above
+    if len(found) != count or any(not is_title(row, 0) or row.cells[0] in found for row in titles):
+        raise InputError(
+            f"it must hold {count} labels in one row or one column, but it has {len(rows)} rows, the last with "
+            f"{len(rows[-1].cells)} cells. If it has a header, give {options.flag('header_rows', 1)}, and if it has "
+            f"an index, {options.flag('index_columns', 1)}."
+        )
+    for row, j in cells:
+        if MISSING.fullmatch(row.cells[j]) or DECIMAL_COMMA.fullmatch(row.cells[j]):
+            raise bad_cell(row, j, options)
+    if count > 2 and options.header_rows is None and not is_number(found[0]) and all(map(is_number, found[1:])):
+        raise InputError(
+            f"it must hold {count} labels, but it has {count - 1} after the header {found[0]!r}. "
+            f"If that is a label, give {options.flag('header_rows', 0)}."
+        )
+    return label_array(found, options)
+
+
+def _spaces_separate(lines: list[Line], count: int) -> bool:
+    """Otherwise a label may have spaces in it."""
+    _, last = lines[-1]
+    if len(lines) < count or all(map(is_number, last.split())) or QUOTED_AND_MORE.match(last):
+        return True
+    return count > 1 and are_counting([text.split()[0] for _, text in lines[-count:]])
+
+
+def _is_indexed_pair(rows: list, count: int) -> bool:
+    """Two labels beside an index have as many cells in a row as two labels in one row."""
+    return count == 2 and len(rows) == 3 and len(rows[1].cells) == 2 and not is_title(rows[1], 0)
+
+
+def _is_header_of_one_row(text: str, body: list) -> bool:
+    return len(body) == 1 and text.lstrip().startswith('"') and '"' not in body[0].text
+
+
+def label_array(found: list[str], options: TextOptions) -> np.ndarray:
+    """Whole numbers, floats or text: the first of these that all of the labels are."""
+    if are_integers(found):
+        return np.array([int(label) for label in found])  # Long identifiers would collide as floats.
+    if all(map(is_number, found)):
+        return np.array(found, dtype=float)
+    return np.array([with_points(label, options) for label in found])
