@@ -7,7 +7,6 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
-from bgsc._progress import current_display
 from bgsc.cli._commands import _certify, _check_solver, _coherence, _learn, _prove, _solve, _verify
 from bgsc.cli._terminal import Outcome, as_json, progress_bar
 
@@ -30,16 +29,14 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status: 0 for success, 1 if not passed or solved, 2 for bad input."""
     args = _parse(sys.argv[1:] if argv is None else list(argv))
-    token = current_display.set(progress_bar)
     try:
-        outcome = COMMANDS[args.name].run(args)
+        with progress_bar(args.name):
+            outcome = COMMANDS[args.name].run(args)
         status = SUCCESS if outcome.success else NOT_PASSED
     except (InputError, InfeasibleError, ConvergenceError, MemoryError, KeyboardInterrupt) as error:
         status, message = _status_and_message(error)
         print(f"bgsc {args.name}: {message}", file=sys.stderr)
         outcome = Outcome(False, "", {"error": message})
-    finally:
-        current_display.reset(token)
     text = as_json(args.name, outcome) if args.json else outcome.text
     if text:
         encoding = sys.stdout.encoding or "utf-8"  # The mathematics has letters that some terminals lack.

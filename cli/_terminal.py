@@ -1,16 +1,21 @@
 """What a command has to say, as text or JSON, and its progress bar."""
 
 import json
+import math
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from bgsc._progress import Task, current_tasks, work_clock
+
 JSON_VERSION = 1
 QUIET_SECONDS = 1  # quicker work shows no bar
+REPAINT_SECONDS = 0.25
 
 
 class Outcome(NamedTuple):
@@ -30,20 +35,51 @@ def as_json(command: str, outcome: Outcome) -> str:
 
 
 @contextmanager
-def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], object]]:
-    """On standard error, and only if that is a terminal."""
-    bar = tqdm(total=total, unit=unit, file=sys.stderr, disable=None, leave=False, delay=QUIET_SECONDS, miniters=0)
-    done = threading.Event()
-
-    def tick() -> None:  # One group can be all of the work, and the clock should run meanwhile.
-        while not done.wait(QUIET_SECONDS / 2):
-            bar.update(0)
-
-    clock = threading.Thread(target=tick, daemon=True)
-    clock.start()
+def progress_bar(command: str) -> Iterator[None]:
+    """One line for a whole command, on standard error if that is a terminal. Write there by `tqdm.write` meanwhile."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield
+        return
+    tasks: list[Task] = []
+    finished = threading.Event()
+    painter = threading.Thread(target=_paint, args=(command, tasks, finished), daemon=True)
+    painter.start()
+    token = current_tasks.set(tasks)
     try:
-        yield bar.update
+        yield
     finally:
-        done.set()
-        clock.join()
-        bar.close()
+        current_tasks.reset(token)
+        finished.set()
+        painter.join()
+
+
+def _paint(command: str, tasks: list[Task], finished: threading.Event) -> None:
+    """In a thread of its own, so that the clock runs while files are read, and while one group is all of the work."""
+    start = time.monotonic()
+    if finished.wait(QUIET_SECONDS):
+        return
+    with tqdm(file=sys.stderr, leave=False, bar_format="{desc}", dynamic_ncols=True) as line:
+        while not finished.is_set():
+            clock = f"{command} {tqdm.format_interval(time.monotonic() - start)}"
+            line.set_description_str(" | ".join([clock, *progress_words(tasks.copy())]))
+            finished.wait(REPAINT_SECONDS)
+
+
+def progress_words(tasks: list[Task]) -> list[str]:
+    """The outermost task with its rate, and the count of each one within it that has lasted long enough to read."""
+    words = [_count(task) + _pace(task) for task in tasks[:1]]
+    words += [_count(task) for task in tasks[1:] if task.seconds() >= QUIET_SECONDS]
+    return words + ["compiling"] * bool(work_clock.pauses)
+
+
+def _count(task: Task) -> str:
+    stage = f"{task.stage}: " if task.stage else ""
+    return f"{stage}{task.done:,}/{task.total:,} {task.unit}s"
+
+
+def _pace(task: Task) -> str:
+    if not task.rate:
+        return ""
+    rate = f"{tqdm.format_sizeof(task.rate)}/s" if task.rate >= 1 else f"{1 / task.rate:.1f} s each"
+    left = task.seconds_left()
+    return f", {rate}" if left is None else f", {rate}, {tqdm.format_interval(math.ceil(left))} left"

@@ -9,6 +9,7 @@ import numpy as np
 
 from bgsc import ConvergenceError, Problem, fast
 from bgsc._fields import PLAIN, require_known
+from bgsc._progress import progress
 from bgsc.fast._threads import unless_configured
 
 CODING_TOL = 1e-3  # The dictionary is about to change, so better codes would be wasted.
@@ -111,8 +112,10 @@ def first_dictionary(
     problem = Problem(_seeded(X, groups, n_blocks, size, rng), X, blocks=size, groups=groups)
     lengths = np.sqrt(np.bincount(groups, np.sum(X**2, axis=0)))
     learner = Learner(problem, np.sum(X**2) / n_blocks, None, n_jobs)  # This β keeps each block near orthonormal.
-    for _ in range(WARM_UP_ITERATIONS if lengths.any() else 0):
-        learner.iterate(WARM_UP_LAM * np.median(lengths[lengths > 0]), rng)
+    with progress(WARM_UP_ITERATIONS, "iteration", "warm-up") as advance:
+        for _ in range(WARM_UP_ITERATIONS if lengths.any() else 0):
+            learner.iterate(WARM_UP_LAM * np.median(lengths[lengths > 0]), rng)
+            advance(1)
     return learner.problem.D
 
 

@@ -12,8 +12,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from numba import config, njit, types, version_info
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, event
 from numba.extending import intrinsic
+
+from bgsc._progress import work_clock
 
 Pointer = Any  # to the entries of an array from some place on, as `at` gives it
 
@@ -25,6 +27,18 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,  # Undocumented. Nothing calls from C, and the wrappers add a twentieth to compilation.
     "_nrt": False,  # Undocumented. Nothing is allocated, and reference counts add a quarter to compilation.
 }
+
+
+class _PauseWorkClock(event.Listener):
+    def on_start(self, compilation: event.Event) -> None:
+        work_clock.pause()
+
+    def on_end(self, compilation: event.Event) -> None:
+        if work_clock.pauses:  # There is none if this module was imported during the compilation.
+            work_clock.resume()
+
+
+event.register("numba:compile", _PauseWorkClock())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bgsc._partition import members
+from bgsc._progress import progress
 from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._dictionary import Dictionary
 from bgsc.verification._proofs._group import Group
@@ -61,23 +62,27 @@ def decide(
     C = to_parts(C, problem.parts)
     mu = None if intercept is None else exact(to_parts(np.reshape(intercept, (1, -1)), problem.parts))
     bounds = []
-    for g, signals in enumerate(groups):
-        group = Group(dictionary, X[:, signals], problem.fit_weights[:, signals])
-        answer = group.with_intercept(exact(C[:, signals]), None if mu is None else mu[:, signals])
-        if (feasible := repair(group, answer)) is None:
-            dual = from_parts(np.zeros(X.shape), problem.parts)
-            infeasible = (g, group.W * group.least_residual)
-            return Decision("undecided", infeasible_reason(g, group), math.inf, dual, infeasible=infeasible)
-        bounds.append(Bounds(group, answer, feasible, tol))
+    with progress(len(groups), "group", "feasible points") as advance:
+        for g, signals in enumerate(groups):
+            group = Group(dictionary, X[:, signals], problem.fit_weights[:, signals])
+            answer = group.with_intercept(exact(C[:, signals]), None if mu is None else mu[:, signals])
+            if (feasible := repair(group, answer)) is None:
+                dual = from_parts(np.zeros(X.shape), problem.parts)
+                infeasible = (g, group.W * group.least_residual)
+                return Decision("undecided", infeasible_reason(g, group), math.inf, dual, infeasible=infeasible)
+            bounds.append(Bounds(group, answer, feasible, tol))
+            advance(1)
 
-    for signals, group_bounds in zip(groups, bounds, strict=True):
-        dual_hints = _hints(problem, duals, signals)
-        primal_hints = _hints(problem, primals, signals)
-        for _ in tighten(group_bounds, dual_hints, primal_hints, cone_program=cone_program):
-            if group_bounds.is_final() and (not enclose or group_bounds.optimum_gap() <= group_bounds.tol):
+    with progress(len(groups), "group", "exact bounds") as advance:
+        for signals, group_bounds in zip(groups, bounds, strict=True):
+            dual_hints = _hints(problem, duals, signals)
+            primal_hints = _hints(problem, primals, signals)
+            for _ in tighten(group_bounds, dual_hints, primal_hints, cone_program=cone_program):
+                if group_bounds.is_final() and (not enclose or group_bounds.optimum_gap() <= group_bounds.tol):
+                    break
+            if group_bounds.verdict() == "fail" and not enclose:
                 break
-        if group_bounds.verdict() == "fail" and not enclose:
-            break
+            advance(1)
     return _decision(bounds, np.argsort(np.concatenate(groups)))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from bgsc import InputError, Problem, Solution, _fields, _inputs
 from bgsc._problem import require_problem, weights_by_entry
+from bgsc._progress import progress
 from bgsc._storage import replacing
 from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._decide import Decision, decide
@@ -134,7 +135,11 @@ def _proof(
     problem: Problem, C: np.ndarray, tol: float, decision: Decision, intercept: np.ndarray | None = None
 ) -> Proof:
     """Gather the claims of the groups."""
-    supports = [support(bounds) for bounds in decision.bounds]
+    supports = []
+    with progress(len(decision.bounds), "group", "supports") as advance:
+        for bounds in decision.bounds:
+            supports.append(support(bounds))
+            advance(1)
     zero, nonzero = np.zeros((2, len(problem.weights), problem.groups.max() + 1), dtype=bool)
     for g, claims in enumerate(supports):
         zero[claims.zero, g] = True
