@@ -24,8 +24,8 @@ def run(args: Namespace) -> Outcome:
 
     from bgsc.verification import coherence, guarantee
 
-    measured = coherence(D, options["blocks"])
     guaranteed = guarantee(D, group_size=args.group_size, **options)
+    measured = coherence(D, options["blocks"])  # It keeps its table of all pairs, so it comes second.
     figures = {
         "mutual": ("mutual subspace coherence", measured.mutual),
         "block": ("Eldar's block coherence", measured.block),

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
-from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, gram, largest_sums
+from bgsc.verification._theory._dictionary import Dictionary
+from bgsc.verification._theory._pairs import (
+    cross_norms,
+    largest_cross_norm,
+    largest_inner_product,
+    largest_sums,
+    require_table_fits,
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,17 +44,24 @@ class Coherence:
 def coherence(D: Any, blocks: ArrayLike) -> Coherence:
     """Measure a dictionary, which may be sparse or complex. `blocks` is a size, or one label per atom."""
     dictionary = Dictionary(D, blocks)
-    grams = [gram(part) for part in dictionary.parts]
+    pairwise = subspace_coherences(dictionary)
+    if not _has_unit_atoms(dictionary):
+        return Coherence(pairwise=pairwise, block=None, sub=None)
+    sub = max(map(largest_inner_product, dictionary.parts))
     sizes = np.bincount(dictionary.labels)
-    unit_tolerance = np.sqrt(dictionary.precision)  # on ‖d‖²: normalising leaves far less, and anything else far more
     block = None
-    sub = None
-    if all(np.allclose(G.diagonal(), 1, rtol=0, atol=unit_tolerance) for G in grams):
-        sub = max(float(np.abs(np.triu(dense(G), 1)).max()) for G in grams)
-        if sizes.min() == sizes.max():
-            block = float(cross_norms(dictionary.parts).max() / sizes[0])
-    return Coherence(pairwise=subspace_coherences(dictionary), block=block, sub=sub)
+    if sizes.min() == sizes.max():
+        block = largest_cross_norm(dictionary.parts, "block coherence") / int(sizes[0])
+    return Coherence(pairwise=pairwise, block=block, sub=sub)
 
 
 def subspace_coherences(dictionary: Dictionary) -> np.ndarray:
-    return np.minimum(cross_norms([block.U for block in dictionary.factors]), 1)
+    require_table_fits(len(dictionary.parts))
+    cosines = cross_norms([block.U for block in dictionary.factors], "subspace coherences")
+    return np.minimum(cosines, 1, out=cosines)
+
+
+def _has_unit_atoms(dictionary: Dictionary) -> bool:
+    tolerance = np.sqrt(dictionary.precision)  # on ‖d‖²: normalising leaves far less, and anything else far more
+    squared_norms = (abs(dictionary.D) ** 2).sum(axis=0)
+    return np.allclose(squared_norms, 1, rtol=0, atol=tolerance)

@@ -13,12 +13,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bgsc import InputError, _inputs
-from bgsc._partition import members, members_by_size, partition
+from bgsc._memory import require_memory
+from bgsc._partition import members, partition
 from bgsc._precision import precision_of
+from bgsc._progress import progress
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._theory._extremes import from_real_rows
 
 MAX_BLOCKS = 10_000  # the coherences of all pairs are held at once
+FACTOR_COPIES = 5  # of a block, that its SVD holds at the least
 
 
 class Dictionary:
@@ -40,7 +43,12 @@ class Dictionary:
 
     @cached_property
     def factors(self) -> list["Factors"]:
-        return [_factors(_embedded(part) if self.is_complex else part, self.precision) for part in self.parts]
+        factors = []
+        with progress(len(self.parts), "block", "bases") as advance:
+            for part in self.parts:
+                factors.append(_factors(_embedded(part) if self.is_complex else part, self.precision))
+                advance(1)
+        return factors
 
     def basis(self, label: int) -> Any:
         """The U for which a block's span is all Uy with y real, and ‖Uy‖ = ‖y‖. It is complex if D is."""
@@ -85,51 +93,45 @@ def _factors(part: Any, precision: float) -> Factors:
             places = (np.repeat(rows, U.shape[1]), np.tile(np.arange(U.shape[1]), len(rows)))
             U = sparse.csc_array((U.ravel(), places), shape=(part.shape[0], U.shape[1]))
         bases.append(U)
-    return Factors(_joined(bases), np.concatenate(values), error, pieces)
+    return Factors(joined(bases), np.concatenate(values), error, pieces)
 
 
 def _connected(part: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Sparse atoms that share no rows are orthogonal. So each connected set comes alone, dense, with its rows."""
     if not sparse.issparse(part):
         if part.any():
+            _require_factors_fit(*part.shape)
             yield np.arange(len(part)), part
         return
-    _, components = connected_components(abs(part).T @ abs(part), directed=False)
-    for atoms in members(components):
-        if part[:, atoms].count_nonzero():
-            rows = np.unique(part[:, atoms].indices)
-            yield rows, part[:, atoms][rows].toarray()
+    for atoms in members(_components(part)):
+        piece = part[:, atoms]
+        if piece.count_nonzero():
+            rows = np.unique(piece.indices)
+            _require_factors_fit(len(rows), len(atoms))
+            yield rows, piece[rows].toarray()
 
 
-def _joined(parts: list[Any]) -> Any:
+def _components(part: sparse.csc_array) -> np.ndarray:
+    """A label for each atom. The graph joins atoms to their rows, as atoms that share a row would make a clique."""
+    n_atoms = part.shape[1]
+    atoms, rows = part.T.nonzero()
+    distinct_rows, rows = np.unique(rows, return_inverse=True)
+    n_nodes = n_atoms + len(distinct_rows)
+    graph = sparse.csr_matrix((np.ones(len(atoms)), (atoms, n_atoms + rows)), shape=(n_nodes, n_nodes))
+    return connected_components(graph, directed=False)[1][:n_atoms]
+
+
+def _require_factors_fit(rows: int, atoms: int) -> None:
+    require_memory(FACTOR_COPIES * 8 * rows * atoms, f"Factoring a block of {rows:,} × {atoms:,}")
+
+
+def joined(parts: list[Any]) -> Any:
     return sparse.hstack(parts, format="csc") if sparse.issparse(parts[0]) else np.hstack(parts)
 
 
-def gram(A: Any) -> Any:
-    return A.conj().T @ A
-
-
 def dense(M: Any) -> np.ndarray:
-    return M.toarray() if sparse.issparse(M) else M
-
-
-def cross_norms(parts: list[Any]) -> np.ndarray:
-    """‖A_iᴴA_j‖₂ for every pair, with a zero diagonal."""
-    norms = np.zeros((len(parts), len(parts)))
-    widths = np.array([part.shape[1] for part in parts])
-    joined = _joined(parts)
-    present = np.flatnonzero(widths)
-    by_width = members_by_size(np.repeat(np.arange(len(present)), widths[present])) if present.size else []
-    for i, end in zip(present, np.cumsum(widths[present]), strict=True):
-        products = dense(joined[:, end:].T @ parts[i].conj())
-        for labels, columns in by_width:
-            later = present[labels] > i
-            stack = products[columns[later] - end]
-            largest_eigenvalues = np.linalg.eigvalsh(stack.conj().mT @ stack)[:, -1]
-            norms[i, present[labels[later]]] = np.sqrt(np.abs(largest_eigenvalues))
-    return norms + norms.T
-
-
-def largest_sums(norms: np.ndarray, k: int) -> np.ndarray:
-    """For each row, the sum of its k largest entries."""
-    return np.sort(norms)[:, ::-1][:, :k].sum(axis=1)
+    if not sparse.issparse(M):
+        return M
+    rows, columns = M.shape
+    require_memory(M.dtype.itemsize * rows * columns, f"Making an array of {rows:,} × {columns:,} from sparse blocks")
+    return M.toarray()

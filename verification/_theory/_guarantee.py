@@ -11,6 +11,7 @@ from bgsc._precision import DOUBLE
 from bgsc.verification._theory._coherence import subspace_coherences
 from bgsc.verification._theory._dictionary import Dictionary, Factors
 from bgsc.verification._theory._isometry import Isometry, bounds, usable
+from bgsc.verification._theory._pairs import descending_rows
 
 CUT = (
     "A block's atoms are dependent to within rounding, and it was cut to its numerical rank: this holds for the cut "
@@ -60,8 +61,9 @@ def guarantee(
     s = _inputs.count("group_size", group_size)
     weights = _inputs.block_weights(weights, len(dictionary.parts))
     reconstructed = _inputs.flag("reconstructed", reconstructed)
+    pairwise = subspace_coherences(dictionary)
     used = usable(dictionary, weights)
-    zeta = _cumulative_coherences(subspace_coherences(dictionary)[np.ix_(used, used)])
+    zeta = _cumulative_coherences(pairwise, used)
     if not used.size or not weights[used].all():
         cause = "a block is unpenalised" if used.size else "every block is zero or excluded"
         return Guarantee(k=0, reason=f"No guarantee applies: {cause}.", a=np.nan, b=np.nan, cumulative=zeta)
@@ -76,10 +78,12 @@ def guarantee(
     )
 
 
-def _cumulative_coherences(pairwise: np.ndarray) -> np.ndarray:
-    """ζ_0, …, ζ_B for B blocks: ζ_k is the largest sum of k entries of one row."""
-    descending = np.sort(pairwise)[:, ::-1]
-    return np.append(0, descending.cumsum(axis=1).max(axis=0, initial=0))
+def _cumulative_coherences(pairwise: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """ζ_0, …, ζ_B for the B blocks that are used: ζ_k is the largest sum of k entries of one row."""
+    zeta = np.zeros(len(used) + 1)
+    for row in descending_rows(pairwise, used):
+        zeta[1:] = np.maximum(zeta[1:], row.cumsum())
+    return zeta
 
 
 def _group_constants(constants: Isometry, relative_error: float, p: float, s: int) -> tuple[float, float]:

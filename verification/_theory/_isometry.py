@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import InputError, _inputs
+from bgsc._memory import require_memory
 from bgsc._partition import members
 from bgsc.verification._certificates._arithmetic._norms import conjugate
-from bgsc.verification._theory._dictionary import Dictionary, cross_norms, dense, gram, largest_sums
+from bgsc.verification._theory._dictionary import Dictionary, dense
 from bgsc.verification._theory._extremes import Interval, exactly, greatest, least
+from bgsc.verification._theory._pairs import cross_norms, largest_sums, require_table_fits
 
 MAX_WORK = 3 * 10**8  # subsets × (columns of one)³, about the multiplications for their eigenvalues
 MAX_SUBSETS = 50_000
@@ -88,17 +90,27 @@ def restricted_isometry(D: Any, blocks: ArrayLike, k: int) -> Interval:
     dictionary = Dictionary(D, blocks)
     atoms = members(dictionary.labels)
     k = min(_inputs.count("k", k), len(atoms))
-    columns = k * max(map(len, atoms))
+    columns = sum(sorted(map(len, atoms))[-k:])
     max_subsets = max(1, min(MAX_SUBSETS, MAX_WORK // columns**3))
 
     def deviation(subset: Any) -> float:
-        part = dictionary.D[:, np.concatenate([atoms[label] for label in subset])]
-        return float(np.abs(np.linalg.eigvalsh(dense(gram(part))) - 1).max())
+        return _deviation(dictionary.D[:, np.concatenate([atoms[label] for label in subset])])
 
     if k == 1 or comb(len(atoms), k) <= max_subsets:
         return exactly(max(map(deviation, combinations(range(len(atoms)), k))))
-    cross = cross_norms(dictionary.parts)
+    require_table_fits(len(atoms))
+    cross = cross_norms(dictionary.parts, "block coherences")
     radii = np.array([deviation([label]) for label in range(len(atoms))]) + largest_sums(cross, k - 1)
     np.fill_diagonal(cross, np.inf)
     lower = max(deviation(np.argsort(-cross[label])[:k]) for label in np.argsort(-radii)[:max_subsets])
     return Interval(lower, max(lower, float(radii.max())))
+
+
+def _deviation(A: Any) -> float:
+    """‖AᴴA − I‖₂. If A is wide, AᴴA has the eigenvalues of the smaller AAᴴ, and zeros."""
+    rows, columns = A.shape
+    require_memory(2 * 8 * min(rows, columns) ** 2, f"The spectrum of {columns:,} atoms of length {rows:,}")
+    is_wide = columns > rows
+    gram = A @ A.conj().T if is_wide else A.conj().T @ A
+    eigenvalues = np.linalg.eigvalsh(dense(gram))
+    return float(np.abs(eigenvalues - 1).max(initial=1 if is_wide else 0))
