@@ -1,14 +1,18 @@
 """Choose the command, and turn its outcome or its error into output and an exit status."""
 
 import argparse
+import os
+import signal
 import sys
+import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.metadata import version
 
+from tqdm import tqdm
+
 from bgsc import ConvergenceError, InfeasibleError, InputError
-from bgsc._progress import current_display
 from bgsc.cli._commands import _certify, _check_solver, _coherence, _learn, _prove, _solve, _verify
+from bgsc.cli._signals import Terminated
 from bgsc.cli._terminal import Outcome, as_json, progress_bar
 
 # Each has `configure` and `run`, and imports the solvers only when it runs, so that help and errors come quickly.
@@ -24,36 +28,65 @@ COMMANDS = {
 SUCCESS = 0
 NOT_PASSED = 1
 BAD_INPUT = 2
-INTERRUPTED = 130
+ENDED_BY_SIGNAL = 128  # plus its number, as in a shell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status: 0 for success, 1 if not passed or solved, 2 for bad input."""
-    args = _parse(sys.argv[1:] if argv is None else list(argv))
-    token = current_display.set(progress_bar)
+    if sys.stdout is None:
+        _say("bgsc: Cannot write the result: standard output is closed.")
+        return BAD_INPUT
     try:
-        outcome = COMMANDS[args.name].run(args)
-        status = SUCCESS if outcome.success else NOT_PASSED
-    except (InputError, InfeasibleError, ConvergenceError, MemoryError, KeyboardInterrupt) as error:
-        status, message = _status_and_message(error)
-        print(f"bgsc {args.name}: {message}", file=sys.stderr)
-        outcome = Outcome(False, "", {"error": message})
-    finally:
-        current_display.reset(token)
+        args = _parse(sys.argv[1:] if argv is None else list(argv))
+    except SystemExit:  # after the help, the version, or a usage error
+        if not _has_printed(""):
+            return BAD_INPUT
+        raise
+    status, outcome = _run(args)
     text = as_json(args.name, outcome) if args.json else outcome.text
-    if text:
-        encoding = sys.stdout.encoding or "utf-8"  # The mathematics has letters that some terminals lack.
-        with suppress(BrokenPipeError):
-            print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    return status
+    return status if _has_printed(text and f"{text}\n") else BAD_INPUT
 
 
-def _status_and_message(error: BaseException) -> tuple[int, str]:
+def _run(args: argparse.Namespace) -> tuple[int, Outcome]:
+    def show_warning(message: Warning | str, *origin: object) -> None:
+        _say(f"bgsc {args.name}: warning: {message}")
+
+    try:
+        with progress_bar(args.name), warnings.catch_warnings():
+            warnings.showwarning = show_warning  # type: ignore[assignment]
+            outcome = COMMANDS[args.name].run(args)
+    except (InputError, InfeasibleError, ConvergenceError, MemoryError, KeyboardInterrupt) as error:
+        status, cause = _status_and_cause(error)
+        message = " ".join([cause, *getattr(error, "__notes__", [])])
+        _say(f"bgsc {args.name}: {message}")
+        return status, Outcome(False, "", {"error": message})
+    return SUCCESS if outcome.success else NOT_PASSED, outcome
+
+
+def _status_and_cause(error: BaseException) -> tuple[int, str]:
     if isinstance(error, KeyboardInterrupt):
-        return INTERRUPTED, str(error) or "Interrupted."
+        number = error.number if isinstance(error, Terminated) else signal.SIGINT
+        return ENDED_BY_SIGNAL + number, str(error) or "Interrupted."
     if isinstance(error, InputError):
         return BAD_INPUT, str(error)
     return NOT_PASSED, str(error) or "Out of memory."
+
+
+def _say(line: str) -> None:
+    if sys.stderr:
+        tqdm.write(line, file=sys.stderr)
+
+
+def _has_printed(text: str) -> bool:
+    """Write to standard output, or else say why not."""
+    encoding = sys.stdout.encoding or "utf-8"  # The mathematics has letters that some terminals lack.
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+    except OSError as error:
+        _say(f"bgsc: Cannot write the result to standard output: {error.strerror}.")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would try again as it exits.
+        return False
+    return True
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

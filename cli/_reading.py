@@ -57,7 +57,7 @@ TEXT_OPTIONS: dict[str, tuple[Callable[[str], Any], str, str]] = {
 def add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "reading files",
-        "An array is a file (.npy, .mtx, .csv, .tsv, .txt) or a variable in one (data.npz:X, data.mat:D, data.mat:s.D). "
+        "An array is a file (.npy, .mtx, .csv, .tsv, .txt) or a variable (data.npz:X, data.mat:D, data.mat:s.D). "
         "NAME is its argument, such as D, X or blocks. Without NAME=, an option is for every text file.",
     )
     many: dict[str, Any] = {"action": "append", "default": []}

@@ -116,14 +116,16 @@ def refuse_ambiguity(above: list[Row], body: list[Row], n_index: int, options: T
         is_marked = (lacks_name and _may_be_index(body)) or _has_quoted_index(None, body)
         if _counts_unlike_data(first, body, 0) or is_marked:
             raise _either("the first column", first, "an index", "index_columns", 0, options)
-    if width == 2 and not is_named and not (n_index or options.decimal or options.delimiter):
-        pairs = [row.cells for row in body]
-        if all(DECIMAL_COMMA.fullmatch(",".join(pair)) and "." not in pair[0] and pair[1] != "0" for pair in pairs):
-            if "," in body[0].text:
-                raise InputError(
-                    f"line {body[0].line} may be two whole numbers, or one number with a decimal comma. Give "
-                    f"{options.flag('decimal', '.')} for two, or {options.flag('decimal', ',')} for one."
-                )
+    is_settled = is_named or n_index or options.decimal or options.delimiter
+    if width == 2 and not is_settled and all(map(_may_be_one_number, body)):
+        raise InputError(
+            f"line {body[0].line} may be two whole numbers, or one number with a decimal comma. Give "
+            f"{options.flag('decimal', '.')} for two, or {options.flag('decimal', ',')} for one."
+        )
+
+
+def _may_be_one_number(row: Row) -> bool:
+    return bool(DECIMAL_COMMA.fullmatch(row.text.strip())) and "." not in row.text and row.cells[1] != "0"
 
 
 def _counts_unlike_data(cells: list[str], body: list[Row], n_index: int) -> bool:

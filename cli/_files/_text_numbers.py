@@ -85,9 +85,7 @@ class Parser:
         self._require_width(body)
         self.n_index = _layout.count_index_columns(above[-1] if above else None, body, options)
         if self.n_index >= self.width:
-            raise InputError(
-                f"it has {self.width} columns, so {options.flag('index_columns', self.n_index)} leaves none."
-            )
+            raise InputError(f"{options.flag('index_columns', self.n_index)} leaves none of its {self.width} columns.")
         _layout.refuse_ambiguity(above, body, self.n_index, options)
         self.header = above[-1].cells[self.n_index - self.width :] if above else None
         self.index: list[str] = []

@@ -5,9 +5,13 @@ import pytest
 from scipy import io, sparse
 
 from bgsc import InputError
-from bgsc.cli._arrays import read_array, read_labels
+from bgsc.cli._files._arrays import read_labels, read_table
 
 CLEAN = [[1.5, -2, 3e-4], [4, 5.25, 6]]
+
+
+def read_array(*arguments, **keywords):
+    return read_table(*arguments, **keywords).array
 
 
 @pytest.fixture

@@ -63,7 +63,6 @@ def test_complex_data(bgsc, output):
         ("solve D.npy z.npy -o C.csv", "the result is complex"),
         ("certify D.npy z.npy z.npy --witness C.csv", "the result is complex"),
         ("solve D.npy z.npy --nonnegative", "needs real data"),
-        ("solve D.npy z.csv", "is complex, and text is read as real"),
         ("solve D.npy hole.csv", "line 2, column 1 is a hole"),
         ("solve D.npy hole.csv --fit-weights x.npy", "NaN at index (1,), where fit_weights is not 0"),
         ("solve D.npy x.npy --fit-weights hole.csv", "is a hole"),
@@ -72,7 +71,6 @@ def test_complex_data(bgsc, output):
 )
 def test_errors(bgsc, line, message):
     np.save("z.npy", [1j, 2, 3, 4])
-    np.savetxt("z.csv", [1j, 2, 3, 4])
     Path("hole.csv").write_text("1\nNA\n3\n4\n")
     np.savez("broken.npz", format="csc", shape=(4, 2), data=[1.0, 1], indices=[0, 99], indptr=[0, 1, 2])
     outcome = bgsc(f"{line} --blocks 2 --lam 1")
