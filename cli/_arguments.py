@@ -1,7 +1,6 @@
 """The arguments that state a problem, which several commands share."""
 
 from argparse import ArgumentParser
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from bgsc import InputError, Problem, _fields
 from bgsc._fields import Field
 from bgsc._labels import Series, warn_if_reordered
+from bgsc._partition import labelled_partition
 from bgsc.cli._files._arrays import split, variables
 from bgsc.cli._files._text_labels import label_array
 from bgsc.cli._reading import Reader, add_reading
@@ -91,44 +91,47 @@ def read_options(reader: Reader, D: Any, X: Any = None) -> dict[str, Any]:
     """The fields that were given as options, as keywords."""
     if reader.args.blocks is None:
         raise InputError("--blocks is required: a block size, or an array with one label per atom.")
-    options: dict[str, Any] = {}
+    if D.ndim != 2:
+        raise InputError(f"D must be 2-D, but its shape is {D.shape}.")
+    options: dict[str, Any] = {"blocks": read_partition(reader, "blocks", "D", D)}
+    labels = labelled_partition("blocks", options["blocks"], D.shape[1], "atom").labels
+    lengths = {"rows": D.shape[0], "atoms": D.shape[1], "blocks": len(labels)}
     for field in _fields.FIELDS:
         value = getattr(reader.args, field.name, None)
-        if value is None or field.name in POSITIONAL:
+        if value is None or field.name in (*POSITIONAL, "blocks"):
             continue
-        if field.kind == "array":
-            value = reader.array(field.name, vector=_rows(D) if "rows" in field.axes else None)
-        elif field.kind == "amounts":
-            value = _read_amounts(reader, field.name)
-        elif field.kind == "labels" and (field.name, value) != ("groups", "all"):
-            value = read_partition(reader, field.name, *(("D", D) if field.axes == ("atoms",) else ("X", X)))
-        if field.axes == ("blocks",) and field.name in reader.tables:
-            value = _by_label(reader, field.name, value, options["blocks"])
+        if field.kind == "labels" and value != "all":
+            value = read_partition(reader, field.name, "X", X)
+        elif field.kind == "amounts" and _is_number(value):
+            value = float(value)
+        elif field.kind in ("array", "amounts"):
+            value = reader.array(field.name, vector=lengths.get(field.axes[0]))
+            value = _by_label(reader, field.name, value, labels) if field.axes == ("blocks",) else value
         options[field.name] = value
     return options
 
 
-def _read_amounts(reader: Reader, name: str) -> float | np.ndarray:
-    """One number, or an array of them."""
-    with suppress(ValueError):
-        return float(getattr(reader.args, name))
-    return reader.array(name)
+def _is_number(argument: str) -> bool:
+    try:
+        float(argument)
+    except ValueError:
+        return False
+    return True
 
 
-def _by_label(reader: Reader, name: str, values: np.ndarray, blocks: Any) -> Any:
+def _by_label(reader: Reader, name: str, values: np.ndarray, labels: np.ndarray) -> Any:
     """Values beside the names in their file, if any of those is a block's label."""
     names = reader.row_names(name)
     if names is None or len(names) != values.size:
         return values
     keys = label_array(names, reader.text_options(name)).tolist()
-    labels = np.ravel(blocks).tolist() if np.ndim(blocks) else range(len(keys))
-    return values if set(keys).isdisjoint(labels) else Series(keys, values.ravel().tolist())
+    return values if set(keys).isdisjoint(labels.tolist()) else Series(keys, values.ravel().tolist())
 
 
 def read_partition(reader: Reader, name: str, columns_of: str, columns: Any) -> float | np.ndarray:
     """A size, or the labels of the columns."""
     argument = getattr(reader.args, name)
-    with suppress(ValueError):
+    if _is_number(argument):
         return int(argument) if argument.isdecimal() else float(argument)
     return reader.labels(name, columns_of, columns.shape)
 

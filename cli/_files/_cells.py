@@ -18,8 +18,12 @@ def is_number(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell))
 
 
+def is_value(cell: str) -> bool:
+    return any(kind.fullmatch(cell) for kind in (NUMBER, BOOLEAN, COMPLEX))
+
+
 def is_word(cell: str) -> bool:
-    return bool(WORD.match(cell)) and not any(kind.fullmatch(cell) for kind in (NUMBER, BOOLEAN, MISSING))
+    return bool(WORD.match(cell)) and not is_value(cell) and not MISSING.fullmatch(cell)
 
 
 def are_integers(cells: Sequence[str]) -> bool:

@@ -10,6 +10,7 @@ from bgsc.cli._files._cells import (
     are_distinct_integers,
     are_integers,
     is_number,
+    is_value,
     is_word,
 )
 from bgsc.cli._files._lines import Row, TextOptions
@@ -41,7 +42,7 @@ def count_header_rows(rows: list[Row], options: TextOptions) -> int:
 
 def is_title(row: Row, width: int) -> bool:
     """Whether a row is text. If it has numbers too, it must start with a word and not fill the table's width."""
-    if any(map(is_number, row.cells)):
+    if any(map(is_number, row.cells)) or (row.cells[1:] and all(map(is_value, row.cells[1:]))):
         return is_word(row.cells[0]) and sum(map(bool, row.cells)) != width
     return any(map(is_word, row.cells))
 
@@ -94,7 +95,8 @@ def _may_be_header(cells: list[str], below: list[Row]) -> bool:
 def _may_be_index(body: list[Row]) -> bool:
     """A first column that counts, has no numbers, or has distinct whole numbers beside others that are not whole."""
     first = [row.cells[0] for row in body]
-    if (len(body) > 1 and are_counting(first)) or not any(is_number(cell) or MISSING.fullmatch(cell) for cell in first):
+    has_no_numbers = not any(is_number(cell) or MISSING.fullmatch(cell) for cell in first)
+    if has_no_numbers or (are_counting(first) and first != ["1"]):
         return True
     return len(body) > 1 and are_distinct_integers(first) and not all(are_integers(row.cells) for row in body)
 
@@ -106,18 +108,20 @@ def refuse_ambiguity(above: list[Row], body: list[Row], n_index: int, options: T
         return
     header = above[-1].cells if above else []
     is_named = sum(map(bool, header)) >= width - n_index
+    may_be_halves = width == 2 and all(map(_may_be_one_number, body))
     if options.header_rows is None and not is_named:
         first = body[0].cells[n_index:]
-        if (len(first) > 1 and _counts_unlike_data(first, body, n_index)) or _may_be_header(first, body[1:]):
+        counts = first == ["0", "1"] if may_be_halves else len(first) > 1 and _counts_unlike_data(first, body, n_index)
+        if counts or _may_be_header(first, body[1:]):
             raise _either(f"line {body[0].line}", first, "a header", "header_rows", len(above), options)
     if options.index_columns is None and not n_index:
         first = [row.cells[0] for row in body]
-        lacks_name = len(header) == width - 1 or header[:1] == [""]
+        lacks_name = len(header) == width - 1 > 1 or header[:1] == [""]
         is_marked = (lacks_name and _may_be_index(body)) or _has_quoted_index(None, body)
         if _counts_unlike_data(first, body, 0) or is_marked:
             raise _either("the first column", first, "an index", "index_columns", 0, options)
     is_settled = is_named or n_index or options.decimal or options.delimiter
-    if width == 2 and not is_settled and all(map(_may_be_one_number, body)):
+    if may_be_halves and not is_settled:
         raise InputError(
             f"line {body[0].line} may be two whole numbers, or one number with a decimal comma. Give "
             f"{options.flag('decimal', '.')} for two, or {options.flag('decimal', ',')} for one."

@@ -12,7 +12,7 @@ MAX_BYTES = 2**28
 COMMENT = re.compile(r"\s*[#%]+(\s|$)")
 CONTENT = re.compile(r'[^ \t\n,;"\x1a]')
 QUOTED_DECIMAL = re.compile(r'"[+-]?\d+,\d')
-OCTAVE_TABLE = re.compile(r"(global )?(float )?(matrix|scalar|cell)|bool|u?int\d+ scalar")  # saved as they look
+OCTAVE_TABLE = re.compile(r"(global )?(float |bool )?(matrix|scalar|cell)|bool|u?int\d+ scalar")  # saved as they look
 POINT_FOR_COMMA = str.maketrans(",.", ".,")
 
 Line = tuple[int, str]  # its number, and its text

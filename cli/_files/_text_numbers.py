@@ -13,7 +13,7 @@ from bgsc import InputError
 from bgsc._memory import require_memory
 from bgsc._progress import progress
 from bgsc.cli._files import _layout
-from bgsc.cli._files._cells import BOOLEAN, COMPLEX, DECIMAL_COMMA, IMAGINARY, MISSING, is_number
+from bgsc.cli._files._cells import BOOLEAN, COMPLEX, IMAGINARY, MISSING, is_number
 from bgsc.cli._files._lines import (
     Line,
     Row,
@@ -120,8 +120,10 @@ class Parser:
 
     def _by_cell(self, chunk: list[Line]) -> np.ndarray:
         rows = split(chunk, self.delimiter, self.options)
-        used = used_columns(rows)
-        rows = trimmed(rows, slice(min(used.start, self.columns.start), max(used.stop, self.columns.stop)))
+        for row in rows:
+            if any(row.cells[: self.columns.start] + row.cells[self.columns.stop :]):
+                raise InputError(f"line {row.line} has a cell in a column that the first rows lack. Complete those.")
+        rows = trimmed(rows, self.columns)
         self._require_width(rows)
         self.index += [row.cells[0] for row in rows if self.n_index]
         numbers = [[self._number(row, column) for column in range(self.n_index, self.width)] for row in rows]
@@ -162,7 +164,7 @@ def _empty(cell: str) -> int:
 def bad_cell(row: Row, column: int, options: TextOptions, remedies: Iterable[str] = ()) -> InputError:
     cell = with_points(row.cells[column], options)
     place = f"line {row.line}, column {column + 1}"
-    if options.decimal != "," and (DECIMAL_COMMA.fullmatch(cell) or re.fullmatch(r"\d+ +[+-]?\d+", cell)):
+    if options.decimal != "," and re.match(r"[+-]?[\d.]+,\d|\d+ +[+-]?\d+$", cell):
         return InputError(
             f"{place} ({cell!r}) looks like decimal commas. If so, give {options.flag('decimal', ',')}. "
             "Save the file without any separator of thousands."

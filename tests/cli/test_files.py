@@ -1,4 +1,6 @@
+import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,6 +41,13 @@ def saved(tmp_path):
         '"","V1","V2","V3"\n"1",1.5,-2,3e-4\n"2",4,5.25,6\n',  # R's write.csv
         '"V1" "V2" "V3"\n"1" 1.5 -2 3e-4\n"2" 4 5.25 6\n',  # R's write.table
         "name,a,b,c\ntop,1.5,-2,3e-4\nbottom,4,5.25,6\n",
+        '"a" "b" "c"\n"6" 1.5 -2 3e-4\n"7" 4 5.25 6\n',  # of some rows of a frame
+        '"400" "450" "500"\n"7" 1.5 -2 3e-4\n"6" 4 5.25 6\n',
+        '"6" 1.5 -2 3e-4\n"7" 4 5.25 6\n',
+        '"400","450","500"\n1.5,-2,3e-4\n4,5.25,6\n',  # R's write.csv, with no row names
+        ",400,450,500\n7,1.5,-2,3e-4\n3,4,5.25,6\n",
+        ",age,1,2\n2020-01-01,1.5,-2,3e-4\n2020-01-02,4,5.25,6\n",
+        "# Created by Octave\n# name: D\n# type: matrix\n# rows: 2\n# columns: 3\n 1.5 -2 3e-4\n 4 5.25 6\n\n\n",
         ",,,\n,1.5,-2,3e-4\n,4,5.25,6\n",
     ],
 )
@@ -60,6 +69,12 @@ def test_text_as_people_save_it(saved, text):
         ("NA\n1.5\n", "line 1, column 1 is a hole"),
         ("1.5,2\n3,4\ntotal,6\n", "line 3, column 1"),
         ("x1.5,2,3\n4,5,6\n", "line 1, column 1"),
+        (",2,3\n4,5,6\n7,8,9\n", "corner of a header, or a hole"),
+        ("# name: D\n# type: diagonal matrix\n# rows: 2\n# columns: 2\n1\n1\n", "diagonal matrix.*save -v7"),
+        ("# name: D\n# type: sparse matrix\n# nnz: 2\n1 1 1\n2 2 1\n", "sparse matrix.*save -v7"),
+        ("# name: D\n# type: double_range\n# base, limit, increment\n1 5 1\n", "range.*save -v7"),
+        ("# name: A\n# type: matrix\n 1 2\n\n# name: B\n# type: matrix\n 3 4\n", "several variables.*save -v7"),
+        ("# name: A\n# type: matrix\n# ndims: 3\n 1 1 2\n 1\n 2\n", "save -v7"),
         ("a,b\n", "no rows of numbers"),
         ("\n", "empty"),
         ("1,2".encode("utf-16"), "UTF-16"),
@@ -82,6 +97,12 @@ def test_ambiguous_text(saved, text, message):
         ",0\n0,b\n1,a\n2,b\n",
         "V1,V2,V3\nb,a,b\n",
         ",0,1,2\n0,7,2,7\n",
+        '"x"\n"1" 7\n"2" 2\n"3" 7\n',  # R's write.table
+        '"x"\n"6" "x y"\n"7" "w"\n"8" "x y"\n',
+        "x\n1 b\n2 a\n3 b\n",
+        '"400","450","500"\n7,2,7\n',
+        "True\nFalse\nTrue\n",
+        "# name: c\n# type: cell\n" + "".join(f"# name: <cell-element>\n# type: sq_string\n{x}\n\n" for x in "bab"),
         "9007199254740993\n9007199254740992\n9007199254740993\n",
     ],
 )
@@ -111,9 +132,86 @@ def test_matlab(tmp_path):
         read_array(f"{path}:D")
 
 
-def test_matlab_v73(saved):
-    with pytest.raises(InputError, match=r"v7\.3.*save -v7"):
+def save_v73(path, variables):
+    pytest.importorskip("matio").save_to_mat(str(path), variables, version="v7.3")
+
+
+@pytest.mark.parametrize("save", [io.savemat, save_v73])
+def test_fields_of_a_struct_in_either_version(tmp_path, save):
+    path = tmp_path / "data.mat"
+    Z = np.complex64(CLEAN) * (1 + 2j)
+    inner = {"S": sparse.csc_array(CLEAN), "names": np.array(["b", "aa", "b"], object)}
+    save(path, {"A": np.array(CLEAN), "s": {"Z": Z, "inner": inner}})
+    np.testing.assert_array_equal(read_array(f"{path}:A"), CLEAN)
+    np.testing.assert_array_equal(read_array(f"{path}:s.Z"), Z, strict=True)
+    np.testing.assert_array_equal(read_array(f"{path}:s.inner.S").toarray(), CLEAN)
+    assert read_labels(f"{path}:s.inner.names", 3).ravel().tolist() == ["b", "aa", "b"]
+    with pytest.raises(InputError, match=r"is a struct \(Z, inner\).*data.mat:s.Z"):
+        read_array(f"{path}:s")
+    with pytest.raises(InputError, match="s has no field D, only Z, inner"):
+        read_array(f"{path}:s.D")
+
+
+def test_version_73_as_matlab_wrote_it():
+    pytest.importorskip("matio")
+    path = Path(io.matlab.__file__).parent / "tests/data/testhdf5_7.4_GLNX86.mat"
+    if not path.exists():
+        pytest.skip("SciPy was installed without its tests.")
+    np.testing.assert_allclose(read_array(str(path)), [np.arange(9) * np.pi / 4])
+
+
+def test_version_73_past_the_limit(tmp_path):
+    save_v73(tmp_path / "huge.mat", {"s": {"x": np.ones(1)}})
+    with pytest.importorskip("h5py").File(tmp_path / "huge.mat", "a") as file:
+        file.create_dataset("s/D", (10**5, 10**5), float, chunks=True)
+    with pytest.raises(InputError, match="past the limit"):
+        read_array(f"{tmp_path / 'huge.mat'}:s.D")
+
+
+def test_version_73_without_the_extra(saved, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matio", None)
+    with pytest.raises(InputError, match=r"v7\.3.*\[files\].*save -v7"):
         read_array(saved(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM" + bytes(400), "new.mat"))
+
+
+def test_matrix_market(saved):
+    header = "%%MatrixMarket matrix coordinate"
+    D = read_array(saved(f"{header} complex hermitian\n2 2 2\n1 1 3 0\n2 1 1 2\n", "D.mtx"), stays_sparse=True)
+    assert D.toarray().tolist() == [[3, 1 - 2j], [1 + 2j, 0]]
+    with pytest.raises(InputError, match="truncated"):
+        read_array(saved(f"{header} real general\n2 2 2\n1 1 3\n", "D.mtx"))
+    with pytest.raises(InputError, match="past the limit"):
+        read_array(saved(f"{header} real general\n2 2 {2**40}\n1 1 3\n", "D.mtx"))
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        (" (1.5+2j)  (0.0+-1j)\n (3+0j)  (4-0j)\n", [[1.5 + 2j, -1j], [3, 4]]),  # NumPy
+        (",0,1\n0,(1.5+2j),-1j\n1,(3+0j),(4+0j)\n", [[1.5 + 2j, -1j], [3, 4]]),  # pandas
+        ("1.5+2i,0-1i\n3,4\n", [[1.5 + 2j, -1j], [3, 4]]),  # Octave and R
+        ("a,b\nTrue,1.5\nFalse,2\n", [[1, 1.5], [0, 2]]),
+        ('"a" "b"\n"x" TRUE FALSE\n"y" FALSE TRUE\n', [[1, 0], [0, 1]]),
+    ],
+)
+def test_complex_and_boolean_text(saved, text, numbers):
+    assert read_array(saved(text)).tolist() == numbers
+
+
+@pytest.mark.parametrize("row", ["{0},{1!r},{2!r}", "r{0}; {1!r}; {2!r};;", '{0}, "{1!r}", {2!r}'])
+def test_a_file_of_many_chunks(saved, rng, row):
+    numbers = rng.normal(size=(10_000, 2))
+    lines = [row.replace("!r", "").replace("r{0}", "{0}").format("", "a", "b")]
+    lines += [row.format(i, *pair) for i, pair in enumerate(numbers.tolist())]
+    table = read_table(saved("\n".join(lines)))
+    np.testing.assert_array_equal(table.array, numbers)
+    assert len(table.index) == len(numbers)
+    for fault, message in [
+        (row.format(0, 1, np.nan), "line 9001, column 3 is a hole"),
+        (lines[1] * 2, "line 9001 has"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_table(saved("\n".join([*lines[:9000], fault, *lines[9000:]])))
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.mat"])

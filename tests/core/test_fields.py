@@ -11,7 +11,8 @@ import pytest
 from bgsc import InputError, Problem, _fields
 from bgsc._problem import take
 from bgsc.cli._arguments import add_problem, read_problem
-from bgsc.cli._output import file_output
+from bgsc.cli._output import require_writable
+from bgsc.cli._reading import Reader
 from bgsc.verification import Command
 from bgsc.verification._checker._call._fault import Fault
 from bgsc.verification._checker._explain._diagnosis import _probe
@@ -69,11 +70,11 @@ def test_the_command_line(extended, source, tmp_path, monkeypatch):
     parser = ArgumentParser()
     add_problem(parser)
     args = parser.parse_args(["D.npy", "X.npy", "--blocks=3", "--groups=all", "--new-term=new_term.npy"])
-    assert_kept(read_problem(args), source)
+    assert_kept(read_problem(Reader(args)), source)
     with pytest.raises(InputError, match="one of the inputs"):
-        file_output(args, "new_term.npy")
+        require_writable(args, "new_term.npy")
     with pytest.raises(InputError, match="leave out new_term"):
-        read_problem(parser.parse_args(["--problem=problem.npz", "--new-term=new_term.npy"]))
+        read_problem(Reader(parser.parse_args(["--problem=problem.npz", "--new-term=new_term.npy"])))
 
 
 def test_the_copy_for_a_solver(extended, source):
