@@ -1,4 +1,4 @@
-"""Read a CSV of 60,000 × 784 integers, against numpy.loadtxt: `python benchmarks/reading.py`. Each has its own process."""
+"""Read a CSV of 60,000 × 784 integers, against numpy.loadtxt: `python benchmarks/reading.py`."""
 
 import subprocess
 import sys
@@ -22,12 +22,10 @@ def main() -> None:
         print(f"{path.stat().st_size / 1e6:.0f} MB")
         for name, code in list(READERS.items()) * 3:
             start = time.perf_counter()
-            total, kilobytes = subprocess.check_output(
-                [sys.executable, "-c", f"import sys; {code}; {PEAK}", path]
-            ).split()
-            print(
-                f"{name:<14}{time.perf_counter() - start:5.2f} s {int(kilobytes) / 1000:5.0f} MB  sum {float(total):.0f}"
-            )
+            output = subprocess.check_output([sys.executable, "-c", f"import sys; {code}; {PEAK}", path])
+            seconds = time.perf_counter() - start
+            total, kilobytes = map(float, output.split())
+            print(f"{name:<14}{seconds:5.2f} s {kilobytes / 1000:5.0f} MB, sum {total:.0f}")
 
 
 if __name__ == "__main__":

@@ -53,7 +53,9 @@ def read_problem(reader: Reader) -> Problem:
     X = reader.array("X", vector=_rows(D), allow_holes=args.fit_weights is not None)
     _require_same_rows(D.shape, X.shape)
     options = read_options(reader, D, X)
-    row_names = {name: reader.row_names(name) for name in ("D", "X", "fit_weights") if name in reader.tables}
+    row_names: dict[str, Any] = {
+        name: reader.row_names(name) for name in ("D", "X", "fit_weights") if name in reader.tables
+    }
     if named := {name: names for name, names in row_names.items() if names}:
         warn_if_reordered("rows", named)
     return Problem(D, X, **options)

@@ -122,7 +122,7 @@ class Reader:
         table = self.tables.get(name, Table(None))
         is_made = {
             "header dropped": table.header,
-            "index dropped": table.index,
+            "index dropped": table.row_names,
             "transposed": name in self._transposed,
             "normalised": name in self._normalised,
         }

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgsc._errors import InputError
-from bgsc._fields import FIELDS
+from bgsc._fields import FIELDS, Axis
 from bgsc._frames import is_pandas
 from bgsc._partition import Partition
 from bgsc._wording import listed
@@ -76,10 +76,10 @@ def _warn_if_out_of_order(name: str, value: Any, blocks: Partition) -> None:
 
 def warn_if_frames_differ(arguments: Mapping[str, Any], names: Mapping[str, str] | None = None) -> None:
     """Compare the pandas arguments of a problem along each axis. `names` are theirs, if the caller knows others."""
-    indices: dict[str, dict[str, list]] = {}
+    indices: dict[Axis, dict[str, list]] = {}
     for field in FIELDS:
-        if is_pandas(value := arguments.get(field.name)):
-            for axis, index in zip(field.axes, value.axes, strict=False):
+        if is_pandas(arguments.get(field.name)):
+            for axis, index in zip(field.axes, arguments[field.name].axes, strict=False):
                 indices.setdefault(axis, {})[(names or {}).get(field.name, field.name)] = index.tolist()
     for axis in indices.keys() - {"blocks"}:
         warn_if_reordered(axis, indices[axis], stacklevel=4)

@@ -38,15 +38,13 @@ def read_table(
     with _explained(path, options):
         table = read_numbers(path, options, allow_holes) if is_text(argument) else Table(_binary(path, variable))
         if is_text(argument) and vector and table.array.shape == (vector + 1, 1) and not table.header:
-            way_out = options.flag("header_rows", 1)
-            raise InputError(
-                f"it has {vector + 1} numbers, and needs {vector}. If the first is a header, give {way_out}."
-            )
+            flag = options.flag("header_rows", 1)
+            raise InputError(f"it has {vector + 1} numbers, not {vector}. If the first is a header, give {flag}.")
         if not (stays_sparse and hasattr(table.array, "toarray")):
             require_small(table.array.shape, entry_bytes=0)
     if path.suffix.lower() in WITH_VECTORS or table.array.shape not in ((1, vector), (vector, 1)):
         return table
-    return Table(_dense(table.array).ravel(), table.header, table.index)
+    return Table(_dense(table.array).ravel(), table.header, table.row_names)
 
 
 def read_labels(argument: str, count: int, options: TextOptions = NO_OPTIONS) -> np.ndarray:

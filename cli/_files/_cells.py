@@ -11,6 +11,7 @@ COMPLEX = re.compile(rf"\(?\s*[+-]?{DIGITS}\s*[+-][\s-]*{DIGITS}[ij]\)?", re.IGN
 IMAGINARY = re.compile(rf"[+-]?{DIGITS}[ij]", re.IGNORECASE | re.ASCII)
 MISSING = re.compile(r"|[-?.]|[+-]?nan|<?na>?|n/a|null|none|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
 DECIMAL_COMMA = re.compile(r"[+-]?\d[\d.]*,\d+(e[+-]?\d+)?", re.IGNORECASE)
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 WORD = re.compile(r"\W*[^\W\d]")  # starts with a letter, perhaps after punctuation
 
 

@@ -43,37 +43,31 @@ def read_lines(path: Path, options: TextOptions) -> Iterator[Line]:
     """Those that are neither blank nor comments. There is at least one."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is past the limit of {MAX_BYTES // 2**20} MiB for text. Save it as .npy or .mat.")
-    comments: list[str] = []
+    declarations: list[str] = []
     is_empty = True
     with path.open(encoding=options.encoding, errors="surrogateescape") as file:
         for number, text in enumerate(file, 1):
             if "\0" in text:
-                raise InputError(
-                    f"it is binary or UTF-16, not UTF-8. If it is UTF-16, give {options.flag('encoding', 'utf-16')}."
-                )
-            if COMMENT.match(text):
-                comments += [text.strip()] * text.startswith(("# name: ", "# type: ", "# ndims: "))
-            elif CONTENT.search(text):
+                flag = options.flag("encoding", "utf-16")
+                raise InputError(f"it is binary or UTF-16, not UTF-8. If it is UTF-16, give {flag}.")
+            if text.startswith(("# name: ", "# type: ", "# ndims: ")):
+                declarations.append(text[2:].strip())
+                _require_plain_octave(declarations)
+            elif CONTENT.search(text) and not COMMENT.match(text):
                 is_empty = False
                 yield number, text
-                continue
-            if text.startswith(("# type: ", "# ndims: ")):
-                _require_plain_octave(comments)
     if is_empty:
         raise InputError("it is empty.")
 
 
-def _require_plain_octave(comments: list[str]) -> None:
-    """Octave's own text format looks like a table, but is one only for a single full matrix."""
-    if not comments[0].startswith("# name: ") or "# name: <cell-element>" in comments[-2:]:
+def _require_plain_octave(declarations: list[str]) -> None:
+    """Octave's own text format looks like a table, but is one only for a single full matrix. This judges the last."""
+    if len(declarations) < 2 or not declarations[0].startswith("name: ") or "name: <cell-element>" in declarations[-2:]:
         return
-    kind = comments[-1].removeprefix("# type: ")
-    if len(comments) > 2 or not OCTAVE_TABLE.fullmatch(kind):
-        holds = "several variables" if comments[-2].startswith("# name") and len(comments) > 2 else f"a {kind}"
-        raise InputError(
-            f"it is in Octave's own text format, and holds {holds}, not one plain table. "
-            "Save it with save -v7, to a .mat file."
-        )
+    key, _, value = declarations[-1].partition(": ")
+    if key != "type" or not OCTAVE_TABLE.fullmatch(value):
+        holds = {"name": "several variables", "ndims": "an array entry by entry", "type": f"a {value}"}[key]
+        raise InputError(f"it is in Octave's own text format, and holds {holds}. Save it as .mat, with save -v7.")
 
 
 def find_delimiter(lines: list[Line], options: TextOptions, otherwise: str = " ") -> str:

@@ -14,7 +14,7 @@ class Table(NamedTuple):
 
     array: Any
     header: list[str] | None = None
-    index: list[str] | None = None
+    row_names: list[str] | None = None
 
 
 def require_small(shape: tuple[int, ...], entry_bytes: int = 1) -> None:

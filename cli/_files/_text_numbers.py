@@ -13,7 +13,7 @@ from bgsc import InputError
 from bgsc._memory import require_memory
 from bgsc._progress import progress
 from bgsc.cli._files import _layout
-from bgsc.cli._files._cells import BOOLEAN, COMPLEX, IMAGINARY, MISSING, is_number
+from bgsc.cli._files._cells import BOOLEAN, COMPLEX, IMAGINARY, INTEGER, MISSING, THOUSANDS, is_number
 from bgsc.cli._files._lines import (
     Line,
     Row,
@@ -87,6 +87,8 @@ class Parser:
         if self.n_index >= self.width:
             raise InputError(f"{options.flag('index_columns', self.n_index)} leaves none of its {self.width} columns.")
         _layout.refuse_ambiguity(above, body, self.n_index, options)
+        if self.delimiter == ";" and not options.decimal:
+            _refuse_thousands([cell for row in body for cell in row.cells[self.n_index :]], options)
         self.header = above[-1].cells[self.n_index - self.width :] if above else None
         self.index: list[str] = []
         last_letters = (cell for row in body for cell in row.cells[self.n_index :] if cell.endswith(("i", "j", ")")))
@@ -102,8 +104,13 @@ class Parser:
         start = self.columns.start
         stop = start + self.width
         index: list[str] = []
-        converters: dict[int, Any] = dict.fromkeys(chain(range(start), range(stop, self.n_cells)), _empty)
-        converters |= dict.fromkeys(range(start, start + self.n_index), lambda cell: index.append(cell.strip()) or 0)
+
+        def keep_name(cell: str) -> int:
+            index.append(cell.strip())
+            return 0
+
+        converters: dict[Any, Any] = dict.fromkeys(chain(range(start), range(stop, self.n_cells)), _empty)
+        converters |= dict.fromkeys(range(start, start + self.n_index), keep_name)
         array = np.loadtxt(
             [with_points(text, self.options) for _, text in chunk],
             dtype=self.dtype,
@@ -155,6 +162,16 @@ class Parser:
         raise bad_cell(row, column, self.options, remedies)
 
 
+def _refuse_thousands(cells: list[str], options: TextOptions) -> None:
+    """Where semicolons separate cells, a point often separates thousands."""
+    not_whole = [cell for cell in cells if not INTEGER.fullmatch(cell)]
+    if 0 < len(not_whole) < len(cells) and all(map(THOUSANDS.fullmatch, not_whole)):
+        raise InputError(
+            f"the point in {not_whole[0]} may separate thousands. If so, save the file without such separators. "
+            f"If it is a decimal point, give {options.flag('decimal', '.')}."
+        )
+
+
 def _empty(cell: str) -> int:
     if cell.strip():
         raise ValueError
@@ -164,7 +181,7 @@ def _empty(cell: str) -> int:
 def bad_cell(row: Row, column: int, options: TextOptions, remedies: Iterable[str] = ()) -> InputError:
     cell = with_points(row.cells[column], options)
     place = f"line {row.line}, column {column + 1}"
-    if options.decimal != "," and re.match(r"[+-]?[\d.]+,\d|\d+ +[+-]?\d+$", cell):
+    if options.decimal != "," and re.match(r"[+-]?[\d.]+,\d+(?![\d.])|\d+ +[+-]?\d+$", cell):
         return InputError(
             f"{place} ({cell!r}) looks like decimal commas. If so, give {options.flag('decimal', ',')}. "
             "Save the file without any separator of thousands."

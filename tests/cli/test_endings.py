@@ -38,14 +38,9 @@ def test_termination_ends_the_program_under_test(bgsc, tmp_path):
     assert sorted(os.listdir()) == ["D.npy", "pid", "program.sh", "x.npy"]
 
 
-@pytest.mark.parametrize(
-    ("line", "redirection"), [("--help", ">/dev/full"), ("solve --json", ">/dev/full"), ("", ">&-")]
-)
-def test_a_full_or_closed_output(bgsc, line, redirection):
-    line = line.replace("solve", "solve D.npy x.npy --blocks 2 --lam 1")
-    ended = subprocess.run(
-        ["sh", "-c", f'"$@" {redirection}', "sh", *BGSC, *line.split()], capture_output=True, text=True
-    )
+@pytest.mark.parametrize("line", ["--help >/dev/full", "coherence D.npy --blocks 2 >/dev/full", "verify >&-"])
+def test_a_full_or_closed_output(bgsc, line):
+    ended = subprocess.run(["sh", "-c", f'"$@" {line}', "sh", *BGSC], capture_output=True, text=True)
     assert ended.returncode == 2
     assert ended.stderr.startswith("bgsc: Cannot write the result")
     assert ended.stderr.count("\n") == 1

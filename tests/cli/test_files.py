@@ -75,6 +75,7 @@ def test_text_as_people_save_it(saved, text):
         ("# name: D\n# type: double_range\n# base, limit, increment\n1 5 1\n", "range.*save -v7"),
         ("# name: A\n# type: matrix\n 1 2\n\n# name: B\n# type: matrix\n 3 4\n", "several variables.*save -v7"),
         ("# name: A\n# type: matrix\n# ndims: 3\n 1 1 2\n 1\n 2\n", "save -v7"),
+        ("12;5\n4;1.500\n", "may separate thousands"),
         ("a,b\n", "no rows of numbers"),
         ("\n", "empty"),
         ("1,2".encode("utf-16"), "UTF-16"),
@@ -139,7 +140,7 @@ def save_v73(path, variables):
 @pytest.mark.parametrize("save", [io.savemat, save_v73])
 def test_fields_of_a_struct_in_either_version(tmp_path, save):
     path = tmp_path / "data.mat"
-    Z = np.complex64(CLEAN) * (1 + 2j)
+    Z = np.array(CLEAN) * (1 + 2j)
     inner = {"S": sparse.csc_array(CLEAN), "names": np.array(["b", "aa", "b"], object)}
     save(path, {"A": np.array(CLEAN), "s": {"Z": Z, "inner": inner}})
     np.testing.assert_array_equal(read_array(f"{path}:A"), CLEAN)
@@ -158,6 +159,14 @@ def test_version_73_as_matlab_wrote_it():
     if not path.exists():
         pytest.skip("SciPy was installed without its tests.")
     np.testing.assert_allclose(read_array(str(path)), [np.arange(9) * np.pi / 4])
+
+
+def test_version_73_keeps_single_precision(tmp_path):
+    save_v73(tmp_path / "z.mat", {"x": np.ones(1)})
+    with pytest.importorskip("h5py").File(tmp_path / "z.mat", "a") as file:
+        file["z"] = np.array([[(1, 2)], [(3, 4)]], dtype=[("real", "f4"), ("imag", "f4")])
+        file["z"].attrs["MATLAB_class"] = np.bytes_("single")
+    np.testing.assert_array_equal(read_array(f"{tmp_path / 'z.mat'}:z"), np.complex64([[1 + 2j, 3 + 4j]]), strict=True)
 
 
 def test_version_73_past_the_limit(tmp_path):
@@ -205,11 +214,9 @@ def test_a_file_of_many_chunks(saved, rng, row):
     lines += [row.format(i, *pair) for i, pair in enumerate(numbers.tolist())]
     table = read_table(saved("\n".join(lines)))
     np.testing.assert_array_equal(table.array, numbers)
-    assert len(table.index) == len(numbers)
-    for fault, message in [
-        (row.format(0, 1, np.nan), "line 9001, column 3 is a hole"),
-        (lines[1] * 2, "line 9001 has"),
-    ]:
+    assert len(table.row_names) == len(numbers)
+    faults = {"line 9001, column 3 is a hole": row.format(0, 1, np.nan), "line 9001 has": lines[1] * 2}
+    for message, fault in faults.items():
         with pytest.raises(InputError, match=message):
             read_table(saved("\n".join([*lines[:9000], fault, *lines[9000:]])))
 

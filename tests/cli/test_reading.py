@@ -46,6 +46,7 @@ def test_a_refusal_names_an_option_that_works(bgsc, name, text, option):
         ("1,0.5\n2,0.25\n", "--index-columns 0", [2, 2]),
         ("1,5\n2,25\n", "--decimal .", [2, 2]),
         ("1,5\n2,25\n", "--decimal ,", [2, 1]),
+        ("12;5\n4;1.500\n", "--decimal .", [2, 2]),
         ("1.5|2\n3|4\n", "--delimiter |", [2, 2]),
         ("a,7,1.5,2\nb,8,3,4\n", "--index-columns 2", [2, 2]),
     ],

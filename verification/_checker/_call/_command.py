@@ -107,8 +107,7 @@ class _Run:
             (self._folder / name).unlink()
         if self._process is None or self._process.poll() is not None:
             streams = {"stdin": subprocess.DEVNULL, "stdout": self._output, "stderr": self._output}
-            self._process = _processes.start([*words, str(self._folder)], **streams)
-            self._resources.callback(_processes.kill, self._process)
+            self._process = _processes.start([*words, str(self._folder)], self._resources, **streams)
         return self._process
 
     def _wait(self, process: subprocess.Popen, timeout: float) -> int:

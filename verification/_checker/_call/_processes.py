@@ -3,14 +3,38 @@
 import os
 import signal
 import subprocess
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
 MAX_QUOTED_BYTES = 1500  # of its output, when it fails
 
 
-def start(words: list[str], **streams: Any) -> subprocess.Popen:
-    return subprocess.Popen(words, start_new_session=True, **streams)
+def start(words: list[str], resources: ExitStack, **streams: Any) -> subprocess.Popen:
+    """It is killed when the resources are closed."""
+    with _signals_deferred():
+        process = resources.enter_context(subprocess.Popen(words, start_new_session=True, **streams))
+        resources.callback(kill, process)
+    return process
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """A handler that raised inside `Popen` would leave a process that nobody knows of."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    in_python = [number for number in handlers if callable(handlers[number])]
+    caught: list[int] = []
+    for number in in_python:
+        signal.signal(number, lambda number, frame: caught.append(number))
+    try:
+        yield
+    finally:
+        for number in in_python:
+            signal.signal(number, handlers[number])
+        for pending in caught:
+            signal.raise_signal(pending)
 
 
 def kill(process: subprocess.Popen) -> None:

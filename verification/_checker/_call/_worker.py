@@ -75,9 +75,7 @@ class Worker:
         self._log = Path(self._resources.enter_context(TemporaryDirectory(prefix="bgsc-")), "traceback")
         self._log.touch()
         words = [sys.executable, "-P", "-c", SERVE, str(self._log), str(self.timeout)]
-        process = _processes.start(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._process = self._resources.enter_context(process)
-        self._resources.callback(_processes.kill, process)
+        self._process = _processes.start(words, self._resources, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         pickle.dump(sys.path, self._process.stdin)
         self._send_solver()
 
