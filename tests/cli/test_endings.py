@@ -39,7 +39,8 @@ def test_termination_ends_the_program_under_test(bgsc, tmp_path):
 
 
 @pytest.mark.parametrize("line", ["--help >/dev/full", "coherence D.npy --blocks 2 >/dev/full", "verify >&-"])
-def test_a_full_or_closed_output(bgsc, line):
+def test_a_full_or_closed_output(bgsc, line, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)  # What is buffered fails again at the exit.
     ended = subprocess.run(["sh", "-c", f'"$@" {line}', "sh", *BGSC], capture_output=True, text=True)
     assert ended.returncode == 2
     assert ended.stderr.startswith("bgsc: Cannot write the result")
