@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import _fields
+from bgsc._memory import require_memory
 from bgsc._storage import open_npz, replacing
 
 FORMAT_VERSIONS = (1, 2)
@@ -30,9 +31,10 @@ def write(path: str | os.PathLike[str], arguments: dict[str, Any], further: set[
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The arguments. A ValueError says what is wrong with the file."""
+    """The arguments. A ValueError or a MemoryError says what is wrong with the file."""
     with open_npz(path) as archive:
-        if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_STORED_BYTES:
+        stored_bytes = sum(entry.file_size for entry in archive.zip.infolist())
+        if stored_bytes > MAX_STORED_BYTES:
             raise ValueError(f"it unpacks to more than the limit of {MAX_STORED_BYTES / 2**30:g} GiB")
         parts = ("D",) if "D" in archive or SPARSE_PARTS[0] not in archive else SPARSE_PARTS
         if missing := [name for name in ("format_version", *parts, "X", "blocks") if name not in archive]:
@@ -46,6 +48,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             raise ValueError(
                 f"it has the field {unknown[0]!r}, which format version {version} does not; remove it, or upgrade bgsc"
             )
+        require_memory(2 * stored_bytes, "it")  # for the arrays as they are read, and for the problem's copies
         arguments = {name: archive[name][()] for name in stored}
     if parts == SPARSE_PARTS:
         arguments["D"] = _sparse(*(arguments.pop(name) for name in SPARSE_PARTS))

@@ -8,6 +8,7 @@ from scipy import sparse
 from bgsc import _inputs
 from bgsc._errors import InputError
 from bgsc._inputs import LARGEST, SMALLEST
+from bgsc._memory import require_memory
 from bgsc._precision import precision_of
 
 MAX_DENSE_ENTRIES = 2**30  # of a sparse D that is read as an array: 8 GiB
@@ -58,6 +59,7 @@ def as_array(D: Any) -> np.ndarray:
             f"D is sparse, and as an array it would have {D.shape[0] * D.shape[1]:,} entries, where the limit is "
             f"{MAX_DENSE_ENTRIES:,}. Only fast and certify take it as it is."
         )
+    require_memory(D.dtype.itemsize * D.shape[0] * D.shape[1], f"As an array, the sparse D of shape {D.shape}")
     return _inputs.read_only(D.toarray(order="C"))
 
 

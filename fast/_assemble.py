@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bgsc._memory import require_memory
 from bgsc._partition import members_by_size
 from bgsc._problem import Problem
 from bgsc._solution import Solution
@@ -46,12 +47,20 @@ def only_group(problem: Problem, answer: Answer) -> Solution:
     )
 
 
+def require_solution_fits(problem: Problem) -> None:
+    n, m = problem._D.shape
+    n_signals = len(problem.groups)
+    entry_bytes = 16 if problem._is_complex else 8
+    require_memory(entry_bytes * (m + n) * n_signals, f"The solution for {m:,} atoms and {n_signals:,} signals")
+
+
 class Assembly:
     """The answers so far, with signals and groups as rows."""
 
     def __init__(self, problem: Problem) -> None:
         n, m = problem._D.shape
         n_groups = problem.groups.max() + 1
+        require_solution_fits(problem)
         self.problem = problem
         self.blocks_by_size = members_by_size(problem.blocks)
         self.coef = np.empty((len(problem.groups), m))

@@ -86,7 +86,13 @@ def stacks_of(problem: Problem, wanted: np.ndarray) -> Iterator[tuple[np.ndarray
 
 def side_by_side(stacks: list[np.ndarray], n: int) -> np.ndarray:
     """Stacks of blocks of n rows as one dictionary, with each atom contiguous in memory."""
-    return np.concatenate([np.zeros((0, n)), *(stack.mT.reshape(-1, n) for stack in stacks)]).T
+    atoms = np.empty((sum(stack.size for stack in stacks) // n, n))
+    first = 0
+    for stack in stacks:
+        last = first + stack.size // n
+        atoms[first:last].reshape(stack.mT.shape)[:] = stack.mT
+        first = last
+    return atoms.T
 
 
 def _rotated(problem: Problem, atoms: np.ndarray, blocks: np.ndarray, inverse_weights: np.ndarray) -> BlockStack:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bgsc._memory import require_memory
 from bgsc._problem import Problem
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, stacked
@@ -29,7 +30,9 @@ class Presolve:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.max_residual = problem.max_residual or 0.0
-        stacks = change_variables(problem, np.isfinite(problem.weights) & (problem.weights > 0))
+        is_penalised = np.isfinite(problem.weights) & (problem.weights > 0)
+        require_memory(_least_bytes(problem, is_penalised), "Factoring D for the fast solver")
+        stacks = change_variables(problem, is_penalised)
         self.unpenalised = Unpenalised.of(problem)
         projected = self._project(stacks)
         self.scale = dictionary_scale(stacks)
@@ -107,3 +110,13 @@ class Presolve:
 
     def _outside_span(self, atoms: DoubleDouble) -> DoubleDouble:
         return self.unpenalised.project_off(atoms) if self.unpenalised else atoms
+
+
+def _least_bytes(problem: Problem, is_penalised: np.ndarray) -> int:
+    """The blocks are held as stacks and side by side. The range takes three more copies of their atoms."""
+    n = len(problem.X)
+    sizes = np.bincount(problem.blocks)[is_penalised]
+    columns = 2 * np.minimum(sizes, n).sum()
+    if problem.form != "penalised":
+        columns += 3 * sizes.sum()
+    return 8 * n * int(columns)

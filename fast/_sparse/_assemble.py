@@ -6,7 +6,7 @@ import numpy as np
 
 from bgsc._problem import Problem
 from bgsc._solution import Solution
-from bgsc.fast._assemble import TINY_OBJECTIVE
+from bgsc.fast._assemble import TINY_OBJECTIVE, require_solution_fits
 from bgsc.fast._sparse._penalised import Point
 
 
@@ -26,6 +26,7 @@ class Assembly:
         n, m = problem._D.shape
         N = len(problem.groups)
         dtype = complex if problem._is_complex else float
+        require_solution_fits(problem)
         self.problem = problem
         self.coef = np.zeros((N, m), dtype)
         self.dual = np.zeros((N, n), dtype)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bgsc._memory import require_memory
 from bgsc._partition import members_by_size
 from bgsc._precision import SINGLE
 from bgsc._problem import Problem
@@ -92,6 +93,7 @@ class AllBlocks:
 
 def _orthonormal_bases(problem: Problem) -> tuple[np.ndarray, bool]:
     """D with each penalised block replaced by a basis of its range and zeros, and whether any rank was unclear."""
+    require_memory(problem.D.nbytes, "Finding a basis of each block")
     D = np.zeros(problem.D.shape, order="F")
     unclear = False
     for _, atoms, blocks in stacks_of(problem, reciprocal(problem.weights) > 0):

@@ -112,7 +112,7 @@ def proposal(solve: Callable[..., Solution], problem: Problem, tol: float) -> So
             return solve(problem, tol=tol)
     except ConvergenceError as error:
         return error.solution
-    except (InputError, InfeasibleError):  # not its p, past its size, or out of reach at this accuracy
+    except (InputError, InfeasibleError, MemoryError):  # not its p, past its size, or out of reach at this accuracy
         return None
 
 

@@ -12,11 +12,15 @@ from functools import cached_property
 import numpy as np
 
 from bgsc import Problem
+from bgsc._memory import require_memory
 from bgsc._partition import members
 from bgsc.reference._solver._dual_norm import least_representers
 from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, conjugate_below, starts_of, up
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
+
+CUT_BLOCK_COPIES = 5  # of its basis, that a cut block holds: its atoms, and two balls
+JOINED_COPIES = 3  # of all the bases, in their product with Θ: one ball, and its absolute values
 
 
 class Penalty(ABC):
@@ -112,6 +116,9 @@ class CoefficientPenalty(Penalty):
 class ReconstructedPenalty(Penalty):
     def __init__(self, problem: Problem, groups: Groups, pays: np.ndarray, threshold_factor: float) -> None:
         super().__init__(problem, groups, pays)
+        n = len(self.D)
+        basis_bytes = 8 * n * sum(min(len(atoms), n) for atoms in self.blocks)
+        require_memory(CUT_BLOCK_COPIES * basis_bytes, "Certifying under the reconstructed penalty")
         self.cut_blocks = [CutBlock(self.D, atoms, problem._precision, threshold_factor) for atoms in self.blocks]
         self._spans = [block.span for block in self.cut_blocks]
         self._starts = starts_of([span.rank for span in self._spans])
@@ -129,6 +136,8 @@ class ReconstructedPenalty(Penalty):
     def _dual_norms(self, Theta: Ball, limits: np.ndarray) -> np.ndarray:
         """Any Z that has Θ's projection onto the block bounds N_b. At p = 2 the projection itself is the shortest."""
         if self.p == 2:
+            basis_bytes = sum(span.basis.centre.nbytes for span in self._spans)
+            require_memory(JOINED_COPIES * basis_bytes, "Bounding the dual norms of the reconstructed penalty")
             coordinates = Ball.join([span.basis for span in self._spans], axis=1).T @ Theta
             stretches = np.array([[span.stretch] for span in self._spans])
             return up(self.groups.norms_above(coordinates, 2, self._starts) * stretches)

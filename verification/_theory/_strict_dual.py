@@ -15,6 +15,7 @@ import numpy as np
 
 from bgsc import Problem, fast, reference
 from bgsc._precision import DOUBLE
+from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._balls import INFLATION, Ball
 from bgsc.verification._certificates._arithmetic._norms import down, ratio, starts_of, up
 from bgsc.verification._certificates._certificate import BLOCK_CUT, changes
@@ -25,6 +26,7 @@ from bgsc.verification._certificates._optimum import Optimum
 ACCURACY = 1e-12  # the relative gap that the solvers are asked for
 DISCOUNTS = (0.1, 1e-3)  # on the other blocks' weights, each of which leaves that much slack if the support still wins
 MAX_MOVE = 1e-5  # of each part at p ≠ 2, relative to its penalty
+CHUNK_ENTRIES = 2**22  # of the coefficients with which the support builds other atoms
 NEGLIGIBLE_ULPS = 64  # solving for the parts amplifies the rounding of X
 NEGLIGIBLE = "Parts of X on the support that are no larger than its rounding errors were taken to be zero."
 
@@ -139,9 +141,21 @@ def _projection_costs(support: Problem, whole: CutProblem, is_other: np.ndarray)
         atoms = [span.basis * np.full(span.rank, span.stretch * np.sqrt(len(whole.D))) for span in spans]
     else:
         atoms = [Ball.exact(whole.D[:, penalty.blocks[b]]) for b in others]
-    joined = Ball.join(atoms, axis=1)
-    one_by_one = Optimum(support.replace(X=np.zeros(joined.centre.shape), groups=1))
-    assert one_by_one.repair  # The form is exact.
-    atom_costs = one_by_one.cut.penalty.value(one_by_one.repair.preimage(joined)).upper
+    atom_costs = _atom_costs(support, Ball.join(atoms, axis=1))
     starts = starts_of([ball.centre.shape[1] for ball in atoms])
     return np.add.reduceat(atom_costs, starts)[:, None] / penalty.weights[others] * INFLATION
+
+
+def _atom_costs(support: Problem, atoms: Ball) -> np.ndarray:
+    """Bounds on what the support pays for the projection of each of these atoms."""
+    is_kept = np.isfinite(support.weights[support.blocks])
+    is_kept[0] = True  # A problem needs an atom, if only an excluded one.
+    support = take(support, atoms=np.flatnonzero(is_kept))
+    chunk_width = max(CHUNK_ENTRIES // max(support.D.shape), 1)
+    costs = []
+    for start in range(0, atoms.centre.shape[1], chunk_width):
+        chunk = atoms[:, start : start + chunk_width]
+        one_by_one = Optimum(support.replace(X=np.zeros(chunk.centre.shape), groups=1))
+        assert one_by_one.repair  # The form is exact.
+        costs.append(one_by_one.cut.penalty.value(one_by_one.repair.preimage(chunk)).upper)
+    return np.concatenate(costs)
