@@ -178,6 +178,20 @@ def check_long_integer(digits: int) -> Call:
     return partial(check, "proof.json")
 
 
+def check_long_witness(products: float) -> Call:
+    """The dual point's fractions are lengthened by a common factor, of words of 1024 bits."""
+    rows, atoms = 64, 1024
+    prove((rows, atoms, 1), lam=0.1)()
+    proof = json.loads(Path("proof.json").read_text())
+    dual = proof["witnesses"][0]["dual"]
+    words = int(np.sqrt(products / (rows * atoms))) - 1
+    zeros = "0" * 256 * words
+    dual["numerators"] = [[entry + zeros for entry in row] for row in dual["numerators"]]
+    dual["denominator"] += zeros
+    Path("proof.json").write_text(json.dumps(proof))
+    return partial(check, "proof.json")
+
+
 def load(n_bytes: int) -> Call:
     """D is all ones, and is written a row at a time."""
     atoms = 2**17
@@ -244,10 +258,13 @@ CASES = [
     Case("prove: entries of a tall D", partial(prove, lam=0.1), (62_500, 8, 1), (62_501, 8, 1)),
     Case("prove: entries of X", partial(prove, lam=0.1, groups="all"), (50, 8, 10_000), (50, 8, 10_001)),
     Case("prove: seconds, many signals", partial(prove, lam=0.1), (64, 128, 2600), (64, 128, 2800)),
-    Case("prove: seconds, exact form", prove, (330, 660, 1), (360, 720, 1)),
+    Case("prove: seconds, exact form", prove, (312, 624, 1), (320, 640, 1)),
+    Case("prove: seconds, reconstructed", partial(prove, reconstructed=True), (188, 376, 1), (190, 380, 1)),
+    Case("prove: seconds, bounded form", partial(prove, max_residual=0.1), (174, 348, 1), (176, 352, 1)),
     Case("checker: the largest D", partial(check_largest_proof, lam=0.1), (500, 1000, 1)),
     Case("checker: the largest X", partial(check_largest_proof, lam=0.1, groups="all"), (50, 8, 10_000)),
-    Case("checker: the exact form", check_largest_proof, (330, 660, 1)),
+    Case("checker: the exact form", check_largest_proof, (312, 624, 1)),
+    Case("checker: products", check_long_witness, 0.9e9, 1.1e9),
     Case("checker: bytes", check_padded, 2**27, 2**27 + 1),
     Case("checker: digits", check_long_integer, 2**17, 2**17 + 1),
     Case("saved problem: 4 GiB", load, 2**32 - 2**20, 2**32),

@@ -512,6 +512,9 @@ def main(arguments: list[str]) -> int:
             text = file.read(MAX_BYTES + 1)
         require(len(text) <= MAX_BYTES, "the file is too large")
         verdict = check(json.loads(text, object_pairs_hook=without_repeats))
+    except MemoryError:
+        print("REJECTED: checking this proof needs more memory than is available")
+        return 1
     except Exception as error:  # whatever goes wrong, the proof is not accepted
         print(f"REJECTED: {error}" if type(error) is ValueError else f"REJECTED: cannot read the proof: {error!a}")
         return 1

@@ -23,9 +23,11 @@ def run(args: Namespace) -> Outcome:
     options = read_options(args, D)
 
     from bgsc.verification import coherence, guarantee
+    from bgsc.verification._theory._dictionary import Dictionary
 
-    guaranteed = guarantee(D, group_size=args.group_size, **options)
-    measured = coherence(D, options["blocks"])  # It keeps its table of all pairs, so it comes second.
+    dictionary = Dictionary(D, options["blocks"])  # so that the two share one table of all pairs
+    guaranteed = guarantee(dictionary, group_size=args.group_size, **options)
+    measured = coherence(dictionary, options["blocks"])
     figures = {
         "mutual": ("mutual subspace coherence", measured.mutual),
         "block": ("Eldar's block coherence", measured.block),

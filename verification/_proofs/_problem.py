@@ -79,9 +79,9 @@ def require_provable(problem: Problem) -> None:
             f"D, X or coef has {entries:,} entries, past prove's limit of {MAX_ENTRIES:,}. "
             "Prove fewer signals at a time, or use certify."
         )
-    if (seconds := estimated_seconds(problem, cone_program=False)) > MAX_SECONDS:
+    if (seconds := math.ceil(estimated_seconds(problem, cone_program=False))) > MAX_SECONDS:
         raise InputError(
-            f"Exact arithmetic on this problem is estimated to take {seconds:,.0f} seconds, past prove's limit of "
+            f"Exact arithmetic on this problem is estimated to take {seconds:,} seconds, past prove's limit of "
             f"{MAX_SECONDS}. Prove fewer signals at a time, or use certify."
         )
 

@@ -9,11 +9,9 @@ from numpy.typing import ArrayLike
 from bgsc import _inputs
 from bgsc.verification._theory._dictionary import Dictionary
 from bgsc.verification._theory._pairs import (
-    cross_norms,
     largest_cross_norm,
     largest_inner_product,
     largest_sums,
-    require_table_fits,
 )
 
 
@@ -43,8 +41,8 @@ class Coherence:
 
 def coherence(D: Any, blocks: ArrayLike) -> Coherence:
     """Measure a dictionary, which may be sparse or complex. `blocks` is a size, or one label per atom."""
-    dictionary = Dictionary(D, blocks)
-    pairwise = subspace_coherences(dictionary)
+    dictionary = Dictionary.of(D, blocks)
+    pairwise = dictionary.subspace_coherences
     if not _has_unit_atoms(dictionary):
         return Coherence(pairwise=pairwise, block=None, sub=None)
     sub = max(map(largest_inner_product, dictionary.parts))
@@ -53,12 +51,6 @@ def coherence(D: Any, blocks: ArrayLike) -> Coherence:
     if sizes.min() == sizes.max():
         block = largest_cross_norm(dictionary.parts, "block coherence") / int(sizes[0])
     return Coherence(pairwise=pairwise, block=block, sub=sub)
-
-
-def subspace_coherences(dictionary: Dictionary) -> np.ndarray:
-    require_table_fits(len(dictionary.parts))
-    cosines = cross_norms([block.U for block in dictionary.factors], "subspace coherences")
-    return np.minimum(cosines, 1, out=cosines)
 
 
 def _has_unit_atoms(dictionary: Dictionary) -> bool:

@@ -19,6 +19,7 @@ from bgsc._precision import precision_of
 from bgsc._progress import progress
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._theory._extremes import from_real_rows
+from bgsc.verification._theory._pairs import cross_norms, joined, require_table_fits
 
 MAX_BLOCKS = 10_000  # the coherences of all pairs are held at once
 FACTOR_COPIES = 5  # of a block, that its SVD holds at the least
@@ -41,6 +42,11 @@ class Dictionary:
             raise InputError(f"blocks makes {self.labels.max() + 1:,} blocks, and the limit is {MAX_BLOCKS:,}.")
         self.parts = [self.D[:, atoms] for atoms in members(self.labels)]
 
+    @classmethod
+    def of(cls, D: Any, blocks: ArrayLike) -> "Dictionary":
+        """One that is cut already is shared, with all that has been computed for it."""
+        return D if isinstance(D, Dictionary) else cls(D, blocks)
+
     @cached_property
     def factors(self) -> list["Factors"]:
         factors = []
@@ -49,6 +55,12 @@ class Dictionary:
                 factors.append(_factors(_embedded(part) if self.is_complex else part, self.precision))
                 advance(1)
         return factors
+
+    @cached_property
+    def subspace_coherences(self) -> np.ndarray:
+        require_table_fits(len(self.parts))
+        cosines = cross_norms([block.U for block in self.factors], "subspace coherences")
+        return np.minimum(cosines, 1, out=cosines)
 
     def basis(self, label: int) -> Any:
         """The U for which a block's span is all Uy with y real, and ‖Uy‖ = ‖y‖. It is complex if D is."""
@@ -123,15 +135,3 @@ def _components(part: sparse.csc_array) -> np.ndarray:
 
 def _require_factors_fit(rows: int, atoms: int) -> None:
     require_memory(FACTOR_COPIES * 8 * rows * atoms, f"Factoring a block of {rows:,} × {atoms:,}")
-
-
-def joined(parts: list[Any]) -> Any:
-    return sparse.hstack(parts, format="csc") if sparse.issparse(parts[0]) else np.hstack(parts)
-
-
-def dense(M: Any) -> np.ndarray:
-    if not sparse.issparse(M):
-        return M
-    rows, columns = M.shape
-    require_memory(M.dtype.itemsize * rows * columns, f"Making an array of {rows:,} × {columns:,} from sparse blocks")
-    return M.toarray()

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from bgsc import _inputs
 from bgsc._precision import DOUBLE
-from bgsc.verification._theory._coherence import subspace_coherences
 from bgsc.verification._theory._dictionary import Dictionary, Factors
 from bgsc.verification._theory._isometry import Isometry, bounds, usable
 from bgsc.verification._theory._pairs import descending_rows
@@ -56,12 +55,12 @@ def guarantee(
     It covers complex signals if D is complex, and at p = 2 also if D is real. At other p they may have other constants,
     so give a real D as `D.astype(complex)` for them.
     """
-    dictionary = Dictionary(D, blocks)
+    dictionary = Dictionary.of(D, blocks)
     p = _inputs.exponent(p)
     s = _inputs.count("group_size", group_size)
     weights = _inputs.block_weights(weights, len(dictionary.parts))
     reconstructed = _inputs.flag("reconstructed", reconstructed)
-    pairwise = subspace_coherences(dictionary)
+    pairwise = dictionary.subspace_coherences
     used = usable(dictionary, weights)
     zeta = _cumulative_coherences(pairwise, used)
     if not used.size or not weights[used].all():

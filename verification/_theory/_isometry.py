@@ -12,9 +12,9 @@ from bgsc import InputError, _inputs
 from bgsc._memory import require_memory
 from bgsc._partition import members
 from bgsc.verification._certificates._arithmetic._norms import conjugate
-from bgsc.verification._theory._dictionary import Dictionary, dense
+from bgsc.verification._theory._dictionary import Dictionary
 from bgsc.verification._theory._extremes import Interval, exactly, greatest, least
-from bgsc.verification._theory._pairs import cross_norms, largest_sums, require_table_fits
+from bgsc.verification._theory._pairs import cross_norms, dense, largest_sums, require_table_fits
 
 MAX_WORK = 3 * 10**8  # subsets × (columns of one)³, about the multiplications for their eigenvalues
 MAX_SUBSETS = 50_000

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from bgsc._memory import require_memory
 from bgsc._progress import progress
-from bgsc.verification._theory._dictionary import dense, joined
 
 TILE_WIDTH = 512  # columns, unless one block has more
 
@@ -20,6 +19,18 @@ class Panel(NamedTuple):
 
     labels: np.ndarray
     columns: Any
+
+
+def joined(parts: list[Any]) -> Any:
+    return sparse.hstack(parts, format="csc") if sparse.issparse(parts[0]) else np.hstack(parts)
+
+
+def dense(M: Any) -> np.ndarray:
+    if not sparse.issparse(M):
+        return M
+    rows, columns = M.shape
+    require_memory(M.dtype.itemsize * rows * columns, f"Making an array of {rows:,} × {columns:,} from sparse blocks")
+    return M.toarray()
 
 
 def require_table_fits(n_blocks: int) -> None:
