@@ -264,6 +264,7 @@ CASES = [
     Case("checker: the largest D", partial(check_largest_proof, lam=0.1), (500, 1000, 1)),
     Case("checker: the largest X", partial(check_largest_proof, lam=0.1, groups="all"), (50, 8, 10_000)),
     Case("checker: the exact form", check_largest_proof, (312, 624, 1)),
+    Case("checker: reconstructed", partial(check_largest_proof, reconstructed=True), (188, 376, 1)),
     Case("checker: products", check_long_witness, 0.9e9, 1.1e9),
     Case("checker: bytes", check_padded, 2**27, 2**27 + 1),
     Case("checker: digits", check_long_integer, 2**17, 2**17 + 1),

@@ -249,15 +249,22 @@ class Problem:
         """1ᵀA, with a row for each part."""
         return [[sum(column, Fraction(0)) for column in transpose(A[part :: self.parts])] for part in range(self.parts)]
 
+    def block_norm(self, atoms: list[int], part: Matrix, side: int) -> Fraction:
+        """‖C_b‖_p, or ‖D_b C_b‖_p. For a narrow block, ⟨C_b, D_bᵀD_b C_b⟩ takes far fewer long fractions."""
+        if not self.reconstructed or is_zero(part):
+            return self.norm(part, side, self.p)
+        block = take_columns(self.D, atoms)
+        if self.p == 2 and len(atoms) ** 2 <= self.n:
+            gram = product(transpose(block), block)
+            return root(inner(part, product(gram, part)), 2, side)
+        return self.norm(product(block, part), side, self.p)
+
     def norms(self, C: Matrix, side: int) -> Fraction:
         """λΩ(C) without its ridge."""
         total = Fraction(0)
         for b, cost in self.costs.items():
             atoms = self.blocks[b]
-            part = take(C, atoms)
-            if self.reconstructed and not is_zero(part):
-                part = product(take_columns(self.D, atoms), part)
-            total += cost * self.norm(part, side, self.p)
+            total += cost * self.block_norm(atoms, take(C, atoms), side)
             total += self.norm([[self.l1[j] * entry for entry in C[j]] for j in atoms if self.l1[j]], side, 1)
         return total
 

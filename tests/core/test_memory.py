@@ -3,11 +3,14 @@
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
+from scipy import sparse
 
-from bgsc import _memory
+from bgsc import InputError, Problem, _memory, fast
 from bgsc._memory import GB, require_memory
+from bgsc.verification import certify, coherence, restricted_isometry
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on the address space")
@@ -26,3 +29,38 @@ def test_swap_counts_and_so_does_the_limit_of_the_process(monkeypatch, limit, av
 def test_small_work_does_not_ask_the_system(monkeypatch):
     monkeypatch.setattr(_memory, "available_bytes", pytest.fail)
     require_memory(10**6, "This")
+
+
+def load(problem):
+    problem.save("problem.npz")
+    return Problem.load("problem.npz")
+
+
+@pytest.mark.parametrize(
+    ("module", "call", "subject"),
+    [
+        ("_terms", lambda problem: problem.D, "As an array, the sparse D"),
+        ("_problem_file", load, "problem.npz: it"),
+        ("fast._presolve._pipeline", lambda problem: fast.solve(problem.replace(lam=None)), "Factoring D"),
+        ("fast._assemble", fast.solve, "The solution for 4 atoms and 2 signals"),
+        ("verification._certificates._penalty", lambda problem: certify(problem, np.eye(4, 2)), "Certifying"),
+        ("verification._theory._pairs", lambda problem: coherence(problem.D, 2), "all pairs of 2 blocks"),
+        ("verification._theory._dictionary", lambda problem: coherence(problem.D, 2), "a block of 4 × 2"),
+        ("verification._theory._isometry", lambda problem: restricted_isometry(problem.D, 2, 2), "of 4 atoms"),
+    ],
+)
+def test_large_work_says_what_it_needs(monkeypatch, tmp_path, module, call, subject):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 0)
+    monkeypatch.setattr(f"bgsc.{module}.require_memory", lambda n_bytes, what: require_memory(n_bytes * GB, what))
+    problem = Problem(sparse.eye_array(4), np.ones((4, 2)), blocks=2, groups=1, lam=0.1, reconstructed=True)
+    with pytest.raises((MemoryError, InputError), match=f"{subject}.* needs at least"):
+        call(problem)
+
+
+def test_certify_does_without_a_solver_that_lacks_memory(monkeypatch):
+    def solve(problem, tol):
+        raise MemoryError
+
+    monkeypatch.setattr(fast, "solve", solve)
+    assert certify(Problem(np.eye(2), [1, 0], blocks=1, lam=0.1), [0, 0]).verdict == "fail"

@@ -196,6 +196,15 @@ def test_a_proof_past_a_limit_is_refused(monkeypatch, capsys):
     assert "file is too large" in capsys.readouterr().out
 
 
+def test_a_lack_of_memory_is_named(monkeypatch, capsys):
+    def check(proof):
+        raise MemoryError
+
+    monkeypatch.setattr(check_proof, "check", check)
+    assert check_proof.main([str(STORED)]) == 1
+    assert "needs more memory" in capsys.readouterr().out
+
+
 def test_it_checks_exactly_one_file():
     assert check_proof.main([str(STORED), "unchecked.json"]) == 1
 

@@ -8,7 +8,7 @@ from scipy.linalg import subspace_angles
 
 from bgsc import InputError, Problem, reference
 from bgsc.verification import coherence, isometry, restricted_isometry, strategies
-from bgsc.verification._theory import _extremes, _isometry
+from bgsc.verification._theory import _extremes, _isometry, _pairs
 
 
 @given(strategies.dictionaries())
@@ -75,6 +75,27 @@ def test_known_coherences():
     assert (pairs.mutual, pairs.sub) == pytest.approx((1, 0.224))
     assert pairs.block == pytest.approx(np.linalg.norm(D[:2, 2:], 2) / 2)
     assert coherence(2 * D, 2).sub is coherence(D, [0, 0, 0, 1]).block is None
+
+
+@pytest.mark.parametrize("given_as", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("sizes", [[2, 9, 1, 2, 1, 2, 1, 3, 1, 1], [2] * 7, [8] * 3])
+def test_tiles_cover_every_pair_of_narrow_and_wide_blocks(rng, monkeypatch, given_as, sizes):
+    monkeypatch.setattr(_pairs, "TILE_WIDTH", 4)
+    D = complex_normal(rng, 6, sum(sizes))
+    D /= np.linalg.norm(D, axis=0)
+    blocks = np.repeat(np.arange(len(sizes)), sizes)
+    parts = np.split(D, np.cumsum(sizes)[:-1], axis=1)
+    norms = np.array([[np.linalg.norm(A.conj().T @ B, 2) * (A is not B) for A in parts] for B in parts])
+    np.testing.assert_allclose(_pairs.cross_norms(list(map(given_as, parts)), ""), norms, rtol=1e-12)
+    measured = coherence(given_as(D), blocks)
+    assert measured.sub == pytest.approx(max(np.abs(np.triu(A.conj().T @ A, 1)).max() for A in parts))
+    assert measured.block == (pytest.approx(norms.max() / sizes[0]) if len(set(sizes)) == 1 else None)
+
+
+def test_more_atoms_than_rows_have_a_null_vector():
+    frame = np.array([np.cos(np.arange(3) * np.pi / 3), np.sin(np.arange(3) * np.pi / 3)])  # DDᵀ = 1.5·I
+    assert restricted_isometry(frame, 3, 1) == pytest.approx((1, 1))
+    assert restricted_isometry(2 * frame, 3, 1) == pytest.approx((5, 5))
 
 
 def test_a_sparse_dictionary_is_never_made_dense():

@@ -9,6 +9,8 @@ from scipy.linalg import dft, hadamard
 
 from bgsc import InputError, Problem, fast, reference
 from bgsc.verification import certify_recovery, guarantee, phase_transition, strategies
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._theory import _strict_dual
 from bgsc.verification._theory._transition import plant, recovery_errors
 
 TWO_BASES = np.hstack([np.eye(64), hadamard(64) / 8])
@@ -44,6 +46,13 @@ def test_a_recovery_is_not_certified_for_another_problem(term):
     name = next(iter(term)).replace("X", "complex")
     with pytest.raises(InputError, match=f"certify_recovery does not take {name}"):
         certify_recovery(Problem(np.eye(2), [1, 0], blocks=1).replace(**term), [0])
+
+
+def test_the_support_pays_for_each_atom_whatever_chunk_it_is_in(rng, monkeypatch):
+    monkeypatch.setattr(_strict_dual, "CHUNK_ENTRIES", 12)
+    support = Problem(np.eye(6), np.zeros(6), blocks=2, weights=[np.inf, 3, np.inf])
+    atoms = rng.normal(size=(6, 5))
+    assert _strict_dual._atom_costs(support, Ball.exact(atoms)) == pytest.approx(3 * np.linalg.norm(atoms[2:4], axis=0))
 
 
 def test_weights():
