@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgsc._memory import require_memory
 from bgsc._partition import members_by_size
 from bgsc._problem import Problem
 from bgsc.fast._linalg._arrays import as_slice, blockwise, reciprocal
@@ -17,6 +18,7 @@ from bgsc.fast._linalg._svd import block_rotations, right_svd
 from bgsc.fast._presolve._rank import cut_blocks
 
 STACK_ENTRIES = 2**19  # blocks are factored a stack at a time, which stays in cache and bounds the memory
+MAX_L1_BLOCK = 1024  # atoms. Its T is square, so a wider block is split, which leaves the ℓ1 norm as it is.
 
 
 class BlockStack(NamedTuple):
@@ -40,12 +42,15 @@ class BlockStack(NamedTuple):
 def change_variables(problem: Problem, wanted: np.ndarray) -> list[BlockStack]:
     """For the wanted blocks, whose weights are positive and finite."""
     transform = _orthonormalised if problem.reconstructed else _rotated
-    stacks = [
-        transform(problem, atoms, blocks, 1 / problem.weights[labels, None, None])
-        for labels, atoms, blocks in stacks_of(problem, wanted)
-    ]
+    stacks = []
+    for labels, atoms, blocks in stacks_of(problem, wanted):
+        if problem.p == 1 and not problem.reconstructed and atoms.shape[1] > MAX_L1_BLOCK:
+            labels, atoms, blocks = _as_single_atoms(labels, atoms, blocks)
+        stacks.append(transform(problem, atoms, blocks, 1 / problem.weights[labels, None, None]))
     if problem.reconstructed and problem.p == 1:  # Their bases make up the penalty's L, which has one width.
         width = max((stack.A.shape[2] for stack in stacks), default=0)
+        padded_entries = 2 * len(problem.D) * width * int(wanted.sum())  # as stacks, and side by side
+        require_memory(8 * padded_entries, "The reconstructed penalty at p = 1, which pads all blocks to the widest,")
         return [_padded(stack, width) for stack in stacks]
     return stacks
 
@@ -93,6 +98,10 @@ def side_by_side(stacks: list[np.ndarray], n: int) -> np.ndarray:
         atoms[first:last].reshape(stack.mT.shape)[:] = stack.mT
         first = last
     return atoms.T
+
+
+def _as_single_atoms(labels: np.ndarray, atoms: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, ...]:
+    return np.repeat(labels, atoms.shape[1]), atoms.reshape(-1, 1), blocks.mT.reshape(atoms.size, -1, 1)
 
 
 def _rotated(problem: Problem, atoms: np.ndarray, blocks: np.ndarray, inverse_weights: np.ndarray) -> BlockStack:
