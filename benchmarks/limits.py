@@ -146,6 +146,13 @@ def prove(shape: tuple[int, int, int], p: float = 2, **options: Any) -> Call:
     return lambda: run(problem.replace(p=p), answer).save("proof.json")
 
 
+def prove_wrong(shape: tuple[int, int, int]) -> Call:
+    """At p = 3 only the cone program has witnesses."""
+    rows, atoms, size = shape
+    problem = planted(unit_atoms(rows, atoms), blocks=size, lam=0.1, p=3)
+    return partial(verification.prove, problem, np.zeros(atoms))
+
+
 def check(path: str) -> None:
     from bgsc.verification import check_proof
 
@@ -220,7 +227,7 @@ CASES = [
     Case("fast: a wide block, exact", solve_wide_block, WIDE_BLOCK),
     Case("fast: a wide block, reconstructed", partial(solve_wide_block, **RECONSTRUCTED), WIDE_BLOCK),
     Case("fast: a wide block, p = 1", partial(solve_wide_block, p=1), WIDE_BLOCK),
-    Case("fast: a wide block, p = 1, reconstructed", partial(solve_wide_block, p=1, **RECONSTRUCTED), (1000, 2000, 900)),
+    Case("fast: padded blocks at p = 1", partial(solve_wide_block, p=1, **RECONSTRUCTED), (1000, 2000, 900)),
     Case("fast: a wide block, l1", partial(solve_wide_block, lam=0.1, l1=0.1), WIDE_BLOCK),
     Case("sparse D: read as an array", read_sparse, LARGEST_ARRAY, PAST_LARGEST_ARRAY),
     Case("sparse D: fast, penalised", partial(solve_sparse, lam=0.1), LARGEST_ARRAY),
@@ -263,6 +270,9 @@ CASES = [
     Case("prove: a wide block", partial(prove, lam=0.1, blocks=50_000), (10, 50_000, 1)),
     Case("prove: a wide block, exact form", partial(prove, blocks=50_000), (10, 50_000, 1)),
     Case("prove: a wide block, reconstructed", partial(prove, blocks=50_000, **RECONSTRUCTED), (10, 50_000, 1)),
+    Case("prove: a wrong answer in a wide block", prove_wrong, (10, 50_000, 50_000)),
+    Case("prove: a wrong answer, by the cone program", prove_wrong, (500, 1000, 4)),
+    Case("prove: entries of a tall D, exact form", prove, (62_500, 8, 1)),
     Case("prove: entries of X", partial(prove, lam=0.1, groups="all"), (50, 8, 10_000), (50, 8, 10_001)),
     Case("prove: seconds, many signals", partial(prove, lam=0.1), (64, 128, 2600), (64, 128, 2800)),
     Case("prove: seconds, exact form", prove, (312, 624, 1), (320, 640, 1)),

@@ -7,6 +7,7 @@ from hypothesis import given
 
 from bgsc import ConvergenceError, InputError, Problem, fast, reference
 from bgsc.fast import _solve
+from bgsc.fast._presolve import _blocks
 from bgsc.verification import certify, strategies
 
 FORMS = [{}, {"lam": None}, {"lam": None, "max_residual": 1}]
@@ -146,3 +147,13 @@ def test_other_p_is_refused(small):
     for call in (fast.solve, fast.lam_max, lambda problem: fast.path(problem, [1])):
         with pytest.raises(InputError, match="reference"):
             call(small.replace(p=3))
+
+
+@pytest.mark.parametrize("form", FORMS[1:])
+def test_splitting_wide_blocks_leaves_the_l1_problem_as_it_is(grouped, monkeypatch, form):
+    problem = grouped.replace(**form, p=1, weights=[1, 3, 0.5, 2])
+    whole = fast.solve(problem)
+    monkeypatch.setattr(_blocks, "MAX_L1_BLOCK", 1)
+    split = fast.solve(problem)
+    assert split.objective == pytest.approx(whole.objective, rel=1e-7)
+    assert certify(problem, split)

@@ -1,6 +1,7 @@
 """The stand-alone checker accepts a true proof, and rejects it once any one thing in it is false."""
 
 import ast
+import json
 import shutil
 import subprocess
 import sys
@@ -194,6 +195,14 @@ def test_a_proof_past_a_limit_is_refused(monkeypatch, capsys):
     monkeypatch.setattr(check_proof, "MAX_BYTES", 1000)
     assert check_proof.main([str(STORED)]) == 1
     assert "file is too large" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("rows", [3, 4])  # With four, the norm comes from the block's Gram matrix.
+def test_the_reconstructed_norm_of_a_block(rows):
+    D = np.array([[1, 2], [0, 2], [0, 0], [0, 0]])[:rows]
+    proof = prove(Problem(D, np.zeros(rows), blocks=2, lam=1, reconstructed=True), [0, 0])
+    problem = check_proof.Problem(check_proof.as_version_2(json.loads(proof._json()))["problem"])
+    assert problem.norms([[Fraction(-1)], [Fraction(2)]], check_proof.LOW) == 5
 
 
 def test_a_lack_of_memory_is_named(monkeypatch, capsys):

@@ -14,7 +14,8 @@ from flint import fmpq, fmpq_mat
 from bgsc import InputError, Problem, Solution, fast, reference
 from bgsc.verification import check_proof, prove
 from bgsc.verification._proofs import RationalProblem, _problem, decide, is_small, rational
-from bgsc.verification._proofs._rational import floats
+from bgsc.verification._proofs._dictionary import Dictionary
+from bgsc.verification._proofs._rational import exact, floats
 from bgsc.verification._proofs._span import PRIME
 
 
@@ -259,3 +260,13 @@ def test_what_is_refused(small):
             prove(*arguments)
     with pytest.raises(InputError, match="tol"):
         prove(small, np.zeros(4), tol=0)
+
+
+@pytest.mark.parametrize("terms", [{}, {"weights": [0, 2], "l1": [0, 1, 0, 3]}, {"reconstructed": True}])
+def test_products_with_a_diagonal_scaling_are_those_with_its_matrix(rng, terms):
+    problem = Problem(rng.normal(size=(3, 4)), np.ones(3), blocks=2, weights=[3, 2]).replace(**terms)
+    for block in Dictionary(RationalProblem.of(problem)).penalty.blocks:
+        T = block.unit_cost[0]
+        Y = exact(rng.normal(size=(T.shape[1], 2)))
+        assert (block.unit_cost_atoms == block.D @ T).all()
+        assert (block.from_unit_cost(Y) == T @ Y).all()

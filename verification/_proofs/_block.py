@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
+from bgsc._memory import require_memory
 from bgsc.verification._proofs._problem import RationalProblem
 from bgsc.verification._proofs._rational import (
     ONE,
     SCALE_BITS,
     ZERO,
     Enclosure,
-    identity,
+    identity_columns,
     inner,
     moduli,
     norm,
@@ -32,6 +33,7 @@ from bgsc.verification._proofs._rational import (
 )
 from bgsc.verification._proofs._span import Cone, Span, orthonormaliser
 
+MATRIX_ENTRY_BYTES = 40  # of T: an object and a float in arrays, and FLINT's copy by way of a list
 PRICE_BITS = 4  # kept of an atom's rough price, since each one lengthens the numbers in an exact solve
 
 
@@ -127,15 +129,46 @@ class Block:
         In a plain block that holds up to rounding. In any other T is diagonal, and leaves out the atoms that are free
         to have either sign. The ridge is priced at the coefficient with which an atom would be as large as X.
         """
+        if not self._is_diagonal:
+            T, Q = orthonormaliser(self.D)
+            return T * round_down(self.lam / self.cost), Q
+        size = len(self.atoms)
+        require_memory(MATRIX_ENTRY_BYTES * size**2, f"The cone program for a block of {size:,} atoms")
+        kept, diagonal = self._diagonal
+        return identity_columns(size, kept) * diagonal, np.eye(size)[:, kept]
+
+    @cached_property
+    def unit_cost_atoms(self) -> np.ndarray:
+        """D_b·T. Here and below a diagonal T is never formed, as the block may be very wide."""
+        if not self._is_diagonal:
+            return product(self.D, self.unit_cost[0])
+        kept, diagonal = self._diagonal
+        return self.D[:, kept] * diagonal
+
+    def from_unit_cost(self, Y: np.ndarray) -> np.ndarray:
+        """T·Y."""
+        if not self._is_diagonal:
+            return product(self.unit_cost[0], Y)
+        kept, diagonal = self._diagonal
+        C = zeros(len(self.atoms), Y.shape[1])
+        C[kept] = diagonal[:, None] * Y
+        return C
+
+    @property
+    def _is_diagonal(self) -> bool:
+        return not (self.is_plain and self.reconstructed)
+
+    @cached_property
+    def _diagonal(self) -> tuple[np.ndarray, np.ndarray]:
+        """The atoms that a diagonal T keeps, and its entries."""
         size = len(self.atoms)
         if self.is_plain:
-            T, Q = orthonormaliser(self.D) if self.reconstructed else (identity(size), np.eye(size))
-            return T * round_down(self.lam / self.cost), Q
+            return np.arange(size), np.full(size, round_down(self.lam / self.cost), dtype=object)
         signal = max(map(abs, self.problem.X.entries())) or ONE
         costs = self.norm_costs + np.array([self.ridge * signal / (abs(atom).max() or ONE) for atom in self.D.T])
-        T = identity(size) * [round_down(self.lam / cost, PRICE_BITS) if cost else ONE for cost in costs]
-        kept = (costs > 0) | self.problem.nonnegative
-        return T[:, kept], np.eye(size)[:, kept]
+        kept = np.flatnonzero((costs > 0) | self.problem.nonnegative)
+        scales = [round_down(self.lam / cost, PRICE_BITS) if cost else ONE for cost in costs[kept]]
+        return kept, np.array(scales, dtype=object)
 
     def _dual_norm(self, Z: np.ndarray) -> fmpq:
         return norm(Z, self.q, self.problem.parts).high

@@ -11,6 +11,7 @@ from bgsc.verification._proofs._rational import (
     ZERO,
     exact,
     identity,
+    identity_columns,
     product,
     root,
     round_down,
@@ -44,15 +45,15 @@ class Dictionary:
         C = zeros(self.D.shape[1], Y.shape[1])
         start = 0
         for block in self.penalty.blocks:
-            T = block.unit_cost[0]
-            C[block.atoms] = product(T, Y[start : start + T.shape[1]])
-            start += T.shape[1]
+            end = start + block.unit_cost_atoms.shape[1]
+            C[block.atoms] = block.from_unit_cost(Y[start:end])
+            start = end
         return C
 
     @cached_property
     def unit_cost_atoms(self) -> np.ndarray:
         """A, with DC = AY."""
-        parts = (product(block.D, block.unit_cost[0]) for block in self.penalty.blocks)
+        parts = (block.unit_cost_atoms for block in self.penalty.blocks)
         return np.hstack([zeros(len(self.D), 0), *parts])
 
 
@@ -90,7 +91,7 @@ class Fit:
         observed = np.flatnonzero(self.W)
         scales = np.array([round_down(root(weight).low) for weight in self.W[observed, 0]])
         if len(independent_columns(atoms[observed])) == len(observed):
-            return Span(identity(len(atoms))[:, observed] / scales, self.W)
+            return Span(identity_columns(len(atoms), observed) / scales, self.W)
         return Span(product(atoms, orthonormaliser(scales[:, None] * atoms[observed])[0]), self.W)
 
     def ridge_multiplier(self, R: np.ndarray, mu: fmpq) -> np.ndarray:

@@ -118,7 +118,9 @@ def estimated_seconds(problem: Problem, *, cone_program: bool) -> float:
         solves = (8 if problem.max_residual and not problem.nonnegative else 1) * (6 if problem.reconstructed else 1)
         per_signal += solves * solving(min(rows, atoms), atoms)
     per_group = 2e-3 + cone_program * (1e-2 + 3e-5 * rows * atoms * (1 + free / 2) * length)
-    return float(signals * per_signal + (groups + distinct_weights - 1) * per_group)
+    has_square_scalings = cone_program and not problem.reconstructed
+    block_scalings = has_square_scalings * 4e-7 * np.sum((parts * np.bincount(problem.blocks)) ** 2)
+    return float(signals * per_signal + (groups + distinct_weights - 1) * per_group + block_scalings)
 
 
 def is_free(problem: Problem | RationalProblem) -> np.ndarray:

@@ -54,8 +54,12 @@ def zeros(*shape: int) -> np.ndarray:
 
 
 def identity(size: int) -> np.ndarray:
-    M = zeros(size, size)
-    np.fill_diagonal(M, ONE)
+    return identity_columns(size, np.arange(size))
+
+
+def identity_columns(size: int, columns: np.ndarray | list[int]) -> np.ndarray:
+    M = zeros(size, len(columns))
+    M[columns, np.arange(len(columns))] = ONE
     return M
 
 

@@ -11,7 +11,7 @@ from bgsc.verification._proofs._rational import (
     exact,
     exponent,
     floats,
-    identity,
+    identity_columns,
     product,
     round_down,
     to_array,
@@ -127,7 +127,7 @@ def orthonormaliser(M: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     MT is formed exactly, so each pass of the SVD takes up to 14 digits off its condition number, however large.
     """
-    T = identity(M.shape[1])[:, independent_columns(M)]
+    T = identity_columns(M.shape[1], independent_columns(M))
     if not T.size:
         return T, np.zeros((len(M), 0))
     while True:
