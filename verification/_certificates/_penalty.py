@@ -17,10 +17,11 @@ from bgsc._partition import members
 from bgsc.reference._solver._dual_norm import least_representers
 from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, conjugate_below, starts_of, up
+from bgsc.verification._certificates._arithmetic._rank import unit_svd
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 
-CUT_BLOCK_COPIES = 5  # of its basis, that a cut block holds: its atoms, and two balls
-JOINED_COPIES = 3  # of all the bases, in their product with Θ: one ball, and its absolute values
+BASIS_COPIES = 4  # that a cut block holds beside its atoms, as two balls
+JOINED_COPIES = 3  # more at p = 2, in the product of all the bases with Θ: one ball, and its absolute values
 
 
 class Penalty(ABC):
@@ -116,9 +117,7 @@ class CoefficientPenalty(Penalty):
 class ReconstructedPenalty(Penalty):
     def __init__(self, problem: Problem, groups: Groups, pays: np.ndarray, threshold_factor: float) -> None:
         super().__init__(problem, groups, pays)
-        n = len(self.D)
-        basis_bytes = 8 * n * sum(min(len(atoms), n) for atoms in self.blocks)
-        require_memory(CUT_BLOCK_COPIES * basis_bytes, "Certifying under the reconstructed penalty")
+        self._require_memory(problem._precision)
         self.cut_blocks = [CutBlock(self.D, atoms, problem._precision, threshold_factor) for atoms in self.blocks]
         self._spans = [block.span for block in self.cut_blocks]
         self._starts = starts_of([span.rank for span in self._spans])
@@ -136,8 +135,6 @@ class ReconstructedPenalty(Penalty):
     def _dual_norms(self, Theta: Ball, limits: np.ndarray) -> np.ndarray:
         """Any Z that has Θ's projection onto the block bounds N_b. At p = 2 the projection itself is the shortest."""
         if self.p == 2:
-            basis_bytes = sum(span.basis.centre.nbytes for span in self._spans)
-            require_memory(JOINED_COPIES * basis_bytes, "Bounding the dual norms of the reconstructed penalty")
             coordinates = Ball.join([span.basis for span in self._spans], axis=1).T @ Theta
             stretches = np.array([[span.stretch] for span in self._spans])
             return up(self.groups.norms_above(coordinates, 2, self._starts) * stretches)
@@ -148,6 +145,17 @@ class ReconstructedPenalty(Penalty):
                 shorter = self._representer_norms(too_high, Theta[:, signals], limits[too_high, group])
                 norms[too_high, group] = np.fmin(norms[too_high, group], shorter)
         return norms
+
+    def _require_memory(self, precision: float) -> None:
+        """The ranks are computed only if blocks of full rank would not fit."""
+        n = len(self.D)
+        copies = BASIS_COPIES + JOINED_COPIES * (self.p == 2)
+        what = "Certifying under the reconstructed penalty"
+        try:
+            require_memory(8 * n * len(self.atoms) * (1 + copies), what)
+        except MemoryError:
+            rank = sum(len(unit_svd(self.D[:, atoms], precision).S) for atoms in self.blocks)
+            require_memory(8 * n * (len(self.atoms) + copies * rank), what)
 
     def _representer_norms(self, blocks: np.ndarray, Theta: Ball, limits: np.ndarray) -> list[float]:
         """For one group, ‖Z‖_q at the Z that a solver proposes for each block, once it has the right projection."""

@@ -91,7 +91,7 @@ def _narrowed(part: Any) -> Any:
     """A block with more atoms than rows is LQ, where the rows of Q are orthonormal. The square L has the same norms."""
     if part.shape[1] <= part.shape[0]:
         return part
-    L = np.linalg.qr(dense(part).T, mode="r").T
+    L = np.transpose(np.linalg.qr(dense(part).T, mode="r"))
     return sparse.csc_array(L) if sparse.issparse(part) else L
 
 
