@@ -214,6 +214,44 @@ def load(n_bytes: int) -> Call:
     return partial(Problem.load, "problem.npz")
 
 
+def read(name: str) -> Call:
+    from bgsc.cli._files._arrays import read_table
+
+    return partial(read_table, name)
+
+
+def read_npy(entries: int, dtype: type = float) -> Call:
+    """The file is a hole on the disk."""
+    with open("A.npy", "wb") as file:
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (entries,)}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.truncate(file.tell() + entries * np.dtype(dtype).itemsize)
+    return read("A.npy")
+
+
+def solve_npy(entries: int, dtype: type) -> Call:
+    """D has 2¹⁴ rows."""
+    compiled_solve()
+    np.save("D.npy", np.ones((2**14, entries // 2**14), dtype))
+    np.save("x.npy", np.ones(2**14))
+    return command("solve", "D.npy", "x.npy", "--blocks", "1", "--lam", "1")
+
+
+def read_v73(entries: int) -> Call:
+    import h5py
+    import matio
+
+    matio.save_to_mat("A.mat", {"x": np.ones(1)})
+    with h5py.File("A.mat", "a") as file:
+        file.create_dataset("A", (1, entries), float, chunks=True).attrs["MATLAB_class"] = np.bytes_("double")
+    return read("A.mat:A")
+
+
+def read_text(n_bytes: int, line: str) -> Call:
+    Path("A.csv").write_text((line * (n_bytes // len(line))).ljust(n_bytes))
+    return read("A.csv")
+
+
 LARGEST_ARRAY = (2**14, 2**16)
 PAST_LARGEST_ARRAY = (2**14 + 1, 2**16)
 WIDE_BLOCK = (100, 20_000, 19_000)  # rows, atoms, and the atoms in the block: 16 MB
@@ -285,6 +323,12 @@ CASES = [
     Case("checker: products", check_long_witness, 0.9e9, 1.1e9),
     Case("checker: bytes", check_padded, 2**27, 2**27 + 1),
     Case("checker: digits", check_long_integer, 2**17, 2**17 + 1),
+    Case("file: doubles", read_npy, 2**28, 2**28 + 1),
+    Case("file: bytes", partial(read_npy, dtype=np.uint8), 2**28, 2**28 + 1),
+    Case("file: bytes, solved", partial(solve_npy, dtype=np.uint8), 2**28),
+    Case("file: MAT v7.3", read_v73, 2**28, 2**28 + 1),
+    Case("file: text, wide", partial(read_text, line="7," * 1023 + "7\n"), 2**28, 2**28 + 1),
+    Case("file: text, one column", partial(read_text, line="0.12345678901234567\n"), 2**28, 2**28 + 1),
     Case("saved problem: 4 GiB", load, 2**32 - 2**20, 2**32),
     Case("saved problem: 1 GiB", load, 2**30),
     Case("saved problem: 0.5 GiB", load, 2**29),

@@ -7,6 +7,7 @@ import numpy as np
 
 from bgsc._errors import InputError
 from bgsc._frames import as_numpy
+from bgsc._memory import require_memory
 
 # Products of four such magnitudes, as in ‖DᵀX‖², neither overflow nor underflow a float64.
 SMALLEST = 1e-60
@@ -33,7 +34,10 @@ def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bo
         raise InputError(f"{name} must hold real numbers, not {array.dtype.name} values.")
     if array.size == 0:
         raise InputError(f"{name} is empty: its shape is {array.shape}.")
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, order=order, copy=copy)
+    dtype = np.dtype(np.complex128 if array.dtype.kind == "c" else np.float64)
+    if copy or array.dtype != dtype:
+        require_memory(array.size * dtype.itemsize, f"A copy of {name} in double precision")
+    return array.astype(dtype, order=order, copy=copy)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
