@@ -5,7 +5,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc._atom import atom_problem
+from bgsc._errors import ConvergenceError
+from bgsc._solution import Solution
 from bgsc.reference._solver._backends import FALLBACKS, attempt
+from bgsc.reference._solver._log import solver_log
 
 
 def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamma: float | None = None) -> np.ndarray:
@@ -24,8 +27,7 @@ def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamm
     else:  # in units of ‖ν‖/t
         root = (eigenvectors * np.sqrt(1 + np.maximum(eigenvalues, 0) / t)).T
         program = cp.Problem(cp.Minimize(cp.sum_squares(root @ d) / 2 + (gamma * cp.norm(d) - nu @ d) / size))
-    if not any(attempt(program, backend) for backend in FALLBACKS):
-        raise cp.SolverError("No solver gave an atom.")
+    _solve(program, len(nu))
     atom = np.asarray(d.value)
     if gamma is not None:
         return atom * size / t
@@ -33,3 +35,12 @@ def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamm
     rest = atom - (atom @ free) * free
     atom = rest + np.copysign(np.sqrt(max(1 - rest @ rest, 0)), nu @ free) * free
     return atom / np.linalg.norm(atom)
+
+
+def _solve(program: cp.Problem, rows: int) -> None:
+    with solver_log() as log:
+        if any(attempt(program, backend) for backend in FALLBACKS):
+            return
+    zero = np.zeros(rows)
+    nothing = Solution(coef=zero, objective=0.0, gap=np.inf, dual=zero, active_blocks=np.zeros((1, 1), bool))
+    raise ConvergenceError(log.explain("No solver gave an atom."), nothing)

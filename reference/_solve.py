@@ -20,11 +20,12 @@ from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._group import solve_group
 from bgsc.reference._conic._solve import solve_variant
-from bgsc.reference._solver._backends import Backend, backends_for, iterations_so_far
+from bgsc.reference._solver._backends import Backend, backends_for
 from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._consistency import require_consistent
 from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._dual import primal_and_dual
+from bgsc.reference._solver._log import solver_log
 from bgsc.reference._solver._precondition import Preconditioned
 from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, warn_if_unclear
 from bgsc.reference._solver._presolve._group import PresolvedGroup
@@ -52,7 +53,8 @@ def solve(
             as one program, with one gap for all groups. The solution's `dual` is then only W∘(X − DC − 1μᵀ).
 
     Raises:
-        ConvergenceError: A group missed `tol`. The error carries the best solution.
+        ConvergenceError: A group missed `tol`. The error carries the best solution, and names any solver that failed.
+        InputError: The `solver` is not installed, or does not take this program's cones.
         InfeasibleError: No coefficients meet the constraint of the exact or bounded form, or those of the variant.
 
     Warns:
@@ -64,13 +66,13 @@ def solve(
     backends = backends_for(solver)
     if variant is not None and backends[0].solver != "CLARABEL":
         raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
-    before = iterations_so_far.get()
-    try:
-        solution = _solve(problem, variant, backends, lifted, tol)
-    except ConvergenceError as error:
-        error.solution = replace(error.solution, iterations=iterations_so_far.get() - before)
-        raise
-    return replace(solution, iterations=iterations_so_far.get() - before)
+    with solver_log() as log:
+        try:
+            solution = _solve(problem, variant, backends, lifted, tol)
+        except ConvergenceError as error:
+            best = replace(error.solution, iterations=log.iterations)
+            raise ConvergenceError(log.explain(str(error)), best) from None
+    return replace(solution, iterations=log.iterations)
 
 
 def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], lifted: bool, tol: float) -> Solution:

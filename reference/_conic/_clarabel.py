@@ -7,11 +7,13 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
+from bgsc._interrupt import solve_interruptibly
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
 from bgsc.reference._conic._other_solvers import solve_with
-from bgsc.reference._solver._backends import Backend, count_iterations
+from bgsc.reference._solver._backends import Backend
+from bgsc.reference._solver._log import count_iterations, note_failure
 
 Status = Literal["solvable", "infeasible", "unbounded"]
 
@@ -23,6 +25,7 @@ DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
+FAILURES = ("NumericalError", "InsufficientProgress", "MaxIterations")
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
 
@@ -111,10 +114,13 @@ def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any
         options = clarabel.DefaultSettings()
         for name, value in (ALWAYS | tried).items():
             setattr(options, name, value)
-        found = clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options).solve()
+        solver = clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options)
+        found = solve_interruptibly(solver)
         count_iterations(found.iterations)
         if str(found.status) != "NumericalError" or found.iterations > EARLY_ITERATIONS:
             break
+    if str(found.status) in FAILURES:
+        note_failure("CLARABEL", str(found.status))
     return found
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bgsc.reference._conic._cones import Cones
+from bgsc.reference._solver._compile import problem_data
 from bgsc.reference._variant import VariantError
 
 
@@ -77,7 +78,9 @@ def compiled(objective: cp.Expression, constraints: list[cp.Constraint], *locate
     problem = cp.Problem(cp.Minimize(objective + mentions), constraints)
     try:
         with warnings.catch_warnings(action="ignore"):  # advice on how to compile faster
-            data, _, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)
+            data, _, inverse = problem_data(problem, cp.CLARABEL, ignore_dpp=True)
+    except MemoryError:
+        raise
     except Exception as error:
         raise VariantError(f"CVXPY cannot make a cone program of the variant: {error}") from error
     c = data["c"]

@@ -1,15 +1,15 @@
 """The conic solvers behind CVXPY, and their settings."""
 
 import warnings
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from bgsc._errors import InputError
-
-iterations_so_far: ContextVar[int] = ContextVar("iterations_so_far", default=0)  # of conic solvers, in this thread
+from bgsc.reference._solver._compile import problem_data
+from bgsc.reference._solver._log import count_iterations, note_failure
+from bgsc.reference._solver._run import run, status_of
 
 
 class Backend(NamedTuple):
@@ -44,18 +44,33 @@ def backends_for(solver: str | None) -> list[Backend]:
     return 2 * ([backend for backend in FALLBACKS if backend.solver == name] or [Backend(name, {}, approx=True)])
 
 
-def count_iterations(count: int) -> None:
-    iterations_so_far.set(iterations_so_far.get() + int(count))
-
-
 def attempt(program: cp.Problem, backend: Backend) -> bool:
-    """Whether the solver left finite values. Its status is ignored: the caller checks the values themselves."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    """Whether the solver left finite values. Its status only explains a failure: the caller checks the values.
+
+    These are the three steps of `program.solve`, which raises one `SolverError` for whatever goes wrong in any of them.
+    """
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        data, chain, inverse = _compile(program, backend)
+        result = None
         try:
-            program.solve(solver=backend.solver, **backend.settings)
-        except cp.SolverError:
+            result = run(program, data, chain, backend.settings)
+            program.unpack_results(result, chain, inverse)
+        except cp.SolverError as error:
+            note_failure(backend.solver, status_of(result) or str(error))
             return False
     count_iterations(program.solver_stats.num_iters or 0)
     multipliers = [multiplier for constraint in program.constraints for multiplier in constraint.dual_variables]
-    return all(leaf.value is not None and np.isfinite(leaf.value).all() for leaf in program.variables() + multipliers)
+    if all(leaf.value is not None and np.isfinite(leaf.value).all() for leaf in program.variables() + multipliers):
+        return True
+    note_failure(backend.solver, status_of(result) or program.status)
+    return False
+
+
+def _compile(program: cp.Problem, backend: Backend) -> tuple[Any, Any, Any]:
+    try:
+        return problem_data(program, backend.solver, solver_opts=dict(backend.settings))
+    except cp.SolverError as error:
+        raise InputError(
+            f'solver={backend.solver!r} does not take the cones or the objective here. CVXPY says: "{error}" '
+            "Leave solver out, or name CLARABEL or SCS."
+        ) from error

@@ -56,9 +56,9 @@ def test_presolve_has_no_program_of_its_own(monkeypatch, grouped, share):
 
 def test_the_solver_gets_formulate_s_pieces_over_the_paper_s_lift(monkeypatch, problem):
     handed_out, solved = [], []
-    formulate, solve = _program.formulate, cp.Problem.solve
+    formulate, unpack = _program.formulate, cp.Problem.unpack_results
     monkeypatch.setattr(_program, "formulate", lambda *a, **k: handed_out.append(formulate(*a, **k)) or handed_out[-1])
-    monkeypatch.setattr(cp.Problem, "solve", lambda program, **k: solved.append(program) or solve(program, **k))
+    monkeypatch.setattr(cp.Problem, "unpack_results", lambda program, *a: solved.append(program) or unpack(program, *a))
     reference.solve(problem, lifted=True)
 
     (pieces,), (program,) = handed_out, solved

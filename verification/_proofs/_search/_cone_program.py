@@ -8,6 +8,8 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
+from bgsc._interrupt import solve_interruptibly
+
 ACCURACY = 1e-12  # about the most that an interior-point method reaches. Stopping short of it does no harm.
 
 
@@ -117,7 +119,8 @@ class ConeProgram:
         settings.verbose = False
         settings.equilibrate_enable = False  # the program comes scaled
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = ACCURACY
-        solution = clarabel.DefaultSolver(P, linear, A, np.array(self.constants), self.cones, settings).solve()
+        solver = clarabel.DefaultSolver(P, linear, A, np.array(self.constants), self.cones, settings)
+        solution = solve_interruptibly(solver)
         return np.nan_to_num(solution.x), np.nan_to_num(solution.z)
 
 
