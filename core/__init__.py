@@ -1,7 +1,7 @@
 """Block- and group-sparse coding: the vocabulary that the solvers and the judges share."""
 
-from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError, InputError
+from bgsc._errors import ConvergenceError, CostWarning, IllPosedWarning, InfeasibleError, InputError
 from bgsc._problem import Problem
 from bgsc._solution import Solution
 
-__all__ = ["ConvergenceError", "IllPosedWarning", "InfeasibleError", "InputError", "Problem", "Solution"]
+__all__ = ["ConvergenceError", "CostWarning", "IllPosedWarning", "InfeasibleError", "InputError", "Problem", "Solution"]

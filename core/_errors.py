@@ -1,4 +1,4 @@
-"""The three ways to get no answer, and the warning that an answer is arbitrary."""
+"""The three ways to get no answer, and the warnings that an answer is arbitrary or will be costly."""
 
 from bgsc._solution import Solution
 
@@ -33,6 +33,10 @@ class ConvergenceError(RuntimeError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class CostWarning(UserWarning):
+    """A call will be slow, or may not fit in memory. The message has an estimate of both, and the call goes on."""
 
 
 class IllPosedWarning(UserWarning):

@@ -11,6 +11,7 @@ from bgsc import _inputs
 from bgsc._partition import members
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._complex import as_real, constant, product, variable
+from bgsc.reference._cost import announce, formulate_cost
 from bgsc.reference._lift import lift_arrays
 from bgsc.reference._penalty import Penalty
 from bgsc.reference._solver._cut import rank_cut
@@ -43,6 +44,7 @@ def formulate(problem: Problem, *, lifted: bool = False) -> Formulation:
     """P_ℓ1,p (Eq. 3) or P′_ℓ1,p (Eq. 7), in the problem's own units. If `lifted`, they are Eq. 4 and 6, over D′."""
     require_supported(problem)
     lifted = _inputs.flag("lifted", lifted)
+    announce(formulate_cost(problem, lifted), "reference.formulate", "Take fewer atoms or signals at a time.")
     cut = rank_cut(problem)  # Rounding noise would otherwise buy directions for free.
     warn_if_unclear(cut.unclear)
     return program(problem, cut.D, Penalty.of(problem, cut.D), lifted, cut.projection)

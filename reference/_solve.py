@@ -7,11 +7,12 @@ with further terms is scaled and solved as a cone program instead.
 
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bgsc import _inputs
-from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError, InputError
+from bgsc._errors import ConvergenceError, CostWarning, IllPosedWarning, InfeasibleError, InputError
 from bgsc._fields import further
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
@@ -20,7 +21,8 @@ from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._group import solve_group
 from bgsc.reference._conic._solve import solve_variant
-from bgsc.reference._solver._backends import Backend, backends_for
+from bgsc.reference._cost import GroupCost, announce, solve_cost
+from bgsc.reference._solver._backends import Backend, backends_for, scs_within
 from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._consistency import require_consistent
 from bgsc.reference._solver._cut import FurtherCut
@@ -32,6 +34,8 @@ from bgsc.reference._solver._presolve._group import PresolvedGroup
 from bgsc.reference._solver._scaling import scale
 from bgsc.reference._supported import require_supported
 from bgsc.reference._variant import Variant, state
+
+REMEDY = "Take fewer signals at a time, or use fast.solve if it takes this problem."
 
 
 def solve(
@@ -49,6 +53,7 @@ def solve(
         lifted: Whether to solve the vectorised program over the explicit D′ (Eq. 4 and 6).
         tol: The relative duality gap to reach.
         solver: The name of a CVXPY solver. By default it is Clarabel, and then SCS for a problem with no further terms.
+            SCS goes first for a group so large that Clarabel would be slow.
         variant: A function from the problem and its `formulate` pieces to a convex `cvxpy.Problem`. Clarabel solves it
             as one program, with one gap for all groups. The solution's `dual` is then only W∘(X − DC − 1μᵀ).
 
@@ -56,8 +61,10 @@ def solve(
         ConvergenceError: A group missed `tol`. The error carries the best solution, and names any solver that failed.
         InputError: The `solver` is not installed, or does not take this program's cones.
         InfeasibleError: No coefficients meet the constraint of the exact or bounded form, or those of the variant.
+        MemoryError: A program cannot fit. The message says what it needs.
 
     Warns:
+        CostWarning: It may take over 20 seconds, or over half of the available memory.
         IllPosedWarning: The answer depends on a numerical rank that is unclear.
     """
     require_supported(problem)
@@ -66,6 +73,10 @@ def solve(
     backends = backends_for(solver)
     if variant is not None and backends[0].solver != "CLARABEL":
         raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
+    cost = solve_cost(
+        problem, is_variant=variant is not None, may_use_scs=solver is None or backends[0].solver == "SCS"
+    )
+    announce(cost, "reference.solve", REMEDY)
     with solver_log() as log:
         try:
             solution = _solve(problem, variant, backends, lifted, tol)
@@ -94,7 +105,7 @@ def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], l
         if not group.feasible(tol):
             raise InfeasibleError(g, group.least_residual)
 
-    parts = [_solve_group(group, backends, lifted, tol) for group in groups]
+    parts = list(map(partial(_solve_group, backends=backends, lifted=lifted, tol=tol), groups))
     solution = _joined(problem, parts)
     if len(groups) > 1 and solution.coef.any():
         _check_two_groups(problem, groups, lifted)
@@ -128,6 +139,25 @@ def _require_converged(solution: Solution, worst: np.intp, backends: list[Backen
 
 def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, tol: float) -> Solution:
     bounds = Bounds(group.reduced)
+    if len({backend.solver for backend in backends}) > 1:
+        _try_scs_first(group, bounds, lifted, tol)
+    _tighten(group, bounds, backends, lifted, tol)
+    return _solution(group, bounds, tol)
+
+
+def _try_scs_first(group: PresolvedGroup, bounds: Bounds, lifted: bool, tol: float) -> None:
+    """Where Clarabel would be slow, the two programs share the time that it would take."""
+    cost = GroupCost(group.problem, group.X.shape[1])
+    if not cost.prefers_scs:
+        return
+    _tighten(group, bounds, [scs_within(cost.clarabel.seconds / cost.scs_iteration_seconds / 2)], lifted, tol)
+    if bounds.gap() > tol and not bounds.underflows():
+        what = f"SCS reached a relative gap of {bounds.gap():.2g}, so Clarabel takes over. That"
+        announce(cost.clarabel, what, "A larger tol would spare it.", stacklevel=6)
+
+
+def _tighten(group: PresolvedGroup, bounds: Bounds, backends: list[Backend], lifted: bool, tol: float) -> None:
+    """The group's own program with the first back end, and then the presolved one with each, until `tol` is met."""
     if bounds.gap() > tol and not bounds.underflows():
         _solve_scaled(group, bounds, backends[0], lifted)
     for attempts, backend in enumerate(backends):
@@ -135,7 +165,6 @@ def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, t
         if bounds.gap(group.constant if attempts else 0) <= tol or bounds.underflows():
             break
         _solve_presolved(bounds, backend, lifted)
-    return _solution(group, bounds, tol)
 
 
 def _solve_scaled(group: PresolvedGroup, bounds: Bounds, backend: Backend, lifted: bool) -> None:
@@ -159,7 +188,9 @@ def _solve_presolved(bounds: Bounds, backend: Backend, lifted: bool) -> None:
 
 
 def _checked_program(problem: Problem, lifted: bool, out_of_range: float) -> _program.Formulation:
-    with warnings.catch_warnings(action="ignore", category=IllPosedWarning):  # `solve` has warned.
+    with warnings.catch_warnings():  # `solve` has warned.
+        warnings.simplefilter("ignore", IllPosedWarning)
+        warnings.simplefilter("ignore", CostWarning)
         pieces = _program.formulate(problem, lifted=lifted)
     require_consistent(problem, pieces, out_of_range)
     return pieces

@@ -13,6 +13,7 @@ from bgsc._fields import require_known
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem, take, weights_by_entry
+from bgsc.reference._cost import announce, sparsest_cost
 from bgsc.reference._lift import lift_arrays
 from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._presolve import _rank
@@ -59,6 +60,7 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
     if problem.lam or problem.max_residual:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
     lifted = _inputs.flag("lifted", lifted)
+    announce(sparsest_cost(problem), "reference.sparsest", "Take fewer atoms or signals at a time.")
     found = []
     unclear = False
     Z = np.zeros((len(problem.blocks) + problem.intercept, len(problem.groups)), np.result_type(problem.D, problem.X))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bgsc._interrupt import solve_interruptibly
+from bgsc._memory import require_memory
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
@@ -25,6 +26,7 @@ DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
+LEAST_BYTES_PER_HESSIAN_ENTRY = 24  # Clarabel ends the process if an allocation fails.
 FAILURES = ("NumericalError", "InsufficientProgress", "MaxIterations")
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
@@ -110,6 +112,8 @@ class ConicSolver:
 
 def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
     """It factorises without pivoting, which can break down at once on variables that are in no cone."""
+    hessian_entries = sum((order * (order + 1) // 2) ** 2 for order in cones.semidefinite)  # Each is a dense matrix.
+    require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "Clarabel, for the variant's semidefinite cones,")
     for tried in (settings, settings | DAMPED):
         options = clarabel.DefaultSettings()
         for name, value in (ALWAYS | tried).items():

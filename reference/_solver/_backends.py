@@ -21,13 +21,14 @@ class Backend(NamedTuple):
 _TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "tol_ktratio": 1e-9, "accept_unknown": True}
 _CAREFUL = _TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 _TIGHTEST = _TIGHT | {"tol_gap_abs": 1e-14, "tol_gap_rel": 1e-14, "tol_feas": 1e-14, "max_step_fraction": 0.9}
+_SCS = {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 20_000}
 
 # Tried in turn, until the duality gap is small. Each fails on a few problems that a later one solves.
 FALLBACKS = (
     Backend("CLARABEL", _TIGHT, approx=False),
     Backend("CLARABEL", _CAREFUL, approx=False),
     Backend("CLARABEL", _TIGHT, approx=True),
-    Backend("SCS", {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 20_000}, approx=False),
+    Backend("SCS", _SCS, approx=False),
     Backend("CLARABEL", _CAREFUL, approx=True),
     Backend("CLARABEL", _TIGHTEST, approx=False),
     Backend("CLARABEL", _CAREFUL | _TIGHTEST | {"max_step_fraction": 0.5}, approx=False),
@@ -42,6 +43,10 @@ def backends_for(solver: str | None) -> list[Backend]:
         raise InputError(f"solver must be one of {', '.join(cp.installed_solvers())}, not {solver!r}.")
     # Twice at least, since the first answer sets the scale for the second.
     return 2 * ([backend for backend in FALLBACKS if backend.solver == name] or [Backend(name, {}, approx=True)])
+
+
+def scs_within(iterations: float) -> Backend:
+    return Backend("SCS", _SCS | {"max_iters": int(min(iterations, _SCS["max_iters"]))}, approx=False)
 
 
 def attempt(program: cp.Problem, backend: Backend) -> bool:
