@@ -4,6 +4,7 @@ The rates are those of one core, and `benchmarks/reference.py` prints these esti
 """
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from bgsc._problem import Problem
 
 SLOW_SECONDS = 20
 TIGHT_SHARE = 0.5  # of the available memory. An estimate above it may be one of a call that does not fit.
+WORKING_SET_SECONDS = 0.3  # A program that is quicker than this is solved whole at once.
 FLOPS_PER_SECOND = 3e10  # in Clarabel's factorisation
 CLARABEL_ITERATIONS = 20  # in a typical solve
 SCS_ITERATIONS = 600
@@ -31,8 +33,9 @@ def announce(cost: Cost, what: str, remedy: str, stacklevel: int = 3) -> None:
     """Warn if it is high. By default the warning names the line that called the public function which calls this."""
     is_tight = cost.bytes > MIN_CHECKED_BYTES and cost.bytes > TIGHT_SHARE * available_bytes()
     if cost.seconds > SLOW_SECONDS or is_tight:
+        gigabytes = max(cost.bytes / GB, 0.1)
         available = f", of {available_bytes() / GB:,.1f} GB available" if is_tight else ""
-        message = f"{what} may take about {_duration(cost.seconds)} and {cost.bytes / GB:,.1f} GB of memory{available}."
+        message = f"{what} may take about {_duration(cost.seconds)} and {gigabytes:,.1f} GB of memory{available}."
         warnings.warn(CostWarning(f"{message} {remedy}"), stacklevel=stacklevel)
 
 
@@ -81,6 +84,12 @@ def solve_cost(problem: Problem, *, is_variant: bool, may_use_scs: bool) -> Cost
     return Cost(seconds, presolve.bytes + memory * (2 if is_conic else 1) + counts.sum() * (5e3 + copies))
 
 
+def semidefinite_cost(orders: Sequence[int]) -> Cost:
+    """That of a variant's semidefinite cones. Clarabel factorises a dense matrix with a row for each entry of each."""
+    sizes = np.array([order * (order + 1) / 2 for order in orders])
+    return Cost(CLARABEL_ITERATIONS * (sizes**3).sum() / FLOPS_PER_SECOND, 70 * (sizes**2).sum())
+
+
 class GroupCost:
     """That of one program for a group of so many signals, with either back end.
 
@@ -109,6 +118,10 @@ class GroupCost:
         self.clarabel = Cost(setup_seconds + CLARABEL_ITERATIONS * iteration, setup_bytes + 10 * fill)
         self.scs_iteration_seconds = 5e-9 * entries + 5e-8 * variables + 1e-6 * power_cones
         self.scs = Cost(setup_seconds + SCS_ITERATIONS * self.scs_iteration_seconds, setup_bytes)
+
+    @property
+    def repays_working_sets(self) -> bool:
+        return self.clarabel.seconds > WORKING_SET_SECONDS
 
     @property
     def prefers_scs(self) -> bool:

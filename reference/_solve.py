@@ -1,13 +1,12 @@
 """Solve each group's program, and believe the answer only as far as its duality gap.
 
 The program is that of `formulate`, for the problem scaled to unit size. Where floating point keeps that from reaching
-the tolerance, it is the same program for the presolved problem, with one back end after another. A problem
-with further terms is scaled and solved as a cone program instead.
+the tolerance, it is the same program for the presolved problem, with one back end after another. A large group
+first tries working sets of blocks. A problem with further terms is scaled and solved as a cone program instead.
 """
 
 import warnings
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from bgsc.reference import _program
 from bgsc.reference._conic._group import solve_group
 from bgsc.reference._conic._solve import solve_variant
 from bgsc.reference._cost import GroupCost, announce, solve_cost
-from bgsc.reference._solver._backends import Backend, backends_for, scs_within
+from bgsc.reference._solver._backends import FALLBACKS, Backend, backends_for, scs_within
 from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._consistency import require_consistent
 from bgsc.reference._solver._cut import FurtherCut
@@ -32,10 +31,9 @@ from bgsc.reference._solver._precondition import Preconditioned
 from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, warn_if_unclear
 from bgsc.reference._solver._presolve._group import PresolvedGroup
 from bgsc.reference._solver._scaling import scale
+from bgsc.reference._solver._working_set import working_sets
 from bgsc.reference._supported import require_supported
 from bgsc.reference._variant import Variant, state
-
-REMEDY = "Take fewer signals at a time, or use fast.solve if it takes this problem."
 
 
 def solve(
@@ -76,7 +74,8 @@ def solve(
     cost = solve_cost(
         problem, is_variant=variant is not None, may_use_scs=solver is None or backends[0].solver == "SCS"
     )
-    announce(cost, "reference.solve", REMEDY)
+    relief = "" if variant is not None or further(problem) else "It takes far less if few blocks are active. "
+    announce(cost, "reference.solve", f"{relief}Take fewer signals at a time, or use fast.solve if it applies.")
     with solver_log() as log:
         try:
             solution = _solve(problem, variant, backends, lifted, tol)
@@ -105,7 +104,9 @@ def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], l
         if not group.feasible(tol):
             raise InfeasibleError(g, group.least_residual)
 
-    parts = list(map(partial(_solve_group, backends=backends, lifted=lifted, tol=tol), groups))
+    parts = []
+    for group in groups:  # Before Python 3.12 a comprehension is one more frame, which a warning would have to count.
+        parts.append(_solve_group(group, backends, lifted, tol))
     solution = _joined(problem, parts)
     if len(groups) > 1 and solution.coef.any():
         _check_two_groups(problem, groups, lifted)
@@ -139,40 +140,58 @@ def _require_converged(solution: Solution, worst: np.intp, backends: list[Backen
 
 def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, tol: float) -> Solution:
     bounds = Bounds(group.reduced)
-    if len({backend.solver for backend in backends}) > 1:
-        _try_scs_first(group, bounds, lifted, tol)
-    _tighten(group, bounds, backends, lifted, tol)
+    cost = GroupCost(group.problem, group.X.shape[1])
+    if cost.repays_working_sets and not bounds.is_settled(tol):
+        _solve_working_sets(group, bounds, backends, lifted, tol)
+    if scs := _scs_first(cost, backends):
+        _solve_whole(group, bounds, [scs], lifted, tol)
+        if not bounds.is_settled(tol):
+            what = f"SCS reached a relative gap of {bounds.gap():.2g}, so Clarabel takes over. That"
+            announce(cost.clarabel, what, "A larger tol would spare it.", stacklevel=5)
+    _solve_whole(group, bounds, backends, lifted, tol)
     return _solution(group, bounds, tol)
 
 
-def _try_scs_first(group: PresolvedGroup, bounds: Bounds, lifted: bool, tol: float) -> None:
-    """Where Clarabel would be slow, the two programs share the time that it would take."""
-    cost = GroupCost(group.problem, group.X.shape[1])
-    if not cost.prefers_scs:
-        return
-    _tighten(group, bounds, [scs_within(cost.clarabel.seconds / cost.scs_iteration_seconds / 2)], lifted, tol)
-    if bounds.gap() > tol and not bounds.underflows():
-        what = f"SCS reached a relative gap of {bounds.gap():.2g}, so Clarabel takes over. That"
-        announce(cost.clarabel, what, "A larger tol would spare it.", stacklevel=6)
+def _scs_first(cost: GroupCost, backends: list[Backend]) -> Backend | None:
+    """Where Clarabel would be slow, and no solver was named. Each of two programs gets half of Clarabel's time."""
+    if cost.prefers_scs and backends == list(FALLBACKS):
+        return scs_within(cost.clarabel.seconds / cost.scs_iteration_seconds / 2)
+    return None
 
 
-def _tighten(group: PresolvedGroup, bounds: Bounds, backends: list[Backend], lifted: bool, tol: float) -> None:
-    """The group's own program with the first back end, and then the presolved one with each, until `tol` is met."""
-    if bounds.gap() > tol and not bounds.underflows():
+def _solve_working_sets(
+    group: PresolvedGroup, bounds: Bounds, backends: list[Backend], lifted: bool, tol: float
+) -> None:
+    """Tighten the bounds by the group's own program over a few blocks, and then over more."""
+    for atoms in working_sets(group.dictionary.penalised, bounds):
+        cost = GroupCost(take(group.problem, atoms=atoms), group.X.shape[1])
+        _solve_scaled(group, bounds, _scs_first(cost, backends) or backends[0], lifted, atoms)
+        if bounds.is_settled(tol):
+            break
+
+
+def _solve_whole(group: PresolvedGroup, bounds: Bounds, backends: list[Backend], lifted: bool, tol: float) -> None:
+    """Tighten the bounds by the group's own program, and then by the presolved one with each back end in turn."""
+    if not bounds.is_settled(tol):
         _solve_scaled(group, bounds, backends[0], lifted)
     for attempts, backend in enumerate(backends):
         # What no block reaches can dwarf the rest of the objective. It counts only once presolve has had a try.
-        if bounds.gap(group.constant if attempts else 0) <= tol or bounds.underflows():
+        if bounds.is_settled(tol, group.constant if attempts else 0):
             break
         _solve_presolved(bounds, backend, lifted)
 
 
-def _solve_scaled(group: PresolvedGroup, bounds: Bounds, backend: Backend, lifted: bool) -> None:
-    """Tighten the bounds by the program of the group's own problem, at unit size."""
-    scaled = scale(group.problem, group.X, bounds.upper)
-    pieces = _checked_program(scaled.problem, lifted, group.out_of_range / scaled.signal_unit)
+def _solve_scaled(
+    group: PresolvedGroup, bounds: Bounds, backend: Backend, lifted: bool, atoms: np.ndarray | None = None
+) -> None:
+    """Tighten the bounds by the program of the group's own problem, at unit size, over these atoms or all."""
+    scaled = scale(group.problem if atoms is None else take(group.problem, atoms=atoms), group.X, bounds.upper)
+    # Fewer atoms may leave any part of X out of their range.
+    out_of_range = group.out_of_range / scaled.signal_unit if atoms is None else np.inf
+    pieces = _checked_program(scaled.problem, lifted, out_of_range)
     if found := primal_and_dual(scaled.problem, pieces, backend):
-        C, Theta = found
+        C = np.zeros((len(group.problem.blocks), group.X.shape[1]))
+        C[slice(None) if atoms is None else atoms], Theta = found
         bounds.update_upper(group.dictionary.penalised.forward(C * scaled.coef_unit))
         bounds.update_lower(group.dictionary.rows.forward(Theta * scaled.dual_unit))
 

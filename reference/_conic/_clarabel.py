@@ -26,7 +26,7 @@ DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
-LEAST_BYTES_PER_HESSIAN_ENTRY = 24  # Clarabel ends the process if an allocation fails.
+LEAST_BYTES_PER_HESSIAN_ENTRY = 24  # of a semidefinite cone. Clarabel ends the process if an allocation fails.
 FAILURES = ("NumericalError", "InsufficientProgress", "MaxIterations")
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
@@ -48,6 +48,8 @@ class ConicSolver:
     """
 
     def __init__(self, program: ConeProgram, backend: Backend | None = None) -> None:
+        hessian_entries = sum((order * (order + 1) // 2) ** 2 for order in program.cones.semidefinite)
+        require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "The variant, for its semidefinite cones,")
         self.program = program
         self.backend = backend
         self.last: Point | None = None
@@ -112,8 +114,6 @@ class ConicSolver:
 
 def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
     """It factorises without pivoting, which can break down at once on variables that are in no cone."""
-    hessian_entries = sum((order * (order + 1) // 2) ** 2 for order in cones.semidefinite)  # Each is a dense matrix.
-    require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "Clarabel, for the variant's semidefinite cones,")
     for tried in (settings, settings | DAMPED):
         options = clarabel.DefaultSettings()
         for name, value in (ALWAYS | tried).items():

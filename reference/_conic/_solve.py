@@ -10,6 +10,7 @@ from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
 from bgsc.reference._conic._clarabel import CAREFUL, PROXIMAL, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
+from bgsc.reference._cost import announce, semidefinite_cost
 from bgsc.reference._solver._backends import Backend
 from bgsc.reference._solver._least_squares import LeastSquares
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
@@ -57,6 +58,8 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
     if program.least == 0 and _costs_nothing_at_zero(stated, mu := _best_constants(problem)):
         return _solution(problem, np.zeros((len(problem.blocks), len(mu)), mu.dtype), mu, objective=0.0, gap=0.0)
 
+    remedy = "Take fewer atoms or signals."
+    announce(semidefinite_cost(program.cones.semidefinite), "The variant's semidefinite cones", remedy, stacklevel=5)
     with np.errstate(all="ignore"):
         bounds = Bounds(program, ZEROING_COST * tol)
         if bounds.solver.status == "infeasible":

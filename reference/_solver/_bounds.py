@@ -13,7 +13,10 @@ UNDERFLOW_GAP = np.inf  # Nothing is known then.
 
 
 class Bounds:
-    """`upper` is the objective at Y, and `lower` is that of the dual at θ. `slacks` are those of θ's constraints."""
+    """`upper` is the objective at Y, and `lower` is that of the dual at θ. `slacks` are those of θ's constraints.
+
+    `dual_norms` are the blocks', over their limit, at the last dual point that was offered, before it was scaled.
+    """
 
     def __init__(self, problem: Reduced) -> None:
         self.problem = problem
@@ -24,6 +27,7 @@ class Bounds:
         self.theta = np.zeros(problem.B.shape)
         self.lower = 0.0
         self.slacks = np.ones(len(problem.penalty.weights))
+        self.dual_norms = np.zeros(len(self.slacks))
         if not self.zero_is_optimal:
             self._start()
 
@@ -53,6 +57,10 @@ class Bounds:
     def underflows(self, constant: float = 0) -> bool:
         return bool(self.upper + constant < LEAST_OBJECTIVE)
 
+    def is_settled(self, tol: float, constant: float = 0) -> bool:
+        """Whether no further program is needed, or could help."""
+        return self.gap(constant) <= tol or self.underflows()
+
     def update_upper(self, Y: np.ndarray) -> None:
         """Keep Y if it is the best yet, once it is moved to a feasible point nearby."""
         problem = self.problem
@@ -72,6 +80,7 @@ class Bounds:
         """Keep θ if it is the best yet, once it is scaled down to be feasible."""
         limit = self.problem.lam or 1
         norms = dual_norms(self.problem.penalty, self.problem.A.T @ theta, limit)
+        self.dual_norms = norms / limit
         largest = norms.max(initial=limit)
         theta = theta * (limit / largest)
         value = self._dual_objective(theta)
