@@ -1,6 +1,6 @@
 """What a call will cost, from the problem's dimensions alone, and the warning that says so before it starts.
 
-The rates are those of one core, and `benchmarks/reference.py` prints these estimates beside the true costs.
+The rates are those of one core, and `benchmarks/reference.py` prints the warnings beside the true costs.
 """
 
 import warnings
@@ -68,6 +68,12 @@ def sparsest_cost(problem: Problem) -> Cost:
     rows, atoms = problem._D.shape
     seconds = 4e-3 + 4e-4 * len(problem.weights) + 2 * presolve_cost(problem).seconds
     return Cost((problem.groups.max() + 1) * seconds, 230 * rows * atoms + 200 * problem.X.size)
+
+
+def subsets_cost(subsets: int, rows: int, columns: int, signals: int) -> Cost:
+    """That of fitting the signals by each of so many subsets, which are taken a few at a time."""
+    seconds = 2e-5 + 2e-9 * rows * columns**2 + 8e-9 * rows * signals
+    return Cost(subsets * seconds, 50 * rows * (columns + signals))
 
 
 def solve_cost(problem: Problem, *, is_variant: bool, may_use_scs: bool) -> Cost:

@@ -13,7 +13,7 @@ from bgsc._fields import require_known
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem, take, weights_by_entry
-from bgsc.reference._cost import announce, sparsest_cost
+from bgsc.reference._cost import announce, sparsest_cost, subsets_cost
 from bgsc.reference._lift import lift_arrays
 from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._presolve import _rank
@@ -61,6 +61,7 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
     lifted = _inputs.flag("lifted", lifted)
     announce(sparsest_cost(problem), "reference.sparsest", "Take fewer atoms or signals at a time.")
+    n_groups = int(problem.groups.max()) + 1
     found = []
     unclear = False
     Z = np.zeros((len(problem.blocks) + problem.intercept, len(problem.groups)), np.result_type(problem.D, problem.X))
@@ -69,7 +70,7 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
         search = Search(_lifted(_plain(group)) if lifted else _plain(group))
         if not search.is_feasible():
             raise InfeasibleError(g, FurtherCut(group).best_fit.least_residual)
-        found.append(search.run(g))
+        found.append(search.run(g, n_groups if g == 0 else 1))
         unclear |= search.dictionary.unclear
         parts = found[-1].coef.reshape(-1, len(Z), len(signals))
         Z[:, signals] = parts[0] + 1j * parts[1] if problem._is_complex else parts[0]
@@ -147,7 +148,8 @@ class Search:
     def is_feasible(self) -> bool:
         return bool(self._fit(np.arange(len(self.stack))[None]).exact[0])
 
-    def run(self, group: int) -> Sparsest:
+    def run(self, group: int, like_it: int) -> Sparsest:
+        """The cost that is announced is that of `like_it` such groups."""
         blocks, width, rows = self.stack.shape
         tried = 0
         work = 0
@@ -161,6 +163,8 @@ class Search:
                     f"Group {group} needs at least {k} blocks, and that means {tried:,} subsets and {work:,} "
                     f"multiplications. The limits are {MAX_SUBSETS:,} and {MAX_WORK:,}: use fewer or smaller blocks."
                 )
+            cost = subsets_cost(count * like_it, rows, columns, self.group.X.shape[1])
+            announce(cost, f"Trying each set of {k} blocks", "Take fewer blocks or signals.", stacklevel=4)
             subsets = np.array(list(combinations(range(blocks), k)), dtype=int)
             batches = np.array_split(subsets, min(count, 1 + count * columns * self.group.X.size // BATCH_ENTRIES))
             exact_subsets = np.concatenate([batch[self._fit(batch).exact] for batch in batches])

@@ -26,7 +26,8 @@ DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
-LEAST_BYTES_PER_HESSIAN_ENTRY = 24  # of a semidefinite cone. Clarabel ends the process if an allocation fails.
+LEAST_BYTES_PER_ENTRY = 300  # of A, to find its units and to solve it
+LEAST_BYTES_PER_HESSIAN_ENTRY = 24  # of a semidefinite cone, whose Hessian is dense
 FAILURES = ("NumericalError", "InsufficientProgress", "MaxIterations")
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
@@ -48,8 +49,7 @@ class ConicSolver:
     """
 
     def __init__(self, program: ConeProgram, backend: Backend | None = None) -> None:
-        hessian_entries = sum((order * (order + 1) // 2) ** 2 for order in program.cones.semidefinite)
-        require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "The variant, for its semidefinite cones,")
+        _require_room(program)
         self.program = program
         self.backend = backend
         self.last: Point | None = None
@@ -110,6 +110,13 @@ class ConicSolver:
         s[is_constant] = (program.b - program.A @ x)[is_constant]
         y[is_constant] = 0
         return STATUSES.get(str(found.status).removeprefix("Almost"), "solvable"), Point(x, s, y, units)
+
+
+def _require_room(program: ConeProgram) -> None:
+    """Clarabel and SuperLU end the process if an allocation fails."""
+    hessian_entries = sum((order * (order + 1) // 2) ** 2 for order in program.cones.semidefinite)
+    require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "The variant, for its semidefinite cones,")
+    require_memory(LEAST_BYTES_PER_ENTRY * program.A.nnz, f"A cone program with {program.A.nnz:,} entries")
 
 
 def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:

@@ -114,7 +114,9 @@ class Cones:
         shares[self.starts["exponential"]] = 1
         shape = (count, len(self.sizes))
         by_cone = sparse.csr_array((follows, (np.arange(count), self.labels)), shape)
-        scalings = by_cone @ sparse.csr_array((shares, (self.labels, np.arange(count))), shape[::-1])
+        by_row = sparse.csr_array((shares, (self.labels, np.arange(count))), shape[::-1])
+        by_row.eliminate_zeros()  # With them, the product would reserve the square of each cone's size.
+        scalings = by_cone @ by_row
         scalings += sparse.diags_array(1 - follows)
         for matrix in self.matrices:
             i, j = np.nonzero(~np.eye(len(matrix), dtype=bool))

@@ -10,7 +10,7 @@ from scipy import sparse
 from bgsc._memory import require_memory
 
 MAX_SMALL_VARIABLES = 2000  # CVXPY's default compiler is faster, but its memory can grow as the square of their number.
-LEAST_BYTES_PER_ENTRY = 200  # of the program's matrix, over all the copies that CVXPY and a solver make
+LEAST_BYTES_PER_ENTRY = 150  # of the program's matrix, over all the copies that CVXPY and a solver make
 
 
 def problem_data(program: cp.Problem, solver: str, **options: Any) -> tuple[Any, Any, Any]:

@@ -11,6 +11,7 @@ from bgsc.reference._solver._bounds import Bounds
 from bgsc.reference._solver._presolve._blocks import PenalisedBlocks
 
 FIRST_BLOCKS = 10
+FIRST_SHARE = 0.2  # of the atoms, if that is less
 ATOMS_PER_ROW = 2  # in the first set of the exact and bounded forms, which must be able to meet the constraint
 MAX_SHARE = 0.45  # of the atoms. The sets double, so that together they are smaller than the whole program.
 
@@ -24,7 +25,7 @@ def working_sets(penalised: PenalisedBlocks, bounds: Bounds) -> Iterator[np.ndar
     labels = np.array(penalised.labels, dtype=int)
     sizes = np.bincount(problem.blocks)[labels]
     is_chosen = np.zeros(len(labels), bool)
-    room = FIRST_BLOCKS * sizes.mean()
+    room = min(FIRST_BLOCKS * sizes.mean(), FIRST_SHARE * sizes.sum())
     if not problem.lam:
         room = max(room, ATOMS_PER_ROW * len(bounds.problem.A))
     while True:
