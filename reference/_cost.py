@@ -21,6 +21,7 @@ FLOPS_PER_SECOND = 3e10  # in Clarabel's factorisation
 CLARABEL_ITERATIONS = 20  # in a typical solve
 SCS_ITERATIONS = 600
 CONIC_SLOWDOWN = 6  # A variant, or a problem with further terms, is solved several times over.
+CONIC_COPIES = 2  # Its program is held both as it was compiled and in the solver's units.
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def solve_cost(problem: Problem, *, is_variant: bool, may_use_scs: bool) -> Cost
     seconds += presolve.seconds * (1 if is_variant else 2 + counts.sum())
     memory = counts @ [cost.bytes for cost in costs] if is_variant else max(cost.bytes for cost in costs)
     copies = 24 * problem._D.shape[0] * problem._D.shape[1] * is_conic  # Each group has its own cut of D.
-    return Cost(seconds, presolve.bytes + memory * (2 if is_conic else 1) + counts.sum() * (5e3 + copies))
+    memory = presolve.bytes + memory * (CONIC_COPIES if is_conic else 1) + counts.sum() * (5e3 + copies)
+    return Cost(float(seconds), float(memory))
 
 
 def semidefinite_cost(orders: Sequence[int]) -> Cost:

@@ -25,11 +25,13 @@ def _product_entries(program: cp.Problem) -> int:
     """The non-zeros that its largest product, such as DC, puts in the matrix: those of D, once for each signal."""
     largest = 0
     nodes: list[Any] = [program.objective, *program.constraints]
+    seen: set[int] = set()  # The groups share expressions.
     while nodes:
         node = nodes.pop()
-        nodes += node.args
+        nodes += [argument for argument in node.args if id(argument) not in seen]
+        seen.update(map(id, node.args))
         if type(node) is MulExpression and isinstance(node.args[0], cp.Constant) and not node.is_constant():
-            M = node.args[0].value
+            M: Any = node.args[0].value
             nonzeros = M.count_nonzero() if sparse.issparse(M) else np.count_nonzero(M)
             largest = max(largest, int(nonzeros) * node.args[1].size // M.shape[-1])
     return largest

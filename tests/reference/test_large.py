@@ -118,6 +118,11 @@ def test_a_slow_call_says_so_before_it_starts(monkeypatch, call, shape, options)
         call(planted(*shape, **options))
 
 
+def test_so_does_certifying_a_large_variant():
+    with pytest.raises(CostWarning, match="certify a variant"):
+        certify(planted(100, 1000, 20), np.zeros((1000, 20)), variant=lambda problem, pieces: None)
+
+
 def test_so_does_a_slow_search_for_subsets(monkeypatch):
     monkeypatch.setattr(_cost, "SLOW_SECONDS", 0.1)
     with pytest.raises(CostWarning, match="each set of 3 blocks"):

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from bgsc import ConvergenceError, InputError, Problem, reference
+from bgsc import InputError, Problem, reference
 from bgsc.reference._penalty import Penalty, p_norm
 from bgsc.verification import certify
 
@@ -147,6 +147,3 @@ def test_choosing_the_solver(grouped):
     assert reference.solve(grouped, solver="scs").objective == pytest.approx(reference.solve(grouped).objective)
     with pytest.raises(InputError, match="solver must be one of"):
         reference.solve(grouped, solver="nothing")
-    with pytest.raises(ConvergenceError, match="With SCIPY") as caught:  # It takes linear programs only.
-        reference.solve(grouped, solver="SCIPY")
-    assert caught.value.solution.gap > 1e-3

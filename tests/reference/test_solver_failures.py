@@ -121,8 +121,9 @@ def test_an_interrupt_stops_clarabel_at_once(monkeypatch, grouped, call):
 @TERMS
 def test_a_numerical_failure_is_named(monkeypatch, grouped, terms):
     end_scs_with(monkeypatch, "failure", scs.FAILED)
-    with pytest.raises(ConvergenceError, match="SCS failed with the status 'failure'"):
+    with pytest.raises(ConvergenceError, match=r"With SCS.*SCS failed with the status 'failure'") as caught:
         reference.solve(grouped.replace(groups="all", **terms), solver="SCS")
+    assert caught.value.solution.gap > 1e-3
 
 
 def test_so_is_clarabel_s_on_a_variant(monkeypatch, grouped):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 
-from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, reference
+from bgsc import IllPosedWarning, InfeasibleError, InputError, Problem, reference
 from bgsc.verification import certify
 
 RNG = np.random.default_rng(0)
@@ -197,8 +197,6 @@ def test_an_unclear_rank_warns(call):
 
 def test_choosing_the_solver():
     assert optimum(ALL_TERMS, solver="SCS") == pytest.approx(optimum(ALL_TERMS))
-    with pytest.raises(ConvergenceError, match="With SCIPY"):  # It takes linear programs only.
-        reference.solve(ALL_TERMS, solver="SCIPY")
 
 
 def test_the_lift_carries_each_term(rng):

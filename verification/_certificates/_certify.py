@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from bgsc import Problem, Solution, _inputs, fast, reference
 from bgsc._fields import PLAIN, further, require_known
 from bgsc._problem import require_problem
+from bgsc.reference._cost import announce, solve_cost
 from bgsc.reference._variant import Variant
 from bgsc.verification._certificates import _exact
 from bgsc.verification._certificates._arithmetic._rank import NEARBY_FACTORS
@@ -56,6 +57,8 @@ def certify(
     hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has", problem._is_complex)
     tol = _inputs.tolerance(tol)
     if variant is not None:
+        cost = solve_cost(problem, is_variant=True, may_use_scs=False)
+        announce(cost, "Each of the cone programs that certify a variant", "Take fewer signals at a time.")
         return VariantJudge(problem, variant).certify(C, tol, intercept)
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
         if further(problem) or _stays_sparse(problem):
