@@ -12,6 +12,8 @@ from bgsc.reference._conic._cones import Cones
 from bgsc.reference._solver import _backends, _working_set
 from bgsc.verification import certify
 
+pytestmark = pytest.mark.filterwarnings("error::bgsc.CostWarning")
+
 PENALISED, EXACT, BOUNDED = {"lam": 1.0}, {}, {"max_residual": 0.5}
 
 
@@ -135,7 +137,6 @@ def test_a_quick_call_warns_if_memory_is_tight(monkeypatch):
         reference.solve(planted(100, 1000, 20, lam=1.5))
 
 
-@pytest.mark.filterwarnings("ignore::bgsc.CostWarning")
 @pytest.mark.parametrize(
     ("terms", "options"), [({}, {}), ({}, {"lifted": True}), ({"ridge": 1}, {}), ({}, {"variant": unchanged})]
 )

@@ -1,7 +1,6 @@
 """An interrupt, a solver that cannot take the program and a numerical failure are three different errors."""
 
 import ctypes
-import os
 import signal
 import sys
 import threading
@@ -62,7 +61,7 @@ def test_an_interrupt_in_scs_ends_the_solve(monkeypatch, grouped, terms):
         reference.solve(grouped.replace(**terms), solver="SCS")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="os.kill would end the process")
+@pytest.mark.skipif(sys.platform == "win32", reason="It calls the C library")
 def test_so_does_one_in_its_set_up(monkeypatch, grouped):
     set_up = scs.SCS
     reclaimed = threading.Event()
@@ -71,9 +70,10 @@ def test_so_does_one_in_its_set_up(monkeypatch, grouped):
     def deaf(*data, **settings):
         """It ignores SIGINT, behind Python's back, as SCS does."""
         ctypes.CDLL(None).signal(signal.SIGINT, ctypes.c_void_p(int(signal.SIG_IGN)))
-        reclaimed.clear()
-        reclaimed.wait(timeout=5)
-        os.kill(os.getpid(), signal.SIGINT)
+        for _ in range(2):  # The first may have been under way already.
+            reclaimed.clear()
+            reclaimed.wait(timeout=5)
+        signal.raise_signal(signal.SIGINT)
         return set_up(*data, **settings)
 
     monkeypatch.setattr(scs, "SCS", deaf)
