@@ -142,6 +142,7 @@ def test_a_quick_call_warns_if_memory_is_tight(monkeypatch):
 )
 def test_a_program_that_cannot_fit_is_refused(monkeypatch, terms, options):
     monkeypatch.setattr(_memory, "available_bytes", lambda: 10**8)
+    monkeypatch.setattr(_solve, "announce", lambda *arguments: None)
     with pytest.raises(MemoryError, match="1,000,000 entries, needs at least"):
         reference.solve(planted(100, 100, 100, blocks=100, lam=1.0, **terms), **options)
 
