@@ -1,8 +1,8 @@
 """Solve each group's program, and believe the answer only as far as its duality gap.
 
 The program is that of `formulate`, for the problem scaled to unit size. Where floating point keeps that from reaching
-the tolerance, it is the same program for the presolved problem, with one back end after another. A problem
-with further terms is scaled and solved as a cone program instead.
+the tolerance, it is the same program for the presolved problem, with one back end after another. A large group
+first tries working sets of blocks. A problem with further terms is scaled and solved as a cone program instead.
 """
 
 import warnings
@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from bgsc import _inputs
-from bgsc._errors import ConvergenceError, IllPosedWarning, InfeasibleError, InputError
+from bgsc._errors import ConvergenceError, CostWarning, IllPosedWarning, InfeasibleError, InputError
 from bgsc._fields import further
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
@@ -20,15 +20,18 @@ from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._group import solve_group
 from bgsc.reference._conic._solve import solve_variant
-from bgsc.reference._solver._backends import Backend, backends_for, iterations_so_far
+from bgsc.reference._cost import GroupCost, announce, solve_cost
+from bgsc.reference._solver._backends import FALLBACKS, Backend, backends_for, scs_within
 from bgsc.reference._solver._bounds import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._consistency import require_consistent
 from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._dual import primal_and_dual
+from bgsc.reference._solver._log import solver_log
 from bgsc.reference._solver._precondition import Preconditioned
 from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, warn_if_unclear
 from bgsc.reference._solver._presolve._group import PresolvedGroup
 from bgsc.reference._solver._scaling import scale
+from bgsc.reference._solver._working_set import working_sets
 from bgsc.reference._supported import require_supported
 from bgsc.reference._variant import Variant, state
 
@@ -48,14 +51,18 @@ def solve(
         lifted: Whether to solve the vectorised program over the explicit D′ (Eq. 4 and 6).
         tol: The relative duality gap to reach.
         solver: The name of a CVXPY solver. By default it is Clarabel, and then SCS for a problem with no further terms.
+            SCS goes first for a group so large that Clarabel would be slow.
         variant: A function from the problem and its `formulate` pieces to a convex `cvxpy.Problem`. Clarabel solves it
             as one program, with one gap for all groups. The solution's `dual` is then only W∘(X − DC − 1μᵀ).
 
     Raises:
-        ConvergenceError: A group missed `tol`. The error carries the best solution.
+        ConvergenceError: A group missed `tol`. The error carries the best solution, and names any solver that failed.
+        InputError: The `solver` is not installed, or does not take this program's cones.
         InfeasibleError: No coefficients meet the constraint of the exact or bounded form, or those of the variant.
+        MemoryError: A program cannot fit. The message says what it needs.
 
     Warns:
+        CostWarning: It may take over 20 seconds, or over half of the available memory.
         IllPosedWarning: The answer depends on a numerical rank that is unclear.
     """
     require_supported(problem)
@@ -64,16 +71,18 @@ def solve(
     backends = backends_for(solver)
     if variant is not None and backends[0].solver != "CLARABEL":
         raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
-    before = iterations_so_far.get()
-
-    def completed(solution: Solution) -> Solution:
-        return replace(solution, iterations=iterations_so_far.get() - before, block_labels=problem.block_labels)
-
-    try:
-        return completed(_solve(problem, variant, backends, lifted, tol))
-    except ConvergenceError as error:
-        error.solution = completed(error.solution)
-        raise
+    cost = solve_cost(
+        problem, is_variant=variant is not None, may_use_scs=solver is None or backends[0].solver == "SCS"
+    )
+    relief = "" if variant is not None or further(problem) else "It takes far less if few blocks are active. "
+    announce(cost, "reference.solve", f"{relief}Take fewer signals at a time, or use fast.solve if it applies.")
+    with solver_log() as log:
+        try:
+            solution = _solve(problem, variant, backends, lifted, tol)
+        except ConvergenceError as error:
+            best = replace(error.solution, iterations=log.iterations, block_labels=problem.block_labels)
+            raise ConvergenceError(log.explain(str(error)), best) from None
+    return replace(solution, iterations=log.iterations, block_labels=problem.block_labels)
 
 
 def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], lifted: bool, tol: float) -> Solution:
@@ -95,7 +104,9 @@ def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], l
         if not group.feasible(tol):
             raise InfeasibleError(g, group.least_residual)
 
-    parts = [_solve_group(group, backends, lifted, tol) for group in groups]
+    parts = []
+    for group in groups:  # Before Python 3.12 a comprehension is one more frame, which a warning would have to count.
+        parts.append(_solve_group(group, backends, lifted, tol))
     solution = _joined(problem, parts)
     if len(groups) > 1 and solution.coef.any():
         _check_two_groups(problem, groups, lifted)
@@ -129,22 +140,58 @@ def _require_converged(solution: Solution, worst: np.intp, backends: list[Backen
 
 def _solve_group(group: PresolvedGroup, backends: list[Backend], lifted: bool, tol: float) -> Solution:
     bounds = Bounds(group.reduced)
-    if bounds.gap() > tol and not bounds.underflows():
-        _solve_scaled(group, bounds, backends[0], lifted)
-    for attempts, backend in enumerate(backends):
-        # What no block reaches can dwarf the rest of the objective. It counts only once presolve has had a try.
-        if bounds.gap(group.constant if attempts else 0) <= tol or bounds.underflows():
-            break
-        _solve_presolved(bounds, backend, lifted)
+    cost = GroupCost(group.problem, group.X.shape[1])
+    if cost.repays_working_sets and not bounds.is_settled(tol):
+        _solve_working_sets(group, bounds, backends, lifted, tol)
+    if scs := _scs_first(cost, backends):
+        _solve_whole(group, bounds, [scs], lifted, tol)
+        if not bounds.is_settled(tol):
+            what = f"SCS reached a relative gap of {bounds.gap():.2g}, so Clarabel takes over. That"
+            announce(cost.clarabel, what, "A larger tol would spare it.", stacklevel=5)
+    _solve_whole(group, bounds, backends, lifted, tol)
     return _solution(group, bounds, tol)
 
 
-def _solve_scaled(group: PresolvedGroup, bounds: Bounds, backend: Backend, lifted: bool) -> None:
-    """Tighten the bounds by the program of the group's own problem, at unit size."""
-    scaled = scale(group.problem, group.X, bounds.upper)
-    pieces = _checked_program(scaled.problem, lifted, group.out_of_range / scaled.signal_unit)
+def _scs_first(cost: GroupCost, backends: list[Backend]) -> Backend | None:
+    """Where Clarabel would be slow, and no solver was named. Each of two programs gets half of Clarabel's time."""
+    if cost.prefers_scs and backends == list(FALLBACKS):
+        return scs_within(cost.clarabel.seconds / cost.scs_iteration_seconds / 2)
+    return None
+
+
+def _solve_working_sets(
+    group: PresolvedGroup, bounds: Bounds, backends: list[Backend], lifted: bool, tol: float
+) -> None:
+    """Tighten the bounds by the group's own program over a few blocks, and then over more."""
+    for atoms in working_sets(group.dictionary.penalised, bounds):
+        cost = GroupCost(take(group.problem, atoms=atoms), group.X.shape[1])
+        _solve_scaled(group, bounds, _scs_first(cost, backends) or backends[0], lifted, atoms)
+        if bounds.is_settled(tol):
+            break
+
+
+def _solve_whole(group: PresolvedGroup, bounds: Bounds, backends: list[Backend], lifted: bool, tol: float) -> None:
+    """Tighten the bounds by the group's own program, and then by the presolved one with each back end in turn."""
+    if not bounds.is_settled(tol):
+        _solve_scaled(group, bounds, backends[0], lifted)
+    for attempts, backend in enumerate(backends):
+        # What no block reaches can dwarf the rest of the objective. It counts only once presolve has had a try.
+        if bounds.is_settled(tol, group.constant if attempts else 0):
+            break
+        _solve_presolved(bounds, backend, lifted)
+
+
+def _solve_scaled(
+    group: PresolvedGroup, bounds: Bounds, backend: Backend, lifted: bool, atoms: np.ndarray | None = None
+) -> None:
+    """Tighten the bounds by the program of the group's own problem, at unit size, over these atoms or all."""
+    scaled = scale(group.problem if atoms is None else take(group.problem, atoms=atoms), group.X, bounds.upper)
+    # Fewer atoms may leave any part of X out of their range.
+    out_of_range = group.out_of_range / scaled.signal_unit if atoms is None else np.inf
+    pieces = _checked_program(scaled.problem, lifted, out_of_range)
     if found := primal_and_dual(scaled.problem, pieces, backend):
-        C, Theta = found
+        C = np.zeros((len(group.problem.blocks), group.X.shape[1]))
+        C[slice(None) if atoms is None else atoms], Theta = found
         bounds.update_upper(group.dictionary.penalised.forward(C * scaled.coef_unit))
         bounds.update_lower(group.dictionary.rows.forward(Theta * scaled.dual_unit))
 
@@ -160,7 +207,9 @@ def _solve_presolved(bounds: Bounds, backend: Backend, lifted: bool) -> None:
 
 
 def _checked_program(problem: Problem, lifted: bool, out_of_range: float) -> _program.Formulation:
-    with warnings.catch_warnings(action="ignore", category=IllPosedWarning):  # `solve` has warned.
+    with warnings.catch_warnings():  # `solve` has warned.
+        warnings.simplefilter("ignore", IllPosedWarning)
+        warnings.simplefilter("ignore", CostWarning)
         pieces = _program.formulate(problem, lifted=lifted)
     require_consistent(problem, pieces, out_of_range)
     return pieces

@@ -7,11 +7,14 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
+from bgsc._interrupt import solve_interruptibly
+from bgsc._memory import require_memory
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
 from bgsc.reference._conic._other_solvers import solve_with
-from bgsc.reference._solver._backends import Backend, count_iterations
+from bgsc.reference._solver._backends import Backend
+from bgsc.reference._solver._log import count_iterations, note_failure
 
 Status = Literal["solvable", "infeasible", "unbounded"]
 
@@ -23,6 +26,9 @@ DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
+LEAST_BYTES_PER_ENTRY = 300  # of A, to find its units and to solve it
+LEAST_BYTES_PER_HESSIAN_ENTRY = 24  # of a semidefinite cone, whose Hessian is dense
+FAILURES = ("NumericalError", "InsufficientProgress", "MaxIterations")
 STATUSES: dict[str, Status] = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
 
@@ -43,6 +49,7 @@ class ConicSolver:
     """
 
     def __init__(self, program: ConeProgram, backend: Backend | None = None) -> None:
+        _require_room(program)
         self.program = program
         self.backend = backend
         self.last: Point | None = None
@@ -105,16 +112,26 @@ class ConicSolver:
         return STATUSES.get(str(found.status).removeprefix("Almost"), "solvable"), Point(x, s, y, units)
 
 
+def _require_room(program: ConeProgram) -> None:
+    """Clarabel and SuperLU end the process if an allocation fails."""
+    hessian_entries = sum((order * (order + 1) // 2) ** 2 for order in program.cones.semidefinite)
+    require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "The variant, for its semidefinite cones,")
+    require_memory(LEAST_BYTES_PER_ENTRY * program.A.nnz, f"A cone program with {program.A.nnz:,} entries")
+
+
 def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
     """It factorises without pivoting, which can break down at once on variables that are in no cone."""
     for tried in (settings, settings | DAMPED):
         options = clarabel.DefaultSettings()
         for name, value in (ALWAYS | tried).items():
             setattr(options, name, value)
-        found = clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options).solve()
+        solver = clarabel.DefaultSolver(sparse.triu(P, format="csc"), c, A, b, _clarabel_cones(cones), options)
+        found = solve_interruptibly(solver)
         count_iterations(found.iterations)
         if str(found.status) != "NumericalError" or found.iterations > EARLY_ITERATIONS:
             break
+    if str(found.status) in FAILURES:
+        note_failure("CLARABEL", str(found.status))
     return found
 
 
