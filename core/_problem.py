@@ -1,5 +1,8 @@
 """The statement of a block- and group-sparse coding problem."""
 
+from __future__ import annotations
+
+import inspect
 import os
 import zipfile
 import zlib
@@ -10,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _fields, _inputs, _labels, _objective, _problem_file, _terms
+from bgsc import _fields, _inputs, _labels, _notebook, _objective, _problem_file, _statement, _terms
 from bgsc._errors import InputError
 from bgsc._partition import Partition, labelled_partition
 from bgsc._precision import as_given, precision_of
@@ -18,39 +21,42 @@ from bgsc._precision import as_given, precision_of
 SCALARS = (type(None), str, int, float, np.generic)
 
 
+class _ShortHelp(type):
+    """`help` shows a class's own methods, and its arguments without the types, which would fill a screen."""
+
+    def __dir__(cls) -> list[str]:
+        return [name for name in super().__dir__() if not name.startswith("_")]
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
+        return inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Problem:
-    """Code each group of signals X over the blocks of a dictionary D. Immutable, and validated once.
+class Problem(metaclass=_ShortHelp):
+    """Code each group of signals X over the blocks of a dictionary D, with Ω(C) = Σ_b w_b ‖C_b‖_p, entrywise::
 
-    With Ω(C) = Σ_b w_b ‖C_b‖_p (Eq. 3), or Σ_b w_b ‖D_b C_b‖_p (Eq. 7) if `reconstructed`, and all norms entrywise,
-    each group is a problem of its own, in one of three forms::
+        exact       minimise Ω(C)  subject to DC = X              by default (Eq. 3)
+        penalised   minimise ½‖X − DC‖² + λΩ(C)                   given lam = λ > 0 (Eq. 7)
+        bounded     minimise Ω(C)  subject to ‖X − DC‖ ≤ ε        given max_residual = ε ≥ 0
 
-        exact       minimise Ω(C)  subject to DC = X
-        penalised   minimise ½‖X − DC‖² + λΩ(C)
-        bounded     minimise Ω(C)  subject to ‖X − DC‖ ≤ ε
-
-    The further terms add Σ_j τ_j‖c_j‖₁ + ½Σ_b ρ_b‖C_b‖² to Ω, where c_j is the row of atom j, and put
-    √W ∘ (X − DC − 1μᵀ) in the place of X − DC.
-
-    The attributes are named as the arguments and normalised: `D` and `X` are arrays in double precision, with 0 for a
-    missing NaN, `blocks` and `groups` are one number 0, 1, … per column, and `weights`, `l1`, `ridge` and
-    `fit_weights` are always arrays. `block_labels` and `group_labels` are your own labels for those numbers, sorted.
+    It never changes. Each argument is an attribute, made into an array if it can be one. There `blocks` and `groups`
+    count from 0, and `block_labels` and `group_labels` have your own labels, sorted.
 
     Args:
-        D: The dictionary, n × m, with atoms as columns. It may be complex, and a SciPy sparse matrix.
-        X: The signals, n × N, as columns. A 1-D array is one signal. If D or X is complex, so is C.
-        blocks: A size that divides m, one label per atom, or each block's list of indices.
-        groups: A size that divides N, one label per signal, or "all". Required when N > 1.
-        lam: λ > 0, for the penalised form.
-        max_residual: ε ≥ 0, per group, for the bounded form.
+        D: The dictionary, with atoms as columns. It may be complex, sparse, or a data frame.
+        X: The signals, as columns, or one as a vector. If D or X is complex, so is C.
+        blocks: A block size, one label per atom, or each block's list of indices.
+        groups: The same for the signals, or "all". It is required if there are several.
         p: The norm within a block, from 1 to infinity.
         reconstructed: Whether to penalise D_b C_b in place of C_b.
-        weights: One per block, by label or in the labels' sorted order. 0 leaves it unpenalised, and inf excludes it.
-        l1: τ ≥ 0, one number or one per atom, for the sparse-group lasso.
-        ridge: ρ ≥ 0, one number or one per block, for the group elastic net.
+        weights: w, by label or in the labels' sorted order. 0 leaves a block unpenalised, and inf excludes it.
+        l1: τ, one number or one per atom. It adds Σ_j τ_j‖c_j‖₁ to Ω, over the rows c_j of C.
+        ridge: ρ, one number or one per block. It adds ½ Σ_b ρ_b‖C_b‖² to Ω.
         nonnegative: Whether C ≥ 0.
         intercept: Whether each signal has an unpenalised constant μ.
-        fit_weights: W ≥ 0, one per row or shaped as X. Where it is 0 the entry is missing, and X may be NaN.
+        fit_weights: W, one per row or per entry of X, on the squared residuals. Where it is 0, X may be NaN.
     """
 
     D: np.ndarray
@@ -155,10 +161,7 @@ class Problem:
         return "exact" if self.max_residual is None else "bounded"
 
     def objective(self, coef: ArrayLike, intercept: ArrayLike | None = None) -> float:
-        """The objective at these coefficients, summed over groups, by default with the best intercept for them.
-
-        It costs one product with D, in plain floating point, and checks no constraint. `certify` gives a verdict.
-        """
+        """The objective, summed over groups, by default with the best intercept. It checks no constraint."""
         C = _inputs.coefficients("coef", coef, self._D, self.X)
         if intercept is not None and np.any(intercept) and not self.intercept:
             raise InputError("intercept is not 0, but the problem has none.")
@@ -166,7 +169,7 @@ class Problem:
         mu = _inputs.intercepts(intercept, self.X, self._is_complex) if is_given else None
         return float(_objective.objectives(self, C, mu).sum())
 
-    def replace(self, **changes: Any) -> "Problem":
+    def replace(self, **changes: Any) -> Problem:
         """A new problem with some arguments changed. To change the form, set the old form's argument to None."""
         if unknown := sorted(changes.keys() - _fields.names()):
             raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(_fields.names())}.")
@@ -179,7 +182,7 @@ class Problem:
         _problem_file.write(path, self._arguments(), set(_fields.further(self)))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Problem":
+    def load(cls, path: str | os.PathLike[str]) -> Problem:
         """Read a problem that `save` wrote. Nothing is ever unpickled, and a field that is not known is refused."""
         try:
             return cls(**_problem_file.read(path))
@@ -193,12 +196,12 @@ class Problem:
         return arguments | {"D": as_given(self._D, self._precision), "X": as_given(X, self._signal_precision)}
 
     def __repr__(self) -> str:
-        bound = {"exact": "", "penalised": f", lam={self.lam}", "bounded": f", max_residual={self.max_residual}"}
-        further = "".join(f"{name}, " for name in _fields.further(self) + ["sparse"] * self._is_sparse)
-        return (
-            f"Problem({self.form}{bound[self.form]}, p={self.p:g}, reconstructed={self.reconstructed}, {further}"
-            f"D {self._D.shape} in {len(self.weights)} blocks, X {self.X.shape} in {self.groups.max() + 1} groups)"
-        )
+        shapes = [f"{name} {shape}" for name, shape in _statement.shapes(self).items()]
+        return f"Problem({_statement.summary(self)}; {', '.join(shapes)})"
+
+    def _repr_html_(self) -> str:
+        facts = {"each group": _statement.program(self), **_statement.shapes(self)}
+        return _notebook.card(f"Problem: {_statement.summary(self)}", facts | {"blocks": _statement.block_names(self)})
 
 
 def require_problem(problem: Any) -> None:

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bgsc._notebook import card
+from bgsc._wording import counted, listed
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Solution:
@@ -37,7 +40,22 @@ class Solution:
         return (active if self.block_labels is None else self.block_labels[active]).tolist()
 
     def __repr__(self) -> str:
-        return (
-            f"Solution(objective={self.objective:.10g}, gap={self.gap:.1e}, coef of shape {self.coef.shape}, "
-            f"{self.active_blocks.sum()} of {self.active_blocks.size} blocks active)"
+        return f"Solution(objective={self.objective:.10g}, gap={self.gap:.1e}, {self._activity()})"
+
+    def _repr_html_(self) -> str:
+        intercepts = np.ravel(self.intercept)
+        facts = {
+            "objective": f"{self.objective:.10g}",
+            "relative gap": f"{self.gap:.1e}",
+            "coef": " × ".join(map(str, self.coef.shape)),
+            "intercept": listed([f"{entry:.6g}" for entry in intercepts]) if intercepts.any() else "",
+            "blocks in use": listed(list(map(str, self.active_labels))),
+        }
+        return card(f"Solution: {self._activity()}", facts)
+
+    def _activity(self) -> str:
+        n_blocks, n_groups = self.active_blocks.shape
+        mean = round(self.active_blocks.sum() / max(n_groups, 1), 1)
+        return f"{mean:g} of {counted(n_blocks, 'block')} active" + f", on average over {n_groups:,} groups" * (
+            n_groups > 1
         )

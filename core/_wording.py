@@ -1,4 +1,4 @@
-"""Counts and lists, as they stand in a sentence."""
+"""Counts, lists and caveats, as they stand in a sentence."""
 
 from collections.abc import Sequence
 
@@ -13,3 +13,8 @@ def counted(count: int, noun: str) -> str:
 def listed(texts: Sequence[str]) -> str:
     """The first few, with commas between them."""
     return ", ".join([*texts[:SHOWN_ITEMS], *["…"] * (len(texts) > SHOWN_ITEMS)])
+
+
+def with_caveats(verdict: str, caveats: Sequence[str]) -> str:
+    """A verdict is never shown without them."""
+    return " Caveat: ".join([verdict, *caveats])

@@ -1,10 +1,6 @@
 """Judge coefficients in exact arithmetic, and write a proof that anyone can check."""
 
 from argparse import ArgumentParser, Namespace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from fractions import Fraction
-
-import numpy as np
 
 from bgsc.cli._arguments import add_problem, read_coefficients, read_problem, with_shapes
 from bgsc.cli._output import require_writable, written
@@ -32,18 +28,8 @@ def run(args: Namespace) -> Outcome:
         text = proof._json()
         with written(args.output) as file:
             file.write(text)
-    lower = _decimal(proof.lower, ROUND_FLOOR)
-    upper = _decimal(proof.upper, ROUND_CEILING)
-    lines = [f"{proof.verdict}: {proof.reason}"]
-    if lower is not None:
-        zero = proof.zero_blocks
-        nonzero = proof.nonzero_blocks
-        radius = _decimal(proof.radius, ROUND_CEILING, digits=2)
-        lines += [
-            f"optimum   between {lower} and {upper}",
-            f"blocks    of {zero.size}, {zero.sum()} are zero and {nonzero.sum()} are non-zero at every optimum",
-            f"unique    yes, and within {radius} of the answer" if proof.unique else "unique    not proved",
-        ]
+    lower, upper = proof._decimal_bounds()
+    lines = [f"{proof.verdict}: {proof.reason}", *(f"{name:<10}{fact}" for name, fact in proof._facts().items())]
     fields = {
         "verdict": proof.verdict,
         "reason": proof.reason,
@@ -55,12 +41,3 @@ def run(args: Namespace) -> Outcome:
         "radius": proof.radius,
     }
     return with_shapes(Outcome(bool(proof), "\n".join(lines), fields), reader, problem)
-
-
-def _decimal(bound: Fraction | float | None, rounding: str, digits: int = 17) -> str | None:
-    """Rounded outwards, so that it is still a bound. A float could underflow."""
-    if bound is None:
-        return None
-    if bound == np.inf:
-        return "inf"
-    return f"{Context(digits, rounding).divide(*bound.as_integer_ratio()):g}"

@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from bgsc._notebook import card
+from bgsc._wording import with_caveats
 from bgsc.verification._certificates._arithmetic._norms import Bounds
 from bgsc.verification._certificates._judgement import Judgement, Verdicts
 from bgsc.verification._certificates._optimum import Optimum
@@ -48,6 +50,19 @@ class Certificate:
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
+
+    def __repr__(self) -> str:
+        return f"Certificate({with_caveats(f'{self.verdict}: {self.reason}', self.caveats)})"
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "reason": self.reason,
+            "caveats": "\n".join(self.caveats),
+            "objective": f"{self.objective:.10g}",
+            "relative gap": f"{self.gap:.1e}",
+            "evidence": self.evidence,
+        }
+        return card(f"Certificate: {self.verdict}", facts, self.verdict)
 
 
 def certificate(judgement: Judgement) -> Certificate:

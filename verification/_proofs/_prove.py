@@ -4,6 +4,7 @@ import json
 import math
 import os
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import InputError, Problem, Solution, _fields, _inputs
+from bgsc._notebook import card
 from bgsc._problem import require_problem, weights_by_entry
 from bgsc._progress import progress
 from bgsc._storage import replacing
@@ -60,6 +62,28 @@ class Proof:
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
+
+    def __repr__(self) -> str:
+        return f"Proof({self.verdict}: {self.reason})"
+
+    def _repr_html_(self) -> str:
+        return card(f"Proof: {self.verdict}", {"reason": self.reason, **self._facts()}, self.verdict)
+
+    def _decimal_bounds(self) -> tuple[str | None, str | None]:
+        return _decimal(self.lower, ROUND_FLOOR), _decimal(self.upper, ROUND_CEILING)
+
+    def _facts(self) -> dict[str, str]:
+        """What is proved beside the verdict, in words."""
+        lower, upper = self._decimal_bounds()
+        if lower is None:
+            return {}
+        zero = self.zero_blocks
+        radius = _decimal(self.radius, ROUND_CEILING, digits=2)
+        return {
+            "optimum": f"between {lower} and {upper}",
+            "blocks": f"of {zero.size}, {zero.sum()} are zero and {self.nonzero_blocks.sum()} are non-zero at every optimum",
+            "unique": f"yes, and within {radius} of the answer" if self.unique else "not proved",
+        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem, the answer, the witnesses and the claims for check_proof.py, whole or not at all."""
@@ -221,3 +245,12 @@ def _matrix(M: np.ndarray | None) -> dict[str, Any] | None:
 
 def _spell_infinity(value: float) -> float | str:
     return "inf" if value == math.inf else value
+
+
+def _decimal(bound: Fraction | float | None, rounding: str, digits: int = 17) -> str | None:
+    """Rounded outwards, so that it is still a bound. A float could underflow."""
+    if bound is None:
+        return None
+    if bound == np.inf:
+        return "inf"
+    return f"{Context(digits, rounding).divide(*bound.as_integer_ratio()):g}"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
+from bgsc._wording import counted
 from bgsc.verification._theory._dictionary import Dictionary
 from bgsc.verification._theory._pairs import (
     largest_cross_norm,
@@ -23,11 +24,18 @@ class Coherence:
         pairwise: μ_ij = ‖U_iᴴU_j‖₂, the largest cosine between the spans of two blocks. The diagonal is zero.
         block: Eldar's μ_B = max ‖D_iᴴD_j‖₂ / d. None unless the atoms have unit norm and every block has d of them.
         sub: Eldar's ν, the largest absolute inner product within a block. None unless the atoms have unit norm.
+        block_labels: The sorted labels, which name the rows and columns of `pairwise`.
     """
 
     pairwise: np.ndarray = field(repr=False)
     block: float | None
     sub: float | None
+    block_labels: np.ndarray | None = None
+
+    def __repr__(self) -> str:
+        figures = {"mutual": self.mutual, "block": self.block, "sub": self.sub}
+        known = [f"{name}={value:.6g}" for name, value in figures.items() if value is not None]
+        return f"Coherence({counted(len(self.pairwise), 'block')}, {', '.join(known)})"
 
     @property
     def mutual(self) -> float:
@@ -44,13 +52,13 @@ def coherence(D: Any, blocks: ArrayLike) -> Coherence:
     dictionary = Dictionary.of(D, blocks)
     pairwise = dictionary.subspace_coherences
     if not _has_unit_atoms(dictionary):
-        return Coherence(pairwise=pairwise, block=None, sub=None)
+        return Coherence(pairwise=pairwise, block=None, sub=None, block_labels=dictionary.partition.labels)
     sub = max(map(largest_inner_product, dictionary.parts))
     sizes = np.bincount(dictionary.labels)
     block = None
     if sizes.min() == sizes.max():
         block = largest_cross_norm(dictionary.parts, "block coherence") / int(sizes[0])
-    return Coherence(pairwise=pairwise, block=block, sub=sub)
+    return Coherence(pairwise=pairwise, block=block, sub=sub, block_labels=dictionary.partition.labels)
 
 
 def _has_unit_atoms(dictionary: Dictionary) -> bool:

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs, _labels
+from bgsc._notebook import card
 from bgsc._precision import DOUBLE
+from bgsc._wording import counted, with_caveats
 from bgsc.verification._theory._dictionary import Dictionary, Factors
 from bgsc.verification._theory._isometry import Isometry, bounds, usable
 from bgsc.verification._theory._pairs import descending_rows
@@ -37,6 +39,16 @@ class Guarantee:
     b: float
     cumulative: np.ndarray = field(repr=False)
     caveats: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Guarantee(k={self.k}: {with_caveats(self.reason, self.caveats)})"
+
+    def _repr_html_(self) -> str:
+        facts = {"reason": self.reason, "caveats": "\n".join(self.caveats), "a, b": f"{self.a:.6g}, {self.b:.6g}"}
+        return card(
+            f"Guarantee: every signal made of {counted(self.k, 'block')} is recovered" if self.k else "No guarantee",
+            facts,
+        )
 
 
 def guarantee(

@@ -1,0 +1,52 @@
+"""A problem in words and symbols, for its `repr` and for a notebook."""
+
+from typing import Any
+
+import numpy as np
+
+from bgsc import _fields
+from bgsc._wording import counted, listed
+
+
+def summary(problem: Any) -> str:
+    """The form, and the options that are not at their defaults."""
+    options = [f"{name}={getattr(problem, name):g}" for name in ("lam", "max_residual") if getattr(problem, name)]
+    options += [f"p={problem.p:g}"] * (problem.p != 2)
+    options += _fields.further(problem, known=set(_fields.PLAIN) - {"reconstructed", "weights"})
+    return ", ".join([problem.form, *options, *["sparse"] * problem._is_sparse])
+
+
+def shapes(problem: Any) -> dict[str, str]:
+    n, m = problem._D.shape
+    return {
+        "D": f"{n} × {m} in {counted(len(problem.block_labels), 'block')}",
+        "X": f"{n} × {len(problem.groups)} in {counted(len(problem.group_labels), 'group')}",
+    }
+
+
+def program(problem: Any) -> str:
+    """What each group solves, with only the terms that are in use."""
+    used = _fields.further(problem, known=set(_fields.PLAIN) - {"weights"})
+    part = "D_b C_b" if problem.reconstructed else "C_b"
+    terms = [f"Σ_b {'w_b ' * ('weights' in used)}‖{part}‖_{problem.p:g}".replace("inf", "∞")]
+    terms += ["Σ_j τ_j ‖c_j‖_1"] * ("l1" in used) + ["½ Σ_b ρ_b ‖C_b‖²"] * ("ridge" in used)
+    penalty = " + ".join(terms)
+    residual = "X − DC" + " − 1μᵀ" * problem.intercept
+    if "fit_weights" in used:
+        residual = f"√W ∘ ({residual})"
+    constraints = ["C ≥ 0"] * problem.nonnegative
+    if problem.lam:
+        objective = f"½‖{residual}‖² + {problem.lam:g} " + (penalty if len(terms) == 1 else f"({penalty})")
+    else:
+        objective = penalty
+        constraints.insert(0, f"‖{residual}‖ ≤ {problem.max_residual:g}" if problem.max_residual else f"{residual} = 0")
+    return f"minimise {objective}" + (f" subject to {' and '.join(constraints)}" if constraints else "")
+
+
+def block_names(problem: Any) -> str:
+    """Each with its number of atoms. It is empty if the blocks were given by their size."""
+    if "blocks" in problem._shorthand:
+        return ""
+    return listed(
+        [f"{label} ({size})" for label, size in zip(problem.block_labels, np.bincount(problem.blocks), strict=True)]
+    )

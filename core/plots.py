@@ -1,0 +1,143 @@
+"""Pictures of coefficients, a path, a cross-validation and coherences.
+
+Each function draws on the Matplotlib axes `ax`, or on those of a new pyplot figure, and returns the axes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bgsc import _inputs
+from bgsc._errors import InputError
+from bgsc._problem import Problem, require_problem
+from bgsc._solution import Solution
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["plot_coefficients", "plot_coherence", "plot_cross_validation", "plot_path"]
+
+MAX_TICKS = 20
+MAX_BORDERS = 60  # More lines between parts would hide what they separate.
+MAX_NAMED_CURVES = 10  # as many as Matplotlib has colours
+
+
+def plot_coefficients(problem: Problem, coef: ArrayLike | Solution, *, ax: Axes | None = None) -> Axes:
+    """Draw C with its atoms sorted by block: as bars for one signal, and otherwise as an image, sorted by group too.
+
+    A zero is white. Complex coefficients are drawn by their moduli.
+    """
+    require_problem(problem)
+    C = _coefficients(problem, coef)
+    is_complex = np.iscomplexobj(C)
+    C = np.abs(C) if is_complex else C
+    C = C[np.ix_(problem.blocks.argsort(kind="stable"), problem.groups.argsort(kind="stable"))]
+    quantity = "modulus of the coefficient" if is_complex else "coefficient"
+    ax = _axes(ax)
+    if C.shape[1] == 1:
+        ax.stairs(C[:, 0], np.arange(len(C) + 1) - 0.5, fill=True)
+        ax.axhline(0, color="0.3", linewidth=0.6)
+        ax.set(xlabel="block", ylabel=quantity, xlim=(-0.5, len(C) - 0.5))
+        _mark_parts(ax, "x", problem.blocks, problem.block_labels)
+        return ax
+    largest = np.abs(C).max() or 1
+    colours: dict[str, Any] = {"cmap": "Reds", "vmin": 0} if is_complex else {"cmap": "coolwarm", "vmin": -largest}
+    image = ax.imshow(np.ma.masked_equal(C, 0), vmax=largest, aspect="auto", **colours)
+    ax.figure.colorbar(image, ax=ax, label=quantity)
+    ax.set(xlabel="group", ylabel="block")
+    _mark_parts(ax, "x", problem.groups, problem.group_labels)
+    _mark_parts(ax, "y", problem.blocks, problem.block_labels)
+    return ax
+
+
+def plot_path(
+    problem: Problem, lams: ArrayLike, solutions: Sequence[ArrayLike | Solution], *, ax: Axes | None = None
+) -> Axes:
+    """Draw each block's norm ‖C_b‖ against λ, from the result of `fast.path`. The ten largest blocks are named."""
+    require_problem(problem)
+    values = np.atleast_1d(_inputs.real_array("lams", lams))
+    if values.shape != (len(solutions),):
+        raise InputError(f"There must be one solution for each of the {values.size} lams, not {len(solutions)}.")
+    order = values.argsort()
+    squares = [(np.abs(_coefficients(problem, solutions[i])) ** 2).sum(axis=1) for i in order]
+    norms = np.sqrt([np.bincount(problem.blocks, by_atom) for by_atom in squares])
+    peaks = norms.max(axis=0)
+    largest_first = np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks)]
+    named, others = np.split(largest_first, [MAX_NAMED_CURVES])
+    ax = _axes(ax)
+    ax.plot(values[order], norms[:, others], color="0.8", linewidth=0.8)
+    curves = ax.plot(values[order], norms[:, named])
+    if curves:
+        legend = ax.legend(curves, [str(label) for label in problem.block_labels[named]], title="block")
+        _as_plain_text(legend.get_texts())
+    ax.set(xscale="log", xlabel="λ", ylabel="norm of the block")
+    return ax
+
+
+def plot_cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw a fitted `BlockSparseRegressorCV`'s test error against λ, with one standard error and the chosen λ."""
+    if not hasattr(model, "mse_path_") or not hasattr(model, "lams_"):
+        raise InputError("model must be a BlockSparseRegressorCV that has been fitted. Of a pipeline, give that step.")
+    n_folds = model.mse_path_.shape[1]
+    mean = model.mse_path_.mean(axis=1)
+    ax = _axes(ax)
+    ax.plot(model.lams_, mean, marker=".", label="mean over the folds")
+    if n_folds > 1:
+        error = model.mse_path_.std(axis=1, ddof=1) / np.sqrt(n_folds)
+        ax.fill_between(model.lams_, mean - error, mean + error, alpha=0.2, label="± one standard error")
+    ax.axvline(model.lam_, color="0.3", linestyle="--", label=f"chosen: λ = {model.lam_:.3g}")
+    ax.set(xscale="log", xlabel="λ", ylabel="mean squared error")
+    ax.legend()
+    return ax
+
+
+def plot_coherence(coherence: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the result of `verification.coherence`: μ_ij for every pair of blocks, with the diagonal left white."""
+    if not hasattr(coherence, "pairwise"):
+        raise InputError("coherence must be the result of verification.coherence(D, blocks).")
+    blocks = np.arange(len(coherence.pairwise))
+    labels = blocks if coherence.block_labels is None else coherence.block_labels
+    ax = _axes(ax)
+    image = ax.imshow(np.ma.masked_where(blocks[:, None] == blocks, coherence.pairwise), vmin=0, vmax=1)
+    ax.figure.colorbar(image, ax=ax, label="largest cosine between the spans")
+    ax.set(xlabel="block", ylabel="block")
+    for axis in "xy":
+        _mark_parts(ax, axis, blocks, labels)
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=(6, 3.8), layout="constrained")[1]
+
+
+def _coefficients(problem: Problem, coef: ArrayLike | Solution) -> np.ndarray:
+    return _inputs.coefficients("coef", coef.coef if isinstance(coef, Solution) else coef, problem._D, problem.X)
+
+
+def _mark_parts(ax: Axes, axis: str, parts: np.ndarray, labels: np.ndarray) -> None:
+    """Name the blocks or groups at their middles, and draw lines between them."""
+    sizes = np.bincount(parts)
+    ends = np.cumsum(sizes) - 0.5
+    step = -(-len(sizes) // MAX_TICKS)
+    names = [str(label) for label in labels[::step]]
+    is_crowded = axis == "x" and len(names) * max(map(len, names)) > 2 * MAX_TICKS
+    ticks = ax.xaxis if axis == "x" else ax.yaxis
+    ticks.set_ticks((ends - sizes / 2)[::step], names, rotation=90 * is_crowded)
+    _as_plain_text(ticks.get_ticklabels())
+    if len(sizes) <= MAX_BORDERS and sizes.max() > 1:
+        for end in ends[:-1]:
+            (ax.axvline if axis == "x" else ax.axhline)(end, color="0.75", linewidth=0.6)
+
+
+def _as_plain_text(texts: Sequence[Any]) -> None:
+    """A label is text, whatever signs it holds."""
+    for text in texts:
+        text.set_parse_math(False)
