@@ -56,6 +56,5 @@ class Solution:
     def _activity(self) -> str:
         n_blocks, n_groups = self.active_blocks.shape
         mean = round(self.active_blocks.sum() / max(n_groups, 1), 1)
-        return f"{mean:g} of {counted(n_blocks, 'block')} active" + f", on average over {n_groups:,} groups" * (
-            n_groups > 1
-        )
+        average = f", on average over {n_groups:,} groups" if n_groups > 1 else ""
+        return f"{mean:g} of {counted(n_blocks, 'block')} active{average}"

@@ -47,6 +47,5 @@ def block_names(problem: Any) -> str:
     """Each with its number of atoms. It is empty if the blocks were given by their size."""
     if "blocks" in problem._shorthand:
         return ""
-    return listed(
-        [f"{label} ({size})" for label, size in zip(problem.block_labels, np.bincount(problem.blocks), strict=True)]
-    )
+    sizes = np.bincount(problem.blocks)
+    return listed([f"{label} ({size})" for label, size in zip(problem.block_labels, sizes, strict=True)])

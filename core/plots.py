@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from bgsc import _inputs
 from bgsc._errors import InputError
+from bgsc._partition import Partition, labelled_partition
 from bgsc._problem import Problem, require_problem
 from bgsc._solution import Solution
 
@@ -26,31 +27,41 @@ MAX_BORDERS = 60  # More lines between parts would hide what they separate.
 MAX_NAMED_CURVES = 10  # as many as Matplotlib has colours
 
 
-def plot_coefficients(problem: Problem, coef: ArrayLike | Solution, *, ax: Axes | None = None) -> Axes:
+def plot_coefficients(
+    problem: Problem | Any, coef: ArrayLike | Solution | None = None, *, ax: Axes | None = None
+) -> Axes:
     """Draw C with its atoms sorted by block: as bars for one signal, and otherwise as an image, sorted by group too.
 
-    A zero is white. Complex coefficients are drawn by their moduli.
+    Give a problem and its answer, or a fitted regressor alone. A zero is white, and a complex number shows its modulus.
     """
-    require_problem(problem)
-    C = _coefficients(problem, coef)
+    if coef is None:
+        C, blocks, groups = _of_regressor(problem)
+    else:
+        require_problem(problem)
+        C = _coefficients(problem, coef)
+        blocks = Partition(problem.blocks, problem.block_labels)
+        groups = Partition(problem.groups, problem.group_labels)
     is_complex = np.iscomplexobj(C)
     C = np.abs(C) if is_complex else C
-    C = C[np.ix_(problem.blocks.argsort(kind="stable"), problem.groups.argsort(kind="stable"))]
+    C = C[np.ix_(blocks.parts.argsort(kind="stable"), groups.parts.argsort(kind="stable"))]
     quantity = "modulus of the coefficient" if is_complex else "coefficient"
     ax = _axes(ax)
     if C.shape[1] == 1:
         ax.stairs(C[:, 0], np.arange(len(C) + 1) - 0.5, fill=True)
         ax.axhline(0, color="0.3", linewidth=0.6)
         ax.set(xlabel="block", ylabel=quantity, xlim=(-0.5, len(C) - 0.5))
-        _mark_parts(ax, "x", problem.blocks, problem.block_labels)
+        _mark_parts(ax, "x", blocks)
         return ax
     largest = np.abs(C).max() or 1
     colours: dict[str, Any] = {"cmap": "Reds", "vmin": 0} if is_complex else {"cmap": "coolwarm", "vmin": -largest}
-    image = ax.imshow(np.ma.masked_equal(C, 0), vmax=largest, aspect="auto", **colours)
+    image = ax.imshow(np.ma.masked_equal(C, 0), vmax=largest, aspect="auto", interpolation="nearest", **colours)
     ax.figure.colorbar(image, ax=ax, label=quantity)
-    ax.set(xlabel="group", ylabel="block")
-    _mark_parts(ax, "x", problem.groups, problem.group_labels)
-    _mark_parts(ax, "y", problem.blocks, problem.block_labels)
+    ax.set(xlabel="signal", ylabel="block")
+    ax.locator_params(axis="x", integer=True)
+    if len(groups.labels) > 1:
+        ax.set_xlabel("group")
+        _mark_parts(ax, "x", groups)
+    _mark_parts(ax, "y", blocks)
     return ax
 
 
@@ -72,8 +83,10 @@ def plot_path(
     ax.plot(values[order], norms[:, others], color="0.8", linewidth=0.8)
     curves = ax.plot(values[order], norms[:, named])
     if curves:
-        legend = ax.legend(curves, [str(label) for label in problem.block_labels[named]], title="block")
-        _as_plain_text(legend.get_texts())
+        legend = ax.legend(curves, [""] * len(curves), title="block", loc="upper left", bbox_to_anchor=(1, 1))
+        for curve, text, label in zip(curves, legend.get_texts(), problem.block_labels[named], strict=True):
+            curve.set_label(str(label))
+            text.set(text=str(label), parse_math=False)  # A label is text, whatever signs it holds.
     ax.set(xscale="log", xlabel="λ", ylabel="norm of the block")
     return ax
 
@@ -106,7 +119,7 @@ def plot_coherence(coherence: Any, *, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="largest cosine between the spans")
     ax.set(xlabel="block", ylabel="block")
     for axis in "xy":
-        _mark_parts(ax, axis, blocks, labels)
+        _mark_parts(ax, axis, Partition(blocks, labels))
     return ax
 
 
@@ -122,22 +135,28 @@ def _coefficients(problem: Problem, coef: ArrayLike | Solution) -> np.ndarray:
     return _inputs.coefficients("coef", coef.coef if isinstance(coef, Solution) else coef, problem._D, problem.X)
 
 
-def _mark_parts(ax: Axes, axis: str, parts: np.ndarray, labels: np.ndarray) -> None:
+def _of_regressor(model: Any) -> tuple[np.ndarray, Partition, Partition]:
+    if not hasattr(model, "block_labels_"):
+        raise InputError("Give a Problem and its coefficients, or a regressor of bgsc.learning that has been fitted.")
+    C = np.atleast_2d(model.coef_).T
+    n_features, n_targets = C.shape
+    groups = n_targets if isinstance(model.target_groups, str) else model.target_groups
+    return (
+        C,
+        labelled_partition("blocks", model.blocks, n_features, "feature"),
+        labelled_partition("target_groups", groups, n_targets, "target"),
+    )
+
+
+def _mark_parts(ax: Axes, axis: str, partition: Partition) -> None:
     """Name the blocks or groups at their middles, and draw lines between them."""
-    sizes = np.bincount(parts)
+    sizes = np.bincount(partition.parts)
     ends = np.cumsum(sizes) - 0.5
     step = -(-len(sizes) // MAX_TICKS)
-    names = [str(label) for label in labels[::step]]
+    names = [str(label) for label in partition.labels[::step]]
     is_crowded = axis == "x" and len(names) * max(map(len, names)) > 2 * MAX_TICKS
     ticks = ax.xaxis if axis == "x" else ax.yaxis
-    ticks.set_ticks((ends - sizes / 2)[::step], names, rotation=90 * is_crowded)
-    _as_plain_text(ticks.get_ticklabels())
+    ticks.set_ticks((ends - sizes / 2)[::step], names, rotation=90 * is_crowded, parse_math=False)
     if len(sizes) <= MAX_BORDERS and sizes.max() > 1:
         for end in ends[:-1]:
             (ax.axvline if axis == "x" else ax.axhline)(end, color="0.75", linewidth=0.6)
-
-
-def _as_plain_text(texts: Sequence[Any]) -> None:
-    """A label is text, whatever signs it holds."""
-    for text in texts:
-        text.set_parse_math(False)

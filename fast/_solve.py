@@ -4,6 +4,8 @@ The dictionary is presolved once. The signals then go in batches, and `_batch.py
 A problem that the reductions leave with further terms goes to `_further/` instead.
 """
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext

@@ -1,5 +1,7 @@
 """The paper's closed forms, on their own: the two block updates, and the atom update of ICS-DL."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np

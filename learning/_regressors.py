@@ -1,5 +1,7 @@
 """Linear regression in which the features are atoms, and the targets are signals."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +25,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """What the two regressors share: the problem that they state, and the linear model that they keep."""
 
     blocks: ArrayLike
+    lam: float
     target_groups: ArrayLike
     fit_intercept: bool
     tol: float
@@ -34,10 +37,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         X = validate_data(self, X, accept_sparse=SPARSE_FORMATS, reset=False)
         return X @ self.coef_.T + self.intercept_
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any, lam: float) -> Problem:
+    def problem(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Problem:
+        """What the last `fit` solved, if these were its data. `coef_.T` is the answer, to certify or to prove."""
+        check_is_fitted(self)
+        return self._problem(X, y, sample_weight, self.lam_ if hasattr(self, "lam_") else self.lam, reset=False)
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any, lam: float, reset: bool = True) -> Problem:
         labelled = {"D": X, "X": y, "blocks": self.blocks, "l1": self.l1, "fit_weights": sample_weight}
         warn_if_frames_differ(labelled, names={"D": "X", "X": "y", "fit_weights": "sample_weight"})
-        X, y = validate_data(self, X, y, accept_sparse=SPARSE_FORMATS, dtype=FLOATS, multi_output=True, y_numeric=True)
+        X, y = validate_data(
+            self, X, y, reset=reset, accept_sparse=SPARSE_FORMATS, dtype=FLOATS, multi_output=True, y_numeric=True
+        )
         n_samples, n_features = X.shape
         partition("blocks", self.blocks, n_features, "feature")  # so that an error speaks of features
         return Problem(

@@ -1,5 +1,7 @@
 """One atom's problem in ICS-DL (§1.3), as a convex program."""
 
+from __future__ import annotations
+
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike

@@ -1,5 +1,7 @@
 """The lift of §1.1, which turns a group of s signals into one long signal."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The true suboptimality of a solver's iterates, against the time that they took."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -109,7 +111,7 @@ def _excess(constraint: cp.Constraint) -> float:
     return float(np.linalg.norm(constraint.violation()) / (size or 1))
 
 
-def plot_traces(traces: Mapping[str, Trace], *, ax: "Axes | None" = None) -> "Figure":
+def plot_traces(traces: Mapping[str, Trace], *, ax: Axes | None = None) -> Figure:
     """Draw each trace's suboptimality against time, under its name, and return the figure.
 
     Args:

@@ -1,5 +1,6 @@
-"""Check the fast, reference and lifted solvers against one another, and check the paper's claims."""
+"""Answer two questions: is bgsc right on this machine, and is the paper right?"""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
@@ -19,4 +20,5 @@ def run(args: Namespace) -> Outcome:
         from bgsc.verification._html._figures import figure_rows
 
         figures = figure_rows(args.seed)
-    return reported(args, "bgsc verify", lambda: verify(seed=args.seed, cases=args.cases), figures)
+    is_log = sys.stderr is not None and not sys.stderr.isatty()  # A terminal has the line of progress.
+    return reported(args, "bgsc verify", lambda: verify(seed=args.seed, cases=args.cases, verbose=is_log), figures)

@@ -9,6 +9,7 @@ import pytest
 
 from bgsc import fast
 from bgsc.verification._selfcheck import _verify
+from bgsc.verification._selfcheck._report import MEANINGS
 
 
 @pytest.mark.parametrize("output", ["C.npy", "C.npz", "C.mat", "C.csv", "C.tsv", "C.txt"])
@@ -79,6 +80,8 @@ def test_verify(bgsc, monkeypatch):
     monkeypatch.setattr("bgsc.verification._html._figures.TRIALS", 1)
     outcome = bgsc("verify --cases 3 --json --report report.html")
     assert (outcome.status, outcome.json["passed"]) == (0, True)
+    assert outcome.err.count(": done\n") == len(outcome.json["checks"])
+    assert {check["name"] for check in outcome.json["checks"] if "statement" not in check} == MEANINGS.keys()
     assert all(check["cases"] for check in outcome.json["checks"])
     released = json.loads((Path(__file__).parents[1] / "released/011d0e2/json/verify.json").read_text())
     fields = {check["name"]: check.keys() for check in outcome.json["checks"]}

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from bgsc import reference
-from bgsc.verification import Report
+from bgsc.verification import Check
 from bgsc.verification._html._page import page
 from bgsc.verification._selfcheck._findings import check_claim
+from bgsc.verification._selfcheck._report import SelfCheckReport
 from bgsc.verification._theory._claim import Claim, Statement
 from bgsc.verification._theory._claims import CLAIMS
 
@@ -73,8 +74,47 @@ def test_eq_3_and_4_are_about_formulate(monkeypatch, place, wrong_if_lifted):
 def test_the_page_shows_the_smallest_counterexample_as_text():
     finding = check_claim(Claim("Eq. 0", "a test", "refuted", FALSE, instead=TRUE), 0)
     assert (finding.problem.D.shape, finding.problem.X.shape) == ((1, 1), (1, 3))
-    html = page(Report(checks=(finding,), seed=7), "<i>")
+    html = page(SelfCheckReport(checks=(finding,), seed=7), "<i>")
     assert "signals = 3 and one = 1" in html
     assert "Seed 7" in html
     assert "<b>false" not in html
     assert "<i>" not in html
+
+
+ERRATA = [claim for claim in CLAIMS if claim.documented != "holds"]
+
+
+@pytest.mark.parametrize("claim", ERRATA, ids=lambda claim: claim.title)
+def test_each_erratum_is_worked_by_hand_and_the_working_is_checked(claim):
+    claim = replace(claim, cases=lambda rng: [])
+    finding = check_claim(claim, 0)
+    assert (finding.passed, finding.counterexample) == (True, claim.by_hand.working)
+    assert finding.problem.X.any()
+    left, right = claim.by_hand.sides
+    miscalculated = claim.by_hand._replace(sides=(left, np.add(right, 0.01)))
+    assert not check_claim(replace(claim, by_hand=miscalculated), 0).passed
+
+
+def report_of(own_passed=True, documented="refuted"):
+    own = Check(name="ours", cases=3, worst_error=0.0, verdict="pass" if own_passed else "fail", passed=own_passed)
+    finding = check_claim(Claim("Eq. 0", "a test", documented, FALSE, instead=TRUE), 0)
+    return SelfCheckReport(checks=(own, finding), seed=0)
+
+
+def test_an_erratum_is_no_fault_of_ours():
+    report = report_of()
+    ours, the_papers = str(report).split("2. Is the paper right?")
+    assert ours.startswith("1. Is bgsc right? Yes")
+    assert "Eq. 0" not in ours
+    assert "1 false as we read it" in the_papers
+    assert "Erratum 1. Eq. 0" in the_papers
+    assert "<b>false" not in report._repr_html_()
+
+
+@pytest.mark.parametrize("fault", [{"own_passed": False}, {"documented": "holds"}])
+def test_a_fault_of_ours_is_never_shown_as_right(fault):
+    report = report_of(**fault)
+    for text in (str(report), repr(report), report._repr_html_(), page(report, "")):
+        assert "NO: " in text
+        assert "Passed" not in text
+    assert ("Erratum 1" in str(report)) == ("own_passed" in fault)

@@ -1,5 +1,7 @@
 """Judge anyone's coefficients: seek witnesses, the cheapest first, until the verdict is proved."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np

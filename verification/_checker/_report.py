@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from bgsc import Problem
+from bgsc import Problem, _notebook
 from bgsc._progress import progress
+from bgsc._wording import counted
 
 EXPECTED_FAILURE = "expected failure"
 SHOWN_WRONG_ANSWERS = 3  # The other checks have theirs in `detail`.
 LINE_LENGTH = 100
+COLUMNS = ("check", "cases", "worst error", "verdict")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,9 @@ class Check:
     kind: str = ""
     lams: tuple[float, ...] = ()
     _cause: str = field(default="", repr=False)  # what failures of the same sort have in common
+
+    def __repr__(self) -> str:
+        return f"Check({self.name!r}: {self.outcome}, on {counted(self.cases, 'case')})"
 
     @property
     def outcome(self) -> str:
@@ -122,7 +127,7 @@ class Report:
         """The checks to show in full, each with the names of others that failed in the same way."""
         causes: dict[str, list[Check]] = {}
         for check in self.checks:
-            if check.detail and (not check.passed or check.verdict != "holds"):
+            if check.detail:
                 causes.setdefault(check._cause or check.name, []).append(check)
         details = []
         for cause, checks in causes.items():
@@ -159,7 +164,7 @@ class Report:
         return {"passed": self.passed, "seed": self.seed, "checks": checks, **more}
 
     def __str__(self) -> str:
-        rows = [("check", "cases", "worst error", "verdict")]
+        rows = [COLUMNS]
         rows += [(check.name, str(check.cases), error_text(check), check.outcome) for check in self.checks]
         width = max(len(row[0]) for row in rows)
         lines = [f"{name:<{width}}  {cases:>5}  {error:>11}  {verdict}" for name, cases, error, verdict in rows]
@@ -176,7 +181,17 @@ class Report:
             lines += ["", *remarks]
         return "\n".join([*lines, "", self.summary])
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        diagnosis = f" {self.diagnosis}" if self.diagnosis else ""
+        return f"Report({self.summary}{diagnosis}{'' if self.passed else ' Print it for the details.'})"
+
+    def _repr_html_(self) -> str:
+        rows = [(check.name, check.cases, error_text(check), check.outcome) for check in self.checks]
+        html = _notebook.folded("The checks", _notebook.table(rows, COLUMNS))
+        for check, _ in self._details:
+            html += _notebook.folded(f"{check.name}: {check.outcome}", _notebook.preformatted(check.detail))
+        facts = {"diagnosis": self.diagnosis, "notes": "\n".join([*self.omissions, *self.notes])}
+        return _notebook.card(self.summary, facts, "pass" if self.passed else "fail", html)
 
 
 def error_text(check: Check) -> str:

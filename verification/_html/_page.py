@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 
 from bgsc.verification._checker._report import Report, error_text
-from bgsc.verification._selfcheck._findings import Finding
+from bgsc.verification._selfcheck import _report
 
 LIBRARIES = ("bgsc", "numpy", "scipy", "cvxpy", "clarabel", "scs", "numba", "hypothesis")
 
@@ -23,9 +23,8 @@ def page(report: Report, title: str, figure_rows: Iterable[Any] = ()) -> str:
     return template.render(
         title=title,
         report=report,
-        checks=[check for check in report.checks if not isinstance(check, Finding)],
-        findings=[check for check in report.checks if isinstance(check, Finding)],
-        details=[detail for detail in report._details if not isinstance(detail[0], Finding)],
+        is_self_check=isinstance(report, _report.SelfCheckReport),
+        prose=_report,
         error_text=error_text,
         figure_rows=figure_rows,
         embedded=_embedded,

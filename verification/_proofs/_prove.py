@@ -1,5 +1,7 @@
 """Prove a verdict in exact arithmetic, and save the proof."""
 
+from __future__ import annotations
+
 import json
 import math
 import os
@@ -78,10 +80,11 @@ class Proof:
         if lower is None:
             return {}
         zero = self.zero_blocks
+        nonzero = self.nonzero_blocks
         radius = _decimal(self.radius, ROUND_CEILING, digits=2)
         return {
             "optimum": f"between {lower} and {upper}",
-            "blocks": f"of {zero.size}, {zero.sum()} are zero and {self.nonzero_blocks.sum()} are non-zero at every optimum",
+            "blocks": f"of {zero.size}, {zero.sum()} are zero and {nonzero.sum()} are non-zero at every optimum",
             "unique": f"yes, and within {radius} of the answer" if self.unique else "not proved",
         }
 

@@ -10,14 +10,14 @@ from bgsc.verification._checker._report import Check, numbers
 from bgsc.verification._theory._claim import Claim, Statement
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Finding(Check):
-    """The outcome of a claim. Its `problem` is the smallest counterexample, if there is one.
+    """The outcome of a claim. Its `problem` is a counterexample, if there is one.
 
     Attributes:
         statement: What the paper says.
         evidence: The two sides, on the counterexample or else on the largest case.
-        counterexample: Its arrays, as text.
+        counterexample: In words, with the working by which it can be checked.
         correction: What holds in its place, if it does not.
         correction_evidence: The two sides of the correction, on the counterexample.
     """
@@ -30,16 +30,18 @@ class Finding(Check):
 
 
 class Comparison(NamedTuple):
-    """The two sides of a statement on one problem: by how much they differ, and their values as text."""
+    """The two sides of a statement on one problem: their values, by how much they differ, and the values as text."""
 
     problem: Problem
+    sides: tuple[np.ndarray, np.ndarray]
     error: float
     evidence: str
 
 
 def check_claim(claim: Claim, seed: int) -> Finding:
     try:
-        return _finding(claim, list(claim.cases(np.random.default_rng(seed))))
+        by_hand = [claim.by_hand.problem] if claim.by_hand else []
+        return _finding(claim, [*by_hand, *claim.cases(np.random.default_rng(seed))])
     except Exception as error:  # a fault of ours, which says nothing of the paper
         cause = f"{type(error).__name__}: {error}"
         return Finding(
@@ -67,7 +69,7 @@ def _finding(claim: Claim, cases: list[Problem]) -> Finding:
         evidence=stated[-1].evidence,
     )
     if counterexample := _first_failure(stated, claim.limit):
-        finding = _refuted(finding, counterexample)
+        finding = _refuted(finding, claim, counterexample)
         finding = _with_correction(finding, claim, cases)
     if finding.verdict != claim.documented:
         detail = f"{finding.detail}\n  The documented verdict is '{claim.documented}'."
@@ -75,15 +77,25 @@ def _finding(claim: Claim, cases: list[Problem]) -> Finding:
     return finding
 
 
-def _refuted(finding: Finding, counterexample: Comparison) -> Finding:
-    arrays = _as_text(counterexample.problem)
+def _refuted(finding: Finding, claim: Claim, counterexample: Comparison) -> Finding:
+    """The working by hand is shown only if it gives the two sides that were computed."""
+    by_hand = claim.by_hand
+    is_worked = (
+        by_hand is not None
+        and by_hand.problem is counterexample.problem
+        and _difference(np.ravel(by_hand.sides), np.concatenate(counterexample.sides)) <= claim.limit
+    )
+    text = f"Take {_as_text(counterexample.problem)}. Then {counterexample.evidence}."
+    text = by_hand.working if by_hand and is_worked else text
+    is_miscalculated = by_hand is not None and not is_worked
     return replace(
         finding,
         verdict="refuted",
-        detail=f"Counterexample: {counterexample.evidence}, with {arrays}.",
+        passed=not is_miscalculated,
+        detail=f"Counterexample: {text}" + "\n  That is not what the working by hand gives." * is_miscalculated,
         problem=counterexample.problem,
         evidence=counterexample.evidence,
-        counterexample=arrays,
+        counterexample=text,
     )
 
 
@@ -108,12 +120,15 @@ def _first_failure(comparisons: list[Comparison], limit: float) -> Comparison | 
 def _compare(statement: Statement, problem: Problem) -> Comparison:
     sides = {name: np.atleast_1d(np.asarray(side, dtype=float)) for name, side in statement.sides(problem).items()}
     left, right = sides.values()
-    error = np.inf
-    if left.shape == right.shape and np.isfinite([left, right]).all():
-        # The cases are of unit size, so a side that is zero is compared absolutely.
-        error = np.abs(left - right).max(initial=0) / np.abs([left, right]).max(initial=1)
     evidence = " and ".join(f"{name} = {numbers(side)}" for name, side in sides.items())
-    return Comparison(problem, float(error), evidence)
+    return Comparison(problem, (left, right), _difference(left, right), evidence)
+
+
+def _difference(left: np.ndarray, right: np.ndarray) -> float:
+    """It is relative. The cases are of unit size, so a side that is zero is compared absolutely."""
+    if left.shape != right.shape or not np.isfinite([left, right]).all():
+        return np.inf
+    return float(np.abs(left - right).max(initial=0) / np.abs([left, right]).max(initial=1))
 
 
 def _as_text(problem: Problem) -> str:

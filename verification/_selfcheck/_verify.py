@@ -1,10 +1,13 @@
 """The main job: check the solvers against one another, on generated problems and real data, and check the paper."""
 
 import math
+import sys
+from collections.abc import Callable
 from functools import partial
 from unittest import SkipTest
 
 import numpy as np
+from tqdm import tqdm
 
 from bgsc import Problem, Solution, _fields, _inputs, fast
 from bgsc._problem import take
@@ -20,6 +23,7 @@ from bgsc.verification._selfcheck._digits import digit_problem
 from bgsc.verification._selfcheck._findings import check_claim
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
 from bgsc.verification._selfcheck._reductions import reducible_problems, reductions_agree
+from bgsc.verification._selfcheck._report import SelfCheckReport
 from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 30
@@ -46,8 +50,11 @@ PROPERTIES = {
 }
 
 
-def verify(*, seed: int = 0, cases: int | None = None) -> Report:
-    """Run every property on `cases` generated problems, then on handwritten digits, and then the paper's claims."""
+def verify(*, seed: int = 0, cases: int | None = None, verbose: bool = False) -> Report:
+    """Run every property on `cases` generated problems, then on handwritten digits, and then the paper's claims.
+
+    With `verbose`, a line goes to standard error as each check ends.
+    """
     seed = _inputs.count("seed", seed, least=0)
     cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)
     repeats = math.ceil(cases / CASES_PER_REPEAT)
@@ -56,18 +63,24 @@ def verify(*, seed: int = 0, cases: int | None = None) -> Report:
     digits = digit_problem(seed)
     few_digits = _both_penalties(_few_signals(digits))
     all_digits = _both_penalties(digits) + _both_penalties(digits.replace(groups=1))
-    return run_checks(
-        [
-            *(partial(search, name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()),
-            partial(on_each, "formulate = formulate over D′ = fast", formulations_agree, well_scaled),
-            partial(on_each, "further terms = their plain statements", reductions_agree, reducible),
-            partial(_fast_passes_check_solver, seed, repeats),
-            partial(on_each, "digits: fast = reference = lifted", _properties.routes_agree, few_digits),
-            partial(on_each, f"digits: all {len(digits.groups)} certified", _certified, all_digits),
-            *(partial(check_claim, claim, seed) for claim in CLAIMS),
-        ],
-        seed,
-    )
+    checks: list[Callable[[], Check]] = [
+        *(partial(search, name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()),
+        partial(on_each, "formulate = formulate over D′ = fast", formulations_agree, well_scaled),
+        partial(on_each, "further terms = their plain statements", reductions_agree, reducible),
+        partial(_fast_passes_check_solver, seed, repeats),
+        partial(on_each, "digits: fast = reference = lifted", _properties.routes_agree, few_digits),
+        partial(on_each, f"digits: all {len(digits.groups)} certified", _certified, all_digits),
+        *(partial(check_claim, claim, seed) for claim in CLAIMS),
+    ]
+    if _inputs.flag("verbose", verbose):
+        checks = [partial(_announced, check, f"{i}/{len(checks)}") for i, check in enumerate(checks, 1)]
+    return SelfCheckReport(checks=run_checks(checks, seed).checks, seed=seed)
+
+
+def _announced(run: Callable[[], Check], place: str) -> Check:
+    check = run()
+    tqdm.write(f"{place} {check.name}: {'done' if check.passed else 'FAILED'}", file=sys.stderr)
+    return check
 
 
 def _few_signals(digits: Problem) -> Problem:

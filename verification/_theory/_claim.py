@@ -21,6 +21,14 @@ class Statement(NamedTuple):
     sides: Callable[[Problem], dict[str, Any]]
 
 
+class Counterexample(NamedTuple):
+    """A problem that a reader can work through, and the two sides that the working gives. They are computed too."""
+
+    problem: Problem
+    working: str
+    sides: tuple[Any, Any]
+
+
 def small_problems(rng: np.random.Generator) -> Iterator[Problem]:
     """One feasible group in the exact form, over small whole numbers, with the fewest entries first."""
     shapes = [(n, d, count, s) for n, d, count, s in product((1, 2, 4), (1, 2), (1, 2, 3), (1, 3)) if d <= n]
@@ -34,7 +42,7 @@ class Claim:
     """A statement at its place in the supplement, and the verdict that this project documents for it.
 
     If the statement fails, it holds with a correction when `amended`, which keeps its conclusion, is true. It is
-    refuted otherwise, and `instead` says what is true.
+    refuted otherwise, and `instead` says what is true. Either way `by_hand` shows it, and is tried before the cases.
     """
 
     place: str
@@ -43,6 +51,7 @@ class Claim:
     stated: Statement
     amended: Statement | None = None
     instead: Statement | None = None
+    by_hand: Counterexample | None = None
     cases: Callable[[np.random.Generator], Iterable[Problem]] = small_problems
     limit: float = OBJECTIVE_LIMIT
 

@@ -1,5 +1,7 @@
 """How close the blocks of a dictionary are to one another."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 

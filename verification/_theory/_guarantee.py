@@ -1,5 +1,7 @@
 """Elhamifar and Vidal's guarantee: if (b/a)·ζ_k + ζ_(k−1) < 1, the exact form recovers any X built from k blocks."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,10 +47,8 @@ class Guarantee:
 
     def _repr_html_(self) -> str:
         facts = {"reason": self.reason, "caveats": "\n".join(self.caveats), "a, b": f"{self.a:.6g}, {self.b:.6g}"}
-        return card(
-            f"Guarantee: every signal made of {counted(self.k, 'block')} is recovered" if self.k else "No guarantee",
-            facts,
-        )
+        title = f"Guarantee: every signal made of {counted(self.k, 'block')} is recovered"
+        return card(title if self.k else "No guarantee", facts)
 
 
 def guarantee(

@@ -1,5 +1,7 @@
 """How nearly the blocks of a dictionary preserve lengths."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb

@@ -1,5 +1,7 @@
 """Whether one given signal is recovered. That reaches far past what the coherences guarantee for all signals."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from bgsc import Problem, fast, reference
-from bgsc.verification._theory._claim import MINIMISER_LIMIT, Claim, Statement, small_problems
+from bgsc.verification._theory._claim import MINIMISER_LIMIT, Claim, Counterexample, Statement, small_problems
 
 Update = Callable[[np.ndarray, float, np.ndarray, float | None], np.ndarray]
 
@@ -89,14 +89,21 @@ CLAIMS = (
         "the atom update",
         "holds with a correction",
         Statement(
-            "The atom is κUy, with y = ((κt + γ)I + κβΣ)⁻¹Uᵀν and ‖y‖ = 1, where U and Σ hold only the eigenvectors "
-            "and eigenvalues of Φ that are not zero.",
+            "The atom d that minimises ½t‖d‖² + ½β·dᵀΦd − νᵀd + γ‖d‖, where Φ sums d_j d_jᵀ over the other atoms of "
+            "its block, is κUy, with y = ((κt + γ)I + κβΣ)⁻¹Uᵀν and ‖y‖ = 1. Σ holds only the eigenvalues of Φ that "
+            "are not zero, and U their eigenvectors.",
             is_optimal(within_the_span, on_sphere=False),
         ),
         amended=Statement(
             "U has to hold the null space of Φ too, or the part of ν outside the other atoms' span is lost. One more "
             "vector is enough.",
             is_optimal(closed_form, on_sphere=False),
+        ),
+        by_hand=Counterexample(
+            Problem([[1], [0]], [[0], [3]], blocks=1, lam=1),
+            "Take the other atom (1, 0), ν = (0, 3) and t = β = γ = 1. U is the one column (1, 0), so Uᵀν = 0, and the "
+            "update leaves d = 0, with the objective 0. But d = (0, 2) has 2 + 0 − 6 + 2 = −2.",
+            sides=(0, -2),
         ),
         cases=atoms,
     ),
@@ -112,14 +119,21 @@ CLAIMS = (
         "the update of a unit atom",
         "refuted",
         Statement(
-            "If atoms have unit norm, the update is (tI + βΦ)⁻¹ν. We normalise that, and read it as the minimiser on "
-            "the sphere. The paper also offers it as a cheap step before normalising, which we do not dispute.",
+            "If atoms have unit norm, the update is d = (tI + βΦ)⁻¹ν. We normalise that, and take it to be the unit "
+            "vector that minimises ½t‖d‖² + ½β·dᵀΦd − νᵀd. "
+            "The paper also offers it as a cheap step before normalising, which we do not dispute.",
             is_optimal(normalised, on_sphere=True),
         ),
         instead=Statement(
             "The minimiser on the sphere is (σI + βΦ)⁻¹ν, for the σ that gives it unit norm with σI + βΦ positive "
             "semidefinite.",
             is_optimal(closed_form, on_sphere=True),
+        ),
+        by_hand=Counterexample(
+            Problem([[1], [0]], [[7.2], [4.8]], blocks=1, lam=1),
+            "Take the other atom (1, 0), ν = (7.2, 4.8) and t = β = 1. The update is (3.6, 4.8), or (0.6, 0.8) at unit "
+            "norm, with the objective 0.5 + 0.18 − 8.16 = −7.48. But (0.8, 0.6) has 0.5 + 0.32 − 8.64 = −7.82.",
+            sides=(-7.48, -7.82),
         ),
         cases=atoms,
     ),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import hadamard
 
 from bgsc import Problem, reference
-from bgsc.verification._theory._claim import Claim, Statement, small_problems
+from bgsc.verification._theory._claim import Claim, Counterexample, Statement, small_problems
 from bgsc.verification._theory._coherence import coherence
 from bgsc.verification._theory._guarantee import guarantee
 from bgsc.verification._theory._isometry import isometry, restricted_isometry
@@ -34,14 +34,14 @@ def compared(name: str, measure: Measure, factor: str = "", power: Any = 0) -> C
     return sides
 
 
-def kept(title: str, name: str, measure: Measure) -> Claim:
-    statement = Statement(f"Every constant of D′ is identical to that of D. Here: {title}.", compared(name, measure))
+def kept(title: str, name: str, measure: Measure, definition: str = "") -> Claim:
+    text = f"D′ has the same constants as D, and among them {title}.{definition}"
+    statement = Statement(text, compared(name, measure))
     return Claim("§1.1", f"D′ keeps {title}", "holds", statement, cases=unit_atoms, limit=CONSTANT_LIMIT)
 
 
-def changed(title: str, name: str, measure: Measure, truth: str, factor: str, power: Any) -> Claim:
-    instead = Statement(truth, compared(name, measure, factor, power))
-    return replace(kept(title, name, measure), documented="refuted", instead=instead)
+def refuted(claim: Claim, instead: Statement, by_hand: Counterexample) -> Claim:
+    return replace(claim, documented="refuted", instead=instead, by_hand=by_hand)
 
 
 def subspace_coherences(D: Any, blocks: np.ndarray) -> list[float]:
@@ -87,17 +87,44 @@ def solutions(problem: Problem) -> dict[str, Any]:
     return {"the ℓ1 solution": convex.coef.ravel()[order], "the ℓ0 solution": sparsest.coef.ravel()[order]}
 
 
-BOUNDS = "(a², b², and the same for P′)"
+def block_coherence(D: Any, blocks: np.ndarray) -> float | None:
+    return coherence(D, blocks).block
+
+
+def changed_bounds(p: str, truth: str, factor: str, power: tuple[int, ...], working: str, lifted: tuple) -> Claim:
+    """`lifted` has a² and b² of D′ for one atom of one entry, and two signals."""
+    measure = isometry_bounds(np.inf if p == "∞" else float(p))
+    definition = f" For blocks of independent atoms, a and b are the least and the largest of ‖D_[i]c‖₂/‖c‖_{p}."
+    claim = replace(kept(f"the isometry bounds at p = {p}", BOUNDS, measure, definition), cases=enumerable)
+    by_hand = Counterexample(
+        Problem([[1]], [[1, 1]], blocks=1, groups="all"),
+        f"Take D = [1], so that a = b = 1, and s = 2. Then D′ = [1 0; 0 1], in one block. {working}",
+        sides=(lifted * 2, (1, 1) * 2),
+    )
+    return refuted(claim, Statement(truth, compared(BOUNDS, measure, factor, power * 2)), by_hand)
+
+
+BOUNDS = "a² and b² under each penalty"
 CLAIMS = (
     kept("the subspace coherences", "μ_S, ζ_2 and all μ_ij", subspace_coherences),
     kept("Eldar's sub-coherence", "ν", lambda D, blocks: coherence(D, blocks).sub),
-    changed(
-        "Eldar's block coherence",
-        "μ_B",
-        lambda D, blocks: coherence(D, blocks).block,
-        "μ_B is divided by the block size, so that of D′ is that of D divided by s.",
-        " over s",
-        -1,
+    refuted(
+        kept(
+            "Eldar's block coherence",
+            "μ_B",
+            block_coherence,
+            " That is μ_B, the largest spectral norm of D_[i]ᵀD_[j] for two blocks, over the number of atoms in one.",
+        ),
+        Statement(
+            "A block of D′ has s times as many atoms, so μ_B of D′ is that of D divided by s.",
+            compared("μ_B", block_coherence, " over s", -1),
+        ),
+        Counterexample(
+            Problem([[1, 0.6], [0, 0.8]], np.eye(2), blocks=1, groups="all"),
+            "Take the atoms (1, 0) and (0.6, 0.8), each a block, so that μ_B = 0.6. With s = 2, a block of D′ has two "
+            "atoms, and D′_[1]ᵀD′_[2] = [0.6 0; 0 0.6]. So μ_B of D′ is 0.6/2 = 0.3.",
+            sides=(0.3, 0.6),
+        ),
     ),
     kept(
         "the restricted isometry constants",
@@ -105,27 +132,21 @@ CLAIMS = (
         lambda D, blocks: [restricted_isometry(D, blocks, k).upper for k in (1, 2)],
     ),
     kept("the isometry bounds at p = 2", BOUNDS, isometry_bounds(2)),
-    replace(
-        changed(
-            "the isometry bounds at p = 1",
-            BOUNDS,
-            isometry_bounds(1),
-            "At p = 1, a² is divided by s, and b² is kept.",
-            ", with a² over s",
-            (-1, 0, -1, 0),
-        ),
-        cases=enumerable,
+    changed_bounds(
+        "1",
+        "At p = 1, a² is divided by s, and b² is kept.",
+        ", with a² over s",
+        (-1, 0),
+        "c = (1, 1) has ‖D′c‖₂ = √2 and ‖c‖_1 = 2, so a² of D′ is only 0.5.",
+        (0.5, 1),
     ),
-    replace(
-        changed(
-            "the isometry bounds at p = ∞",
-            BOUNDS,
-            isometry_bounds(np.inf),
-            "At p = ∞, a² is kept, and b² is multiplied by s.",
-            ", with b² times s",
-            (0, 1, 0, 1),
-        ),
-        cases=enumerable,
+    changed_bounds(
+        "∞",
+        "At p = ∞, a² is kept, and b² is multiplied by s.",
+        ", with b² times s",
+        (0, 1),
+        "c = (1, 1) has ‖D′c‖₂ = √2 and ‖c‖_∞ = 1, so b² of D′ is 2.",
+        (1, 2),
     ),
     Claim(
         "§1.1",

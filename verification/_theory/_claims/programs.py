@@ -8,7 +8,7 @@ import numpy as np
 
 from bgsc import Problem, reference
 from bgsc._partition import members
-from bgsc.verification._theory._claim import Claim, Statement
+from bgsc.verification._theory._claim import Claim, Counterexample, Statement
 
 DUAL_EXPONENTS = {1: np.inf, 2: 2, np.inf: 1}  # each p that is tried, and the q with 1/p + 1/q = 1
 
@@ -92,6 +92,13 @@ def reconstructed_counts(problem: Problem) -> dict[str, Any]:
     return {"the count over D′": used, "over D": reference.sparsest(problem).k}
 
 
+UNDEFINED_PRODUCT = Counterexample(
+    Problem(np.eye(2), [[3], [4]], blocks=1),
+    "Take D = [1 0; 0 1], in two blocks of one atom, and the one signal (3, 4). Then D′ = D and c′ = (3, 4), whose "
+    "first block is c′_[1] = (3). D′ has 2 columns and c′_[1] has 1 entry, so they cannot be multiplied. What block 1 "
+    "contributes is D′_[1]c′_[1] = (3, 0).",
+    sides=(2, 1),
+)
 CLAIMS = (
     Claim(
         "§1.1",
@@ -123,17 +130,22 @@ CLAIMS = (
         "Eq. 5",
         "P′_ℓ0,p lifted",
         "holds with a correction",
-        Statement("P′_ℓ0,p becomes a count of the non-zero products D′c′_[i], which must then be defined.", shapes),
-        amended=Statement("Read D′_[i]c′_[i] for D′c′_[i]. The optimum is then that of P′_ℓ0,p.", reconstructed_counts),
+        Statement("For the stacked group, P′_ℓ0,p counts the blocks i whose product D′c′_[i] is not zero.", shapes),
+        amended=Statement(
+            "It is a misprint for D′_[i]c′_[i], with only the atoms of block i. Then the optimum is that of P′_ℓ0,p.",
+            reconstructed_counts,
+        ),
+        by_hand=UNDEFINED_PRODUCT,
     ),
     Claim(
         "Eq. 6",
         "P′_ℓ1,p lifted",
         "holds with a correction",
-        Statement("P′_ℓ1,p becomes a sum of the norms of the products D′c′_[i], which must then be defined.", shapes),
+        Statement("For the stacked group, P′_ℓ1,p adds up the norms of the products D′c′_[i].", shapes),
         amended=Statement(
-            "Read D′_[i]c′_[i] for D′c′_[i]. The optimum is then that of P′_ℓ1,p.",
+            "It is the same misprint for D′_[i]c′_[i]. Read so, the optimum is that of P′_ℓ1,p.",
             lambda problem: optima(problem.replace(reconstructed=True)),
         ),
+        by_hand=UNDEFINED_PRODUCT,
     ),
 )

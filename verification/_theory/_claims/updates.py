@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 
 from bgsc import Problem, fast, reference
 from bgsc.verification._certificates._cut import objective
-from bgsc.verification._theory._claim import MINIMISER_LIMIT, Claim, Statement, small_problems
+from bgsc.verification._theory._claim import MINIMISER_LIMIT, Claim, Counterexample, Statement, small_problems
 
 GAP = 1e-10  # relative: the reference's minimisers are then well within MINIMISER_LIMIT
 
@@ -28,12 +28,6 @@ def one_block(rng: np.random.Generator) -> Iterator[Problem]:
 def with_zero_updates(rng: np.random.Generator) -> Iterator[Problem]:
     for problem in one_block(rng):
         yield from (problem, problem.replace(lam=2 * np.linalg.norm(problem.X)))
-
-
-def with_a_small_entry(rng: np.random.Generator) -> Iterator[Problem]:
-    """Two rows are the fewest in which a threshold can remove one entry of an atom and keep another."""
-    yield Problem(np.array([[1], [4]]), np.array([[0.25], [1]]), blocks=1, lam=0.5, reconstructed=True)
-    yield from one_block(rng)
 
 
 def thin_svd(D: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -116,12 +110,19 @@ CLAIMS = (
         "p = 1 is straightforward",
         "refuted",
         Statement(
-            "The case p = 1 is straightforward. We read this as: soft-thresholding X, or its projection, and "
-            "projecting onto the block gives the update. The paper gives no formula, and may have meant another.",
+            "To minimise ½‖X − D_rC_r‖² + λ‖D_rC_r‖_p over one block r is straightforward at p = 1. We take that to "
+            "mean: move each entry of X, or of its projection, towards 0 by λ, and project onto the block. The paper "
+            "gives no formula, and may have meant another.",
             soft_thresholds,
         ),
         instead=Statement("At p = 1 the update is a generalised lasso, which an iterative method solves.", iterated),
-        cases=with_a_small_entry,
+        by_hand=Counterexample(
+            Problem([[1], [3]], [[1], [3]], blocks=1, lam=2, reconstructed=True),
+            "Take the one atom (1, 3), the same for X, and λ = 2. For c ≥ 0 the objective is 5(1 − c)² + 8c. Moving X "
+            "towards 0 gives (0, 1), whose projection has c = 0.3 and the objective 4.85. But c = 0.2 has 4.8.",
+            sides=(4.85, 4.8),
+        ),
+        cases=one_block,
     ),
     Claim(
         "Eq. 8",
@@ -143,11 +144,21 @@ CLAIMS = (
         "Eq. 10",
         "the update",
         "holds with a correction",
-        Statement("The update is given by Y = (κS + λS)⁻¹VᵀN, with κ = ‖D_rC_r‖ such that ‖Y‖ = 1.", unit_length),
+        Statement(
+            "With D_r = USVᵀ and N = D_rᵀX, the C_r that minimises ½‖X − D_rC_r‖² + λ‖D_rC_r‖ comes from "
+            "Y = (κS + λS)⁻¹VᵀN, where κ = ‖D_rC_r‖ is chosen so that ‖Y‖ = 1.",
+            unit_length,
+        ),
         amended=Statement(
             "It needs the case that the derivation sets aside: if ‖UᵀX‖ ≤ λ, no κ > 0 exists and the block is zero. "
-            "With S cut to its rank, both cases are C = (1 − λ/‖UᵀX‖)₊·VS⁻¹UᵀX.",
+            "With S cut to its rank, both cases are C_r = max(0, 1 − λ/‖UᵀX‖)·VS⁻¹UᵀX.",
             closed_form,
+        ),
+        by_hand=Counterexample(
+            Problem([[1]], [[1]], blocks=1, lam=2, reconstructed=True),
+            "Take D_r = 1, X = 1 and λ = 2, so that S = N = 1. Then Y = 1/(κ + 2) is at most 0.5, and no κ ≥ 0 makes "
+            "it 1. The least of ½(1 − c)² + 2|c| is at c = 0.",
+            sides=(0.5, 1),
         ),
         cases=with_zero_updates,
         limit=MINIMISER_LIMIT,

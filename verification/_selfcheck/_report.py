@@ -1,0 +1,143 @@
+"""The outcome of `verify`, for someone who has not read the paper. It answers two questions, and keeps them apart."""
+
+import re
+import textwrap
+from collections import Counter
+from dataclasses import dataclass
+
+from bgsc import _notebook
+from bgsc._wording import counted
+from bgsc.verification._checker._report import LINE_LENGTH, Check, Report, error_text
+from bgsc.verification._selfcheck._findings import Finding
+
+ABOUT_BGSC = (
+    "Three solvers are run on generated problems and on handwritten digits: the fast one, the reference in CVXPY, and "
+    "the reference on the lifted problem, which has a group's signals stacked into one. Each answer needs a "
+    "certificate, from code that shares no formula with them. Differences are relative, and may be up to 1e-6."
+)
+ABOUT_THE_PAPER = (
+    "These are statements in the supplement to Chi, Ali, Rajwade and Ho, CVPR 2013. One that is false is an erratum of "
+    "the paper, and no fault in bgsc. One that is right was true on every case that was tried, which is not a proof."
+)
+SYMBOLS = (
+    "The columns of the dictionary D are atoms, and D_[i] is its block i. The columns of X are a group of s signals, "
+    "to be built as DC from few blocks. P_ℓ0,p counts the blocks C_[i] that are not zero, and P_ℓ1,p adds up their "
+    "p-norms. P′ does the same with the products D_[i]C_[i]. Lifted, the group is one long signal x′ = D′c′, where D′ "
+    "has s copies of each atom, one for each signal. [1 2; 3 4] is a matrix, by rows."
+)
+MEANINGS = {
+    "fast = reference = lifted": "the three solvers reach one optimum",
+    "reference = lifted, at other p": "so do the two references, with other norms",
+    "fast = reference = lifted, with further terms": "so do all three, with a ridge, an intercept and so on",
+    "optimality conditions": "the fast answer meets the optimality conditions",
+    "permuting the data": "it is right after the data are reordered",
+    "rotating the data": "it is right after the data are rotated",
+    "scaling the data": "it is right after the data are rescaled",
+    "the lift keeps subspace coherences": "lifting keeps the angles between blocks",
+    "formulate = formulate over D′ = fast": "the programs, solved by plain CVXPY, agree too",
+    "further terms = their plain statements": "a further term, written out as data, changes nothing",
+    "fast.solve passes check_solver": "the fast solver passes the check that yours would get",
+    "digits: fast = reference = lifted": "the three solvers agree on handwritten digits",
+    "digits: all 1697 certified": "the fast answers for all the digits are certified",
+}
+UNBROKEN = re.compile(r" [=+−≤≥>] |[(\[][^()\[\]]{,14}[)\]]")
+NO_BREAK = "\N{NO-BREAK SPACE}"
+VERDICT_WORDS = {"holds": "right", "holds with a correction": "right once corrected", "refuted": "false as we read it"}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SelfCheckReport(Report):
+    """Some of its checks are findings about the paper. One of those fails only if its verdict is not as documented."""
+
+    @property
+    def _own_checks(self) -> list[Check]:
+        return [check for check in self.checks if not isinstance(check, Finding)]
+
+    @property
+    def _findings(self) -> list[Finding]:
+        return [check for check in self.checks if isinstance(check, Finding)]
+
+    @property
+    def _errata(self) -> list[Finding]:
+        return [finding for finding in self._findings if finding.verdict != "holds" and finding.passed]
+
+    @property
+    def _is_bgsc_right(self) -> str:
+        if self.passed:
+            return f"Yes: all {counted(len(self._own_checks), 'check')} passed."
+        failed = sum(not check.passed for check in self._own_checks)
+        unexpected = len(self.failures) - failed
+        verdicts = f", and {counted(unexpected, 'verdict')} on the paper came out unlike the documented"
+        return f"NO: {failed} of {len(self._own_checks)} checks failed{verdicts if unexpected else ''}."
+
+    @property
+    def _is_the_paper_right(self) -> str:
+        counts = Counter(self._verdict_on(finding) for finding in self._findings)
+        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        lead = "Not in every line." if self._errata else "No erratum was found."
+        return f"{lead} {counted(len(self._findings), 'statement')}: {verdicts}."
+
+    @property
+    def summary(self) -> str:
+        """The outcome in one sentence."""
+        if not self.passed:
+            return f"FAILED, with seed {self.seed}. Is bgsc right? {self._is_bgsc_right}"
+        return (
+            f"Passed, with seed {self.seed}: bgsc is right in all {len(self._own_checks)} checks. "
+            f"The paper has {len(self._errata)} known errata, and all were found."
+        )
+
+    @staticmethod
+    def _meaning(check: Check) -> str:
+        return MEANINGS.get(check.name, check.name)
+
+    @staticmethod
+    def _verdict_on(finding: Finding) -> str:
+        return VERDICT_WORDS[finding.verdict] if finding.passed else "NOT AS DOCUMENTED"
+
+    @staticmethod
+    def _explanation(erratum: Finding) -> dict[str, str]:
+        return {"It says": erratum.statement, "Counterexample": erratum.counterexample, "In fact": erratum.correction}
+
+    def _check_rows(self) -> list[tuple[str, ...]]:
+        return [
+            (self._meaning(check), str(check.cases), error_text(check), check.outcome) for check in self._own_checks
+        ]
+
+    def _finding_rows(self) -> list[tuple[str, ...]]:
+        return [(finding.name, self._verdict_on(finding)) for finding in self._findings]
+
+    def __str__(self) -> str:
+        lines = [f"1. Is bgsc right? {self._is_bgsc_right}", "", _paragraph(ABOUT_BGSC), ""]
+        lines += _columns([("check", "cases", "largest difference", "result"), *self._check_rows()])
+        for check in self.failures:
+            lines += ["", f"   FAILED: {check.name}", textwrap.indent(f"  {check.detail}", "   ")]
+        lines += ["", _paragraph(f"2. Is the paper right? {self._is_the_paper_right}").lstrip(), ""]
+        lines += [_paragraph(ABOUT_THE_PAPER), "", _paragraph(SYMBOLS), "", *_columns(self._finding_rows())]
+        for number, erratum in enumerate(self._errata, 1):
+            lines += ["", f"   Erratum {number}. {erratum.name}"]
+            lines += [_paragraph(text, f"     {part}:".ljust(21)) for part, text in self._explanation(erratum).items()]
+        return "\n".join([*lines, "", self.summary])
+
+    def _repr_html_(self) -> str:
+        answers = {"Is bgsc right?": self._is_bgsc_right, "Is the paper right?": self._is_the_paper_right}
+        checks = _notebook.table(self._check_rows(), ("check", "cases", "largest difference", "result"))
+        html = _notebook.folded("The checks of bgsc", checks, is_open=not self.passed)
+        html += "".join(_notebook.preformatted(f"{check.name}\n  {check.detail}") for check in self.failures)
+        statements = _notebook.preformatted(SYMBOLS) + _notebook.table(self._finding_rows())
+        html += _notebook.folded("The paper's statements", statements)
+        for erratum in self._errata:
+            html += _notebook.folded(f"Erratum, {erratum.name}", _notebook.table(self._explanation(erratum).items()))
+        return _notebook.card("bgsc verify", answers, "pass" if self.passed else "fail", html)
+
+
+def _paragraph(text: str, start: str = "   ") -> str:
+    """A line does not break beside an operator, or within a short bracket."""
+    joined = UNBROKEN.sub(lambda formula: formula[0].replace(" ", NO_BREAK), text)
+    lines = textwrap.fill(joined, LINE_LENGTH, initial_indent=start, subsequent_indent=" " * len(start))
+    return lines.replace(NO_BREAK, " ")
+
+
+def _columns(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
