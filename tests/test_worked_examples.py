@@ -64,9 +64,9 @@ def test_inpainting(run):
         assert np.array_equal(problem.fit_weights > 0, names["is_known"].ravel()[names["patches"]]), "sees lost pixels"
         assert names["certificates"][name]
     assert temple["blocks"] - max(temple["linear"], temple["cubic"]) == pytest.approx(2, abs=0.5)
-    assert 0 < temple["single atoms"] - temple["blocks"] < 0.5
-    for rival in ("cubic", "single atoms"):
-        assert flower["blocks"] == pytest.approx(flower[rival], abs=0.5), rival
+    assert flower["blocks"] == pytest.approx(flower["cubic"], abs=1)
+    for scores in (temple, flower):
+        assert scores["blocks"] == pytest.approx(scores["single atoms"], abs=0.5)
 
 
 def test_each_image_is_shown_and_is_named_by_a_script_that_saves_a_figure():

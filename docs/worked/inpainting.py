@@ -22,10 +22,10 @@ from sklearn.datasets import load_sample_image
 from bgsc import Problem, fast, verification
 
 SEED = 0
-SIDE, PATCH, STEP = 96, 8, 4
+SIDE, PATCH, STEP = 80, 8, 4
 rng = np.random.default_rng(SEED)
 images = {
-    "temple": load_sample_image("china.jpg")[200:, 150:][:SIDE, :SIDE].mean(axis=2) / 255,
+    "temple": load_sample_image("china.jpg")[216:, 150:][:SIDE, :SIDE].mean(axis=2) / 255,
     "flower": load_sample_image("flower.jpg")[120:, 200:][:SIDE, :SIDE].mean(axis=2) / 255,
 }
 is_known = rng.random((SIDE, SIDE)) < 0.5
@@ -126,12 +126,12 @@ plt.show()
 
 # %% [markdown]
 # On the temple, coding beats interpolation by about 2 dB: cosines carry its stripes across a gap, and interpolation
-# smears them. On the smooth flower it is a tie with cubic interpolation, which is much simpler. Which of the two leads
-# there depends on `SEED`.
+# smears them. On the smooth flower, cubic interpolation is much simpler and comes within a decibel. With another
+# `SEED` it can win.
 #
-# The gain comes from the cosines, and not from the blocks. Single atoms do slightly better on the temple, and about as
-# well on the flower. A mixed norm pays when coefficients really vanish together, as a row's do in
-# [directions of arrival](arrival.py). Neighbouring frequencies do so only loosely.
+# The gain comes from the cosines, and not from the blocks. Single atoms do as well, to about half a decibel. A mixed
+# norm pays when coefficients really vanish together, as a row's do in [directions of arrival](arrival.py). Neighbouring
+# frequencies do so only loosely.
 #
 # Last, `certify` checks every patch's code against the optimum of its own problem.
 

@@ -81,7 +81,6 @@ path = fast.path(problem, search.lams_)
 order = list(dict.fromkeys(label for solution in path for label in solution.active_labels))
 print("in order of entry:", order)
 plot_path(problem, search.lams_, path).get_legend().set(loc="upper left", bbox_to_anchor=(1, 1))
-plt.tight_layout()
 plt.show()
 
 # %% [markdown]
