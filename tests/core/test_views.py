@@ -31,12 +31,12 @@ def test_a_notebook_shows_the_program(small, changes, program):
     assert program in small.replace(**changes)._repr_html_()
 
 
-def test_a_users_words_stay_text(small):
+def test_a_users_words_stay_text(small, tmp_path):
     def solver(problem):
         raise RuntimeError("<i>")
 
     problem = small.replace(blocks=["<i>", "<i>", "b", "b"])
-    report = verification.check_solver(solver, checks=["a zero signal"], save_to=None)
+    report = verification.check_solver(solver, checks=["known answers"], save_to=tmp_path)
     for result in (problem, fast.solve(problem), report):
         assert "&lt;i&gt;" in result._repr_html_()
         assert "<i>" not in result._repr_html_()
