@@ -57,7 +57,8 @@ def figure_rows(seed: int) -> Iterator[FigureRow]:
         "The phase transition",
         f"The share of {TRIALS} trials in which the exact form recovers k planted blocks, for 64 rows and 64 blocks "
         "that span pairs of columns of [I, Hadamard/8]. The two atoms of a block are 53° apart, which matters to P "
-        "and not to P′. The shaded region is guaranteed by coherence.",
+        "and not to P′. The bars are 95% Wilson intervals, set a little apart so that each shows. The shaded region is "
+        "guaranteed by coherence.",
         [_transition(np.hstack([np.eye(64), hadamard(64) / 8]) @ skew, flag, seed) for flag in (False, True)],
     )
 
@@ -106,8 +107,10 @@ def _transition(D: np.ndarray, reconstructed: bool, seed: int) -> Figure:
     ks = (1, 3, 8, 12, 15, 18, 21, 24, 27, 30)
     result = phase_transition(D, 2, ks=ks, group_sizes=(1, 2, 8), reconstructed=reconstructed, trials=TRIALS, seed=seed)
     axes = _axes("P′" if reconstructed else "P", "planted blocks, k", "rate of recovery")
-    for s, rates, marker in zip(result.group_sizes.tolist(), result.rates, "os^", strict=True):
-        axes.plot(ks, rates, marker=marker, markersize=4, label=f"{s} signal{'s' * (s > 1)}")
+    curves = zip(result.group_sizes.tolist(), result.rates, result.error_bars(), "os^", (-0.35, 0, 0.35), strict=True)
+    for s, rates, bars, marker, shift in curves:
+        label = f"{s} signal{'s' * (s > 1)}"
+        axes.errorbar(result.ks + shift, rates, bars, marker=marker, markersize=4, elinewidth=0.7, label=label)
     axes.axvspan(0, result.guaranteed, color="0.85", label=f"k ≤ {result.guaranteed}")
     axes.set_xlim(left=0)
     axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0.09, 0), fontsize=9, handlelength=1.2)

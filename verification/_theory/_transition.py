@@ -14,6 +14,7 @@ from bgsc.verification._certificates._arithmetic._norms import Groups
 from bgsc.verification._theory._guarantee import guarantee
 
 MAX_RECOVERY_ERROR = 1e-4  # relative, in the D_bC_b, where it can be the square root of the solver's gap
+CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,12 +26,28 @@ class PhaseTransition:
         group_sizes: The numbers of signals in a group.
         rates: The share of trials in which every D_bC_b was recovered, group sizes × ks.
         guaranteed: The largest k that `guarantee` allows. At p = 2 it is the same for every group size.
+        trials: The number of independent trials behind each rate.
     """
 
     ks: np.ndarray
     group_sizes: np.ndarray
     rates: np.ndarray
     guaranteed: int
+    trials: int | None = None
+
+    def error_bars(self) -> np.ndarray:
+        """How far each rate's 95% Wilson interval reaches below it and above it: group sizes × 2 × ks.
+
+        A group size's entry is a `yerr` for Matplotlib. Unlike a standard error, it is not 0 at a rate of 0 or 1.
+        """
+        from scipy.stats import binomtest  # slow to import, and needed only here
+
+        trials = _inputs.count("trials", self.trials)
+        bars = np.empty((len(self.group_sizes), 2, len(self.ks)))
+        for (i, j), rate in np.ndenumerate(self.rates):
+            low, high = binomtest(round(rate * trials), trials).proportion_ci(CONFIDENCE, method="wilson")
+            bars[i, :, j] = rate - low, high - rate
+        return bars
 
 
 def phase_transition(
@@ -62,7 +79,7 @@ def phase_transition(
             rates[i, j] = np.mean(errors <= MAX_RECOVERY_ERROR)
             advance(1)
     bound = guarantee(D, blocks, reconstructed=reconstructed).k
-    return PhaseTransition(ks=np.array(ks), group_sizes=np.array(sizes), rates=rates, guaranteed=bound)
+    return PhaseTransition(ks=np.array(ks), group_sizes=np.array(sizes), rates=rates, guaranteed=bound, trials=trials)
 
 
 def plant(base: Problem, k: int, s: int, n_groups: int, rng: np.random.Generator) -> tuple[Problem, np.ndarray]:
