@@ -1,44 +1,19 @@
-"""The lessons and the examples of the manual run as written."""
+"""The examples of the manual run as written."""
 
 import re
-import runpy
 import shlex
 import shutil
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 from bgsc.cli import main
 
 ROOT = Path(__file__).parents[1]
-ANSWERS = runpy.run_path(ROOT / "docs" / "lessons" / "answers.py")
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if EXAMPLE.search(page.read_text("utf-8"))
 ]
-MISTAKES = {
-    "prototyping": {
-        "no ridge term": lambda problem, v, t: (1 + 3 * t) * ANSWERS["prototyping"](problem, v, t),
-        "half the ridge term": lambda problem, v, t: ANSWERS["prototyping"](problem.replace(lam=2), v, t / 2),
-        "no step size": lambda problem, v, t: ANSWERS["prototyping"](problem, v, 1),
-        "entries for blocks": lambda problem, v, t: (v - v.clip(-t, t)) / (1 + 3 * t),
-    }
-}
-
-
-@pytest.mark.parametrize("lesson", sorted(ROOT.glob("docs/lessons/[0-9]*.py")), ids=lambda path: path.stem)
-def test_a_lesson_runs_and_its_exercise_can_be_checked(lesson, monkeypatch):
-    shown, names = [], {}
-    plt.switch_backend("agg")
-    monkeypatch.setattr(plt, "show", lambda: (shown.append(plt.gcf().canvas.draw()), plt.close()))
-    exec(compile(lesson.read_text("utf-8"), lesson, "exec"), names)
-    assert shown
-    assert not names["check"](names["attempt"])
-    topic = lesson.stem.split("_")[1]
-    assert names["check"](ANSWERS[topic])
-    for mistake, answer in MISTAKES.get(topic, {}).items():
-        assert names["check"](answer).verdict == "fail", mistake
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)

@@ -8,14 +8,16 @@
 #
 # $$\min_c\ \tfrac12\|x - Dc\|^2 + \lambda \sum_b \|c_b\|_2 .$$
 #
-# The solution lies where a level set of the fit first touches a ball of the penalty, and that tends to be at a corner
-# or an edge. Here are the balls for three atoms, of which the first two are a block.
+# Among all $c$ with its penalty or less, the solution fits best. So it lies where a level set of the fit touches a ball
+# of the penalty. A smooth point of the ball can be touched from one direction only, but a corner or an edge from many.
+# Here are the balls for three atoms, of which the first two are a block. The paper calls our program P. Its variant P′
+# comes below.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
 
-from bgsc import Problem, fast, verification
+from bgsc import Problem, fast
 
 u, v = np.meshgrid(np.linspace(0, 2 * np.pi, 81), np.linspace(0, np.pi, 41))
 c1, c2, c3 = directions = np.array([np.cos(u) * np.sin(v), np.sin(u) * np.sin(v), np.cos(v)])
@@ -44,13 +46,15 @@ print("theory:  ", np.append((1 - 1 / 5) * problem.X[:2], [0, 0]), "and λ_max =
 
 # %% [markdown]
 # Signals can come in *groups* too, such as several photographs known to show one person. Then $C_b$ is a matrix, and
-# its norm is taken over all of its entries, so the signals of a group use the same blocks. That is BGSC.
+# its norm is taken over all of its entries, so a block vanishes for the whole group at once. That is BGSC. Here eight
+# noisy signals are made from the same two blocks, and dark marks a coefficient that is not zero. Noise grows as the
+# root of the number of entries under one norm, so we let $\lambda$ grow likewise.
 
 # %%
 rng = np.random.default_rng(0)
 D = rng.normal(size=(20, 30))
 X = D[:, 6:12] @ rng.normal(size=(6, 8)) + 1.5 * rng.normal(size=(20, 8))
-figure, panels = plt.subplots(1, 3, figsize=(8, 3.4), sharey=True)
+figure, panels = plt.subplots(1, 3, figsize=(8, 3.4), sharey=True, layout="constrained")
 for axes, title, blocks, groups in zip(
     panels, ["lasso", "blocks", "blocks and a group"], [1, 3, 3], [1, 1, 8], strict=True
 ):
@@ -62,8 +66,8 @@ plt.show()
 
 # %% [markdown]
 # **How do P and P′ differ?** P charges for the coefficients, $\|C_b\|$. P′, or R-BGSC, charges for what the block
-# reconstructs, $\|D_bC_b\|$. So P′ sees only the *span* of each block, and in theory mixing the atoms within a block
-# leaves its optimum alone.
+# reconstructs, $\|D_bC_b\|$. So P′ sees only the *span* of each block. An invertible mixing of a block's atoms
+# changes its best coefficients, but leaves the optimal value alone.
 
 # %%
 mixed = D @ np.kron(np.eye(10), rng.normal(size=(3, 3)))
@@ -76,7 +80,7 @@ for name, reconstructed in [("P ", False), ("P′", True)]:
 # %% [markdown]
 # ## Exercise
 #
-# Solve P for one group, with $D = I$ and blocks of two. This attempt shrinks each signal alone. Correct it.
+# Solve P for one group, with $D = I$ and blocks of two rows. This attempt shrinks each signal alone. Correct it.
 
 
 # %%
@@ -85,8 +89,42 @@ def attempt(X, lam):
     return (parts * np.maximum(1 - lam / np.linalg.norm(parts, axis=1, keepdims=True), 0)).reshape(X.shape)
 
 
+# %% [markdown]
+# `check` tries your function on several inputs, and says what it finds wrong.
+
+
+# %%
+class Mark(str):
+    """An explanation, which is true only for a right answer."""
+
+    __repr__ = str.__str__
+
+    def __bool__(self):
+        return self == "Right."
+
+
 def check(shrink):
-    return verification.certify(Problem(np.eye(20), X, blocks=2, groups="all", lam=10), shrink(X, 10))
+    hollow = X * (np.arange(20) >= 2)[:, None]
+    for Y, lam in [(X, 1), (X, 10), (X[:6, :1], 2), (X / 1e6, 1e-5), (X * 1e6, 1e7), (X, 1000), (hollow, 10)]:
+        C = np.asarray(shrink(Y.copy(), lam))
+        best = fast.solve(Problem(np.eye(len(Y)), Y, blocks=2, groups="all", lam=lam)).coef
+        if C.shape != Y.shape:
+            return Mark(f"The answer has the shape {C.shape}, but X has {Y.shape}.")
+        if not np.isfinite(C).all():
+            return Mark("The answer is not finite. What happens to a block of X that is all zeros?")
+        if np.allclose(C, best, rtol=0, atol=1e-6 * abs(Y).max()):
+            continue
+        if (C * Y < 0).any():
+            return Mark("An entry has changed its sign: a short block was shrunk past zero.")
+        factors = np.divide(C, Y, out=np.zeros(Y.shape), where=Y != 0).reshape(len(Y) // 2, 2, -1)
+        if np.ptp(factors, axis=1).max() > 1e-6:
+            return Mark("The two rows of a block are shrunk by different factors, but they share one norm.")
+        if np.ptp(factors, axis=2).max() > 1e-6:
+            return Mark("The signals are shrunk by different factors, but a group shares one norm in each block.")
+        if np.ptp(factors) < 1e-6 < abs(best).max():
+            return Mark("Every block is shrunk by the same factor, but each has a norm of its own.")
+        return Mark(f"Each block keeps its direction, but at λ = {lam:g} one has the wrong length. Which norm is it?")
+    return Mark("Right.")
 
 
-print(check(attempt).reason)
+print(check(attempt))

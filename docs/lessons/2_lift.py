@@ -8,11 +8,13 @@
 #
 # $$D' = [\,I_s \otimes d_1,\ \dots,\ I_s \otimes d_m\,] .$$
 #
-# A block of $k$ atoms becomes a block of $ks$, which holds the entries of $C_b$. So the penalty is unchanged.
+# A block of $k$ atoms becomes a block of $ks$, which holds the entries of $C_b$. So P's penalty is unchanged,
+# also if a block is charged the $p$-norm of its entries in place of their length.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy import sparse
 
 from bgsc import Problem, reference, verification
 
@@ -38,9 +40,10 @@ print("coherence:", *(f"{verification.coherence(A.D, A.blocks).mutual:.8f}" for 
 # **What it does not.** Recovery also depends on how well a block's price $M(Z)$, the least penalty at which it produces
 # $Z$, tracks the length of $Z$. The *isometry bounds* are the best $a$ and $b$ with $a\,M(Z) \le \|Z\| \le b\,M(Z)$.
 #
-# Repeat one signal $s$ times. Its length grows by $s^{1/2}$, but its price in the $p$-norm grows by $s^{1/p}$. So in
-# theory the lift multiplies $b/a$ by $s^{|1/p - 1/2|}$, which is 1 only at $p = 2$. The supplement says that all
-# constants are kept, and this is where it needs a correction.
+# A signal beside $s - 1$ zero ones keeps its length and its price. Repeat it $s$ times instead, and its length grows by
+# $s^{1/2}$, but its price in the $p$-norm by $s^{1/p}$. By Hölder's inequality every other group lies between these two
+# extremes. So one of $a$ and $b$ stays and the other moves: the lift multiplies $b/a$ by $s^{|1/p - 1/2|}$, which for
+# $s > 1$ is 1 only at $p = 2$. The supplement says that all constants are kept, and here it needs a correction.
 
 # %%
 for p in (1, 2, np.inf):
@@ -51,8 +54,8 @@ for p in (1, 2, np.inf):
 # %% [markdown]
 # ## Exercise
 #
-# Build $D'$ yourself. The obvious Kronecker product has the right shape and the right columns, but not in an order that
-# keeps a block together.
+# Build $D'$ yourself, dense or sparse. This attempt is the obvious Kronecker product. It has the right columns, but not
+# in an order that keeps a block together.
 
 
 # %%
@@ -60,8 +63,36 @@ def attempt(D, s):
     return np.kron(np.eye(s), D)
 
 
+# %% [markdown]
+# `check` tries your function on several inputs, and says what it finds wrong.
+
+
+# %%
+class Mark(str):
+    """An explanation, which is true only for a right answer."""
+
+    __repr__ = str.__str__
+
+    def __bool__(self):
+        return self == "Right."
+
+
 def check(lifted):
-    return np.array_equal(lifted(problem.D, s), lift.D.toarray())
+    for D, s in [(problem.D, 3), (problem.D.T / 1e9, 2), (problem.D[:, [0, 0, 1]] * [1, 1, 0], 4), (problem.D, 1)]:
+        answer = sparse.coo_array(lifted(D.copy(), s)).toarray()
+        right = reference.lift(Problem(D, np.zeros((len(D), s)), blocks=1, groups="all")).D.toarray()
+        if answer.shape != right.shape:
+            return Mark(f"For s = {s} the shape is {answer.shape}, but x′ and c′ have {right.shape} entries.")
+        if np.allclose(answer, right, atol=0):
+            continue
+        if sorted(answer.T.tolist()) == sorted(right.T.tolist()):
+            return Mark("The columns are right, but not their order: c′ stacks the rows of C.")
+        if sorted(answer.tolist()) == sorted(right.tolist()):
+            return Mark("The rows are right, but not their order: x′ stacks the columns of X.")
+        if np.count_nonzero(answer) > np.count_nonzero(right):
+            return Mark("Too few entries are zero: a coefficient of one signal must not reach another signal.")
+        return Mark("D′c′ is not x′. Each column should hold one atom, unchanged, in the rows of one signal.")
+    return Mark("Right.")
 
 
-print("right" if check(attempt) else "not yet")
+print(check(attempt))

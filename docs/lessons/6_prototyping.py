@@ -17,7 +17,7 @@ import cvxpy as cp
 import matplotlib.pyplot as plt
 import numpy as np
 
-from bgsc import Problem, reference, verification
+from bgsc import Problem, fast, reference, verification
 
 
 def model(problem, pieces):
@@ -55,11 +55,11 @@ def admm(problem, prox):
         u = u + c - z
         primal, dual = np.linalg.norm(c - z), np.linalg.norm(z - previous)
         if max(primal, dual) <= 1e-12 * np.linalg.norm([z, u]):
-            break
-        if iteration % 50 == 0:  # Keep the two residuals of one size.
+            return z
+        if iteration % 50 == 0 and iteration < 1000:  # Balance the residuals. To converge, ρ must come to rest.
             factor = 2 if primal > dual else 1 / 2
             rho, u = rho * factor, u / factor
-    return z
+    raise RuntimeError("The iterates did not settle.")
 
 
 def shrink_blocks(v, blocks, threshold):
@@ -85,7 +85,7 @@ print(certificate.reason)
 assert certificate.verdict == "fail"
 
 # %% [markdown]
-# With $D = I$ the solution is the prox itself, so one block is enough to see which step is at fault.
+# With $D = I$ the solution is $\operatorname{prox}_g(x)$ itself, so one block is enough to see which step is at fault.
 
 # %%
 small = Problem(np.eye(3), [3.5, 4.5, -12], blocks=3, lam=1)
@@ -96,7 +96,7 @@ print(f"Our prox gives {answer.round(3)}, but {better.round(3)} is better.")
 # %% [markdown]
 # The prox of a sum is seldom one prox after another. Here it is, but in one order only. Shrinking a block multiplies
 # it by a number from 0 to 1, which keeps the signs and the zeros that the entrywise step chose. The other way round,
-# the block's norm counts entries that are about to be cut, so the block is shrunk too little.
+# the block's norm counts entries that are about to be cut, so the block is shrunk too little. Lesson 9 has the proof.
 #
 # ## The pass
 #
@@ -124,23 +124,57 @@ plt.show()
 
 # %% [markdown]
 # One case for each check keeps this lesson quick. Leave `cases` out for a solver that you mean to use.
-#
+
+# %% [markdown]
 # ## Exercise
 #
-# The elastic net below has $g(z) = \lambda\sum_b\|z_b\| + \frac32\|z\|^2$. Return $\operatorname{prox}_{tg}(v)$.
+# The group elastic net has $g(z) = \lambda\sum_b\|z_b\| + \frac32\|z\|^2$. Return $\operatorname{prox}_{tg}(v)$. This
+# attempt takes the two easy ones in turn.
 
 
 # %%
-def elastic_net(problem, pieces):
-    return cp.Problem(cp.Minimize(pieces.objective + 3 / 2 * cp.sum_squares(pieces.coef)), pieces.constraints)
-
-
 def attempt(problem, v, t):
     return shrink_blocks(v / (1 + 3 * t), problem.blocks, t * problem.lam)
 
 
+# %% [markdown]
+# `check` tries your function on several inputs, and says what it finds wrong.
+
+
+# %%
+class Mark(str):
+    """An explanation, which is true only for a right answer."""
+
+    __repr__ = str.__str__
+
+    def __bool__(self):
+        return self == "Right."
+
+
 def check(prox):
-    return verification.certify(problem, admm(problem, prox), variant=elastic_net)
+    w, blocks = np.array([3, -0.2, 4, 0.1, -12, 5, 1]), np.array([0, 1, 0, 1, 0, 2, 2])
+    for v, lam, t in [(w, 1, 1), (w, 2, 0.2), (w, 0.3, 5), (w / 1e6, 1e-6, 2), (w, 99, 1), (w * (blocks > 0), 1, 1)]:
+        case = Problem(np.eye(7), v, blocks=blocks, lam=lam)
+        z, best = prox(case, v.copy(), t), fast.solve(case.replace(lam=t * lam, ridge=3 / lam)).coef
+        if np.shape(z) != v.shape or not np.isfinite(z).all():
+            return Mark("The answer is not a finite vector like v. What happens to a block of zeros?")
+        if np.allclose(z, best, rtol=0, atol=1e-7 * abs(v).max()):
+            continue
+        if (z * v < 0).any():
+            return Mark("An entry has changed its sign: a short block was shrunk past zero.")
+        if not np.isclose(z[0] * v[2], z[2] * v[0], atol=0):
+            return Mark("A block has changed its direction, though g sees only its length.")
+        if np.array_equal(z, prox(case, v.copy(), t / 100)):
+            return Mark("The answer does not depend on the step t.")
+        if np.array_equal(z, prox(case.replace(lam=lam / 100), v.copy(), t)):
+            return Mark("The answer does not depend on λ.")
+        kept = prox(case, 1e12 * w, t)[0] / (1e12 * w[0])  # Beside so long a vector, only the square counts.
+        if np.isclose(kept, 1):
+            return Mark("A very long v comes back almost whole, so the squared term is missing.")
+        if not np.isclose(kept, fast.solve(case.replace(X=1e12 * w, lam=t * lam, ridge=3 / lam)).coef[0] / 3e12):
+            return Mark(f"At t = {t} a very long v is multiplied by {kept:.3g}: the squared term has the wrong force.")
+        return Mark("The squared term is right, but not the threshold. At what length of v_b should a block vanish?")
+    return Mark("Right.")
 
 
-print(check(attempt).reason)
+print(check(attempt))

@@ -7,24 +7,27 @@ from scipy.optimize import brentq
 
 def blocks(X, lam):
     parts = X.reshape(-1, 2 * X.shape[1])
-    return (parts * np.maximum(1 - lam / np.linalg.norm(parts, axis=1, keepdims=True), 0)).reshape(X.shape)
+    norms = np.linalg.norm(parts, axis=1, keepdims=True)
+    return (parts * (1 - lam / np.maximum(norms, lam))).reshape(X.shape)
 
 
 def lift(D, s):
     return np.hstack([np.kron(np.eye(s), atom[:, None]) for atom in D.T])
 
 
-def recovery():
-    return np.hstack([np.eye(256), hadamard(256) / 16])  # 9·√(2/n) < 1 needs n > 162
+def recovery(k=5):
+    n = 2 ** (2 * (2 * k - 1) ** 2).bit_length()  # (2k − 1)·√(2/n) < 1 needs n > 2(2k − 1)²
+    return np.hstack([np.eye(n), hadamard(n) / np.sqrt(n)])
 
 
 def solver(block, R, lam):
-    fit = np.linalg.pinv(block) @ R
-    return fit * max(1 - lam / np.linalg.norm(block @ fit), 0)
+    least_squares = np.linalg.lstsq(block, R)[0]
+    return least_squares * (1 - lam / max(np.linalg.norm(block @ least_squares), lam))
 
 
 def duality(D, x, theta):
-    return abs(x @ theta) / np.linalg.norm((D.T @ theta).reshape(-1, 3), axis=1).max()
+    longest = np.linalg.norm((D.T @ theta).reshape(-1, 3), axis=1).max()
+    return abs(x @ theta) / longest if longest else 0.0  # If Dᵀθ = 0, then ⟨x, θ⟩ = ⟨c, Dᵀθ⟩ = 0 too.
 
 
 def prototyping(problem, v, t):
@@ -37,4 +40,21 @@ def learning(nu, Phi, beta):
     def atom(sigma):
         return np.linalg.solve(sigma * np.eye(len(nu)) + beta * Phi, nu)
 
-    return atom(brentq(lambda sigma: np.linalg.norm(atom(sigma)) - 1, 1e-9, np.linalg.norm(nu)))
+    low = high = 2 * np.linalg.norm(nu)  # There the atom's length is at most ½.
+    while np.linalg.norm(atom(low)) < 1:
+        low /= 2
+    return atom(brentq(lambda sigma: np.linalg.norm(atom(sigma)) - 1, low, high, xtol=1e-12 * low))
+
+
+def proofs(a, b, lam):
+    rest = lam**2 - a - b  # It has to exceed the cross term 2√(ab), so it must be positive before we square again.
+    return rest > 0 and 4 * a * b < rest**2
+
+
+def terms(D, x, tau):
+    pulls = abs(D.T @ (x - x.mean())).reshape(-1, 3)
+
+    def excess(lam):
+        return np.linalg.norm(np.maximum(pulls - lam * tau, 0), axis=1).max() - lam
+
+    return brentq(excess, 0, 2 * excess(0), xtol=1e-12 * excess(0)) if pulls.any() else 0.0
