@@ -21,7 +21,7 @@ from sklearn.linear_model import LassoCV, LinearRegression
 from sklearn.model_selection import KFold, train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from bgsc import Problem, fast, verification
+from bgsc import fast, verification
 from bgsc.learning import BlockSparseRegressor, BlockSparseRegressorCV
 from bgsc.plots import plot_cross_validation, plot_path
 
@@ -76,11 +76,11 @@ print(f"λ = {lam:.0f} keeps {short.active_labels_}")
 # body mass index, whose four bands enter at once.
 
 # %%
-problem = Problem(scaled.loc[train], y[train], blocks=blocks, weights=weights, lam=search.lam_, intercept=True)
+problem = search.problem(scaled.loc[train], y[train])
 path = fast.path(problem, search.lams_)
 order = list(dict.fromkeys(label for solution in path for label in solution.active_labels))
 print("in order of entry:", order)
-plot_path(problem, search.lams_, path).get_legend().set(loc="upper left", bbox_to_anchor=(1, 1))
+plot_path(problem, search.lams_, path)
 plt.show()
 
 # %% [markdown]

@@ -122,11 +122,14 @@ def beaten(g: np.intp, value: Bounds, judgement: Verdicts) -> str:
 def undecided(judgement: Verdicts) -> str:
     optimum = judgement.optimum
     g = judgement.passes().argmin()
-    return (
-        f"In group {g} the objective is {judgement.value.estimate()[g]:.10g}, or at most {judgement.repaired[g]:.10g} "
-        f"once made feasible, and the optimum is only known to lie between {optimum.lower[g]:.10g} and "
-        f"{optimum.upper[g]:.10g}."
+    value = judgement.value.estimate()[g]
+    bounds = (
+        f"In group {g} the objective is {value:.10g}, or at most {judgement.repaired[g]:.10g} once made feasible, and "
+        f"the optimum lies between {optimum.lower[g]:.10g} and {optimum.upper[g]:.10g}."
     )
+    if value < optimum.lower[g]:
+        return f"{bounds} The answer meets its constraint only to tol, and is cheaper than every feasible point."
+    return bounds
 
 
 def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:
