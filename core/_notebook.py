@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-LEFT = 'style="text-align: left; vertical-align: top; white-space: pre-wrap"'
+LEFT = 'style="text-align: left; vertical-align: top; padding-right: 1.2em; white-space: pre-wrap"'
 VERDICT_COLOURS = {"pass": "#2e8540", "fail": "#d1342f"}  # They show on a light theme and on a dark one.
 NEUTRAL_COLOUR = "#8a93a3"
 

@@ -47,7 +47,7 @@ class Solution:
         facts = {
             "objective": f"{self.objective:.10g}",
             "relative gap": f"{self.gap:.1e}",
-            "coef": " × ".join(map(str, self.coef.shape)),
+            "shape of coef": self.coef.shape,
             "intercept": listed([f"{entry:.6g}" for entry in intercepts]) if intercepts.any() else "",
             "blocks in use": listed(list(map(str, self.active_labels))),
         }

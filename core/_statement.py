@@ -36,7 +36,7 @@ def program(problem: Any) -> str:
         residual = f"√W ∘ ({residual})"
     constraints = ["C ≥ 0"] * problem.nonnegative
     if problem.lam:
-        objective = f"½‖{residual}‖² + {problem.lam:g} " + (penalty if len(terms) == 1 else f"({penalty})")
+        objective = f"½‖{residual}‖² + λ " + (penalty if len(terms) == 1 else f"({penalty})")
     else:
         objective = penalty
         constraints.insert(0, f"‖{residual}‖ ≤ {problem.max_residual:g}" if problem.max_residual else f"{residual} = 0")

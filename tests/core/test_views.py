@@ -21,9 +21,9 @@ def test_a_problem_and_its_solution(small):
 @pytest.mark.parametrize(
     ("changes", "program"),
     [
-        ({}, "minimise ½‖X − DC‖² + 1 Σ_b ‖C_b‖_2<"),
+        ({}, "minimise ½‖X − DC‖² + λ Σ_b ‖C_b‖_2<"),
         ({"lam": None, "reconstructed": True, "p": np.inf}, "minimise Σ_b ‖D_b C_b‖_∞ subject to X − DC = 0<"),
-        ({"weights": [1, 2], "l1": 1, "intercept": True}, "DC − 1μᵀ‖² + 1 (Σ_b w_b ‖C_b‖_2 + Σ_j τ_j ‖c_j‖_1)<"),
+        ({"weights": [1, 2], "l1": 1, "intercept": True}, "DC − 1μᵀ‖² + λ (Σ_b w_b ‖C_b‖_2 + Σ_j τ_j ‖c_j‖_1)<"),
         ({"lam": None, "max_residual": 2, "fit_weights": range(4), "nonnegative": True}, "DC)‖ ≤ 2 and C ≥ 0<"),
     ],
 )
