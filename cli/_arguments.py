@@ -108,7 +108,7 @@ def read_options(reader: Reader, D: Any, X: Any = None) -> dict[str, Any]:
             value = float(value)
         elif field.kind in ("array", "amounts"):
             value = reader.array(field.name, vector=lengths.get(field.axes[0]))
-            value = _by_label(reader, field.name, value, labels) if field.axes == ("blocks",) else value
+            value = _by_label(reader, field.name, value) if field.axes == ("blocks",) else value
         options[field.name] = value
     return options
 
@@ -121,13 +121,12 @@ def _is_number(argument: str) -> bool:
     return True
 
 
-def _by_label(reader: Reader, name: str, values: np.ndarray, labels: np.ndarray) -> Any:
-    """Values beside the names in their file, if any of those is a block's label."""
+def _by_label(reader: Reader, name: str, values: np.ndarray) -> Any:
+    """Values beside the names in their file, if it has any."""
     names = reader.row_names(name)
     if names is None or len(names) != values.size:
         return values
-    keys = label_array(names, reader.text_options(name)).tolist()
-    return values if set(keys).isdisjoint(labels.tolist()) else Series(keys, values.ravel().tolist())
+    return Series(label_array(names, reader.text_options(name)).tolist(), values.ravel().tolist(), is_from_file=True)
 
 
 def read_partition(reader: Reader, name: str, columns_of: str, columns: Any) -> float | np.ndarray:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bgsc import InputError, _fields, _inputs
+from bgsc import InputError, _fields, _inputs, _terms
 from bgsc._precision import as_given, precision_of
 from bgsc._wording import counted
 from bgsc.cli._files._arrays import read_labels, read_table
 from bgsc.cli._files._lines import TextOptions
 from bgsc.cli._files._table import Table
+from bgsc.cli._files._text_labels import WrongCount
 from bgsc.cli._terminal import Outcome
 
 ARRAYS = (*_fields.array_names(), "C", "dual", "labels", "init")  # the arguments that may name a file of numbers
@@ -89,8 +90,8 @@ class Reader:
         hint = f" If the labels are for the rows of {columns_of}, give --transpose {columns_of}."
         try:
             labels = read_labels(getattr(self.args, name), count, self.text_options(name))
-        except InputError as error:
-            raise InputError(f"{error}{hint * ('must hold' in str(error))}") from error
+        except WrongCount as error:
+            raise InputError(f"{error}{hint}") from error
         if labels.size != count and labels.size == shape[0]:
             raise InputError(f"--{name} has {labels.size} labels, but {columns_of} has {count} columns.{hint}")
         return labels
@@ -158,7 +159,7 @@ def _normalised(name: str, value: Any) -> Any:
     """A zero column stays zero, a hole stays a hole, and single precision stays single."""
     precision = precision_of(value)
     if sparse.issparse(value):
-        array = sparse.csc_array(value, dtype=np.result_type(value.dtype, float))
+        array = _terms.dictionary(value).atoms
         norms = np.sqrt((abs(array) ** 2).sum(axis=0))
         return as_given(array @ sparse.diags_array(1 / np.where(norms == 0, 1, norms)), precision)
     array = _inputs.numeric_array(name, value, allow_complex=True)

@@ -14,39 +14,60 @@ from bgsc._wording import listed
 
 
 class Series(NamedTuple):
-    """Values beside an index, which may be the blocks' labels or only number them."""
+    """Values beside an index, which may be the blocks' labels or only number them. A file's may be any names."""
 
     keys: list
     values: list
+    is_from_file: bool = False
 
 
 def by_block(name: str, value: Any, blocks: Partition) -> Any:
     """A dict or a series as a list in the order of the sorted labels. Anything else is in that order already."""
     if value is None:
         return None
-    labels = blocks.labels.tolist()
+    if (mapping := as_mapping(name, value, blocks)) is not None:
+        return _looked_up(name, mapping, blocks.labels.tolist())
+    if (series := _as_series(value)) is None:
+        _warn_by_position(name, value, blocks, _is_out_of_order(blocks))
+        return value
+    _warn_by_position(name, series.values, blocks, _is_out_of_order(blocks) or _should_match(series.keys, blocks))
+    return series.values
+
+
+def as_mapping(name: str, value: Any, blocks: Partition) -> Mapping | None:
+    """The values by label, if they were given so: with all the labels, or with an index that should have had them."""
     if isinstance(value, Mapping):
-        return _looked_up(name, value, labels)
-    if is_pandas(value) and value.size > 1 and (series := value.squeeze()).ndim == 1:
-        value = Series(series.index.tolist(), series.tolist())
-    if isinstance(value, Series):
-        if _is_by_label(value.keys, blocks):
-            if len(set(value.keys)) < len(value.keys):
-                raise InputError(f"{name} has a label more than once in its index. Give one entry for each block.")
-            return _looked_up(name, dict(zip(value.keys, value.values, strict=True)), labels)
-        value = value.values
-    _warn_if_out_of_order(name, value, blocks)
-    return value
-
-
-def _is_by_label(keys: list, blocks: Partition) -> bool:
-    """Whether an index has all the labels, or else is of their kind and does more than count the entries."""
+        return value
+    if (series := _as_series(value)) is None:
+        return None
     labels = blocks.labels.tolist()
-    if set(keys) >= set(labels):
-        return True
+    spelled = {str(label): label for label in labels}
+    keys = [spelled.get(str(key), key) for key in series.keys]
+    is_same_kind = not series.is_from_file and isinstance(keys[0], str) == isinstance(labels[0], str)
+    is_mismatched = _should_match(keys, blocks) and (is_same_kind or not set(keys).isdisjoint(labels))
+    if not (set(keys) >= set(labels) or is_mismatched):
+        return None
+    if len(set(keys)) < len(keys):
+        raise InputError(f"{name} has a label more than once in its index. Give one entry for each block.")
+    return dict(zip(keys, series.values, strict=True))
+
+
+def _as_series(value: Any) -> Series | None:
+    if not is_pandas(value):
+        return value if isinstance(value, Series) else None
+    if value.ndim == 2 and 1 in value.shape:
+        value = value.iloc[:, 0] if value.shape[1] == 1 else value.iloc[0]
+    if value.ndim != 1 or value.empty:
+        return None
+    index = value.index.get_level_values(0) if value.index.nlevels == 1 else value.index
+    return Series(index.tolist(), value.tolist())
+
+
+def _should_match(keys: list, blocks: Partition) -> bool:
+    """Whether an index does more than count, and the blocks have names or it has numbers."""
     is_counting = keys in (list(range(len(keys))), list(range(1, len(keys) + 1)))
-    is_same_kind = isinstance(keys[0], str) == isinstance(labels[0], str)
-    return blocks.stated_order is not None and is_same_kind and not is_counting
+    is_numbered = blocks.labels.tolist() == list(range(len(blocks.labels)))
+    return not is_counting and blocks.stated_order is not None and not (is_numbered and isinstance(keys[0], str))
 
 
 def _looked_up(name: str, values: Mapping, labels: list) -> list:
@@ -58,18 +79,21 @@ def _looked_up(name: str, values: Mapping, labels: list) -> list:
     return [values[label] for label in labels]
 
 
-def _warn_if_out_of_order(name: str, value: Any, blocks: Partition) -> None:
+def _is_out_of_order(blocks: Partition) -> bool:
     if blocks.stated_order is None or blocks.stated_order is blocks.labels:
-        return
+        return False
     labels = blocks.labels.tolist()
     in_use = set(labels)
-    values = np.ravel(np.asarray(value, dtype=object)).tolist()
-    is_sorted = [label for label in blocks.stated_order if label in in_use] == labels
-    if not is_sorted and len(values) == len(labels) and any(entry != values[0] for entry in values):
-        pairs = listed([f"{label!r}: {entry}" for label, entry in zip(labels, values, strict=True)])
+    return [label for label in blocks.stated_order if label in in_use] != labels
+
+
+def _warn_by_position(name: str, value: Any, blocks: Partition, is_doubtful: bool) -> None:
+    values = np.ravel(np.asarray(value, dtype=object)).tolist() if is_doubtful else []
+    if len(values) == len(blocks.labels) and any(entry != values[0] for entry in values):
+        pairs = listed([f"{label!r}: {entry}" for label, entry in zip(blocks.labels.tolist(), values, strict=True)])
         warnings.warn(
-            f"{name} is matched to the sorted labels, as {{{pairs}}}, and not to the order in which blocks has them. "
-            "Give a dict from label to value.",
+            f"{name} is matched by position to the sorted labels, as {{{pairs}}}. Give a dict from label to value, "
+            "or in a file put each label beside its value.",
             stacklevel=4,
         )
 

@@ -32,8 +32,8 @@ def labelled_partition(name: str, value: Any, length: int, unit: str) -> Partiti
     """From a part size, from one label per column, or from each part's indices, as a list or by label."""
     if isinstance(value, Mapping):
         by_key = _from_indices(name, list(value.values()), length, unit)
-        keys = list(value)
-        return _from_labels(name, [keys[part] for part in by_key.parts], unit)._replace(stated_order=keys)
+        keys = np.fromiter(value, dtype=object)
+        return _from_labels(name, keys[by_key.parts], unit)._replace(stated_order=keys)
     try:
         given = np.asarray(value)
     except ValueError:  # lists of different lengths

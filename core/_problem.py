@@ -79,6 +79,7 @@ class Problem(metaclass=_ShortHelp):
     _is_nan: np.ndarray | None  # where X was NaN, so that it is again if the weights are replaced
     _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
     _signal_precision: float  # that of X, which says how far rounding may have put it outside the range of D
+    _by_label: dict[str, dict]  # what was given for each block's label, which still applies when the blocks change
     _shorthand: dict[str, Any]  # sizes and defaults as they were given, which still apply when the shapes change
 
     def __init__(
@@ -112,6 +113,7 @@ class Problem(metaclass=_ShortHelp):
         in_blocks = labelled_partition("blocks", blocks, atoms.shape[1], "atom")
         in_groups = _groups(groups, signals.size // len(signals))
         n_blocks = len(in_blocks.labels)
+        mappings = {name: _labels.as_mapping(name, arguments[name], in_blocks) for name in ("weights", "ridge")}
         lam, max_residual = _form(lam, max_residual)
         vars(self).update(
             X=signals,
@@ -133,6 +135,7 @@ class Problem(metaclass=_ShortHelp):
             _is_nan=is_nan,
             _precision=precision,
             _signal_precision=precision_of(X),
+            _by_label={name: dict(mapping) for name, mapping in mappings.items() if mapping is not None},
             _shorthand=shorthand,
         )
         if self.nonnegative and self._is_complex:
@@ -174,7 +177,10 @@ class Problem(metaclass=_ShortHelp):
         if unknown := sorted(changes.keys() - _fields.names()):
             raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(_fields.names())}.")
         D = _terms.Dictionary(self._D, self._precision)
-        arguments: dict[str, Any] = self._arguments() | self._shorthand | {"D": D} | changes
+        blocks = changes.get("blocks", [""])
+        is_named = np.iterable(blocks) and isinstance(next(iter(blocks), None), str)  # Numbers may only count them.
+        by_label = self._by_label if is_named else {}
+        arguments: dict[str, Any] = self._arguments() | self._shorthand | by_label | {"D": D} | changes
         return Problem(**arguments)
 
     def save(self, path: str | os.PathLike[str]) -> None:

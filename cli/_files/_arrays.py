@@ -93,7 +93,7 @@ def _explained(path: Path, options: TextOptions = NO_OPTIONS) -> Iterator[None]:
             raise InputError("there is no such file.")
         yield
     except InputError as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+        raise type(error)(f"Cannot read {path}: {error}") from error
     except MemoryError:
         raise
     except UnicodeError as error:

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from bgsc import InputError
 from bgsc.cli._files._cells import (
+    BOOLEAN,
     DECIMAL_COMMA,
     MISSING,
     are_counting,
@@ -22,12 +23,11 @@ def count_header_rows(rows: list[Row], options: TextOptions) -> int:
     """Titles, and a row of names. Names that are numbers need a mark: quotes, or an empty corner."""
     if options.header_rows is not None:
         return options.header_rows
-    width = len(rows[-1].cells)
-    start = next((i for i, row in enumerate(rows) if not is_title(row, width)), len(rows))
-    if start + 1 >= len(rows):
+    start = next((i for i in range(len(rows)) if not _is_above_the_data(rows, i)), len(rows))
+    if start + 1 >= len(rows) or (start and _names_every_column(rows[start - 1], rows[-1])):
         return start
     first, *body = rows[start:]
-    if _is_all_quoted(first) and not any(map(_ends_quoted, body)) and "," not in first.text.replace('","', ""):
+    if _is_all_quoted(first) and _end_in_bare_numbers(body) and "," not in first.text.replace('","', ""):
         return start + 1  # R quotes names, and not numbers.
     corner, *names = first.cells
     if corner or not names or not (are_distinct_integers(names) or any(map(is_word, names))):
@@ -38,6 +38,22 @@ def count_header_rows(rows: list[Row], options: TextOptions) -> int:
         f"line {first.line} starts with an empty cell, which may be the corner of a header, or a hole. If it is a "
         f"header, give {options.flag('header_rows', start + 1)}. Otherwise fill it in."
     )
+
+
+def _is_above_the_data(rows: list[Row], i: int) -> bool:
+    last = rows[-1]
+    name, *cells = rows[i].cells
+    if all(map(BOOLEAN.fullmatch, rows[i].cells)):
+        return bool(cells) and not any(map(BOOLEAN.fullmatch, last.cells))
+    is_like_last = is_word(name) and is_word(last.cells[0]) and len(cells) == len(last.cells) - 1 > 0
+    if is_like_last and all(is_value(cell) or MISSING.fullmatch(cell) for cell in cells):  # a named row, with holes
+        return not any(map(is_value, cells)) and not (i and _names_every_column(rows[i - 1], last))
+    return is_title(rows[i], len(last.cells))
+
+
+def _names_every_column(header: Row, row: Row) -> bool:
+    """Perhaps but the first."""
+    return len(header.cells) == len(row.cells) > 1 and all(header.cells[1:])
 
 
 def is_title(row: Row, width: int) -> bool:
@@ -55,8 +71,15 @@ def count_index_columns(header: Row | None, body: list[Row], options: TextOption
     n_names = len(header.cells) if header else 0
     if width == 1:
         return 0
-    if header and n_names == width and not header.cells[0] and (all(header.cells[1:]) or _may_be_index(body)):
-        return 1  # pandas, and R's write.csv
+    if header and n_names == width and not header.cells[0]:
+        if not header.cells[1] and header.cells[-1]:  # pandas' index of several levels, or a title in the middle
+            levels = next(j for j, cell in enumerate(header.cells) if cell)
+            raise InputError(
+                f"line {header.line} names none of the first {levels} columns. If they are an index, give "
+                f"{options.flag('index_columns', levels)}. If they are data, give {options.flag('index_columns', 0)}."
+            )
+        if all(header.cells[1:]) or _may_be_index(body):
+            return 1  # pandas, and R's write.csv
     if n_names == width - 1 and are_counting(first):
         return 1  # R's write.table
     if n_names != width and _has_quoted_index(header, body):
@@ -69,27 +92,32 @@ def _has_quoted_index(header: Row | None, body: list[Row]) -> bool:
     if not all(row.text.lstrip(AROUND_CELLS).startswith('"') for row in body):
         return False
     first = [row.cells[0] for row in body]
-    if any(is_number(cell) and not are_integers([cell]) for cell in first) or len(set(first)) < len(first):
+    if len(set(first)) < len(first):
         return False
     if header and _is_all_quoted(header) and len(header.cells) == len(body[0].cells) - 1:
-        return True
-    return not any(map(_ends_quoted, body))
+        return _end_in_bare_numbers(body) or not any(is_number(row.cells[-1]) for row in body)
+    has_decimals = any(is_number(cell) and not are_integers([cell]) for cell in first)  # Their commas are quoted too.
+    return _end_in_bare_numbers(body) and not has_decimals
 
 
 def _is_all_quoted(row: Row) -> bool:
     return row.text.count('"') >= 2 * len(row.cells)
 
 
-def _ends_quoted(row: Row) -> bool:
-    return row.text.rstrip(AROUND_CELLS).endswith('"')
+def _end_in_bare_numbers(rows: list[Row]) -> bool:
+    is_any_quoted = any(row.text.rstrip(AROUND_CELLS).endswith('"') for row in rows)
+    return not is_any_quoted and any(is_value(row.cells[-1]) for row in rows)
 
 
 def _may_be_header(cells: list[str], below: list[Row]) -> bool:
     """Whole numbers that rise, such as wavelengths, above three rows or more in which none is whole."""
-    if len(cells) < 3 or len(below) < 3 or not are_integers(cells):
+    if len(cells) < 3 or len(below) < 3 or not _are_rising(cells):
         return False
-    is_rising = all(int(left) < int(right) for left, right in pairwise(cells))
-    return is_rising and not any(are_integers([cell]) for row in below for cell in row.cells[-len(cells) :])
+    return not any(are_integers([cell]) for row in below for cell in row.cells[-len(cells) :])
+
+
+def _are_rising(cells: list[str]) -> bool:
+    return are_integers(cells) and all(int(left) < int(right) for left, right in pairwise(cells))
 
 
 def _may_be_index(body: list[Row]) -> bool:
@@ -116,11 +144,11 @@ def refuse_ambiguity(above: list[Row], body: list[Row], n_index: int, options: T
             raise _either(f"line {body[0].line}", first, "a header", "header_rows", len(above), options)
     if options.index_columns is None and not n_index:
         first = [row.cells[0] for row in body]
-        lacks_name = len(header) == width - 1 > 1 or header[:1] == [""]
+        lacks_name = (len(header) == width - 1 > 1 and _are_rising(first)) or header[:1] == [""]
         is_marked = (lacks_name and _may_be_index(body)) or _has_quoted_index(None, body)
-        if _counts_unlike_data(first, body, 0) or is_marked:
+        if _counts_unlike_data(first, body, 0) or is_marked or first == ["False", "True"]:
             raise _either("the first column", first, "an index", "index_columns", 0, options)
-    is_settled = is_named or n_index or options.decimal or options.delimiter
+    is_settled = len(header) > 1 or options.index_columns or options.decimal or options.delimiter
     if may_be_halves and not is_settled:
         raise InputError(
             f"line {body[0].line} may be two whole numbers, or one number with a decimal comma. Give "

@@ -12,7 +12,9 @@ MAX_BYTES = 2**28
 COMMENT = re.compile(r"\s*[#%]+(\s|$)")
 CONTENT = re.compile(r'[^ \t\n,;"\x1a]')
 QUOTED_DECIMAL = re.compile(r'"[+-]?\d+,\d')
-OCTAVE_TABLE = re.compile(r"(global )?(float |bool )?(matrix|scalar|cell)|bool|u?int\d+ scalar")  # saved as they look
+OCTAVE_TYPE = re.compile(r".*(matrix|scalar|range|struct|cell|string|handle)|bool")
+OCTAVE_TABLE = re.compile(r"(global )?(float |bool )?(matrix|scalar)|bool|u?int\d+ scalar")  # saved as they look
+OCTAVE_LABELS = ("cell", "string", "sq_string")  # saved one to a line
 POINT_FOR_COMMA = str.maketrans(",.", ".,")
 
 Line = tuple[int, str]  # its number, and its text
@@ -39,7 +41,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_lines(path: Path, options: TextOptions) -> Iterator[Line]:
+def read_lines(path: Path, options: TextOptions, are_labels: bool = False) -> Iterator[Line]:
     """Those that are neither blank nor comments. There is at least one."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is past the limit of {MAX_BYTES // 2**20} MiB for text. Save it as .npy or .mat.")
@@ -52,7 +54,7 @@ def read_lines(path: Path, options: TextOptions) -> Iterator[Line]:
                 raise InputError(f"it is binary or UTF-16, not UTF-8. If it is UTF-16, give {flag}.")
             if text.startswith(("# name: ", "# type: ", "# ndims: ")):
                 declarations.append(text[2:].strip())
-                _require_plain_octave(declarations)
+                _require_plain_octave(declarations, are_labels)
             elif CONTENT.search(text) and not COMMENT.match(text):
                 is_empty = False
                 yield number, text
@@ -60,12 +62,13 @@ def read_lines(path: Path, options: TextOptions) -> Iterator[Line]:
         raise InputError("it is empty.")
 
 
-def _require_plain_octave(declarations: list[str]) -> None:
+def _require_plain_octave(declarations: list[str], are_labels: bool) -> None:
     """Octave's own text format looks like a table, but is one only for a single full matrix. This judges the last."""
     if len(declarations) < 2 or not declarations[0].startswith("name: ") or "name: <cell-element>" in declarations[-2:]:
         return
     key, _, value = declarations[-1].partition(": ")
-    if key != "type" or not OCTAVE_TABLE.fullmatch(value):
+    is_plain = OCTAVE_TABLE.fullmatch(value) or (are_labels and value in OCTAVE_LABELS)
+    if key != "type" or (OCTAVE_TYPE.fullmatch(value) and not is_plain):
         holds = {"name": "several variables", "ndims": "an array entry by entry", "type": f"a {value}"}[key]
         raise InputError(f"it is in Octave's own text format, and holds {holds}. Save it as .mat, with save -v7.")
 
@@ -95,7 +98,7 @@ def with_points(text: str, options: TextOptions) -> str:
     return text.translate(POINT_FOR_COMMA) if options.decimal == "," else text
 
 
-def used_columns(rows: list[Row]) -> slice:
+def used_columns(rows: Iterable[Row]) -> slice:
     """Without the empty columns on either side."""
     used = {j for row in rows for j, cell in enumerate(row.cells) if cell} or {0}
     return slice(min(used), max(used) + 1)

@@ -19,7 +19,11 @@ def mat_contents(path: Path) -> dict[str, tuple[tuple[int, ...], str]]:
 
     if _is_hdf5(path):
         return dict(_from_extra("matio").whosmat(str(path)))
-    return {name: (shape, kind) for name, shape, kind in io.whosmat(str(path))}
+    try:
+        return {name: (shape, kind) for name, shape, kind in io.whosmat(str(path))}
+    except TypeError:  # SciPy cannot list a MATLAB object, such as a string or a table, but it can read past one.
+        variables = io.loadmat(str(path), spmatrix=False)
+        return {name: ((), "") for name in variables if not name.startswith("__")}
 
 
 def read_mat(path: Path, variable: str, fields: list[str], declared: tuple[tuple[int, ...], str]) -> Any:

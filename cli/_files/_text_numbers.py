@@ -36,18 +36,24 @@ def read_numbers(path: Path, options: TextOptions, allow_holes: bool = False) ->
     """A hole is refused, or else is NaN."""
     chunks = _chunks(read_lines(path, options))
     head = next(chunks)
-    parser = Parser(head, options, allow_holes)
-    numbers = bytearray()  # It grows in place.
+    delimiter = find_delimiter(head, options)
+    # Where there may be holes, a column can be empty in all of the first rows.
+    seen = _chunks(read_lines(path, options)) if allow_holes else [head]
+    columns = used_columns(row for chunk in seen for row in split(chunk, delimiter, options))
+    parser = Parser(head, delimiter, columns, options, allow_holes)
+    numbers = bytearray(parser.parse(head[parser.n_header :]).tobytes())  # It grows in place.
     size = path.stat().st_size
+    require_memory(len(numbers) * size // _length(head) // 2, f"Reading {path}")  # Later rows may be longer.
     with progress(size, "byte", f"reading {path.name}") as advance:
-        for chunk in chain([head[parser.n_header :]], chunks):
+        for chunk in chunks:
             numbers += parser.parse(chunk).tobytes()
-            characters = sum(len(text) for _, text in chunk)
-            if chunk[0] in head[parser.n_header :][:1]:  # Later rows may be longer, so only half is sure.
-                require_memory(len(numbers) * size // characters // 2, f"Reading {path}")
-            advance(characters)
+            advance(_length(chunk))
     array = np.frombuffer(numbers, dtype=parser.dtype).reshape(-1, parser.width - parser.n_index)
     return Table(array, parser.header, parser.index or None)
+
+
+def _length(chunk: list[Line]) -> int:
+    return sum(len(text) for _, text in chunk)
 
 
 def _chunks(lines: Iterable[Line]) -> Iterator[list[Line]]:
@@ -65,14 +71,16 @@ def _chunks(lines: Iterable[Line]) -> Iterator[list[Line]]:
 
 
 class Parser:
-    """Finds the layout in the first lines, and holds all lines to it. `index` grows as they are parsed."""
+    """Finds the layout in the first lines, and holds all lines to it. `index` collects their last index column."""
 
-    def __init__(self, head: list[Line], options: TextOptions, allow_holes: bool) -> None:
+    def __init__(
+        self, head: list[Line], delimiter: str, columns: slice, options: TextOptions, allow_holes: bool
+    ) -> None:
         self.options = options
         self.allow_holes = allow_holes
-        self.delimiter = find_delimiter(head, options)
+        self.delimiter = delimiter
         whole_rows = split(head, self.delimiter, options)
-        self.columns = used_columns(whole_rows)
+        self.columns = columns
         rows = trimmed(whole_rows, self.columns)
         self.n_header = _layout.count_header_rows(rows, options)
         above = rows[: self.n_header]
@@ -122,7 +130,7 @@ class Parser:
         )
         if array.shape != (len(chunk), self.n_cells) or self.n_cells < stop or np.isnan(array).any():
             raise ValueError
-        self.index += index[:: self.n_index or 1]
+        self.index += index[self.n_index - 1 :: self.n_index or 1]
         return array[:, start + self.n_index : stop]
 
     def _by_cell(self, chunk: list[Line]) -> np.ndarray:
@@ -132,7 +140,7 @@ class Parser:
                 raise InputError(f"line {row.line} has a cell in a column that the first rows lack. Complete those.")
         rows = trimmed(rows, self.columns)
         self._require_width(rows)
-        self.index += [row.cells[0] for row in rows if self.n_index]
+        self.index += [row.cells[self.n_index - 1] for row in rows if self.n_index]
         numbers = [[self._number(row, column) for column in range(self.n_index, self.width)] for row in rows]
         return np.array(numbers, dtype=self.dtype)
 
@@ -155,8 +163,9 @@ class Parser:
             return np.nan
         if self.dtype is complex and (COMPLEX.fullmatch(cell) or IMAGINARY.fullmatch(cell)):
             return complex(re.sub(r"\s", "", cell.strip("()")).replace("+-", "-")[:-1] + "j")
-        remedies = [f"If the column is an index, give {self.options.flag('index_columns', column + 1)}."]
-        remedies *= column == self.n_index < self.width - 1
+        remedies = []
+        if column == self.n_index and column < self.width - 1:
+            remedies.append(f"If the column is an index, give {self.options.flag('index_columns', column + 1)}.")
         if row.line == self.first_line:
             remedies.append(f"If the line is a header, give {self.options.flag('header_rows', self.n_header + 1)}.")
         raise bad_cell(row, column, self.options, remedies)

@@ -8,6 +8,7 @@ from scipy import io, sparse
 
 from bgsc import InputError
 from bgsc.cli._files._arrays import read_labels, read_table
+from bgsc.cli._files._lines import TextOptions
 
 CLEAN = [[1.5, -2, 3e-4], [4, 5.25, 6]]
 
@@ -45,6 +46,9 @@ def saved(tmp_path):
         '"400" "450" "500"\n"7" 1.5 -2 3e-4\n"6" 4 5.25 6\n',
         '"6" 1.5 -2 3e-4\n"7" 4 5.25 6\n',
         '"400","450","500"\n1.5,-2,3e-4\n4,5.25,6\n',  # R's write.csv, with no row names
+        '"400" "450" "500"\n"0.5" 1.5 -2 3e-4\n"1" 4 5.25 6\n',
+        "True,False,True\n1.5,-2,3e-4\n4,5.25,6\n",
+        "# name: foo\n# type: bar\n1.5,-2,3e-4\n4,5.25,6\n",
         ",400,450,500\n7,1.5,-2,3e-4\n3,4,5.25,6\n",
         ",age,1,2\n2020-01-01,1.5,-2,3e-4\n2020-01-02,4,5.25,6\n",
         "# Created by Octave\n# name: D\n# type: matrix\n# rows: 2\n# columns: 3\n 1.5 -2 3e-4\n 4 5.25 6\n\n\n",
@@ -76,6 +80,11 @@ def test_text_as_people_save_it(saved, text):
         ("# name: A\n# type: matrix\n 1 2\n\n# name: B\n# type: matrix\n 3 4\n", "several variables.*save -v7"),
         ("# name: A\n# type: matrix\n# ndims: 3\n 1 1 2\n 1\n 2\n", "save -v7"),
         ("12;5\n4;1.500\n", "may separate thousands"),
+        (",u,v\na,1.5,\nb,2.5,3.5\n", "line 2, column 3 is a hole"),
+        (",,u\n1,5,0.5\n1,7,1.5\n", "--index-columns NAME=2"),
+        ("k,u\nFalse,1.5\nTrue,3.5\n", "may be an index"),
+        ("a\n1,234\n2,345\n", "decimal comma"),
+        ("# name: c\n# type: cell\n# name: <cell-element>\n# type: scalar\n1\n", "cell.*save -v7"),
         ("a,b\n", "no rows of numbers"),
         ("\n", "empty"),
         ("1,2".encode("utf-16"), "UTF-16"),
@@ -100,7 +109,8 @@ def test_ambiguous_text(saved, text, message):
         ",0,1,2\n0,7,2,7\n",
         '"x"\n"1" 7\n"2" 2\n"3" 7\n',  # R's write.table
         '"x"\n"6" "x y"\n"7" "w"\n"8" "x y"\n',
-        "x\n1 b\n2 a\n3 b\n",
+        '"b,c",a,"b,c"\n',
+        "# name: c\n# type: sq_string\n# elements: 3\n# length: 2\nb \n# length: 2\naa\n# length: 2\nb \n",
         '"400","450","500"\n7,2,7\n',
         "True\nFalse\nTrue\n",
         "# name: c\n# type: cell\n" + "".join(f"# name: <cell-element>\n# type: sq_string\n{x}\n\n" for x in "bab"),
@@ -115,6 +125,44 @@ def test_labels(saved, text):
 def test_labels_that_do_not_fit(saved, text):
     with pytest.raises(InputError, match=r"must hold 3 labels|hole"):
         read_labels(saved(text), 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        (",x\na,\nb,1.5\n", [[np.nan], [1.5]]),
+        ('"u","v"\n"1","2"\n"3",NA\n', [[1, 2], [3, np.nan]]),
+        ('"Title"\n"7","0"\n"4","7"\n', [[7, 0], [4, 7]]),
+        ("My data\n42 0.5 1\n34 1.5 2\n", [[42, 0.5, 1], [34, 1.5, 2]]),
+        ("0.5,\n" * 5000 + "0.5,2\n", [[0.5, np.nan]] * 5000 + [[0.5, 2]]),
+    ],
+    ids=range(5),
+)
+def test_no_row_or_column_is_lost(saved, text, numbers):
+    np.testing.assert_array_equal(read_array(saved(text), allow_holes=True), numbers, strict=False)
+
+
+def test_labels_beside_an_index(saved):
+    path = saved("x\ng1 b\ng2 a\ng3 b\n")
+    with pytest.raises(InputError, match="--index-columns NAME=0 for one"):
+        read_labels(path, 3)
+    assert read_labels(path, 3, TextOptions(index_columns=1)).tolist() == ["b", "a", "b"]
+    assert read_labels(path, 3, TextOptions(index_columns=0)).tolist() == ["g1 b", "g2 a", "g3 b"]
+    assert read_labels(saved('"","x"\n"g1",5\n"g2",7\n'), 2).tolist() == [5, 7]
+
+
+def test_a_matlab_object_beside_the_array(tmp_path):
+    text = np.array(["a"], dtype=np.dtypes.StringDType())
+    pytest.importorskip("matio").save_to_mat(str(tmp_path / "v7.mat"), {"D": np.eye(2), "text": text}, version="v7")
+    assert read_array(f"{tmp_path / 'v7.mat'}:D").tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    "end", ["real general\n1 1 1\n1 1 2.5E", "real general\n1 1 1\n1 1 1.5D+02\n", "integer general\n1 1 1\n1 1 1.5\n"]
+)
+def test_matrix_market_that_scipy_would_misread(saved, end):
+    with pytest.raises(InputError, match=r"truncated|among its numbers"):
+        read_array(saved(f"%%MatrixMarket matrix coordinate {end}", "D.mtx"))
 
 
 def test_a_line_of_numbers_is_a_vector(saved):

@@ -91,6 +91,16 @@ def test_weights_beside_their_labels(bgsc, weights):
     assert "2 of 2 blocks: high, low" in solved.out
 
 
+def test_weights_beside_other_names(bgsc, recwarn):
+    Path("blocks.txt").write_text("low low high high")
+    line = "solve D.npy x.npy --blocks blocks.txt --weights w.csv --lam 1 -o C.npy"
+    Path("w.csv").write_text(",block,w\n0,low,1\n1,high,0\n")
+    assert bgsc(f"{line} --index-columns weights=2").err == ""
+    np.testing.assert_allclose(np.load("C.npy"), [2.4, 3.2, 0.3, 0.4])
+    Path("w.csv").write_text("Low,1\nHigh,0\n")
+    assert "by position to the sorted labels, as {'high': 1.0, 'low': 0.0}" in bgsc(line).err
+
+
 def test_rows_in_another_order(bgsc, recwarn):
     D.to_csv("D.csv")
     X[::-1].to_csv("x.csv")

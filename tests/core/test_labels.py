@@ -32,6 +32,9 @@ def stated(**changes):
         ([2, 2, 1, 1], pd.Series({2: 1, 1: 0})),
         ([2, 2, 1, 1], pd.Series([0, 1])),
         ([0, 0, 1, 1], pd.Series(BY_LABEL)),  # as from pandas.factorize
+        ([2, 2, 1, 1], pd.Series({"2": 1, "1": 0})),
+        (NAMES, pd.Series([1, 0], pd.MultiIndex.from_arrays([["low", "high"]]))),
+        ({("b", 1): [0, 1], ("a", 2): [2, 3]}, {("b", 1): 1, ("a", 2): 0}),
         (2, pd.Series({1: 0, 0: 1})),
         (2, pd.Series({5: 1, 3: 0})),
         ([[2, 3], [0, 1]], [0, 1]),
@@ -175,6 +178,15 @@ def test_a_solution_names_its_blocks(solve, changes):
     solution = solve(stated(**changes))
     assert solution.block_labels.tolist() == ["high", "low"]
     assert solution.active_labels == ["low"]
+
+
+def test_weights_follow_their_labels_to_other_blocks():
+    problem = stated(weights=BY_LABEL | {"top": 7}).replace(lam=2)
+    assert problem.replace(blocks=["low", "low", "top", "top"]).weights.tolist() == [1, 7]
+    with pytest.raises(InputError, match="no entry for the block 'new'"):
+        problem.replace(blocks=["low", "low", "new", "new"])
+    with pytest.raises(InputError, match="no entry for the block 'high'"):
+        stated(ridge=pd.Series({"low": 1}))
 
 
 def test_labels_outlast_replacing_and_saving(tmp_path):
