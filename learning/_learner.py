@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 from bgsc import InputError, Problem, _inputs
 from bgsc._partition import members, partition
 from bgsc._progress import progress
-from bgsc.learning._coders import Coder, codes
+from bgsc.learning._coders import Coder
+from bgsc.learning._codes import codes
 from bgsc.learning._icsdl import Learner, first_dictionary
 from bgsc.learning._solve import TOL
 
@@ -33,7 +34,7 @@ class ICSDictionaryLearning(Coder):
         reconstructed: Whether to code by R-BGSC in place of BGSC.
         group_size: The most samples in a group that is drawn from `y`.
         groups_per_class: How many such groups to draw, which may overlap. By default they divide the class.
-        transform_lam: The λ of `transform`, which codes each sample alone. By default it is the last one of `fit`.
+        transform_lam: The λ of `transform`, whatever the size of a group. By default it is the last one of `fit`.
         max_iter: The most iterations, even if the schedule is longer.
         tol: It stops when the schedule has ended, and an iteration changes the objective by less than this part.
         dict_init: Atoms × features to start from. By default blocks are fitted to groups, and warmed up at a large λ.
@@ -118,12 +119,15 @@ class ICSDictionaryLearning(Coder):
             warnings.warn("Every code is zero, so nothing was learned. Lower lam, or gamma.", stacklevel=2)
         return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """The codes, samples × atoms. Each sample is coded alone."""
+    def transform(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
+        """The codes, samples × atoms.
+
+        `groups` is one label per sample, a size, or "all", and says which are coded jointly. By default each is alone.
+        """
         check_is_fitted(self)
         lam = self.history_[-1]["lam"] if self.transform_lam is None else self.transform_lam
         samples = validate_data(self, X, reset=False)
-        C = codes(self.components_, samples, lam=lam, tol=TOL, n_jobs=self.n_jobs, **self._penalty)
+        C = codes(self.components_, samples, groups, lam=lam, tol=TOL, n_jobs=self.n_jobs, **self._penalty)
         if samples.any() and not C.any():
             warnings.warn("Every code is zero. One sample needs less λ than a group: set transform_lam.", stacklevel=2)
         return C

@@ -1,0 +1,163 @@
+"""Classification by the block that leaves the smallest residual."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import preprocessing
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bgsc import InputError, Problem, _inputs
+from bgsc.learning._codes import codes, groups_by_size, warn_if_lam_is_tiny
+from bgsc.learning._solve import FLOATS, TOL
+
+CHUNK = 4096  # samples that are coded at once, unless one group has more
+
+
+class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
+    """The training samples of each class are a block. A group X of s samples is coded by minimising
+
+    ½‖X − CD − E‖² + λ (s^(1−1/p) Σ_b ‖C_b‖_p + τ‖E‖₁),
+
+    and the class b with the smallest residual ‖X − C_bD_b − E‖ wins. By default each sample is alone, and E is 0. The
+    factor in s gives s copies of a sample the code that it has alone, so one λ serves groups of every size.
+
+    Args:
+        lam: λ > 0. The default suits samples of unit norm, and `fit` warns if it is tiny for those that it is given.
+        reconstructed: Whether to use R-BGSC in place of BGSC. It takes no error block.
+        p: The norm within a block. 1 gives ℓ1 coding.
+        error_weight: τ > 0, which adds the error block E, for samples that are occluded or grossly wrong in some
+            features. Each sample of a group has its own. A residual entry beyond λτ counts as an error.
+        normalize: Whether to scale every sample to unit norm first, so that the scale of the data does not matter.
+        tol: The relative duality gap to reach.
+        n_jobs: How many joblib workers share the groups; −1 is `joblib.parallel_config`'s, or one per core.
+
+    Attributes:
+        classes_: The sorted labels.
+        components_: The training samples, as atoms.
+        blocks_: The place in `classes_` of each atom's class.
+    """
+
+    # A splitter's `groups` are not routed here unless they are asked for.
+    __metadata_request__predict: ClassVar = {"groups": False}
+    __metadata_request__decision_function: ClassVar = {"groups": False}
+    __metadata_request__score: ClassVar = {"groups": False}
+
+    # for pickles that are older than these parameters
+    error_weight: float | None = None
+    normalize = False
+
+    def __init__(
+        self,
+        *,
+        lam: float = 0.02,
+        reconstructed: bool = False,
+        p: float = 2,
+        error_weight: float | None = None,
+        normalize: bool = False,
+        tol: float = TOL,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.lam = lam
+        self.reconstructed = reconstructed
+        self.p = p
+        self.error_weight = error_weight
+        self.normalize = normalize
+        self.tol = tol
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Keep the samples."""
+        samples, y = validate_data(self, X, y, dtype=FLOATS, copy=True)
+        check_classification_targets(y)
+        self.components_ = self._scaled(samples)
+        self.classes_, self.blocks_ = np.unique(y, return_inverse=True)
+        self._codes(np.ones((1, 1)), self.blocks_[:1] * 0, np.zeros((1, 1)), 1)  # checks the parameters
+        D = self.components_.T
+        problem = Problem(D, D, blocks=self.blocks_, groups=1, lam=self.lam, reconstructed=self.reconstructed)
+        warn_if_lam_is_tiny(problem, stacklevel=3)
+        return self
+
+    def decision_function(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
+        """Minus each class's residual, samples × classes. With two classes, the second's lead over the first.
+
+        A sample has the residuals of its whole group. `groups` is as in `predict`.
+        """
+        residuals = self._residuals(X, groups)
+        return residuals[:, 0] - residuals[:, 1] if len(self.classes_) == 2 else -residuals
+
+    def predict(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
+        """The class of each sample.
+
+        `groups` is one label per sample, a size, or "all". A group is coded jointly, and is given one class.
+        """
+        nearest = self._residuals(X, groups).argmin(axis=1)
+        return self.classes_[nearest]
+
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: ArrayLike | None = None
+    ) -> float:
+        """The part of the samples that `predict` gets right."""
+        return accuracy_score(y, self.predict(X, groups=groups), sample_weight=sample_weight)
+
+    def _scaled(self, samples: np.ndarray) -> np.ndarray:
+        return preprocessing.normalize(samples) if _inputs.flag("normalize", self.normalize) else samples
+
+    def _residuals(self, X: ArrayLike, groups: ArrayLike | None) -> np.ndarray:
+        """Samples × classes."""
+        check_is_fitted(self)
+        samples = self._scaled(validate_data(self, X, reset=False))
+        residuals = np.empty((len(samples), len(self.classes_)))
+        uncoded = 0
+        for members in groups_by_size(groups, len(samples)):
+            size = members.shape[1]
+            step = max(CHUNK // size, 1)
+            for chunk in np.split(members, range(step, len(members), step)):
+                signals = samples[chunk.ravel()]
+                C, E = self._codes(self.components_, self.blocks_, signals, size)
+                squares = self._squared_residuals(signals - E, C).reshape(*chunk.shape, -1)
+                residuals[chunk] = np.sqrt(squares.sum(axis=1, keepdims=True))
+                is_uncoded = signals.reshape(len(chunk), -1).any(axis=1) & ~C.reshape(len(chunk), -1).any(axis=1)
+                uncoded += size * int(is_uncoded.sum())
+        if uncoded:
+            remedy = "Lower lam." if self.error_weight is None else "Lower lam, or raise error_weight."
+            warnings.warn(f"{uncoded} samples have all-zero codes, so every class ties. {remedy}", stacklevel=3)
+        return residuals
+
+    def _squared_residuals(self, signals: np.ndarray, C: np.ndarray) -> np.ndarray:
+        """Signals × classes."""
+        classes = (self.blocks_ == block for block in range(len(self.classes_)))
+        return np.transpose([np.sum((signals - C[:, own] @ self.components_[own]) ** 2, axis=1) for own in classes])
+
+    def _codes(
+        self, atoms: np.ndarray, blocks: np.ndarray, signals: np.ndarray, size: int
+    ) -> tuple[np.ndarray, np.ndarray | float]:
+        """C and E, for consecutive groups of one size."""
+        options = {name: getattr(self, name) for name in ("lam", "reconstructed", "p", "tol", "n_jobs")}
+        weights = np.full(blocks.max() + 1, size ** (1 - 1 / _inputs.exponent(self.p)))
+        if self.error_weight is None:
+            return codes(atoms, signals, size, blocks=blocks, weights=weights, **options), 0.0
+        if _inputs.flag("reconstructed", self.reconstructed):
+            raise InputError("error_weight needs reconstructed=False, as the fast solver has no ℓ1 term for R-BGSC.")
+        # A block's norm would tie a feature's errors together across a group, so they have only the ℓ1 term.
+        n_atoms, n_features = atoms.shape
+        coef = codes(
+            sparse.vstack([sparse.csr_array(atoms), sparse.identity(n_features, dtype=atoms.dtype)]),
+            signals,
+            size,
+            blocks=np.append(blocks, len(weights) + np.arange(n_features)),
+            weights=np.append(weights, np.zeros(n_features)),
+            l1=np.repeat([0, _inputs.amount("error_weight", self.error_weight)], [n_atoms, n_features]),
+            **options,
+        )
+        return coef[:, :n_atoms], coef[:, n_atoms:]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on scikit-learn's blobs in the plane, where every class spans it all
+        return tags
