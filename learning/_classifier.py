@@ -29,7 +29,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         lam: λ > 0. The default suits samples of unit norm, and `fit` warns if it is tiny for those that it is given.
-        reconstructed: Whether to use R-BGSC in place of BGSC. It takes no error block.
+        reconstructed: Whether to use R-BGSC in place of BGSC. At p = 2 it takes groups or an error block, not both.
         p: The norm within a block. 1 gives ℓ1 coding.
         error_weight: τ > 0, which adds the error block E, for samples that are occluded or grossly wrong in some
             features. Each sample of a group has its own. A residual entry beyond λτ counts as an error.
@@ -142,20 +142,27 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         weights = np.full(blocks.max() + 1, size ** (1 - 1 / _inputs.exponent(self.p)))
         if self.error_weight is None:
             return codes(atoms, signals, size, blocks=blocks, weights=weights, **options), 0.0
-        if _inputs.flag("reconstructed", self.reconstructed):
-            raise InputError("error_weight needs reconstructed=False, as the fast solver has no ℓ1 term for R-BGSC.")
-        # A block's norm would tie a feature's errors together across a group, so they have only the ℓ1 term.
         n_atoms, n_features = atoms.shape
+        error_weight, error_l1 = self._error_penalty(size)
         coef = codes(
             sparse.vstack([sparse.csr_array(atoms), sparse.identity(n_features, dtype=atoms.dtype)]),
             signals,
             size,
             blocks=np.append(blocks, len(weights) + np.arange(n_features)),
-            weights=np.append(weights, np.zeros(n_features)),
-            l1=np.repeat([0, _inputs.amount("error_weight", self.error_weight)], [n_atoms, n_features]),
+            weights=np.append(weights, np.full(n_features, error_weight)),
+            l1=np.repeat([0, error_l1], [n_atoms, n_features]),
             **options,
         )
         return coef[:, :n_atoms], coef[:, n_atoms:]
+
+    def _error_penalty(self, size: int) -> tuple[float, float]:
+        """τ‖E‖₁ as the weight and the ℓ1 term of each feature's block."""
+        tau = _inputs.amount("error_weight", self.error_weight)
+        if size == 1 or self.p == 1:  # The block's norm is entrywise already, and the plain problem is the quicker.
+            return tau, 0
+        if self.reconstructed:
+            raise InputError("With error_weight, groups need reconstructed=False: R-BGSC takes no ℓ1 term.")
+        return 0, tau  # The block's norm would draw a group's errors to the same features.
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

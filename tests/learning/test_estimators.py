@@ -73,10 +73,8 @@ def test_pipelines_and_grid_search():
         ([BlockSparseClassifier()], {"blocksparseclassifier__lam": [0.02, 0.2]}),
         ([learner, LinearSVC()], {"icsdictionarylearning__beta": [0, 10]}),
     ]:
-        assert (
-            GridSearchCV(make_pipeline(Normalizer(), *steps), grid, cv=2, error_score="raise").fit(X, y).best_score_
-            > 0.85
-        )
+        search = GridSearchCV(make_pipeline(Normalizer(), *steps), grid, cv=2, refit=False, error_score="raise")
+        assert search.fit(X, y).best_score_ > 0.85
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,11 @@ def test_a_group_has_the_residuals_of_its_own_problem(atoms, X, error_weight, mo
         np.testing.assert_allclose(-decisions[label == LABELS], [residuals] * signals.shape[1], atol=1e-6)
 
 
-@pytest.mark.parametrize("options", [{}, {"p": 1}, {"reconstructed": True}, {"error_weight": 0.5}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"reconstructed": True}, {"error_weight": 0.5}, {"error_weight": 0.5, "p": 1, "reconstructed": True}],
+    ids=str,
+)
 def test_copies_of_a_sample_are_coded_as_it_is_alone(atoms, X, options):
     classifier = BlockSparseClassifier(lam=0.5, **options).fit(atoms, CLASSES)
     together = classifier.decision_function(X[[0, 0, 0, 0]], groups="all")
@@ -95,13 +99,21 @@ def test_the_error_block_sets_a_wrong_feature_aside():
     ("options", "message"),
     [
         ({"error_weight": 0}, "error_weight must be finite and positive"),
-        ({"error_weight": 1, "reconstructed": True}, "needs reconstructed=False"),
         ({"normalize": "yes"}, "normalize must be True or False"),
     ],
 )
 def test_bad_parameters_are_refused_at_fit(atoms, options, message):
     with pytest.raises(InputError, match=message):
         BlockSparseClassifier(**options).fit(atoms, CLASSES)
+
+
+def test_r_bgsc_with_an_error_block_is_bgsc_over_orthonormal_blocks(atoms, X):
+    bases = np.vstack([np.linalg.qr(atoms[b == CLASSES].T)[0].T for b in range(3)])
+    ours = BlockSparseClassifier(lam=0.5, error_weight=0.5, reconstructed=True).fit(atoms, CLASSES)
+    plain = BlockSparseClassifier(lam=0.5, error_weight=0.5).fit(bases, CLASSES)
+    np.testing.assert_allclose(ours.decision_function(X), plain.decision_function(X), atol=1e-6)
+    with pytest.raises(InputError, match="groups need reconstructed=False"):
+        ours.predict(X, groups=3)
 
 
 def test_groups_must_cover_the_samples(atoms, X):
