@@ -70,7 +70,7 @@ def test_a_group_has_the_residuals_of_its_own_problem(atoms, X, error_weight, mo
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"reconstructed": True}, {"error_weight": 0.5}, {"error_weight": 0.5, "p": 1, "reconstructed": True}],
+    [{}, {"reconstructed": True}, {"error_weight": 0.5}, {"error_weight": 3, "p": 1, "reconstructed": True}],
     ids=str,
 )
 def test_copies_of_a_sample_are_coded_as_it_is_alone(atoms, X, options):
@@ -109,8 +109,8 @@ def test_bad_parameters_are_refused_at_fit(atoms, options, message):
 
 def test_r_bgsc_with_an_error_block_is_bgsc_over_orthonormal_blocks(atoms, X):
     bases = np.vstack([np.linalg.qr(atoms[b == CLASSES].T)[0].T for b in range(3)])
-    ours = BlockSparseClassifier(lam=0.5, error_weight=0.5, reconstructed=True).fit(atoms, CLASSES)
-    plain = BlockSparseClassifier(lam=0.5, error_weight=0.5).fit(bases, CLASSES)
+    ours = BlockSparseClassifier(lam=0.5, error_weight=1, reconstructed=True).fit(atoms, CLASSES)
+    plain = BlockSparseClassifier(lam=0.5, error_weight=1).fit(bases, CLASSES)
     np.testing.assert_allclose(ours.decision_function(X), plain.decision_function(X), atol=1e-6)
     with pytest.raises(InputError, match="groups need reconstructed=False"):
         ours.predict(X, groups=3)
@@ -155,6 +155,7 @@ def test_normalize_is_a_normalizer(rng):
 
 
 @pytest.mark.parametrize("reconstructed", [False, True])
+@pytest.mark.filterwarnings("error")
 def test_raw_pixels_are_reported_before_they_are_solved(rng, reconstructed, monkeypatch):
     pixels, y = rng.integers(256, size=(100, 1024), dtype=np.uint8), np.arange(100) // 10
     BlockSparseClassifier(reconstructed=reconstructed, normalize=True).fit(pixels, y)  # A warning is an error here.
@@ -167,6 +168,7 @@ def test_raw_pixels_are_reported_before_they_are_solved(rng, reconstructed, monk
 
 
 @pytest.mark.parametrize("terms", [{"weights": [1e8]}, {"l1": 1e8}, {"weights": [0]}, {"fit_intercept": True}], ids=str)
+@pytest.mark.filterwarnings("error")
 def test_the_further_terms_count_towards_the_scale(rng, terms, monkeypatch):
     monkeypatch.setattr(_codes, "QUICK_ENTRIES", 0)
     atoms, X = rng.uniform(size=(2, 8)), rng.normal(1e4, size=(1, 8))
