@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from bgsc._notebook import card
+from bgsc._wording import with_caveats
 from bgsc.verification._certificates._arithmetic._norms import Bounds
 from bgsc.verification._certificates._judgement import Judgement, Verdicts
 from bgsc.verification._certificates._optimum import Optimum
@@ -48,6 +50,19 @@ class Certificate:
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
+
+    def __repr__(self) -> str:
+        return f"Certificate({with_caveats(f'{self.verdict}: {self.reason}', self.caveats)})"
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "reason": self.reason,
+            "caveats": "\n".join(self.caveats),
+            "objective": f"{self.objective:.10g}",
+            "relative gap": f"{self.gap:.1e}",
+            "evidence": self.evidence,
+        }
+        return card(f"Certificate: {self.verdict}", facts, self.verdict)
 
 
 def certificate(judgement: Judgement) -> Certificate:
@@ -107,11 +122,14 @@ def beaten(g: np.intp, value: Bounds, judgement: Verdicts) -> str:
 def undecided(judgement: Verdicts) -> str:
     optimum = judgement.optimum
     g = judgement.passes().argmin()
-    return (
-        f"In group {g} the objective is {judgement.value.estimate()[g]:.10g}, or at most {judgement.repaired[g]:.10g} "
-        f"once made feasible, and the optimum is only known to lie between {optimum.lower[g]:.10g} and "
-        f"{optimum.upper[g]:.10g}."
+    value = judgement.value.estimate()[g]
+    bounds = (
+        f"In group {g} the objective is {value:.10g}, or at most {judgement.repaired[g]:.10g} once made feasible, and "
+        f"the optimum lies between {optimum.lower[g]:.10g} and {optimum.upper[g]:.10g}."
     )
+    if value < optimum.lower[g]:
+        return f"{bounds} The answer meets its constraint only to tol, and is cheaper than every feasible point."
+    return bounds
 
 
 def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:

@@ -1,5 +1,7 @@
 """Elhamifar and Vidal's guarantee: if (b/a)·ζ_k + ζ_(k−1) < 1, the exact form recovers any X built from k blocks."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs, _labels
+from bgsc._notebook import card
 from bgsc._precision import DOUBLE
+from bgsc._wording import counted, with_caveats
 from bgsc.verification._theory._dictionary import Dictionary, Factors
 from bgsc.verification._theory._isometry import Isometry, bounds, usable
 from bgsc.verification._theory._pairs import descending_rows
@@ -37,6 +41,14 @@ class Guarantee:
     b: float
     cumulative: np.ndarray = field(repr=False)
     caveats: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Guarantee(k={self.k}: {with_caveats(self.reason, self.caveats)})"
+
+    def _repr_html_(self) -> str:
+        facts = {"reason": self.reason, "caveats": "\n".join(self.caveats), "a, b": f"{self.a:.6g}, {self.b:.6g}"}
+        title = f"Guarantee: every signal made of {counted(self.k, 'block')} is recovered"
+        return card(title if self.k else "No guarantee", facts)
 
 
 def guarantee(
