@@ -38,6 +38,8 @@ def labelled_partition(name: str, value: Any, length: int, unit: str) -> Partiti
         given = np.asarray(value)
     except ValueError:  # lists of different lengths
         return _from_indices(name, value, length, unit)
+    if given.ndim == 0 and given.dtype.kind not in "iuf":
+        raise InputError(f"{name} must be a size, or a list with one label per {unit}, not {value!r}.")
     if given.ndim == 0:
         return _from_size(name, count(name, value), length, unit)
     if given.size == length == max(given.shape):
@@ -88,7 +90,9 @@ def _from_indices(name: str, lists: Any, length: int, unit: str) -> Partition:
     """Part i has the columns in list i."""
     members = [np.array(list(indices)) if isinstance(indices, Collection) else np.empty(0) for indices in lists]
     if not members or not all(indices.ndim == 1 and indices.size and indices.dtype.kind in "iu" for indices in members):
-        raise InputError(f"{name} must be a size, one label per {unit}, or lists of whole indices, none of them empty.")
+        raise InputError(
+            f"{name} must be a size, a list with one label per {unit}, or lists of whole indices, none of them empty."
+        )
     indices = np.concatenate(members).astype(int)
     if (is_outside := (indices < 0) | (indices >= length)).any():
         raise InputError(f"{name} lists {unit} {indices[is_outside][0]}, but they count from 0 to {length - 1}.")

@@ -32,7 +32,7 @@ def plot_coefficients(
 ) -> Axes:
     """Draw C with its atoms sorted by block: as bars for one signal, and otherwise as an image, sorted by group too.
 
-    Give a problem and its answer, or a fitted regressor alone. A zero is white, and a complex number shows its modulus.
+    Give a problem and its answer, or a fitted regressor alone. A complex number shows its modulus.
     """
     if coef is None:
         C, blocks, groups = _of_regressor(problem)
@@ -51,6 +51,8 @@ def plot_coefficients(
         ax.axhline(0, color="0.3", linewidth=0.6)
         ax.set(xlabel="block", ylabel=quantity, xlim=(-0.5, len(C) - 0.5))
         _mark_parts(ax, "x", blocks)
+        _name_features(ax, getattr(problem, "feature_names_in_", ()), blocks)
+        _shade_unused(ax, C[:, 0], blocks)
         return ax
     largest = np.abs(C).max() or 1
     colours: dict[str, Any] = {"cmap": "Reds", "vmin": 0} if is_complex else {"cmap": "coolwarm", "vmin": -largest}
@@ -104,7 +106,7 @@ def plot_cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.fill_between(model.lams_, mean - error, mean + error, alpha=0.2, label="± one standard error")
     ax.axvline(model.lam_, color="0.3", linestyle="--", label=f"chosen: λ = {model.lam_:.3g}")
     ax.set(xscale="log", xlabel="λ", ylabel="mean squared error")
-    ax.legend()
+    ax.legend(framealpha=1)
     return ax
 
 
@@ -146,6 +148,20 @@ def _of_regressor(model: Any) -> tuple[np.ndarray, Partition, Partition]:
         labelled_partition("blocks", model.blocks, n_features, "feature"),
         labelled_partition("target_groups", groups, n_targets, "target"),
     )
+
+
+def _name_features(ax: Axes, names: Sequence[str], blocks: Partition) -> None:
+    if 0 < len(names) <= 2 * MAX_TICKS:
+        in_order = [names[j] for j in blocks.parts.argsort(kind="stable")]
+        ax.set_xticks(range(len(names)), in_order, rotation=90, parse_math=False)
+        ax.set_xlabel("feature, by block")
+
+
+def _shade_unused(ax: Axes, coef: np.ndarray, blocks: Partition) -> None:
+    """A block that is exactly zero would look like one that is small."""
+    is_used = np.bincount(np.sort(blocks.parts), coef != 0) > 0
+    edges = np.append(0, np.cumsum(np.bincount(blocks.parts))) - 0.5
+    ax.stairs(~is_used, edges, fill=True, color="0.93", zorder=0, transform=ax.get_xaxis_transform())
 
 
 def _mark_parts(ax: Axes, axis: str, partition: Partition) -> None:

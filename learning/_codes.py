@@ -10,9 +10,8 @@ from bgsc._partition import members_by_size, partition
 from bgsc.fast._threads import unless_configured
 from bgsc.learning._solve import solve, warn_if_missed
 
-TINY_LAM = (
-    5e-4  # as a part of the λ that codes nothing. Against 2e-2, faces take 3 times as long at 2e-3, and 11 at 2e-4.
-)
+# As a part of the λ that codes nothing. Against 2e-2, faces take 3 times as long at 2e-3, and 11 times at 2e-4.
+TINY_LAM = 5e-4
 QUICK_ENTRIES = 100_000  # of a dictionary. With fewer, a sample takes some hundredths of a second at any λ.
 SCALE_SIGNALS = 16  # about how many signals show the scale of the data
 

@@ -512,13 +512,24 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
+def described(record: dict[str, Any]) -> str:
+    """A problem that has been checked, so that a reader can tell whether it is the one that they expect."""
+    D, X = record["D"], record["X"]
+    sizes = f"D of {len(D)} x {len(D[0])} and X of {len(X)} x {len(X[0])}"
+    options = [f"{name}={record[name]}" for name in ("lam", "max_residual", "p") if record[name] is not None]
+    return f"{sizes}, with {', '.join(options)}. The file has the data and any other terms"
+
+
 def main(arguments: list[str]) -> int:
     try:
-        require(len(arguments) == 1, "usage: python -I check_proof.py proof.json")
+        require(
+            len(arguments) == 1 and arguments[0] not in ("-h", "--help"), "usage: python -I check_proof.py proof.json"
+        )
         with open(arguments[0], "rb") as file:
             text = file.read(MAX_BYTES + 1)
         require(len(text) <= MAX_BYTES, "the file is too large")
-        verdict = check(json.loads(text, object_pairs_hook=without_repeats))
+        document = json.loads(text, object_pairs_hook=without_repeats)
+        verdict = check(document)
     except MemoryError:
         print("REJECTED: checking this proof needs more memory than is available")
         return 1
@@ -526,6 +537,7 @@ def main(arguments: list[str]) -> int:
         print(f"REJECTED: {error}" if type(error) is ValueError else f"REJECTED: cannot read the proof: {error!a}")
         return 1
     print(f"Every claim holds. The verdict on the answer is {verdict}.")
+    print(f"It is about {described(document['problem'])}.")
     return 0
 
 

@@ -1,5 +1,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -25,6 +26,7 @@ def texts(artists):
 def test_one_signal_is_bars_by_block(ax):
     assert plot_coefficients(SCATTERED, fast.solve(SCATTERED), ax=ax) is ax
     np.testing.assert_allclose(ax.patches[0].get_data().values, [0, 0, 2.4, 3.2])
+    assert ax.patches[1].get_data().values.tolist() == [True, False]  # which blocks are grey
     assert (texts(ax.get_xticklabels()), ax.get_xticks().tolist()) == (["$a_$", "_b"], [0.5, 2.5])
 
 
@@ -44,8 +46,8 @@ def test_a_path_in_any_order(ax):
 
 
 def test_a_regressor(ax, rng):
-    X = rng.normal(size=(30, 4))
-    y = X[:, 0] + rng.normal(size=30)
+    X = pd.DataFrame(rng.normal(size=(30, 4)), columns=list("pqrs"))
+    y = X["p"] + rng.normal(size=30)
     model = BlockSparseRegressorCV(blocks=LABELS, lams=4, cv=3).fit(X, y)
     mean, chosen = plot_cross_validation(model, ax=ax).lines
     assert mean.get_xdata()[mean.get_ydata().argmin()] == chosen.get_xdata()[0] == model.lam_
@@ -53,6 +55,7 @@ def test_a_regressor(ax, rng):
     assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(top.max())
     bars = plot_coefficients(model, ax=Figure().add_subplot()).patches[0]
     np.testing.assert_array_equal(bars.get_data().values, model.coef_[[1, 3, 0, 2]])
+    assert texts(bars.axes.get_xticklabels()) == list("qspr")
     assert verification.certify(model.problem(X, y), model.coef_)
     assert not verification.certify(model.problem(X, 2 * y), model.coef_)
 

@@ -177,6 +177,8 @@ class Report:
         remarks = [*self.omissions, *(f"Note: {note}" for note in self.notes)]
         if self.diagnosis:
             remarks.append(f"Diagnosis: {self.diagnosis}")
+        elif any(check.kind == "wrong" for check in self.failures):
+            remarks.append("No known mistake explains every wrong answer. Work the smallest example above by hand.")
         if remarks:
             lines += ["", *remarks]
         return "\n".join([*lines, "", self.summary])

@@ -23,12 +23,14 @@ SYMBOLS = (
     "The columns of the dictionary D are atoms, and D_[i] is its block i. The columns of X are a group of s signals, "
     "to be built as DC from few blocks. P_ℓ0,p counts the blocks C_[i] that are not zero, and P_ℓ1,p adds up their "
     "p-norms. P′ does the same with the products D_[i]C_[i]. Lifted, the group is one long signal x′ = D′c′, where D′ "
-    "has s copies of each atom, one for each signal. [1 2; 3 4] is a matrix, by rows."
+    "has s copies of each atom, one for each signal. In learning an atom d, ν is what the other atoms leave of the "
+    "signals, weighted by its coefficients, t is the sum of their squares, and β and γ are prices. "
+    "[1 2; 3 4] is a matrix, by rows."
 )
 MEANINGS = {
     "fast = reference = lifted": "the three solvers reach one optimum",
-    "reference = lifted, at other p": "so do the two references, with other norms",
-    "fast = reference = lifted, with further terms": "so do all three, with a ridge, an intercept and so on",
+    "reference = lifted, at other p": "the two references agree with other norms",
+    "fast = reference = lifted, with further terms": "all three agree with a ridge, an intercept and so on",
     "optimality conditions": "the fast answer meets the optimality conditions",
     "permuting the data": "it is right after the data are reordered",
     "rotating the data": "it is right after the data are rotated",

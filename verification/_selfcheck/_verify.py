@@ -23,7 +23,7 @@ from bgsc.verification._selfcheck._digits import digit_problem
 from bgsc.verification._selfcheck._findings import check_claim
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
 from bgsc.verification._selfcheck._reductions import reducible_problems, reductions_agree
-from bgsc.verification._selfcheck._report import SelfCheckReport
+from bgsc.verification._selfcheck._report import MEANINGS, SelfCheckReport
 from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 30
@@ -79,7 +79,9 @@ def verify(*, seed: int = 0, cases: int | None = None, verbose: bool = False) ->
 
 def _announced(run: Callable[[], Check], place: str) -> Check:
     check = run()
-    tqdm.write(f"{place} {check.name}: {'done' if check.passed else 'FAILED'}", file=sys.stderr)
+    tqdm.write(
+        f"{place} {MEANINGS.get(check.name, check.name)}: {'done' if check.passed else 'FAILED'}", file=sys.stderr
+    )
     return check
 
 

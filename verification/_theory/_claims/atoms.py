@@ -120,7 +120,7 @@ CLAIMS = (
         "refuted",
         Statement(
             "If atoms have unit norm, the update is d = (tI + βΦ)⁻¹ν. We normalise that, and take it to be the unit "
-            "vector that minimises ½t‖d‖² + ½β·dᵀΦd − νᵀd. "
+            "vector that minimises ½t‖d‖² + ½β·dᵀΦd − νᵀd, with Φ as in Eq. 12. "
             "The paper also offers it as a cheap step before normalising, which we do not dispute.",
             is_optimal(normalised, on_sphere=True),
         ),
