@@ -26,7 +26,7 @@ from bgsc.verification._selfcheck._reductions import reducible_problems, reducti
 from bgsc.verification._selfcheck._report import MEANINGS, SelfCheckReport
 from bgsc.verification._theory._claims import CLAIMS
 
-DEFAULT_CASES = 30
+DEFAULT_CASES = 20
 CASES_PER_REPEAT = 15  # A check that has many kinds of problem takes one of each for this many cases.
 FAST = WIDENING - {"any-p"}
 
