@@ -1,5 +1,6 @@
 """Match values to blocks by their labels, and warn where labelled data are matched by position."""
 
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ def by_block(name: str, value: Any, blocks: Partition) -> Any:
     """A dict or a series as a list in the order of the sorted labels. Anything else is in that order already."""
     if value is None:
         return None
-    if (mapping := as_mapping(name, value, blocks)) is not None:
+    if (mapping := _as_mapping(name, value, blocks)) is not None:
         return _looked_up(name, mapping, blocks.labels.tolist())
     if (series := _as_series(value)) is None:
         _warn_by_position(name, value, blocks, _is_out_of_order(blocks))
@@ -34,7 +35,13 @@ def by_block(name: str, value: Any, blocks: Partition) -> Any:
     return series.values
 
 
-def as_mapping(name: str, value: Any, blocks: Partition) -> Mapping | None:
+def mappings(blocks: Partition, **arguments: Any) -> dict[str, dict]:
+    """A copy of each argument that was given by label."""
+    found = {name: _as_mapping(name, value, blocks) for name, value in arguments.items() if value is not None}
+    return {name: dict(mapping) for name, mapping in found.items() if mapping is not None}
+
+
+def _as_mapping(name: str, value: Any, blocks: Partition) -> Mapping | None:
     """The values by label, if they were given so: with all the labels, or with an index that should have had them."""
     if isinstance(value, Mapping):
         return value
@@ -100,6 +107,8 @@ def _warn_by_position(name: str, value: Any, blocks: Partition, is_doubtful: boo
 
 def warn_if_frames_differ(arguments: Mapping[str, Any], names: Mapping[str, str] | None = None) -> None:
     """Compare the pandas arguments of a problem along each axis. `names` are theirs, if the caller knows others."""
+    if "pandas" not in sys.modules:
+        return
     indices: dict[Axis, dict[str, list]] = {}
     for field in FIELDS:
         if is_pandas(arguments.get(field.name)):

@@ -113,7 +113,6 @@ class Problem(metaclass=_ShortHelp):
         in_blocks = labelled_partition("blocks", blocks, atoms.shape[1], "atom")
         in_groups = _groups(groups, signals.size // len(signals))
         n_blocks = len(in_blocks.labels)
-        mappings = {name: _labels.as_mapping(name, arguments[name], in_blocks) for name in ("weights", "ridge")}
         lam, max_residual = _form(lam, max_residual)
         vars(self).update(
             X=signals,
@@ -135,7 +134,7 @@ class Problem(metaclass=_ShortHelp):
             _is_nan=is_nan,
             _precision=precision,
             _signal_precision=precision_of(X),
-            _by_label={name: dict(mapping) for name, mapping in mappings.items() if mapping is not None},
+            _by_label=_labels.mappings(in_blocks, weights=weights, ridge=ridge),
             _shorthand=shorthand,
         )
         if self.nonnegative and self._is_complex:
