@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 
 from bgsc.cli._main import COMMANDS
 
-PACKAGES = ("", ".cli", ".fast", ".learning", ".reference", ".verification", ".verification.strategies")
+PACKAGES = ("", ".cli", ".fast", ".learning", ".plots", ".reference", ".verification", ".verification.strategies")
 
 
 def parameters(function):
