@@ -16,12 +16,22 @@ from bgsc.reference._conic._other_solvers import solve_with
 from bgsc.reference._solver._backends import Backend
 from bgsc.reference._solver._log import count_iterations, note_failure
 
+Settings = dict[str, Any]
 Status = Literal["solvable", "infeasible", "unbounded"]
 
 TIGHT = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "tol_ktratio": 1e-9}
 CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
 PROXIMAL = TIGHT | {"proximal": 1e-6}  # times ½‖step‖², which keeps the point from drifting along a ray of optima
+REFINED = TIGHT | {
+    "max_step_fraction": 0.6,
+    "iterative_refinement_max_iter": 50,
+    "iterative_refinement_stop_ratio": 1.1,
+    "iterative_refinement_reltol": 1e-16,
+    "iterative_refinement_abstol": 1e-16,
+}
+UNEQUILIBRATED = TIGHT | {"equilibrate_enable": False}
+CURVED = TIGHT | {"linear_margins": False}  # for where some linear inequality, or its multiplier, can only be 0
 DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
@@ -62,7 +72,7 @@ class ConicSolver:
         """Infeasible or unbounded only if two attempts agree, and no other has found a point."""
         return self.statuses[0] if len(self.statuses) > 1 and len(set(self.statuses)) == 1 else "solvable"
 
-    def attempt(self, settings: dict[str, Any], primal_margin: float = 0, dual_margin: float = 0) -> Point | None:
+    def attempt(self, settings: Settings, primal_margin: float = 0, dual_margin: float = 0) -> Point | None:
         """A point whose s and y are inside their cones by these margins, in the current units."""
         with np.errstate(all="ignore"):
             status, point = self._solve(settings, primal_margin, dual_margin)
@@ -79,7 +89,7 @@ class ConicSolver:
         self.last = point
         self.units = _units.around(self.program, point.x, point.s, point.y, point.units)
 
-    def _solve(self, settings: dict[str, Any], primal_margin: float, dual_margin: float) -> tuple[Status, Point]:
+    def _solve(self, settings: Settings, primal_margin: float, dual_margin: float) -> tuple[Status, Point]:
         program, cones, units = self.program, self.program.cones, self.units
         origin = program.fixed if self.last is None else self.last.x
 
@@ -91,14 +101,16 @@ class ConicSolver:
         b = (program.b - program.A @ origin) / units.rows
 
         is_constant = cones.largest(np.diff(A.indptr)) == 0
+        settings = dict(settings)
         interior = cones.interior * ~is_constant
+        if not settings.pop("linear_margins", True):
+            interior[: cones.linear] = 0
         b -= primal_margin * interior
         c += dual_margin * (A.T @ interior)
         is_met = is_constant & (b == 0) & (cones.exponents == 1)
         b[is_met] = 1  # An inequality such as 0 ≥ 0 would leave no interior.
 
         rotation = cones.rotation(0.5)
-        settings = dict(settings)
         if weight := settings.pop("proximal", 0):
             P = P + weight * sparse.eye_array(len(c))
         data = (P, c, (rotation @ A).tocsc(), rotation @ b, cones)
@@ -119,7 +131,7 @@ def _require_room(program: ConeProgram) -> None:
     require_memory(LEAST_BYTES_PER_ENTRY * program.A.nnz, f"A cone program with {program.A.nnz:,} entries")
 
 
-def _solve_with_clarabel(settings: dict[str, Any], P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
+def _solve_with_clarabel(settings: Settings, P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: Cones) -> Any:
     """It factorises without pivoting, which can break down at once on variables that are in no cone."""
     for tried in (settings, settings | DAMPED):
         options = clarabel.DefaultSettings()

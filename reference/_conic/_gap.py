@@ -32,15 +32,27 @@ def lower_bound(program: ConeProgram, point: Point) -> float:
     residual = (program.c + program.P @ x + program.A.T @ y)[program.free]
     stationarity = sparse.hstack([program.P, program.A.T], "csr")[program.free]
     step = _correction(stationarity, residual, np.append(units.columns * program.free, units.objective / units.rows))
-    price = np.abs(step[len(x) :]) @ np.abs(slack) + np.abs(residual) @ units.columns[program.free]
+    distances = np.fmax(units.columns, _least_distance(program, point))
+    price = np.abs(step[len(x) :]) @ np.abs(slack) + np.abs(residual) @ distances[program.free]
     return max(program.objective(x) - float(y @ slack + price), program.least)
 
 
+def _least_distance(program: ConeProgram, point: Point) -> float:
+    """That over which the steepest slope would change the objective by its size. A smaller unit hides a residual."""
+    slopes = np.abs(program.c) + abs(program.P) @ np.abs(point.x) + abs(program.A).T @ np.abs(point.y)
+    return abs(program.objective(point.x)) / (slopes[program.free].max(initial=0) or np.inf)
+
+
 def violation(program: ConeProgram, point: Point) -> float:
-    """The largest residual of a constraint, relative to its terms or its unit."""
+    """The largest residual of a constraint, relative to its terms or its unit.
+
+    In the equations that hold data, a unit counts only up to their largest terms. A far larger one would hide its row.
+    """
     residual = _primal_residual(program, point)
     terms = np.abs(program.b) + abs(program.A) @ np.abs(point.x)
-    return float((np.abs(residual) / np.fmax(terms, point.units.rows)).max(initial=0))
+    holds_data = (np.arange(len(terms)) < program.cones.zero) & (program.b != 0)
+    units = np.where(holds_data, np.fmin(point.units.rows, terms[holds_data].max(initial=0)), point.units.rows)
+    return float((np.abs(residual) / np.fmax(terms, units)).max(initial=0))
 
 
 def _primal_residual(program: ConeProgram, point: Point) -> np.ndarray:

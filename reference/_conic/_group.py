@@ -1,6 +1,8 @@
 """Solve one group of a problem with further terms, as a cone program."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +12,7 @@ from bgsc._precision import DOUBLE
 from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._complex import constant, variable
-from bgsc.reference._conic._clarabel import Point
+from bgsc.reference._conic._clarabel import REFINED, UNEQUILIBRATED, Point, Settings
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
 from bgsc.reference._conic._solve import ZEROING_COST, Bounds, active_blocks, relative_gap, sparsest_point
 from bgsc.reference._penalty import Penalty, p_norm
@@ -19,18 +21,29 @@ from bgsc.reference._solver._cut import FurtherCut
 from bgsc.reference._solver._presolve._unpenalised import LAST_PLACES
 from bgsc.reference._solver._variables import Variables
 
+# Clarabel can stall just short of the tolerance, and every attempt from that point stalls too. Other settings from the
+# start take another path.
+RESTARTS = ((REFINED, REFINED), (UNEQUILIBRATED, UNEQUILIBRATED))
+
 
 def solve_group(cut: FurtherCut, backend: Backend | None, lifted: bool, tol: float) -> Solution:
     """The problem has one group, and is feasible. Without a `backend`, Clarabel solves it."""
     if (Z := _costless_optimum(cut)) is not None:
         return _solution(cut, Z, Theta=np.zeros_like(cut.least_squares.X), gap=0.0)
     solutions = []
-    for approx in [True] if backend else [False, True]:  # Power cones are exact, but fail more often.
+    for first, approx in _starts(cut.problem.p, backend):
         with np.errstate(all="ignore"):
-            solutions.append(_solve(cut, backend, lifted, approx, tol))
-        if solutions[-1].gap <= tol or cut.problem.p in (1, 2, np.inf):
+            solutions.append(_solve(cut, backend, first, lifted, approx, tol))
+        if solutions[-1].gap <= tol:
             break
     return min(solutions, key=lambda solution: solution.gap)
+
+
+def _starts(p: float, backend: Backend | None) -> Iterable[tuple[tuple[Settings, ...], bool]]:
+    """The first settings of each solve, and whether it approximates p. Power cones are exact, but fail more often."""
+    if backend:
+        return [((), True)]
+    return product([(), *RESTARTS], [False] if p in (1, 2, np.inf) else [False, True])
 
 
 def _costless_optimum(cut: FurtherCut) -> np.ndarray | None:
@@ -47,10 +60,12 @@ def _costless_optimum(cut: FurtherCut) -> np.ndarray | None:
     return None
 
 
-def _solve(cut: FurtherCut, backend: Backend | None, lifted: bool, approx: bool, tol: float) -> Solution:
+def _solve(
+    cut: FurtherCut, backend: Backend | None, first: tuple[Settings, ...], lifted: bool, approx: bool, tol: float
+) -> Solution:
     variables = Variables(cut)
     program = _cone_program(cut, variables, lifted, approx)
-    bounds = Bounds(program, ZEROING_COST * tol, backend)
+    bounds = Bounds(program, ZEROING_COST * tol, backend, first)
     if bounds.best is None:
         return _solution(cut, cut.free_fit.Z, Theta=np.zeros_like(cut.least_squares.X), gap=1.0)
     x, upper = sparsest_point(cut.problem, program, bounds, tol)

@@ -8,7 +8,7 @@ from bgsc._errors import ConvergenceError
 from bgsc._problem import Problem, weights_by_entry
 from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
-from bgsc.reference._conic._clarabel import CAREFUL, PROXIMAL, SLOW, TIGHT, ConicSolver, Point
+from bgsc.reference._conic._clarabel import CAREFUL, PROXIMAL, SLOW, TIGHT, ConicSolver, Point, Settings
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
 from bgsc.reference._cost import announce, semidefinite_cost
 from bgsc.reference._solver._backends import Backend
@@ -22,14 +22,16 @@ ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
 
 
 class Bounds:
-    """The best point that a solver has found, and the bounds on the optimum."""
+    """The best point that a solver has found, and the bounds on the optimum. `first` goes before the usual attempts."""
 
-    def __init__(self, program: ConeProgram, tol: float, backend: Backend | None = None) -> None:
+    def __init__(
+        self, program: ConeProgram, tol: float, backend: Backend | None = None, first: tuple[Settings, ...] = ()
+    ) -> None:
         self.solver = ConicSolver(program, backend)
         self.best: Point | None = None
         self.lower = program.least
         self.upper = np.inf
-        for settings in ATTEMPTS:
+        for settings in (*first, *ATTEMPTS):
             point = self.solver.attempt(settings)
             if point is not None:
                 self._update(program, point, tol)

@@ -13,6 +13,7 @@ from bgsc.reference._conic._cone_program import ConeProgram
 
 OBJECTIVE_WEIGHT = 1e-3  # of its terms in the fit: they only set the units that the constraints leave open
 LEAST_WEIGHT = 1e-6  # of an entry that is negligible in its row, and may be rounding noise
+NEGLIGIBLE = 1e-12  # of the largest in both its cone and its column: such an entry has that weight from the start
 REWEIGHTINGS = 2
 RIDGE = 1e-10  # sets to 1 the units that nothing else does
 
@@ -46,18 +47,28 @@ def from_data(program: ConeProgram) -> Units:
     logs = np.log(numbers)
 
     importance = np.where(row < len(program.b), 1, OBJECTIVE_WEIGHT)
-    weights = importance
+    in_row = _largest(numbers, row, count=len(program.b) + 1)
+    in_row[:-1] = program.cones.largest(in_row[:-1])
+    in_column = _largest(numbers, first, count=n + 1)
+    is_negligible = numbers < NEGLIGIBLE * np.fmin(in_row[row], in_column[first])
+    weights = importance * np.where(is_negligible, LEAST_WEIGHT, 1)
     for _ in range(1 + REWEIGHTINGS):
         weighted = design.T @ sparse.diags_array(weights)
         fit = spsolve((weighted @ design + RIDGE * sparse.eye_array(design.shape[1])).tocsc(), -weighted @ logs)
         scaled = np.exp(logs + design @ fit)
-        largest = np.zeros(len(program.b) + 1)
-        np.maximum.at(largest, row, scaled)
+        largest = _largest(scaled, row, count=len(program.b) + 1)
         weights = importance * np.fmax(scaled / largest[row], LEAST_WEIGHT)
 
     rows = np.exp(row_logs @ fit[n:])
     growth = program.cones.largest(largest[:-1])
     return Units(np.exp(fit[:n]), rows[:-1] * np.where(growth > 0, growth, 1), rows[-1] * (largest[-1] or 1))
+
+
+def _largest(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` labels, the largest of its values, or 0."""
+    largest = np.zeros(count)
+    np.maximum.at(largest, labels, values)
+    return largest
 
 
 def around(program: ConeProgram, x: np.ndarray, s: np.ndarray, y: np.ndarray, old: Units) -> Units:

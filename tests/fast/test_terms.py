@@ -214,3 +214,16 @@ def test_atoms_that_cost_nothing_can_make_the_optimum_zero(rng):
 def test_every_term_at_once_agrees_with_the_reference():
     problem = make(max_residual=0.3, ridge=0.5, **MIXTURES["cone"])
     assert fast.solve(problem).objective == pytest.approx(reference.solve(problem).objective, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [{"l1": 1}, {"ridge": 1}, {"nonnegative": True}, {"X": [[3j], [4]], "l1": 1}],
+)
+def test_with_every_block_excluded_the_answer_is_zero_or_out_of_reach(terms):
+    problem = Problem(np.eye(2), [[3], [4]], blocks=1, weights=[np.inf, np.inf], lam=1).replace(**terms)
+    assert fast.solve(problem).objective == pytest.approx(12.5)
+    assert fast.lam_max(problem) == 0
+    assert not fast.solve(problem.replace(lam=None, max_residual=6)).coef.any()
+    with pytest.raises(InfeasibleError):
+        fast.solve(problem.replace(lam=None))

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 
-from bgsc import IllPosedWarning, InfeasibleError, InputError, Problem, reference
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, reference
+from bgsc.reference._conic import _units
 from bgsc.verification import certify
 
 RNG = np.random.default_rng(0)
@@ -238,3 +239,50 @@ def test_the_rank_rule_leaves_exact_zeros_in_the_free_atoms(seed):
     solution = reference.solve(problem)
     assert solution.intercept == 0
     assert certify(problem, solution)
+
+
+def with_and_without_dust(seed, reconstructed):
+    """One problem whose atoms have mostly zeros, and the same with rounding noise in their place."""
+    rng = np.random.default_rng(seed)
+    D = np.zeros((8, 9))
+    for atom in D.T:
+        atom[4 + 2 * rng.integers(2) :][:2] = rng.normal(size=2)
+    D[:, 5] = rng.normal(size=8)
+    dust = (D == 0) * 10.0 ** rng.choice([-17, -25, -33]) * rng.normal(size=D.shape)
+    X = rng.normal(size=(8, 2))
+    W = rng.uniform(0.3, 3, X.shape) * (rng.random(X.shape) > 0.2)
+    blocks = [1, 1, 0, 1, 1, 2, 1, 0, 0]
+    clean = Problem(D, X, blocks=blocks, groups="all", lam=0.5, reconstructed=reconstructed, fit_weights=W)
+    return clean.replace(D=D + dust), clean
+
+
+@pytest.mark.parametrize("seed", [0, 1, 4, 5])
+def test_dust_in_the_dictionary_sets_no_units(seed):
+    dusty, clean = with_and_without_dust(seed, reconstructed=False)
+    assert optimum(dusty) == pytest.approx(optimum(clean), rel=1e-7)
+
+
+def misled(monkeypatch, problem):
+    """The best that is found in units that the dust has set, and the gap that is claimed for it."""
+    monkeypatch.setattr(_units, "NEGLIGIBLE", 0)
+    try:
+        return reference.solve(problem)
+    except ConvergenceError as error:
+        return error.solution
+
+
+@pytest.mark.parametrize("seed", [19, 83, 123])
+def test_units_that_are_far_too_small_hide_no_dual_residual(monkeypatch, seed):
+    dusty, clean = with_and_without_dust(seed, reconstructed=True)
+    expected = optimum(clean)
+    solution = misled(monkeypatch, dusty)
+    assert 1 - expected / solution.objective <= solution.gap + 1e-7
+
+
+def test_units_that_are_far_too_large_hide_no_equation(monkeypatch):
+    problem = Problem.load(Path(__file__).parents[1] / "verification/hard-with-terms/dust-in-orthonormalised-atoms.npz")
+    last = problem.groups == 2
+    problem = problem.replace(X=problem.X[:, last], groups="all", fit_weights=problem.fit_weights[:, last])
+    expected = optimum(problem)
+    solution = misled(monkeypatch, problem)
+    assert 1 - expected / solution.objective <= solution.gap + 1e-7

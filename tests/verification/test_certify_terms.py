@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from bgsc import InputError, Problem, Solution
+from bgsc import InputError, Problem, Solution, reference
 from bgsc.verification import certify
 from bgsc.verification._certificates._terms import _certify as with_terms
 from bgsc.verification._certificates._terms import _fit
@@ -195,3 +195,18 @@ def test_a_large_sparse_dictionary_is_never_made_dense(intercept):
     problem = Problem(sparse.eye_array(size), x + 5 * intercept, blocks=1, lam=1, intercept=intercept)
     assert certify(problem, 2 / 3 * x)
     assert "D" not in vars(problem)
+
+
+@pytest.mark.parametrize(
+    ("seed", "p", "form"), [(5, 2, {}), (7, 2, {}), (5, 1.5, {"lam": 0.1}), (3, 1.5, {"max_residual": 0.1})]
+)
+def test_opposed_atoms_leave_the_multipliers_of_nonnegativity_no_interior(seed, p, form):
+    rng = np.random.default_rng(seed)
+    D = rng.normal(size=(7, 6))
+    D[:, 1] = -D[:, 0] * rng.uniform(0.3, 3)
+    D[:, 4:] = 0
+    X = D @ rng.uniform(size=(6, 2))
+    problem = Problem(D, X, blocks=2, groups="all", p=p, reconstructed=True, nonnegative=True, **form)
+    C = reference.solve(problem).coef
+    assert certify(problem, C)
+    assert not certify(problem, 1.01 * C)

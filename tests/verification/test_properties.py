@@ -27,6 +27,13 @@ def test_a_problem_that_once_broke_a_property(path):
         assert optimality_conditions(problem) <= 1e-6
 
 
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("hard-with-terms/*.npz")), ids=lambda path: path.stem
+)
+def test_a_problem_with_further_terms_that_once_broke_a_property(path):
+    assert routes_agree(Problem.load(path)) <= 1e-6
+
+
 def test_formulate_is_checked_in_every_form_with_every_penalty():
     problems = list(well_scaled_problems(seed=1, repeats=1))
     assert len({(problem.form, problem.reconstructed, problem.p) for problem in problems}) == 12

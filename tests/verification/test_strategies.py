@@ -18,7 +18,7 @@ def generated(strategy, count):
 
 @pytest.fixture(scope="module")
 def mixed():
-    return generated(strategies.problems(WIDENING | FURTHER), 150)
+    return generated(strategies.problems(WIDENING | FURTHER), 400)
 
 
 @pytest.mark.parametrize("word", sorted(FURTHER))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bgsc.reference._conic._clarabel import CAREFUL, SLOW, TIGHT, ConicSolver, Point
+from bgsc.reference._conic._clarabel import CAREFUL, CURVED, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.verification._certificates._arithmetic._balls import Ball, matmul
 from bgsc.verification._certificates._conic._equations import enclose
@@ -31,6 +31,7 @@ ATTEMPTS = (
     (CAREFUL, 1e-3, 1e-3),
     (SLOW, 0, 0),
     (CAREFUL, 1e-13, 1e-13),
+    (CURVED, 0, 1e-9),
 )
 SHARES = 4.0 ** np.arange(-16, 0)  # of a feasible point, in its mixtures with one that is just outside the cone
 NEAR_ZERO = 1e-7  # in the solver's units. Smaller entries are also tried at exactly zero, on the cone's boundary.
