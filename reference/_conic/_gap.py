@@ -32,15 +32,16 @@ def lower_bound(program: ConeProgram, point: Point) -> float:
     residual = (program.c + program.P @ x + program.A.T @ y)[program.free]
     stationarity = sparse.hstack([program.P, program.A.T], "csr")[program.free]
     step = _correction(stationarity, residual, np.append(units.columns * program.free, units.objective / units.rows))
-    distances = np.fmax(units.columns, _least_distance(program, point))
-    price = np.abs(step[len(x) :]) @ np.abs(slack) + np.abs(residual) @ distances[program.free]
+    price = np.abs(step[len(x) :]) @ np.abs(slack) + np.abs(residual) @ units.columns[program.free]
+    price += _price_without_units(program, point, residual)
     return max(program.objective(x) - float(y @ slack + price), program.least)
 
 
-def _least_distance(program: ConeProgram, point: Point) -> float:
-    """That over which the steepest slope would change the objective by its size. A smaller unit hides a residual."""
+def _price_without_units(program: ConeProgram, point: Point, residual: np.ndarray) -> float:
+    """That of the dual residual, to second order in its share of the steepest slope. A tiny unit cannot hide it."""
     slopes = np.abs(program.c) + abs(program.P) @ np.abs(point.x) + abs(program.A).T @ np.abs(point.y)
-    return abs(program.objective(point.x)) / (slopes[program.free].max(initial=0) or np.inf)
+    share = np.abs(residual).sum() / (slopes[program.free].max(initial=0) or np.inf)
+    return share**2 * abs(program.objective(point.x))
 
 
 def violation(program: ConeProgram, point: Point) -> float:

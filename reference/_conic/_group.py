@@ -68,10 +68,13 @@ def _solve(
     bounds = Bounds(program, ZEROING_COST * tol, backend, first)
     if bounds.best is None:
         return _solution(cut, cut.free_fit.Z, Theta=np.zeros_like(cut.least_squares.X), gap=1.0)
-    x, upper = sparsest_point(cut.problem, program, bounds, tol)
-    Z = variables.back(from_parts(x[program.coef], cut.problem._is_complex))
-    gap = max(relative_gap(upper, bounds.lower), relative_gap(program.objective(x), bounds.lower))
-    return _solution(cut, Z, _dual(cut, program, bounds.best), min(max(gap, _violation(cut, Z)), 1.0))
+    # The coefficients that were made zero may cost nothing, and still be needed to meet the constraint.
+    for x, upper in (sparsest_point(cut.problem, program, bounds, tol), (bounds.best.x, bounds.upper)):
+        Z = variables.back(from_parts(x[program.coef], cut.problem._is_complex))
+        gap = max(relative_gap(upper, bounds.lower), relative_gap(program.objective(x), bounds.lower))
+        if (violation := _violation(cut, Z)) <= tol:
+            break
+    return _solution(cut, Z, _dual(cut, program, bounds.best), min(max(gap, violation), 1.0))
 
 
 def _violation(cut: FurtherCut, Z: np.ndarray) -> float:

@@ -47,15 +47,18 @@ class WeightedSpan:
             r = r - self.basis @ (self.basis.conj().T @ r)
         return r * (not self.is_everything)
 
-    def nonnegative_support(self, r: np.ndarray, is_signed: np.ndarray) -> np.ndarray:
-        """The columns that the best fit of r uses, if only those that are `is_signed` may have negative multiples."""
+    def nonnegative_coefficients(self, r: np.ndarray, is_signed: np.ndarray) -> np.ndarray:
+        """The best c for r, if only the columns that are `is_signed` may have negative multiples."""
         if not (self.rank and r.any()):
-            return is_signed
+            return np.zeros(len(is_signed))
         columns = self.triangle * self.S @ self.Vh
         columns = np.hstack([columns, -columns[:, is_signed]])
-        target = self.basis.T @ r / p_norm(r, 2)
-        multiples, _ = nnls(columns / _rank.atom_norms(columns), target, maxiter=NNLS_STEPS * columns.shape[1])
-        return (multiples[: len(is_signed)] > 0) | is_signed
+        norms = _rank.atom_norms(columns)
+        size = p_norm(r, 2)
+        multiples, _ = nnls(columns / norms, self.basis.T @ r / size, maxiter=NNLS_STEPS * columns.shape[1])
+        c, negatives = np.split(multiples / norms, [len(is_signed)])
+        c[is_signed] -= negatives
+        return c * size / self.norms
 
 
 class Fit(NamedTuple):
@@ -97,8 +100,11 @@ class LeastSquares:
         return self._spans[key]
 
     def fit(self, columns: np.ndarray, nonnegative: bool) -> Fit:
-        supports = self._nonnegative_supports(columns) if nonnegative else [columns] * self.X.shape[1]
-        Z = self.refined(np.zeros((len(columns), self.X.shape[1]), self.X.dtype), supports)
+        if nonnegative:
+            Z, supports = self._nonnegative_start(columns)
+        else:
+            Z, supports = np.zeros((len(columns), self.X.shape[1]), self.X.dtype), [columns] * self.X.shape[1]
+        Z = self.refined(Z, supports)
         R = np.sqrt(self.W) * self.residual(Z)
         outside = [self._span(support, w).outside(r) for support, w, r in zip(supports, self.W.T, R.T, strict=True)]
         if nonnegative:
@@ -114,14 +120,16 @@ class LeastSquares:
                 Z[support, t] += self._span(support, self.W[:, t]).coefficients(R[:, t])
         return Z
 
-    def _nonnegative_supports(self, columns: np.ndarray) -> np.ndarray:
-        """Signals × columns. An offset is taken out first, since it would hide the rest."""
+    def _nonnegative_start(self, columns: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Z with C ≥ 0, and each signal's support. An offset is taken out first, since it would hide the rest.
+
+        A support may be dependent once it has the intercept, and its fit of least norm be negative. So Z is needed too.
+        """
         is_intercept = columns & (np.arange(len(columns)) == len(columns) - 1)
-        centred = self.fit(is_intercept, nonnegative=False).residual
-        supports = np.zeros((centred.shape[1], len(columns)), bool)
+        Z, centred, _ = self.fit(is_intercept, nonnegative=False)
         for t, span in enumerate(self.spans(columns)):
-            supports[t, columns] = span.nonnegative_support(centred[:, t], is_intercept[columns])
-        return supports
+            Z[columns, t] += span.nonnegative_coefficients(centred[:, t], is_intercept[columns])
+        return Z, list((Z.T > 0) | is_intercept)
 
     def residual(self, Z: np.ndarray) -> np.ndarray:
         """X − AZ on the observed entries, however much cancels in it."""

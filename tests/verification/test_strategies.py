@@ -33,3 +33,10 @@ def test_each_term_comes_in_every_shape(mixed):
     assert {q._is_nan is None for q in mixed if not q.fit_weights.all()} == {True, False}
     assert {q.l1.all() for q in mixed if q.l1.any()} == {q.ridge.all() for q in mixed if q.ridge.any()} == {True, False}
     assert max(len(words_of(q)) for q in mixed) >= 5
+
+
+def test_an_exact_problem_has_no_dust_in_a_row_that_no_atom_reaches():
+    problems = generated(strategies.problems({"exact", "no-penalised", "sparse", "complex"}), 300)
+    unreached = [q.X[~q.D.any(axis=1)] for q in problems if q.form == "exact" and not q.D.any(axis=1).all()]
+    assert unreached
+    assert not any(rows.any() for rows in unreached)

@@ -96,6 +96,7 @@ def _signals(
         noise = {"integers": small_integers(rng, noise.shape), "offset": noise + 2}.get(kind, noise)
         if "exact" in features:
             noise = combinations(D, size) if "nonnegative" in features else noise - outside_range(D, noise)
+            noise = noise * D.any(axis=1, keepdims=True)  # Rounding is out of reach if the other rows go missing.
         n_planted = choose(range(1, 4))
         used = np.isin(blocks, rng.choice(blocks, n_planted))
         planted = combinations(D[:, used], size)
