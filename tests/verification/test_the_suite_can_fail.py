@@ -8,11 +8,13 @@ from scipy import sparse
 from bgsc import fast
 from bgsc.reference import _lift, _penalty, _program
 from bgsc.verification._checker._search import search
-from bgsc.verification._selfcheck._verify import DEFAULT_CASES, PROPERTIES
+from bgsc.verification._selfcheck._verify import PROPERTIES
+
+CASES = 30  # Each version of Hypothesis draws other problems, and some faults show in only one form.
 
 
 def check(name):
-    return search(name, *PROPERTIES[name], cases=DEFAULT_CASES, seed=0)
+    return search(name, *PROPERTIES[name], cases=CASES, seed=0)
 
 
 @pytest.fixture(autouse=True)
