@@ -34,7 +34,7 @@ class Pattern:
         self.norms = np.linalg.norm(self.D[:, :m], axis=0)
         D = self.D if self.D.size else np.zeros((len(self.D), 1))  # With every block excluded, a zero atom stands in.
         labels = np.arange(D.shape[1])
-        weights = 1.0 * (labels < m) if self.D.size else np.ones(1)
+        weights = 1.0 * (labels < len(labels) - len(model.free))
         self.presolve = _presolve(restated(model.problem, D=D, blocks=labels, weights=weights, p=1.0))
         self.rows = self.presolve.rotated()[0] if self.presolve.standard else None
         self.A = np.zeros((0, m)) if self.rows is None else self.rows.A * self.presolve.scale

@@ -125,9 +125,7 @@ class Cones:
 
     def largest(self, values: np.ndarray) -> np.ndarray:
         """For each row, the largest of these non-negative values in its cone."""
-        largest = np.zeros(len(self.sizes))
-        np.maximum.at(largest, self.labels, values)
-        return largest[self.labels]
+        return largest_by_label(values, self.labels, count=len(self.sizes))[self.labels]
 
     def rotation(self, factor: float) -> sparse.csr_array:
         """The map that replaces the factors (p, q) of each rotated cone by (p + q, p − q) times this factor."""
@@ -140,3 +138,10 @@ class Cones:
         rows = np.concatenate([np.arange(count), p, q])
         columns = np.concatenate([np.arange(count), q, p])
         return sparse.csr_array((values, (rows, columns)), (count, count))
+
+
+def largest_by_label(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` labels, the largest of its values, or 0."""
+    largest = np.zeros(count)
+    np.maximum.at(largest, labels, values)
+    return largest

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -31,11 +32,13 @@ def solve_group(cut: FurtherCut, backend: Backend | None, lifted: bool, tol: flo
     if (Z := _costless_optimum(cut)) is not None:
         return _solution(cut, Z, Theta=np.zeros_like(cut.least_squares.X), gap=0.0)
     solutions = []
-    for first, approx in _starts(cut.problem.p, backend):
-        with np.errstate(all="ignore"):
-            solutions.append(_solve(cut, backend, first, lifted, approx, tol))
-        if solutions[-1].gap <= tol:
-            break
+    with np.errstate(all="ignore"):
+        variables = Variables(cut)
+        program = cache(partial(_cone_program, cut, variables, lifted))
+        for first, approx in _starts(cut.problem.p, backend):
+            solutions.append(_solve(variables, program(approx), backend, first, tol))
+            if solutions[-1].gap <= tol:
+                break
     return min(solutions, key=lambda solution: solution.gap)
 
 
@@ -61,10 +64,9 @@ def _costless_optimum(cut: FurtherCut) -> np.ndarray | None:
 
 
 def _solve(
-    cut: FurtherCut, backend: Backend | None, first: tuple[Settings, ...], lifted: bool, approx: bool, tol: float
+    variables: Variables, program: ConeProgram, backend: Backend | None, first: tuple[Settings, ...], tol: float
 ) -> Solution:
-    variables = Variables(cut)
-    program = _cone_program(cut, variables, lifted, approx)
+    cut = variables.cut
     bounds = Bounds(program, ZEROING_COST * tol, backend, first)
     if bounds.best is None:
         return _solution(cut, cut.free_fit.Z, Theta=np.zeros_like(cut.least_squares.X), gap=1.0)

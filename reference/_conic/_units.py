@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from bgsc.reference._conic._cone_program import ConeProgram
+from bgsc.reference._conic._cones import largest_by_label
 
 OBJECTIVE_WEIGHT = 1e-3  # of its terms in the fit: they only set the units that the constraints leave open
 LEAST_WEIGHT = 1e-6  # of an entry that is negligible in its row, and may be rounding noise
@@ -47,28 +48,21 @@ def from_data(program: ConeProgram) -> Units:
     logs = np.log(numbers)
 
     importance = np.where(row < len(program.b), 1, OBJECTIVE_WEIGHT)
-    in_row = _largest(numbers, row, count=len(program.b) + 1)
+    in_row = largest_by_label(numbers, row, count=len(program.b) + 1)
     in_row[:-1] = program.cones.largest(in_row[:-1])
-    in_column = _largest(numbers, first, count=n + 1)
+    in_column = largest_by_label(numbers, first, count=n + 1)
     is_negligible = numbers < NEGLIGIBLE * np.fmin(in_row[row], in_column[first])
     weights = importance * np.where(is_negligible, LEAST_WEIGHT, 1)
     for _ in range(1 + REWEIGHTINGS):
         weighted = design.T @ sparse.diags_array(weights)
         fit = spsolve((weighted @ design + RIDGE * sparse.eye_array(design.shape[1])).tocsc(), -weighted @ logs)
         scaled = np.exp(logs + design @ fit)
-        largest = _largest(scaled, row, count=len(program.b) + 1)
+        largest = largest_by_label(scaled, row, count=len(program.b) + 1)
         weights = importance * np.fmax(scaled / largest[row], LEAST_WEIGHT)
 
     rows = np.exp(row_logs @ fit[n:])
     growth = program.cones.largest(largest[:-1])
     return Units(np.exp(fit[:n]), rows[:-1] * np.where(growth > 0, growth, 1), rows[-1] * (largest[-1] or 1))
-
-
-def _largest(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` labels, the largest of its values, or 0."""
-    largest = np.zeros(count)
-    np.maximum.at(largest, labels, values)
-    return largest
 
 
 def around(program: ConeProgram, x: np.ndarray, s: np.ndarray, y: np.ndarray, old: Units) -> Units:

@@ -8,6 +8,7 @@ import pytest
 from numpy.linalg import norm
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, reference
+from bgsc._problem import take
 from bgsc.reference._conic import _units
 from bgsc.verification import certify
 
@@ -281,8 +282,7 @@ def test_units_that_are_far_too_small_hide_no_dual_residual(monkeypatch, seed):
 
 def test_units_that_are_far_too_large_hide_no_equation(monkeypatch):
     problem = Problem.load(Path(__file__).parents[1] / "verification/hard-with-terms/dust-in-orthonormalised-atoms.npz")
-    last = problem.groups == 2
-    problem = problem.replace(X=problem.X[:, last], groups="all", fit_weights=problem.fit_weights[:, last])
+    problem = take(problem, signals=np.flatnonzero(problem.groups == 2))
     expected = optimum(problem)
     solution = misled(monkeypatch, problem)
     assert 1 - expected / solution.objective <= solution.gap + 1e-7
