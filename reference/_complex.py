@@ -34,3 +34,8 @@ def moduli(M: Any) -> Any:
     """|M| for a complex M, entry by entry."""
     entries = cp.reshape(M, (M.size, 1), order="C")
     return cp.reshape(cp.norm(as_real(entries), 2, axis=1), M.shape, order="C")
+
+
+def joined(parts: list[Any], signals: list[np.ndarray]) -> Any:
+    """The matrix that has each part as its columns for the matching signals."""
+    return cp.hstack(parts)[:, np.argsort(np.concatenate(signals))] if len(parts) > 1 else parts[0]

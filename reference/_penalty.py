@@ -1,6 +1,6 @@
 """The penalty Ω, as a CVXPY expression and as a number."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,16 +27,22 @@ class Penalty:
     blocks: np.ndarray
     weights: np.ndarray
     p: float
+    l1: np.ndarray
+    ridge: np.ndarray
     D: Any = None
     approx: bool = False
-    l1: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    ridge: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, problem: Problem, D: np.ndarray) -> "Penalty":
+    def of(cls, problem: Problem, D: Any) -> "Penalty":
         """The problem's penalty, over the dictionary D."""
-        norms = cls(problem.blocks, problem.weights, problem.p, D if problem.reconstructed else None)
-        return replace(norms, l1=problem.l1, ridge=problem.ridge[problem.blocks])
+        ridge = problem.ridge[problem.blocks]
+        return cls(problem.blocks, problem.weights, problem.p, problem.l1, ridge, D if problem.reconstructed else None)
+
+    def take(self, atoms: np.ndarray) -> "Penalty":
+        """The same as a function of these rows of C, where the others are zero."""
+        labels, blocks = np.unique(self.blocks[atoms], return_inverse=True)
+        D = None if self.D is None else self.D[:, atoms]
+        return Penalty(blocks, self.weights[labels], self.p, self.l1[atoms], self.ridge[atoms], D)
 
     def lifted(self, s: int) -> "Penalty":
         """The same as a function of c′, for a group of s signals (Eq. 4 and 6)."""
@@ -68,21 +74,25 @@ class Penalty:
 
     def value(self, C: np.ndarray) -> float:
         """Ω(C), in NumPy."""
-        return float(self.terms(C).sum() + self.l1 @ p_norm(C, 1, axis=1) + self.ridge @ p_norm(C, 2, axis=1) ** 2 / 2)
+        norms = self.block_norms(C, self.p)
+        if self.D is not None:
+            for b in np.flatnonzero(norms):
+                norms[b] = p_norm(self.D[:, self.atoms[b]] @ C[self.atoms[b]], self.p)
+        l1 = self.l1 @ p_norm(C, 1, axis=1)
+        ridge = p_norm(np.sqrt(self.ridge)[:, None] * C, 2) ** 2 / 2
+        return float(np.where(self.penalised, self.weights, 0) @ norms + l1 + ridge)
 
-    def terms(self, C: np.ndarray) -> np.ndarray:
-        """Each block's weighted norm, in NumPy."""
-        norms = np.array([p_norm(part, self.p) for part in self.parts(C)])
-        return np.where(self.penalised, self.weights, 0) * norms
-
-    def parts(self, C: np.ndarray) -> list[np.ndarray]:
-        """C_b or D_b C_b, for each block."""
-        return [C[atoms] if self.D is None else self.D[:, atoms] @ C[atoms] for atoms in self.atoms]
+    def block_norms(self, M: np.ndarray, p: float) -> np.ndarray:
+        """‖M_b‖_p for each block, where M has a row for each atom."""
+        norms = np.zeros(len(self.weights))
+        for labels, atoms in members_by_size(self.blocks) if len(M) else []:
+            norms[labels] = p_norm(M[atoms].reshape(len(labels), -1), p, axis=1)
+        return norms
 
     @cached_property
     def atoms(self) -> list[np.ndarray]:
         """Those of each block."""
-        return members(self.blocks) if self.blocks.size else []
+        return members(self.blocks)
 
     @cached_property
     def penalised(self) -> np.ndarray:
@@ -100,7 +110,7 @@ def entrywise_norms(stack: Any, count: int, p: Any, approx: bool) -> Any:
     return cp.hstack([cp.pnorm(rows[i], p, max_denom=MAX_DENOMINATOR, approx=approx) for i in range(count)])
 
 
-def p_norm(M: np.ndarray, p: float, axis: int | None = None) -> Any:
+def p_norm(M: Any, p: float, axis: int | None = None) -> Any:
     """The entrywise ‖M‖_p in NumPy, or that of each column (axis 0) or row (axis 1). No power overflows."""
     largest = np.abs(M).max(axis=axis, initial=0, keepdims=True)
     unit = np.abs(M) / np.where(largest > 0, largest, 1)

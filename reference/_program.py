@@ -1,8 +1,8 @@
-"""The paper's programs, as CVXPY expressions. `solve` solves these and no others."""
+"""The paper's programs, as CVXPY expressions. `solve` builds what it solves from the same functions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -10,12 +10,11 @@ import numpy as np
 from bgsc import _inputs
 from bgsc._partition import members
 from bgsc._problem import Problem, weights_by_entry
-from bgsc.reference._complex import as_real, constant, product, variable
-from bgsc.reference._cost import announce, formulate_cost
-from bgsc.reference._lift import lift_arrays
+from bgsc.reference._complex import as_real, constant, joined, product, variable
+from bgsc.reference._cost import announce
+from bgsc.reference._lift import lifted_dictionary
 from bgsc.reference._penalty import Penalty
-from bgsc.reference._solver._cut import rank_cut
-from bgsc.reference._solver._presolve._dictionary import warn_if_unclear
+from bgsc.reference._solver._cut import Cut, warn_if_unclear
 from bgsc.reference._supported import require_supported
 
 
@@ -40,22 +39,41 @@ class Formulation:
     constraints: list[cp.Constraint]
 
 
+class Form(NamedTuple):
+    """The fields of a `Problem` that choose its form."""
+
+    lam: float | None
+    max_residual: float | None
+    groups: np.ndarray
+
+
 def formulate(problem: Problem, *, lifted: bool = False) -> Formulation:
     """P_ℓ1,p (Eq. 3) or P′_ℓ1,p (Eq. 7), in the problem's own units. If `lifted`, they are Eq. 4 and 6, over D′."""
     require_supported(problem)
     lifted = _inputs.flag("lifted", lifted)
-    announce(formulate_cost(problem, lifted), "reference.formulate", "Take fewer atoms or signals at a time.")
-    cut = rank_cut(problem)  # Rounding noise would otherwise buy directions for free.
+    announce(problem, "reference.formulate", with_solving=False)
+    cut = Cut(problem)  # Rounding noise would otherwise give new directions at no cost.
     warn_if_unclear(cut.unclear)
-    return program(problem, cut.D, Penalty.of(problem, cut.D), lifted, cut.projection)
+    return program(problem, cut.D, lifted, cut.projection)
 
 
-def program(problem: Problem, D: np.ndarray, penalty: Penalty, lifted: bool, project: Callable) -> Formulation:
+def program(problem: Problem, D: np.ndarray, lifted: bool, project: Callable) -> Formulation:
     """The program over D as it is given. A constraint on the fit bounds `project(residual)`."""
     W = weights_by_entry(problem)
     X = np.where(W > 0, problem.X.reshape(W.shape), 0)
-    terms = _lifted_terms if lifted else _matrix_terms
-    C, R, Omega = terms(D, X, problem.groups, penalty)
+    groups = members(problem.groups)
+    penalty = Penalty.of(problem, D)
+
+    if lifted:  # Each group has a vector c′ of its own.
+        by_group = [coefficients(D.shape[1], len(signals), problem._is_complex, lifted) for signals in groups]
+        C = joined(by_group, groups)
+        DC = joined([fit(D, C_g, lifted) for C_g in by_group], groups)
+    else:
+        C = coefficients(D.shape[1], X.shape[1], problem._is_complex, lifted)
+        by_group = _by_group(C, problem.groups)
+        DC = fit(D, C, lifted)
+    R = constant(X) - DC
+    Omega: Any = sum(cost(penalty, C_g, lifted) for C_g in by_group)
 
     mu: Any = cp.Constant(np.zeros(X.shape[1]))
     if problem.intercept:
@@ -71,7 +89,7 @@ def program(problem: Problem, D: np.ndarray, penalty: Penalty, lifted: bool, pro
     return Formulation(coef=C, intercept=mu, residual=R, penalty=Omega, objective=objective, constraints=constraints)
 
 
-def form(problem: Problem, R: Any, Omega: Any, project: Callable) -> tuple[Any, list[cp.Constraint]]:
+def form(problem: Problem | Form, R: Any, Omega: Any, project: Callable) -> tuple[Any, list[cp.Constraint]]:
     """The objective and the constraints on the residual R, in the penalised, the bounded or the exact form."""
     if problem.lam:
         return cp.sum_squares(as_real(R)) / 2 + problem.lam * Omega, []
@@ -90,33 +108,26 @@ def domain(problem: Problem, C: Any) -> list[cp.Constraint]:
     return constraints
 
 
-def _matrix_terms(D: np.ndarray, X: np.ndarray, groups: np.ndarray, penalty: Penalty) -> tuple[Any, Any, Any]:
-    """C, X − DC and Ω(C)."""
-    C = variable((D.shape[1], X.shape[1]), np.iscomplexobj(D) or np.iscomplexobj(X), "C")
-    Omega = sum(penalty.expression(C_g) for C_g in _by_group(C, groups))
-    return C, constant(X) - product(D, C), Omega
+def coefficients(atoms: int, signals: int, is_complex: bool, lifted: bool) -> Any:
+    """The variable C. If it is lifted, the variable is c′, which holds the rows of C one after another."""
+    if lifted:
+        return cp.reshape(variable((atoms * signals,), is_complex, "c"), (atoms, signals), order="C")
+    return variable((atoms, signals), is_complex, "C")
 
 
-def _lifted_terms(D: np.ndarray, X: np.ndarray, groups: np.ndarray, penalty: Penalty) -> tuple[Any, Any, Any]:
-    """The same from each group's c′, x′ − D′c′ and Ω(c′), laid out as matrices again."""
-    coefs = []
-    residuals = []
-    penalties = []
-    for X_g in _by_group(X, groups):
-        s = X_g.shape[1]
-        lift = lift_arrays(D, X_g, penalty.blocks)
-        c = variable(lift.blocks.shape, lift._is_complex, "c")
-        coefs.append(cp.reshape(c, (D.shape[1], s), order="C"))
-        residuals.append(cp.reshape(constant(lift.x) - product(lift.D, c), X_g.shape, order="F"))
-        penalties.append(penalty.lifted(s).expression(c))
-    return _joined(coefs, groups), _joined(residuals, groups), sum(penalties)
+def fit(D: np.ndarray, C: Any, lifted: bool) -> Any:
+    """DC. If it is lifted, that is D′c′, laid out as a matrix again."""
+    if lifted:
+        s = C.shape[1]
+        return cp.reshape(product(lifted_dictionary(D, s), cp.vec(C, order="C")), (len(D), s), order="F")
+    return product(D, C)
+
+
+def cost(penalty: Penalty, C: Any, lifted: bool) -> Any:
+    """Ω(C) for one group. If it is lifted, that is Ω(c′), over the blocks of D′."""
+    return penalty.lifted(C.shape[1]).expression(cp.vec(C, order="C")) if lifted else penalty.expression(C)
 
 
 def _by_group(M: Any, groups: np.ndarray) -> list[Any]:
     """Each group's columns of M."""
     return [M[:, signals] for signals in members(groups)] if groups.any() else [M]
-
-
-def _joined(parts: list[Any], groups: np.ndarray) -> Any:
-    """The inverse of `_by_group`."""
-    return cp.hstack(parts)[:, np.argsort(np.concatenate(members(groups)))] if groups.any() else parts[0]

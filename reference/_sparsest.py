@@ -7,19 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc import _inputs
+from bgsc import _inputs, _rank
 from bgsc._errors import InfeasibleError, InputError
 from bgsc._fields import require_known
 from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem, take, weights_by_entry
-from bgsc.reference._cost import announce, sparsest_cost, subsets_cost
+from bgsc.reference._cost import announce
 from bgsc.reference._lift import lift_arrays
-from bgsc.reference._solver._cut import FurtherCut
-from bgsc.reference._solver._presolve import _rank
-from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary, warn_if_unclear
-from bgsc.reference._solver._presolve._group import OUT_OF_RANGE, PresolvedGroup
-from bgsc.reference._solver._presolve._span import Span
+from bgsc.reference._penalty import p_norm
+from bgsc.reference._solver._cut import OUT_OF_RANGE, Cut, warn_if_unclear
+from bgsc.reference._solver._reduced import LAST_PLACES, Reduced
+from bgsc.reference._solver._span import Span
 from bgsc.reference._supported import KNOWN_FIELDS, require_supported
 
 MAX_SUBSETS = 50_000
@@ -60,8 +59,7 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
     if problem.lam or problem.max_residual:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
     lifted = _inputs.flag("lifted", lifted)
-    announce(sparsest_cost(problem), "reference.sparsest", "Take fewer atoms or signals at a time.")
-    n_groups = int(problem.groups.max()) + 1
+    announce(problem, "reference.sparsest")
     found = []
     unclear = False
     Z = np.zeros((len(problem.blocks) + problem.intercept, len(problem.groups)), np.result_type(problem.D, problem.X))
@@ -69,9 +67,9 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
         group = take(problem, signals=signals)
         search = Search(_lifted(_plain(group)) if lifted else _plain(group))
         if not search.is_feasible():
-            raise InfeasibleError(g, FurtherCut(group).best_fit.least_residual)
-        found.append(search.run(g, n_groups if g == 0 else 1))
-        unclear |= search.dictionary.unclear
+            raise InfeasibleError(g, p_norm(Cut(group).outside, 2))
+        found.append(search.run(g))
+        unclear |= search.cut.unclear
         parts = found[-1].coef.reshape(-1, len(Z), len(signals))
         Z[:, signals] = parts[0] + 1j * parts[1] if problem._is_complex else parts[0]
     warn_if_unclear(unclear)
@@ -129,27 +127,30 @@ class Search:
     def __init__(self, problem: Problem) -> None:
         problem = problem.replace(reconstructed=True)
         self.problem = problem
-        self.dictionary = PresolvedDictionary(problem)
-        self.group = PresolvedGroup(self.dictionary, problem.X.reshape(len(problem.D), -1))
+        self.cut = cut = Cut(problem)
+        with np.errstate(all="ignore"):
+            self.reduced = Reduced(cut, np.arange(len(problem.groups)))
+        ((_, reach),) = self.reduced.ranges
+        self.free = reach.free
+        self.exact_fit = self.reduced.exact_fit()
+        self.target = reach.off_free_span(cut.X).high * (self.exact_fit is None)
         self.precision = max(problem._precision, problem._signal_precision)
 
-        spans = self.dictionary.penalised.spans
-        self.ranks = np.array([span.rank for span in spans], dtype=int)
-        self.atom_counts = np.array([span.nonzero.sum() for span in spans], dtype=int)
+        self.labels = np.unique(problem.blocks[cut.atoms])
+        self.ranks = np.bincount(cut.penalty.blocks)
+        self.atom_counts = np.bincount(problem.blocks, problem.D.any(axis=0))[self.labels]
         # Each block's unit atoms, at full rank and off the unpenalised span, padded with zeros to one width.
-        self.stack = np.zeros((len(spans), self.ranks.max(initial=1), len(problem.D)))
-        for padded, span in zip(self.stack, spans, strict=True):
-            _, projected = self.dictionary.unpenalised.project(span.basis)
-            padded[: span.rank] = (projected.high * span.S).T
+        self.stack = np.zeros((len(self.labels), self.ranks.max(initial=1), len(problem.D)))
+        for padded, columns in zip(self.stack, cut.penalty.atoms, strict=False):
+            padded[: len(columns)] = (reach.columns.high[:, columns] * cut.to_unit[columns]).T
         # An offset along an unpenalised atom is gone from the target, but the rounding that it caused is not.
-        unpenalised_fit = self.group.coefficients(np.zeros((self.ranks.sum(), self.group.X.shape[1])))
-        self.rounding = OUT_OF_RANGE * self.precision * self.group.terms(unpenalised_fit)
+        unpenalised_fit = self.reduced.coefficients(self.reduced.origin)
+        self.rounding = OUT_OF_RANGE * self.precision * self.reduced.terms(unpenalised_fit)
 
     def is_feasible(self) -> bool:
         return bool(self._fit(np.arange(len(self.stack))[None]).exact[0])
 
-    def run(self, group: int, like_it: int) -> Sparsest:
-        """The cost that is announced is that of `like_it` such groups."""
+    def run(self, group: int) -> Sparsest:
         blocks, width, rows = self.stack.shape
         tried = 0
         work = 0
@@ -163,21 +164,19 @@ class Search:
                     f"Group {group} needs at least {k} blocks, and that means {tried:,} subsets and {work:,} "
                     f"multiplications. The limits are {MAX_SUBSETS:,} and {MAX_WORK:,}: use fewer or smaller blocks."
                 )
-            cost = subsets_cost(count * like_it, rows, columns, self.group.X.shape[1])
-            announce(cost, f"Trying each set of {k} blocks", "Take fewer blocks or signals.", stacklevel=4)
             subsets = np.array(list(combinations(range(blocks), k)), dtype=int)
-            batches = np.array_split(subsets, min(count, 1 + count * columns * self.group.X.size // BATCH_ENTRIES))
+            batches = np.array_split(subsets, min(count, 1 + count * columns * self.target.size // BATCH_ENTRIES))
             exact_subsets = np.concatenate([batch[self._fit(batch).exact] for batch in batches])
             if len(exact_subsets):
                 break
         return self._solution(exact_subsets)
 
     def _fit(self, subsets: np.ndarray) -> Fits:
-        X = self.group.target
+        X = self.target
         _, width, rows = self.stack.shape
         A = self.stack[subsets].reshape(len(subsets), subsets.shape[1] * width, rows).mT
         U, S, Vt = np.linalg.svd(A, full_matrices=False)
-        atoms = self.atom_counts[subsets].sum(axis=1, keepdims=True) + self.dictionary.unpenalised.nonzero.sum()
+        atoms = self.atom_counts[subsets].sum(axis=1, keepdims=True) + self.free.D.any(axis=0).sum()
         largest = S.max(axis=1, keepdims=True, initial=1)  # of unit atoms, before they were projected
         keep = _rank.threshold(rows, atoms, largest, self.problem._precision) < S
         coordinates = U.mT @ X * keep[..., None]
@@ -187,7 +186,7 @@ class Search:
     def _is_rounding(self, R: np.ndarray, Y: np.ndarray) -> np.ndarray:
         """Whether each residual is one that rounding could have left."""
         residual = np.linalg.norm(R, axis=(1, 2))
-        scale = self.group.scale
+        scale = p_norm(self.target, 2)
         relative = OUT_OF_RANGE * self.precision + BACKWARD_ERROR * R.shape[1]
         noise = np.minimum(relative * (scale + np.linalg.norm(Y, axis=(1, 2))), np.sqrt(self.precision) * scale)
         # If R is the projection of errors E in X, then ‖R‖² = ⟨R, E⟩. So those in other entries excuse nothing.
@@ -196,19 +195,20 @@ class Search:
     def _solution(self, exact_subsets: np.ndarray) -> Sparsest:
         """It is unique if one subset fits, and the spans of its blocks and the unpenalised ones are independent."""
         problem = self.problem
-        penalised = self.dictionary.penalised
         chosen = exact_subsets[0]
         fit = self._fit(exact_subsets[:1])
-        Y = np.zeros((len(penalised.blocks), self.group.X.shape[1]))
-        for i, b in enumerate(chosen):
-            S = penalised.spans[b].S
-            Y[penalised.blocks == b] = S[:, None] * fit.Y[0, i * self.stack.shape[1] :][: len(S)]
-        C = self.group.coefficients(Y)
+        Y = self.reduced.origin.copy()
+        for b, part in zip(chosen, fit.Y[0].reshape(len(chosen), self.stack.shape[1], Y.shape[1]), strict=True):
+            columns = self.cut.penalty.atoms[b]
+            Y[columns] = self.cut.to_unit[columns, None] * part[: len(columns)]
+        C = self.reduced.coefficients(Y) if self.exact_fit is None else self.exact_fit
 
-        active = self.group.active_unpenalised(C, np.sqrt(self.precision))
-        active[np.array(penalised.labels, dtype=int)[chosen]] = True
+        active = np.isin(np.arange(len(problem.weights)), self.labels[chosen])
         free = np.flatnonzero(problem.weights == 0)
+        errors = np.sqrt(self.precision) * p_norm(self.target, 2) + LAST_PLACES * self.reduced.terms(C)
+        for b in free:
+            active[b] = (np.abs(problem.D[:, problem.blocks == b] @ C[problem.blocks == b]) > errors).any()
         free_ranks = sum(Span(problem.D[:, problem.blocks == b], problem._precision).rank for b in free)
-        independent = fit.rank[0] + self.dictionary.unpenalised.rank == self.ranks[chosen].sum() + free_ranks
+        independent = fit.rank[0] + self.free.rank == self.ranks[chosen].sum() + free_ranks
         unique = bool(len(exact_subsets) == 1 and independent)
         return Sparsest(coef=C, active_blocks=active[:, None], k=np.array([len(chosen)]), unique=unique)

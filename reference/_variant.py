@@ -8,9 +8,8 @@ import numpy as np
 
 from bgsc._errors import InfeasibleError, InputError
 from bgsc._problem import Problem
-from bgsc.reference._penalty import Penalty
 from bgsc.reference._program import Formulation, program
-from bgsc.reference._solver._cut import rank_cut
+from bgsc.reference._solver._cut import Cut
 from bgsc.reference._supported import require_supported
 
 Variant = Callable[[Problem, Formulation], cp.Problem]
@@ -60,17 +59,17 @@ class Stated(NamedTuple):
 def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated:
     """The variant of the program that the reference solves."""
     require_supported(problem)
-    cut = rank_cut(problem)
+    cut = Cut(problem)
     is_projected = not (problem.lam or problem.max_residual or cut.spans_everything)
     project = cut.coordinates if is_projected else lambda R: R
-    pieces = program(problem, cut.D, Penalty.of(problem, cut.D), lifted, project)
+    pieces = program(problem, cut.D, lifted, project)
     is_cut = not np.array_equal(cut.D, problem.D)
     return Stated(problem, pieces, _called(variant, problem, pieces), is_cut, is_projected, cut.unclear)
 
 
 def state_as_given(problem: Problem, variant: Variant) -> Stated:
     """The variant over the user's own D and X, with nothing cut or projected."""
-    pieces = program(problem, problem.D, Penalty.of(problem, problem.D), lifted=False, project=lambda R: R)
+    pieces = program(problem, problem.D, lifted=False, project=lambda R: R)
     return Stated(problem, pieces, _called(variant, problem, pieces))
 
 

@@ -12,8 +12,6 @@ from bgsc._memory import require_memory
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
-from bgsc.reference._conic._other_solvers import solve_with
-from bgsc.reference._solver._backends import Backend
 from bgsc.reference._solver._log import count_iterations, note_failure
 
 Settings = dict[str, Any]
@@ -23,14 +21,6 @@ TIGHT = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "tol_ktr
 CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
 PROXIMAL = TIGHT | {"proximal": 1e-6}  # times ½‖step‖², which keeps the point from drifting along a ray of optima
-REFINED = TIGHT | {
-    "max_step_fraction": 0.6,
-    "iterative_refinement_max_iter": 50,
-    "iterative_refinement_stop_ratio": 1.1,
-    "iterative_refinement_reltol": 1e-16,
-    "iterative_refinement_abstol": 1e-16,
-}
-UNEQUILIBRATED = TIGHT | {"equilibrate_enable": False}
 CURVED = TIGHT | {"linear_margins": False}  # for where some linear inequality, or its multiplier, can only be 0
 DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
@@ -53,15 +43,11 @@ class Point:
 
 
 class ConicSolver:
-    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins.
+    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins."""
 
-    A `backend` takes the place of Clarabel.
-    """
-
-    def __init__(self, program: ConeProgram, backend: Backend | None = None) -> None:
+    def __init__(self, program: ConeProgram) -> None:
         _require_room(program)
         self.program = program
-        self.backend = backend
         self.last: Point | None = None
         self.statuses: list[Status] = []
         with np.errstate(all="ignore"):
@@ -113,8 +99,7 @@ class ConicSolver:
         rotation = cones.rotation(0.5)
         if weight := settings.pop("proximal", 0):
             P = P + weight * sparse.eye_array(len(c))
-        data = (P, c, (rotation @ A).tocsc(), rotation @ b, cones)
-        found = solve_with(self.backend, *data) if self.backend else _solve_with_clarabel(settings, *data)
+        found = _solve_with_clarabel(settings, P, c, (rotation @ A).tocsc(), rotation @ b, cones)
 
         x = origin + step @ np.array(found.x)
         s = (cones.rotation(1) @ np.array(found.s) + primal_margin * interior) * units.rows

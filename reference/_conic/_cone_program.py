@@ -23,7 +23,6 @@ class ConeProgram:
         coef: The entry of x that holds each coefficient, atoms × signals. A complex one has two, side by side.
         least: A lower bound on the objective that its sign gives: 0 or −∞.
         others: The entries that hold each of the other expressions that `compiled` was given.
-        constant_sizes: The least size at which each entry of b counts when units are chosen.
     """
 
     P: sparse.csr_array
@@ -37,7 +36,6 @@ class ConeProgram:
     coef: np.ndarray
     least: float
     others: tuple[np.ndarray, ...] = ()
-    constant_sizes: np.ndarray | float = 0.0
 
     def objective(self, x: np.ndarray) -> float:
         return float(x @ (self.P @ x) / 2 + self.c @ x + self.d)

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgsc._errors import ConvergenceError
+from bgsc._objective import best_intercept, residual
 from bgsc._problem import Problem, weights_by_entry
 from bgsc._solution import Solution
 from bgsc.reference._conic import _gap
-from bgsc.reference._conic._clarabel import CAREFUL, PROXIMAL, SLOW, TIGHT, ConicSolver, Point, Settings
+from bgsc.reference._conic._clarabel import CAREFUL, PROXIMAL, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram, compiled, from_parts
-from bgsc.reference._cost import announce, semidefinite_cost
-from bgsc.reference._solver._backends import Backend
-from bgsc.reference._solver._least_squares import LeastSquares
+from bgsc.reference._cost import announce_semidefinite
 from bgsc.reference._variant import InfeasibleVariant, Stated, UnboundedVariant
 
 ATTEMPTS = (TIGHT, CAREFUL, TIGHT, SLOW, CAREFUL, TIGHT, SLOW, *[PROXIMAL] * 4)
@@ -22,16 +21,14 @@ ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
 
 
 class Bounds:
-    """The best point that a solver has found, and the bounds on the optimum. `first` goes before the usual attempts."""
+    """The best point that a solver has found, and the bounds on the optimum."""
 
-    def __init__(
-        self, program: ConeProgram, tol: float, backend: Backend | None = None, first: tuple[Settings, ...] = ()
-    ) -> None:
-        self.solver = ConicSolver(program, backend)
+    def __init__(self, program: ConeProgram, tol: float) -> None:
+        self.solver = ConicSolver(program)
         self.best: Point | None = None
         self.lower = program.least
         self.upper = np.inf
-        for settings in (*first, *ATTEMPTS):
+        for settings in ATTEMPTS:
             point = self.solver.attempt(settings)
             if point is not None:
                 self._update(program, point, tol)
@@ -60,15 +57,14 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
     if program.least == 0 and _costs_nothing_at_zero(stated, mu := _best_constants(problem)):
         return _solution(problem, np.zeros((len(problem.blocks), len(mu)), mu.dtype), mu, objective=0.0, gap=0.0)
 
-    remedy = "Take fewer atoms or signals."
-    announce(semidefinite_cost(program.cones.semidefinite), "The variant's semidefinite cones", remedy, stacklevel=5)
+    announce_semidefinite(program.cones.semidefinite)
     with np.errstate(all="ignore"):
         bounds = Bounds(program, ZEROING_COST * tol)
         if bounds.solver.status == "infeasible":
             raise InfeasibleVariant(0, np.nan)
         if bounds.solver.status == "unbounded":
             raise UnboundedVariant("The variant is unbounded on this problem: its objective has no lower bound.")
-        x, upper = sparsest_point(problem, program, bounds, tol)
+        x, upper = _sparsest_point(problem, program, bounds, tol)
 
     objective = program.objective(x)
     gap = max(relative_gap(upper, bounds.lower), relative_gap(objective, bounds.lower))
@@ -84,8 +80,10 @@ def solve_variant(stated: Stated, tol: float) -> Solution:
 
 def _best_constants(problem: Problem) -> np.ndarray:
     """The best μ for C = 0."""
-    is_intercept = np.append(np.zeros(len(problem.blocks), bool), problem.intercept)
-    return LeastSquares(problem, problem.D).fit(is_intercept, nonnegative=False).Z[-1]
+    C = np.zeros((len(problem.blocks), len(problem.groups)))
+    mu = best_intercept(problem, C)
+    rest = residual(problem, C, mu)
+    return mu + problem.intercept * np.average(rest, axis=0, weights=weights_by_entry(problem))  # mends the rounding
 
 
 def _costs_nothing_at_zero(stated: Stated, mu: np.ndarray) -> bool:
@@ -102,7 +100,7 @@ def _costs_nothing_at_zero(stated: Stated, mu: np.ndarray) -> bool:
         return bool(stated.program.objective.value == 0) and all(each.value(tolerance=0) for each in constraints)
 
 
-def sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: float) -> tuple[np.ndarray, float]:
+def _sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: float) -> tuple[np.ndarray, float]:
     """x and its upper bound, from solving again with the blocks that look inactive fixed at zero."""
     if bounds.best is None:
         return program.fixed, np.inf
@@ -110,7 +108,7 @@ def sparsest_point(problem: Problem, program: ConeProgram, bounds: Bounds, tol: 
     entries = program.coef.reshape(len(problem.blocks), len(problem.groups), -1)
     sizes = np.abs(bounds.best.x / bounds.solver.units.columns)[entries].max(axis=2)
     for is_inactive in _inactive_candidates(problem, sizes):
-        restricted = Bounds(program.fixing(entries[is_inactive], 0), ZEROING_COST * tol, bounds.solver.backend)
+        restricted = Bounds(program.fixing(entries[is_inactive], 0), ZEROING_COST * tol)
         if restricted.best is not None and relative_gap(restricted.upper, bounds.lower) <= allowed:
             return restricted.best.x, restricted.upper
     return bounds.best.x, bounds.upper
@@ -144,10 +142,6 @@ def _coefficients(problem: Problem, program: ConeProgram, x: np.ndarray) -> tupl
     return C, from_parts(x[program.others[0]], problem._is_complex).ravel()
 
 
-def active_blocks(problem: Problem, C: np.ndarray) -> np.ndarray:
-    return _by_block(problem, np.abs(C)) > 0
-
-
 def _solution(problem: Problem, C: np.ndarray, mu: np.ndarray, objective: float, gap: float) -> Solution:
     W = weights_by_entry(problem)
     return Solution(
@@ -156,5 +150,5 @@ def _solution(problem: Problem, C: np.ndarray, mu: np.ndarray, objective: float,
         objective=objective,
         gap=gap,
         dual=(W * (problem.X.reshape(W.shape) - problem.D @ C - mu)).reshape(problem.X.shape),
-        active_blocks=active_blocks(problem, C),
+        active_blocks=_by_block(problem, np.abs(C)) > 0,
     )

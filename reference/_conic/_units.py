@@ -32,7 +32,6 @@ def from_data(program: ConeProgram) -> Units:
     n = len(program.c)
     # The constants are one more column, with the unit 1. Fixed entries count as their largest, since some are dust.
     constants = np.abs(program.b) + abs(program.A) @ (~program.free * np.abs(program.fixed).max())
-    constants = np.fmax(constants, program.constant_sizes)
     A = sparse.hstack([program.A @ sparse.diags_array(1.0 * program.free), constants[:, None]], "coo")
     P = program.P.tocoo()
     costs = np.flatnonzero(program.c)

@@ -1,1 +1,1 @@
-"""What it takes to solve a program in floating point: scaling, back ends, the dual, and bounds on the optimum."""
+"""The steps that `_solve.py` takes, and the conic solvers behind them."""

@@ -33,6 +33,7 @@ FALLBACKS = (
     Backend("CLARABEL", _TIGHTEST, approx=False),
     Backend("CLARABEL", _CAREFUL | _TIGHTEST | {"max_step_fraction": 0.5}, approx=False),
 )
+BRIEF_SCS = Backend("SCS", _SCS | {"max_iters": 4000}, approx=False)  # goes first where Clarabel would be slow
 
 
 def backends_for(solver: str | None) -> list[Backend]:
@@ -43,10 +44,6 @@ def backends_for(solver: str | None) -> list[Backend]:
         raise InputError(f"solver must be one of {', '.join(cp.installed_solvers())}, not {solver!r}.")
     # Twice at least, since the first answer sets the scale for the second.
     return 2 * ([backend for backend in FALLBACKS if backend.solver == name] or [Backend(name, {}, approx=True)])
-
-
-def scs_within(iterations: float) -> Backend:
-    return Backend("SCS", _SCS | {"max_iters": int(min(iterations, _SCS["max_iters"]))}, approx=False)
 
 
 def attempt(program: cp.Problem, backend: Backend) -> bool:

@@ -1,147 +1,264 @@
-"""What the rank rule makes of a problem: the D that its program is stated over, and the range that a constraint sees.
+"""Step 1: apply the rank rule, and take the unpenalised atoms out of the fit.
 
-Attributes of either kind of cut:
-    D: With the atoms that cost nothing at their numerical rank.
-    unclear: Whether another rank would do as well, there or for the range.
-    spans_everything: Whether the range leaves out no direction.
-    projection: The residual → the same with the fit projected onto the range. So is X, if it must be and may be.
-    coordinates: The residual → independent equations for the exact form, and what is out of reach beyond rounding.
+Every sum in which digits cancel is taken in double-double arithmetic. So an offset in X or in D costs no digits.
 """
 
+import warnings
 from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
-from bgsc._fields import further
+from bgsc._errors import IllPosedWarning
 from bgsc._partition import members
 from bgsc._precision import DOUBLE
 from bgsc._problem import Problem, weights_by_entry
-from bgsc.reference._complex import constant, product
-from bgsc.reference._penalty import p_norm
-from bgsc.reference._solver._least_squares import Fit, LeastSquares, WeightedSpan
-from bgsc.reference._solver._presolve._dictionary import PresolvedDictionary
-from bgsc.reference._solver._presolve._group import OUT_OF_RANGE, range_coordinates, range_projection
+from bgsc.reference._complex import constant, joined, product
+from bgsc.reference._penalty import Penalty, p_norm
+from bgsc.reference._solver._double_double import DoubleDouble, widen
+from bgsc.reference._solver._span import Span, atom_norms, numerical_rank
 
-BASIS_ERROR = 4 * DOUBLE  # of an orthonormal basis. Smaller entries stand for zeros, and would mislead the scaling.
-
-
-def rank_cut(problem: Problem) -> "PlainCut | FurtherCut":
-    return FurtherCut(problem) if further(problem) else PlainCut(problem)
+OUT_OF_RANGE = 32  # by how many epsilons of its terms rounding may have put X outside the range of D
+SPANNED = 1e4 * DOUBLE**2  # of an atom. If the free span leaves less of it, that is the error of double-doubles.
+BASIS_ERROR = 4 * DOUBLE  # of a unit vector. Smaller entries stand for zeros, and would mislead a variant's scaling.
 
 
-class PlainCut:
-    """That of the paper's problem, which presolve finds."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.dictionary = PresolvedDictionary(problem)
-        self.D = self.dictionary.cut()
-        self.unclear = self.dictionary.unclear
-        self.spans_everything = self.dictionary.range.is_everything
-
-    def projection(self, R: Any) -> Any:
-        return range_projection(self.dictionary)(R)
-
-    def coordinates(self, R: Any) -> Any:
-        return range_coordinates(self.dictionary)(R)
-
-
-class FurtherCut:
-    """That of a problem with further terms, in which each signal has a range of its own.
+class Cut:
+    """The problem over A = [D, 1], in which the intercept, if there is one, is the last atom.
 
     Attributes:
-        usable, free: The columns of [D, 1] that may be used, and those of them that cost nothing.
-        reconstructed: For each block, the atoms that pay only through D_bC_b, and their span.
+        is_free: Whether each atom of A is unpenalised.
+        is_signed: Whether it may also have either sign. Least squares gives those coefficients, so no solver sees them.
+        is_costless: Whether its coefficient as such costs nothing: it is unpenalised, or pays only through D_bC_b.
+        spans: For each reconstructed block, the atoms that pay only through D_bC_b, and their span.
+        atoms: Those that are left to the solver. Their coefficients are called Y.
+        columns: What Y multiplies. Where signs are free, each of `spans` has an orthonormal basis in place of its atoms.
+        to_unit: The multiples of the columns that have the singular values of unit atoms.
+        penalty: Ω, as a function of Y.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.W = weights_by_entry(problem)
+        dtype = np.result_type(problem.D, problem.X)
+        self.X = np.where(self.W > 0, problem.X.reshape(self.W.shape), 0).astype(dtype)
+        self.A = widen(np.hstack([problem.D, np.ones((len(self.X), int(problem.intercept)), dtype)]))
+
         weights = problem.weights[problem.blocks]
         has_no_terms = (problem.l1 == 0) & (problem.ridge[problem.blocks] == 0)
-        self.usable = np.append(np.isfinite(weights), problem.intercept)
-        self.free = np.append(has_no_terms & (weights == 0), problem.intercept)
+        intercept = np.ones(int(problem.intercept), bool)
+        self.is_usable = np.append(np.isfinite(weights), intercept)
+        self.is_free = np.append(has_no_terms & (weights == 0), intercept)
+        self.is_signed = self.is_free & np.append(np.full(len(weights), not problem.nonnegative), intercept)
 
-        self.D = problem.D.copy()
-        self.unclear = False
-        self._cut(self.free[:-1], weights_by_entry(problem).max(axis=1) > 0, problem.intercept)
-        self.reconstructed = []
-        for b in np.flatnonzero(problem.reconstructed & (problem.weights > 0) & np.isfinite(problem.weights)):
-            if (atoms := has_no_terms & (problem.blocks == b)).any():
-                self.reconstructed.append((atoms, self._cut(atoms, np.ones(len(self.D), bool), with_ones=False)))
+        pays_for_fit = has_no_terms & (weights > 0) & np.isfinite(weights) & problem.reconstructed
+        self.is_costless = self.is_free | np.append(pays_for_fit, intercept)
+        blocks = [atoms[pays_for_fit[atoms]] for atoms in members(problem.blocks)] if pays_for_fit.any() else []
+        self.spans = [(atoms, Span(self.A.high[:, atoms], problem._precision)) for atoms in blocks if atoms.size]
+        columns, to_unit = self._cut_blocks()
+        self.atoms = np.flatnonzero(self.is_usable & ~self.is_signed & columns.high.any(axis=0))
+        self.columns = columns[:, self.atoms]
+        self.to_unit = to_unit[self.atoms]
+        self.penalty = Penalty.of(problem, columns.high).take(self.atoms)
+        self._ranges: dict[bytes, Range] = {}
 
-        self.least_squares = LeastSquares(problem, self.D)
-        self.ranges = [] if problem.lam else self.least_squares.spans(self.usable)
-        self.unclear |= any(span.unclear for span in self.ranges + self.least_squares.spans(self.free))
-        self.spans_everything = all(span.is_everything for span in self.ranges)
+    def _cut_blocks(self) -> tuple[DoubleDouble, np.ndarray]:
+        """Take the rounding noise out of the reconstructed blocks of A. Return a column and a scale for each atom."""
+        for atoms, span in self.spans:
+            if span.is_cut:
+                self.A[:, atoms] = self.A[:, atoms] - span.project(self.A[:, atoms])[1]
+        to_unit = 1 / atom_norms(self.A)
+        if self.problem.nonnegative or not self.spans:  # C ≥ 0 does not survive a change of basis.
+            return self.A, to_unit
+        columns = DoubleDouble(self.A.high.copy(), self.A.low.copy())
+        for atoms, span in self.spans:
+            columns[:, atoms[: span.rank]] = span.basis
+            columns[:, atoms[span.rank :]] = widen(np.zeros(()))
+            to_unit[atoms[: span.rank]] = span.S
+        return columns, to_unit
 
-    def _cut(self, atoms: np.ndarray, rows: np.ndarray, with_ones: bool) -> WeightedSpan:
-        """Take the rounding noise out of these atoms on these rows. A column of ones counts too, but has no noise."""
-        part = self.D[np.ix_(rows, atoms)]
-        columns = np.hstack([part, np.ones((len(part), int(with_ones)))])
-        span = WeightedSpan(columns, np.ones(len(part)), self.problem._precision)
-        self.unclear |= span.unclear
-        if span.rank < min(len(part), columns.any(axis=0).sum()):
-            means = part.mean(axis=0) * with_ones
-            centred = part - means
-            U = np.linalg.svd(centred / span.norms[: len(means)], full_matrices=False).U[:, : span.rank - with_ones]
-            cut = means + U @ (U.conj().T @ centred)
-            is_rounding = np.abs(cut - part) <= BASIS_ERROR * span.norms[: len(means)]  # which would spoil exact zeros
-            self.D[np.ix_(rows, atoms)] = np.where(is_rounding, part, cut)
-        return span
-
-    @cached_property
-    def free_fit(self) -> Fit:
-        """The best that costs nothing."""
-        return self.least_squares.fit(self.free, self.problem.nonnegative)
-
-    @cached_property
-    def best_fit(self) -> Fit:
-        """The best at any cost."""
-        return self.least_squares.fit(self.usable, nonnegative=True) if self.problem.nonnegative else self.linear_fit
-
-    @cached_property
-    def linear_fit(self) -> Fit:
-        """The best with coefficients of either sign. Its residual is the part of X outside the range."""
-        return self.least_squares.fit(self.usable, nonnegative=False)
-
-    def reaches(self, fit: Fit, tol: float, signals: Any = slice(None)) -> bool:
-        """Whether the fit meets a group's constraint, to `tol` of what the free atoms leave, or to rounding."""
-        problem = self.problem
-        rounding = OUT_OF_RANGE * max(problem._precision, problem._signal_precision) * p_norm(fit.terms[:, signals], 2)
-        allowed = (problem.max_residual or 0) + tol * p_norm(self.free_fit.residual[:, signals], 2) + rounding
-        return bool(p_norm(fit.residual[:, signals], 2) <= allowed)
+    def ranges(self, signals: np.ndarray, is_signed: np.ndarray | None = None) -> list[tuple[np.ndarray, "Range"]]:
+        """Each range that these signals have, after its places among them. `is_signed` has a column for each signal."""
+        places: dict[bytes, list[int]] = {}
+        for place, signal in enumerate(signals):
+            signed = self.is_signed if is_signed is None else is_signed[:, place]
+            key = self.W[:, signal].tobytes() + signed.tobytes()
+            if key not in self._ranges:
+                self._ranges[key] = Range(self, self.W[:, signal], signed)
+            places.setdefault(key, []).append(place)
+        return [(np.array(each), self._ranges[key]) for key, each in places.items()]
 
     @cached_property
-    def basis(self) -> sparse.csr_array:
-        """An orthonormal basis of the range, for the residual's columns one after another. Its last column is zero."""
-        W = self.least_squares.W
-        identity = sparse.eye_array(len(W), format="csc")
-        bases = [
-            identity[:, w > 0] if span.is_everything else sparse.coo_array(span.basis * (abs(span.basis) > BASIS_ERROR))
-            for span, w in zip(self.ranges, W.T, strict=True)
-        ]
-        return sparse.block_diag([*bases, sparse.coo_array((0, 1))], "csr")
+    def all_ranges(self) -> list[tuple[np.ndarray, "Range"]]:
+        return self.ranges(np.arange(self.X.shape[1]))
 
-    def in_basis(self, R: Any) -> Any:
-        return product(self.basis.conj().T, cp.vec(R, order="F"))
+    @property
+    def unclear(self) -> bool:
+        """Whether another rank would do as well, anywhere."""
+        return any(each.unclear for _, each in self.spans + self.all_ranges)
+
+    @property
+    def spans_everything(self) -> bool:
+        return all(each.is_everything for _, each in self.all_ranges)
+
+    @cached_property
+    def D(self) -> np.ndarray:
+        """D for `formulate`, without the noise of the reconstructed blocks and of the unpenalised atoms."""
+        A = self.A.high.copy()
+        place = np.ix_(self.W.any(axis=1), self.is_free)
+        span = Span(A[place], self.problem._precision)
+        if span.is_cut:
+            noise = span.project(A[place])[1].high
+            if self.problem.intercept:  # Its ones cannot change, so the span is tilted to hold them.
+                noise = noise - noise[:, -1:] * A[place].mean(axis=0)
+            A[place] -= noise
+        D = self.problem.D
+        A = A[:, : D.shape[1]]
+        return np.where(np.abs(A - D) > BASIS_ERROR * atom_norms(D), A, D)  # A smaller change would spoil exact zeros.
 
     def projection(self, R: Any) -> Any:
-        if self.spans_everything:
+        """√W ∘ (X − DC − 1μᵀ) → the same with the fit projected onto the range. So is X, if it must be and may be."""
+        if self.problem.lam or self.spans_everything:
             return R
-        return cp.reshape(product(self.basis, self.in_basis(R)), R.shape, order="F") + constant(self._outside())
+        bases = [(signals, each.joint_basis) for signals, each in self.all_ranges]
+        parts = [product(Q, product(Q.conj().T, R[:, signals])) for signals, Q in bases]
+        return joined(parts, [signals for signals, _ in bases]) + constant(self._out_of_reach())
 
     def coordinates(self, R: Any) -> Any:
-        out_of_reach = np.zeros(self.basis.shape[1])
-        out_of_reach[-1] = p_norm(self._outside(), 2)
-        return self.in_basis(R) + out_of_reach
+        """That residual → its coordinates in the range, which are independent, and then what is out of reach."""
+        parts = [product(each.joint_basis.conj().T, R[:, signals]) for signals, each in self.all_ranges]
+        return cp.hstack([*(cp.vec(part, order="F") for part in parts if part.size), [p_norm(self._out_of_reach(), 2)]])
 
-    def _outside(self) -> np.ndarray:
-        """The part of √W ∘ X outside the range, in the groups that have room for it or in which it is not rounding."""
-        outside = self.linear_fit.residual.copy()
+    @cached_property
+    def outside(self) -> np.ndarray:
+        """The part of √W ∘ X that no atom reaches."""
+        outside = np.zeros_like(self.X)
+        for signals, each in self.all_ranges:
+            outside[np.ix_(each.rows, signals)] = each.outside(each.off_free_span(self.X[:, signals]))
+        return outside
+
+    def _out_of_reach(self) -> np.ndarray:
+        """That part, in the groups that have room for it or in which it is not rounding."""
+        outside = self.outside.copy()
+        terms = np.zeros(self.X.shape)
+        for signals, each in self.all_ranges:
+            terms[np.ix_(each.rows, signals)] = each.terms_of_closest_fit(self.X[:, signals])
         for signals in members(self.problem.groups):
-            has_room = p_norm(outside[:, signals], 2) < (self.problem.max_residual or 0)
-            if not has_room and self.reaches(self.linear_fit, 0, signals):
+            distance = p_norm(outside[:, signals], 2)
+            if (self.problem.max_residual or 0) <= distance <= self.rounding(terms[:, signals]):
                 outside[:, signals] = 0
         return outside
+
+    def rounding(self, terms: np.ndarray) -> float:
+        """How far rounding may have put signals from a fit that has these terms."""
+        return OUT_OF_RANGE * max(self.problem._precision, self.problem._signal_precision) * p_norm(terms, 2)
+
+
+class Range:
+    """What the atoms reach for the signals that have one column of W. Its matrices hold `rows`, times their `roots`.
+
+    Attributes:
+        rows: Those that are observed, with the heaviest first, so that QR is accurate in the light ones too.
+        free: The span of the atoms that are `is_signed`.
+        columns: The cut's columns, off that span.
+        noise: What the rank rule has taken out of them.
+        basis: An orthonormal basis of the directions that they add.
+    """
+
+    def __init__(self, cut: Cut, w: np.ndarray, is_signed: np.ndarray) -> None:
+        self.cut = cut
+        self.is_signed = is_signed
+        self.rows = np.argsort(-w, kind="stable")[: np.count_nonzero(w)]
+        self.weights = w[self.rows, None]
+        self.roots = np.sqrt(self.weights)
+        self.free = Span(cut.A.high[np.ix_(self.rows, is_signed)], cut.problem._precision, self.roots)
+        self.unclear = self.free.unclear
+        self.columns = self.off_free_span(cut.columns)
+        lengths = p_norm(self.roots * cut.columns.high[self.rows], 2, axis=0)
+        self.columns = self.columns * (1.0 * (p_norm(self.columns, 2, axis=0) > SPANNED * lengths))
+        self.noise = self._cut_nonnegative_free_atoms(lengths)
+        if cut.problem.nonnegative:
+            self.columns = self.columns - self.noise
+
+        count = min(len(cut.atoms), len(self.rows) - self.free.rank)
+        if not cut.problem.lam:  # Only a constraint cuts the range.
+            count = min(count, self._added_rank(cut.is_usable)[0])
+        self.is_everything = self.free.rank + count == len(self.rows)
+        if self.is_everything:
+            self.basis = np.linalg.qr(self.free.basis.high, mode="complete").Q[:, self.free.rank :]
+        else:
+            self._spanning = _leading_directions(self.columns, cut.to_unit, count)
+            self.basis = np.linalg.qr(np.hstack([self.free.basis, self._spanning])).Q[:, self.free.rank :]
+
+    def off_free_span(self, M: Any) -> DoubleDouble:
+        """M has all the rows, and no weights."""
+        return self.free.project(widen(M[self.rows]) * self.roots)[1]
+
+    def residual(self, X: np.ndarray, C: np.ndarray) -> DoubleDouble:
+        """That of the cut problem. X has all the rows, and C a row for each atom of A."""
+        used = C.any(axis=1)
+        R = (widen(X[self.rows]) - self.cut.A[np.ix_(self.rows, used)] @ C[used]) * self.roots
+        is_bounded = self.cut.problem.nonnegative & ~self.is_signed[self.cut.atoms, None]
+        return R + widen(self.noise) @ (C[self.cut.atoms] * is_bounded) if is_bounded.any() else R
+
+    def outside(self, M: DoubleDouble) -> np.ndarray:
+        """The part that no atom reaches, of an M that is off the free span."""
+        if self.is_everything:
+            return np.zeros_like(M.high)
+        return _outside(self._spanning, np.hstack([self.free.basis, self.basis]), M)
+
+    def terms_of_closest_fit(self, X: np.ndarray) -> np.ndarray:
+        """|X| + |A||C| at least squares, roughly. Of the signed atoms' terms, X stands for those that do not cancel."""
+        unit = self.columns.high * self.cut.to_unit
+        Y = np.linalg.lstsq(self.basis.conj().T @ unit, self.basis.conj().T @ self.off_free_span(X).high)[0]
+        return self.roots * (np.abs(X) + np.abs(self.cut.columns) * self.cut.to_unit @ np.abs(Y))[self.rows]
+
+    @cached_property
+    def joint_basis(self) -> np.ndarray:
+        """An orthonormal basis of the whole range, with all the rows."""
+        Q = np.zeros((len(self.cut.X), self.free.rank + self.basis.shape[1]), self.cut.X.dtype)
+        Q[self.rows] = np.eye(len(self.rows)) if self.is_everything else np.hstack([self.free.basis, self.basis])
+        return Q * (np.abs(Q) > BASIS_ERROR)
+
+    def _added_rank(self, atoms: np.ndarray) -> tuple[int, float]:
+        """How many directions these atoms have beside the free span, and the size of a unit atom's noise."""
+        rank = numerical_rank(self.cut.A.high[np.ix_(self.rows, atoms)], self.cut.problem._precision)
+        self.unclear |= rank.unclear
+        return max(rank.value - self.free.rank, 0), rank.noise
+
+    def _cut_nonnegative_free_atoms(self, lengths: np.ndarray) -> Any:
+        """The noise in their columns. All of a column is noise if the signed atoms span it."""
+        cut = self.cut
+        free = np.flatnonzero(cut.is_free[cut.atoms])
+        if not free.size:
+            return np.broadcast_to(0.0, self.columns.high.shape)
+        noise = widen(np.zeros(self.columns.high.shape))
+        count, threshold = self._added_rank(cut.is_free)
+        if count < len(free):
+            columns = self.columns[:, free]
+            spanning = _leading_directions(columns, cut.to_unit[free], count)
+            noise[:, free] = widen(_outside(spanning, np.linalg.qr(spanning.high).Q, columns))
+            spanned = free[p_norm(columns - noise[:, free], 2, axis=0) <= threshold * lengths[free]]
+            noise[:, spanned] = self.columns[:, spanned]
+        return noise
+
+
+def _leading_directions(columns: DoubleDouble, to_unit: np.ndarray, count: int) -> DoubleDouble:
+    """Left singular vectors of the unit atoms, times their singular values, as combinations of the columns."""
+    Vh = np.linalg.svd(columns.high * to_unit, full_matrices=False).Vh
+    return columns @ (Vh[:count].conj() * to_unit).T
+
+
+def _outside(spanning: DoubleDouble, basis: np.ndarray, M: DoubleDouble) -> np.ndarray:
+    """The part of M outside a span. Most of M is taken off with the `spanning` vectors, which are the more accurate."""
+    rest = (M - spanning @ np.linalg.lstsq(spanning.high, M.high, rcond=DOUBLE)[0]).high
+    for _ in range(2):  # The second removes the rounding errors of the first.
+        rest = rest - basis @ (basis.conj().T @ rest)
+    return rest
+
+
+def warn_if_unclear(unclear: bool, stacklevel: int = 3) -> None:
+    """By default the warning names the line that called the public function which calls this."""
+    if unclear:
+        warnings.warn(IllPosedWarning(), stacklevel=stacklevel)

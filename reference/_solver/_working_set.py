@@ -1,4 +1,4 @@
-"""Growing sets of blocks, over which a large group's program is solved first.
+"""The programs that are tried for a group, in turn: for a large one, over growing sets of blocks, and then over all.
 
 A set only proposes points. The gap is measured over all the blocks, so one that was wrongly left out cannot go unseen.
 """
@@ -7,35 +7,62 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgsc.reference._solver._bounds import Bounds
-from bgsc.reference._solver._presolve._blocks import PenalisedBlocks
+from bgsc.reference._solver._backends import BRIEF_SCS, FALLBACKS, Backend
+from bgsc.reference._solver._gap import Bounds
+from bgsc.reference._solver._reduced import Reduced
 
+LARGE = 30_000  # rows × atoms × signals. A smaller program is solved whole at once.
 FIRST_BLOCKS = 10
 FIRST_SHARE = 0.2  # of the atoms, if that is less
 ATOMS_PER_ROW = 2  # in the first set of the exact and bounded forms, which must be able to meet the constraint
 MAX_SHARE = 0.45  # of the atoms. The sets double, so that together they are smaller than the whole program.
+MAX_FACTORISATION = 2e9  # flops in each of Clarabel's iterations. Past this SCS, which factorises once, goes first.
 
 
-def working_sets(penalised: PenalisedBlocks, bounds: Bounds) -> Iterator[np.ndarray]:
-    """The atoms of each set, with the unpenalised ones. The caller updates `bounds` before it asks for the next.
+def programs(bounds: Bounds, backends: list[Backend]) -> Iterator[tuple[np.ndarray, Backend]]:
+    """The atoms and the back end of each. The caller updates `bounds` before it asks for the next."""
+    reduced = bounds.reduced
+    may_choose = backends == list(FALLBACKS)
+    everything = np.arange(len(reduced.origin))
+    if reduced.B.size * len(everything) > LARGE:
+        for atoms in _working_sets(bounds):
+            yield atoms, BRIEF_SCS if may_choose and _fills_in(reduced, atoms) else backends[0]
+    if may_choose and _fills_in(reduced, everything):
+        yield everything, BRIEF_SCS
+    for backend in backends[:1] + backends:  # The first answer sets the units for the second.
+        yield everything, backend
 
-    The blocks with the largest dual norms join, for as long as any block outside violates its dual constraint.
-    """
-    problem = penalised.problem
-    labels = np.array(penalised.labels, dtype=int)
-    sizes = np.bincount(problem.blocks)[labels]
-    is_chosen = np.zeros(len(labels), bool)
+
+def _working_sets(bounds: Bounds) -> Iterator[np.ndarray]:
+    """The blocks with the largest gauges join, for as long as any block outside violates its dual constraint."""
+    reduced = bounds.reduced
+    blocks = reduced.penalty.blocks
+    sizes = np.bincount(blocks)
+    is_chosen = np.bincount(blocks, reduced.slopes == 0) > 0
     room = min(FIRST_BLOCKS * sizes.mean(), FIRST_SHARE * sizes.sum())
-    if not problem.lam:
-        room = max(room, ATOMS_PER_ROW * len(bounds.problem.A))
+    if not reduced.lam:
+        room = max(room, ATOMS_PER_ROW * len(reduced.B))
     while True:
         outside = np.flatnonzero(~is_chosen)
-        ranked = outside[np.argsort(-bounds.dual_norms[outside])]
+        ranked = outside[np.argsort(-bounds.gauges[outside])]
         count = 1 + np.searchsorted(np.cumsum(sizes[ranked]), room)
         is_chosen[ranked[:count]] = True
         if sizes[is_chosen].sum() > MAX_SHARE * sizes.sum():
             return
-        yield np.flatnonzero(np.isin(problem.blocks, labels[is_chosen]) | (problem.weights[problem.blocks] == 0))
-        if (bounds.dual_norms[~is_chosen] <= 1).all():
+        yield np.flatnonzero(is_chosen[blocks])
+        if (bounds.gauges[~is_chosen] <= 1).all():
             return
         room = sizes[is_chosen].sum()
+
+
+def _fills_in(reduced: Reduced, atoms: np.ndarray) -> bool:
+    """Whether the blocks' norms, which tie the signals together, make Clarabel's factor too large.
+
+    It eliminates by least degree. So a block with no more coefficients than about the rows goes first, and each of them
+    is then tied to every equation. Of a larger block, only the two variables of its cone are.
+    """
+    penalty = reduced.penalty.take(atoms)
+    rows, signals = reduced.B.shape
+    coefficients = np.bincount(penalty.blocks)[penalty.penalised] * signals
+    tied = float(np.where(coefficients <= 1.5 * rows, coefficients, 2).sum())
+    return penalty.p != 1 and tied * reduced.B.size * min(tied, reduced.B.size) > MAX_FACTORISATION

@@ -1,14 +1,15 @@
 """Small problems that are built to defeat floating point. Each kind has one difficulty, in any form and penalty."""
 
 import warnings
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
 from scipy.optimize import brentq
 
-from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, fast, reference
-from bgsc.verification._certificates._cut import CutProblem
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, _objective, fast, reference
+from bgsc._fields import further
 
 
 class Draft(NamedTuple):
@@ -123,7 +124,8 @@ def problem(kind, rng):
 
 def solved(problem):
     """The solver's answer, even if it missed its tolerance, or zero if it found nothing feasible."""
-    solve = fast.solve if problem.p in (1, 2) else reference.solve
+    is_for_fast = problem.p in (1, 2) and not (problem.reconstructed and further(problem))
+    solve = fast.solve if is_for_fast else reference.solve
     try:
         with warnings.catch_warnings(action="ignore", category=IllPosedWarning):
             return solve(problem, tol=1e-9).coef
@@ -137,21 +139,38 @@ def weak_directions(problem, atoms, rng):
     """Coefficients on these atoms, of unit fit each, that together fit as little as they can."""
     norms = np.linalg.norm(problem.D[:, atoms], axis=0)
     norms[norms == 0] = 1
-    direction = np.zeros((problem.D.shape[1], problem.X.shape[1]))
+    direction = np.zeros((problem.D.shape[1], problem.X.shape[1]), problem.D.dtype)
     if len(norms):
-        weakest = np.linalg.svd(problem.D[:, atoms] / norms)[2][-1]
+        weakest = np.linalg.svd(problem.D[:, atoms] / norms)[2][-1].conj()
         direction[atoms] = np.outer(weakest / norms, rng.normal(size=problem.X.shape[1]))
     return direction
 
 
+def exact_residual(problem, C):
+    """X − DC, less each signal's first entry if there is an intercept, and rounded only once."""
+    exact = np.frompyfunc(Fraction, 1, 1)
+    D, X = problem.D, problem.X
+    real = exact(X.real) - exact(D.real) @ exact(C.real) + exact(D.imag) @ exact(C.imag)
+    imaginary = exact(X.imag) - exact(D.real) @ exact(C.imag) - exact(D.imag) @ exact(C.real)
+    real, imaginary = ((part - part[0] * problem.intercept).astype(float) for part in (real, imaginary))
+    return real + 1j * imaginary
+
+
 def worse_by(problem, optimum, direction, excess):
     """The point along a direction whose objective is higher by this part, as nearly as floats allow."""
-    cut = CutProblem(problem)
+    R = exact_residual(problem, optimum)
+    W = problem.fit_weights.reshape(len(R), -1)
+
+    def objective(C):
+        penalty = _objective.penalties(problem, C).item()
+        moved = R - problem.D @ (C - optimum)
+        moved -= problem.intercept * (W * moved).sum(axis=0) / W.sum(axis=0)
+        return (W * np.abs(moved) ** 2).sum() / 2 + problem.lam * penalty if problem.lam else penalty
 
     def shortfall(exponent):
-        return cut.objective(optimum + 2.0**exponent * direction, as_given=True).estimate().item() - goal
+        return objective(optimum + 2.0**exponent * direction) - goal
 
-    goal = cut.objective(optimum, as_given=True).estimate().item() * (1 + excess)
+    goal = objective(optimum) * (1 + excess)
     if not shortfall(-200) < 0 < shortfall(60):
         return optimum + 1e-9 * direction
     return optimum + 2.0 ** brentq(shortfall, -200, 60, xtol=0.01, disp=False) * direction
@@ -165,6 +184,8 @@ def answers(problem, tol, rng):
     norms = np.linalg.norm(problem.D, axis=0)
     anywhere = rng.normal(size=optimum.shape) * (usable / np.where(norms > 0, norms, 1))[:, None]
     keeps_fit = weak_directions(problem, usable, rng)
+    if problem.nonnegative:
+        anywhere = np.abs(anywhere)
     costless = np.flatnonzero(atom_weights == 0 if (atom_weights == 0).any() else problem.blocks == 0)
     yield "the solver's", optimum
     for name, excess in (("just inside", rng.choice([0.5, 0.9])), ("just outside", rng.choice([1.1, 2]))):

@@ -8,7 +8,7 @@ import numpy as np
 from bgsc._notebook import card
 from bgsc._wording import with_caveats
 from bgsc.verification._certificates._arithmetic._norms import Bounds
-from bgsc.verification._certificates._judgement import Judgement, Verdicts
+from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
 
 Verdict = Literal["pass", "fail", "undecided"]
@@ -17,7 +17,7 @@ BLOCK_CUT = (
     "Atoms whose coefficients cost nothing are dependent to within rounding, and were cut to their numerical rank."
 )
 RANGE_CUT = "The range of D has directions that rounding could have made, and was cut to its numerical rank."
-PROJECTED = "X is outside the range of D by no more than rounding, and was projected onto it."
+PROJECTED = "X may be outside what the atoms reach, by no more than rounding, and was projected onto that."
 DEPENDENT = "Some equations of the cone program follow from the others to within rounding, and were taken to."
 NEARBY_SIGNAL = "The optimum may be zero, so the answer was judged for a signal within a few ulps of X in each entry."
 
@@ -77,14 +77,15 @@ def certificate(judgement: Judgement) -> Certificate:
     else:
         verdict = "pass" if judgement.passes().all() else "undecided"
         reason = passed(gap) if verdict == "pass" else _why_it_is_undecided(judgement)
-        caveats = changes(optimum) + (NEARBY_SIGNAL,) * needs_nearby
+        caveats = changes(optimum, judgement.is_moved) + (NEARBY_SIGNAL,) * needs_nearby
+    has_better = verdict == "fail" and (np.isfinite(optimum.upper) | judgement.is_infeasible).all()
     return Certificate(
         verdict=verdict,
         reason=reason,
         objective=judgement.objective(),
         gap=gap,
-        dual=optimum.Theta.reshape(-1, *tail),
-        better=optimum.best.reshape(-1, *tail) if verdict == "fail" else None,
+        dual=optimum.cut.from_real(optimum.Theta).reshape(-1, *tail),
+        better=optimum.cut.user_coefficients(optimum.best).reshape(-1, *tail) if has_better else None,
         caveats=caveats,
     )
 
@@ -93,35 +94,56 @@ def passed(gap: float) -> str:
     return f"A dual point proves every group to be within {gap:.1e} of its optimum."
 
 
-def changes(optimum: Optimum) -> tuple[str, ...]:
-    """How the problem that the bounds are about may differ from the user's."""
+def changes(optimum: Optimum, is_moved: np.ndarray | bool = False) -> tuple[str, ...]:
+    """How the problem that the bounds are about may differ from the user's. `is_moved` is that of a point."""
     constraint = optimum.constraint
     applies = {
         BLOCK_CUT: optimum.cut.changed,
         RANGE_CUT: constraint and constraint.is_changed,
-        PROJECTED: constraint and constraint.is_projected.any(),
+        PROJECTED: constraint and (constraint.is_projected | is_moved).any(),
     }
     return tuple(caveat for caveat, is_needed in applies.items() if is_needed)
 
 
-def infeasible(judgement: Verdicts) -> str:
+def _infeasible(judgement: Judgement) -> str:
     """Why the answer is not feasible, or nothing."""
     if judgement.uses_excluded.any():
         return f"In group {judgement.uses_excluded.argmax()} it uses an excluded block."
+    if judgement.is_negative.any():
+        g = judgement.is_negative.argmax()
+        least = judgement.C[:, judgement.optimum.cut.groups.labels == g].min()
+        return f"In group {g} a coefficient is negative: {least:.3g}."
     if judgement.breaks_constraint.any():
         g = judgement.breaks_constraint.argmax()
         return f"In group {g} the residual exceeds its bound by {judgement.excess[g]:.3g}."
     return ""
 
 
-def beaten(g: np.intp, value: Bounds, judgement: Verdicts) -> str:
+def _beaten(g: np.intp, value: Bounds, judgement: Judgement) -> str:
     better = judgement.optimum.upper[g]
     return f"In group {g} the objective is {value.lower[g]:.10g}, and a feasible point has {better:.10g}."
 
 
-def undecided(judgement: Verdicts) -> str:
+def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:
+    """The reason and its caveats. A reason that needs none comes first."""
+    optimum = judgement.optimum
+    if reason := _infeasible(judgement):
+        return reason, ()
+    as_given = bool(judgement.is_beaten(as_given=True).any())
+    reason = _beaten(
+        judgement.is_beaten(as_given).argmax(), judgement.value if as_given else judgement.cut_value, judgement
+    )
+    return reason, () if as_given and optimum.constraint is None else changes(optimum, optimum.moved > 0)
+
+
+def _why_it_is_undecided(judgement: Judgement) -> str:
     optimum = judgement.optimum
     g = judgement.passes().argmin()
+    if optimum.constraint and judgement.is_infeasible[g]:
+        least = optimum.constraint.distance.estimate()[g]
+        return f"In group {g} nothing is feasible: the least residual is {least:.3g}. Give a max_residual above that."
+    if optimum.constraint and np.isinf(optimum.upper[g]):
+        return f"In group {g} no feasible point was found, so X may be out of reach. Give a larger max_residual."
     value = judgement.value.estimate()[g]
     bounds = (
         f"In group {g} the objective is {value:.10g}, or at most {judgement.repaired[g]:.10g} once made feasible, and "
@@ -129,25 +151,6 @@ def undecided(judgement: Verdicts) -> str:
     )
     if value < optimum.lower[g]:
         return f"{bounds} The answer meets its constraint only to tol, and is cheaper than every feasible point."
+    if optimum.change_in_X()[g]:
+        return f"{bounds} Rounding X could change the optimum by {optimum.change_in_X()[g] * optimum.dual_norm()[g]:.2g}."
     return bounds
-
-
-def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:
-    """The reason and its caveats. A reason that needs none comes first."""
-    optimum = judgement.optimum
-    if reason := infeasible(judgement):
-        return reason, ()
-    as_given = bool(judgement.is_beaten(as_given=True).any())
-    reason = beaten(
-        judgement.is_beaten(as_given).argmax(), judgement.value if as_given else judgement.cut_value, judgement
-    )
-    return reason, () if as_given and optimum.constraint is None else changes(optimum)
-
-
-def _why_it_is_undecided(judgement: Judgement) -> str:
-    optimum = judgement.optimum
-    g = judgement.passes().argmin()
-    if optimum.constraint and judgement.is_infeasible[g]:
-        least = optimum.cut.groups.estimate(optimum.constraint.outside.centre)[g]
-        return f"In group {g} nothing is feasible: the least residual is {least:.3g}. Give a max_residual above that."
-    return undecided(judgement)

@@ -8,18 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import Problem, Solution, _inputs, fast, reference
-from bgsc._fields import PLAIN, further, require_known
+from bgsc._fields import PLAIN, require_known
 from bgsc._problem import require_problem
-from bgsc.reference._cost import announce, solve_cost
+from bgsc._rank import NEARBY_FACTORS
+from bgsc.reference._cost import announce
 from bgsc.reference._variant import Variant
 from bgsc.verification._certificates import _exact
-from bgsc.verification._certificates._arithmetic._rank import NEARBY_FACTORS
 from bgsc.verification._certificates._certificate import Certificate, certificate
 from bgsc.verification._certificates._conic._judge import VariantJudge
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import WITNESS_MARGIN, Optimum
-from bgsc.verification._certificates._terms._certify import certify_with_terms
-from bgsc.verification._certificates._terms._fit import MAX_DENSE_ENTRIES
 
 ILL_POSED = (
     "The problem is ill-posed: its atoms have no clear numerical rank, and the verdict depends on where it is cut. "
@@ -38,9 +36,10 @@ def certify(
     """Decide whether `coef` solves `problem` to a relative `tol` in every group.
 
     A pass needs a dual point whose value is within `tol` of the objective, both at `coef` and at the nearest feasible
-    point. A fail needs a feasible point that is better by more than `tol`, or a constraint exceeded by more than
-    tol·‖X‖. Anything else is undecided. Solvers may be called to find these witnesses, but they are checked here, with
-    every rounding error bounded. If that cannot decide and the problem is small, exact arithmetic does.
+    point. A fail needs a feasible point that is better by more than `tol`, or a constraint exceeded by more than its
+    allowance: tol times what the unpenalised atoms and the intercept leave of X, and a few units in X's last place.
+    Anything else is undecided. Solvers may be called to find these witnesses, but they are checked here, with every
+    rounding error bounded. If that cannot decide and the problem is small, exact arithmetic does.
 
     Args:
         problem: In any form, with any p.
@@ -59,14 +58,11 @@ def certify(
     hint = None if dual is None else _inputs.shaped("dual", dual, problem.X.shape, "as X has", problem._is_complex)
     tol = _inputs.tolerance(tol)
     if variant is not None:
-        cost = solve_cost(problem, is_variant=True, may_use_scs=False)
-        announce(cost, "Each of the cone programs that certify a variant", "Take fewer signals at a time.")
+        announce(problem, "Certifying a variant", is_variant=True)
         return VariantJudge(problem, variant).certify(C, tol, intercept)
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
-        if further(problem) or _stays_sparse(problem):
-            return certify_with_terms(problem, C, intercept, hint, tol)
-        judgement = Judgement(Optimum(problem), C, tol)
-        verdict = _decide(judgement, hint)
+        judgement = Judgement(Optimum(problem), C, tol, intercept)
+        verdict = _decide(judgement, None if hint is None else judgement.optimum.cut.to_real(hint))
         if verdict.verdict != "undecided" and not _holds_for_nearby_cuts(judgement, verdict):
             verdict = replace(verdict, verdict="undecided", reason=ILL_POSED, better=None)
         return _exact.as_given(judgement, verdict)
@@ -78,20 +74,16 @@ def require_supported(problem: Problem) -> None:
     require_known(problem, known, "certify", "Try prove, or compare the objective with reference.solve's.")
 
 
-def _stays_sparse(problem: Problem) -> bool:
-    n, m = problem._D.shape
-    return problem._is_sparse and n * m > MAX_DENSE_ENTRIES and not problem.reconstructed
-
-
 def _decide(judgement: Judgement, hint: np.ndarray | None) -> Certificate:
     """The verdict for one cut."""
     optimum = judgement.optimum
     if hint is not None:
         optimum.update_lower(hint)
     if optimum.constraint is None and judgement.is_open().any():
-        optimum.update_lower(judgement.R.centre)
+        optimum.update_lower(optimum.cut.W * judgement.R.centre)
     for solver in (fast, reference):
-        groups = judgement.is_open()
+        # On a fail, a group that has no feasible point yet still needs one to show.
+        groups = np.isinf(optimum.upper) & ~judgement.is_infeasible if judgement.fails().any() else judgement.is_open()
         if not groups.any():
             return certificate(judgement)
         if witnesses := optimum.ask(solver.solve, groups, judgement.tol / WITNESS_MARGIN):
@@ -105,9 +97,9 @@ def _try_witnesses(judgement: Judgement, C: np.ndarray, Theta: np.ndarray) -> No
     if judgement.is_open().any():
         optimum.update_lower(Theta)
     if judgement.is_open().any():
-        optimum.update_lower(optimum.dual.trimmed(Theta))
-    if judgement.is_open().any():
-        optimum.update_lower_by_relaxing(Theta, judgement.tol)
+        optimum.update_lower(Theta, relaxed=True)
+    if judgement.is_open().any() and optimum.cut.is_free.any():  # A solver need not reach an optimum of 0.
+        optimum.update_upper(optimum.remainder.C)
 
 
 def _holds_for_nearby_cuts(judgement: Judgement, verdict: Certificate) -> bool:
@@ -121,6 +113,7 @@ def _holds_for_nearby_cuts(judgement: Judgement, verdict: Certificate) -> bool:
         if other.ranks() not in seen:
             seen.add(other.ranks())
             other.update_upper(optimum.best)
-            if _decide(Judgement(other, judgement.C, judgement.tol), optimum.Theta).verdict != verdict.verdict:
+            again = Judgement(other, judgement.C, judgement.tol, judgement.intercept)
+            if _decide(again, optimum.Theta).verdict != verdict.verdict:
                 return False
     return True

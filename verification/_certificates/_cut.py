@@ -1,80 +1,185 @@
 """The problem that the bounds are about: the user's, with the rank rule applied where coefficients cost nothing."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bgsc import Problem
-from bgsc.verification._certificates._arithmetic._balls import Ball, residual
-from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
-from bgsc.verification._certificates._arithmetic._spans import CutBlock
-from bgsc.verification._certificates._penalty import penalty_of
+from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
+from bgsc.verification._certificates._arithmetic._norms import Bounds
+from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
+from bgsc.verification._certificates._arithmetic._spans import CutBlock, Subspace, has_exact_rank
+from bgsc.verification._certificates._fit import Fit, roots_of
+from bgsc.verification._certificates._penalty import Penalty
 
 
-class CutProblem:
+class CutProblem(Fit):
     """A problem's objective and residual. They take the user's own D if `as_given`, and otherwise the cut blocks.
 
     Attributes:
-        threshold_factor: What the rank rule's threshold is multiplied by. It is 1 but for trying nearby cuts.
-        excluded: Whether each atom has an infinite weight.
-        unpenalised: All atoms of weight 0 as one block, if any of them is not zero.
-        cut_blocks: The blocks to which the rank rule applies.
+        patterns: The signals that have each distinct column of W.
+        whole: The same for all the rows, with no weights.
+        cut_blocks: The blocks to which the rank rule applies: the reconstructed ones, and each pattern's free atoms.
         changed: Those that it may have changed.
     """
 
     def __init__(self, problem: Problem, threshold_factor: float = 1) -> None:
-        self.problem = problem
-        self.threshold_factor = threshold_factor
-        self.D = problem.D
-        self.X = problem.X.reshape(len(self.D), -1)
-        self.groups = Groups(problem.groups)
-
-        atom_weights = problem.weights[problem.blocks]
-        self.excluded = np.isinf(atom_weights)
-        unpenalised_atoms = np.flatnonzero(atom_weights == 0)
-        self.unpenalised = None
-        if self.D[:, unpenalised_atoms].any():
-            self.unpenalised = CutBlock(self.D, unpenalised_atoms, problem._precision, threshold_factor)
-        self.penalty = penalty_of(problem, self.groups, self.unpenalised, threshold_factor)
-
-        self.cut_blocks = self.penalty.cut_blocks + ([self.unpenalised] if self.unpenalised else [])
+        super().__init__(problem)
+        self.rule = RankRule(problem._precision, threshold_factor, self.parts)
+        self.penalty = Penalty(self, self.rule)
+        self.whole = Pattern(self, np.ones(len(self.X)), np.arange(0))
+        signals = alike(self.W) if problem.fit_weights.ndim == 2 else [np.arange(self.X.shape[1])]
+        self.patterns = [Pattern(self, self.W[:, each[0]], each) for each in signals]
+        self.cut_blocks = self.penalty.cut_blocks + [pattern.free for pattern in self.patterns if pattern.free]
         self.changed = [block for block in self.cut_blocks if block.is_changed]
 
-    def residual(self, X: np.ndarray, C: np.ndarray, as_given: bool = False) -> Ball:
-        """X − DC."""
-        used = C.any(axis=1)
-        R = residual(X, self.D[:, used], C[used])
-        if not as_given:
-            for block in self.changed:
-                R += block.removed @ C[block.atoms]
+    def residual(self, C: np.ndarray, X: np.ndarray | None = None, as_given: bool = False) -> Ball:
+        """X − AC."""
+        R = super().residual(C, X)
+        return R if as_given else self.without_noise(R, C)
+
+    def without_noise(self, R: Ball, C: Operand) -> Ball:
+        """The residual of C with the cut blocks, from that with the user's own."""
+        R = Ball(R.centre.copy(), R.radius.copy()) if self.changed else R
+        for pattern in self.patterns if self.changed else []:
+            for block, noise in pattern.noise:
+                R[pattern.place] += noise @ C[block.atoms][:, pattern.signals]
         return R
 
     def fit(self, C: np.ndarray) -> Ball:
-        """DC."""
-        return -self.residual(np.zeros(()), C)
+        """AC."""
+        return -self.residual(C, np.zeros(()))
+
+    def correlations(self, Theta: Ball) -> Ball:
+        """AᵀΘ with the cut blocks, for a Θ that is orthogonal to the free atoms that may have either sign."""
+        if self._remainders is None:
+            G = super().correlations(Theta)
+        else:  # Θ does not see an atom's part in their span, but a large one would multiply the radius of Θ.
+            atoms = self._remainders.T
+            G = product(atoms.centre, Theta) + Ball(0 * atoms.centre, atoms.radius) @ Theta
+        for pattern in self.patterns if self.changed else []:
+            for block, noise in pattern.noise:
+                G[np.ix_(block.atoms, pattern.signals)] -= noise.T @ Theta[pattern.place]
+        return G
+
+    @cached_property
+    def _remainders(self) -> Ball | None:
+        """A, less combinations of those atoms."""
+        first = self.patterns[0]
+        span = first.span_of(self.is_free & ~self.is_nonnegative)
+        if self.is_sparse or not span or any(each.free and each.free.is_changed for each in self.patterns):
+            return None
+        return super().residual(span.least_squares(first.roughly_weighted(self.A)), self.A)
 
     def objective(self, C: np.ndarray, as_given: bool = False) -> Bounds:
         """For each group, without the excluded blocks."""
-        misfit = self.groups.norms(self.residual(self.X, C, as_given))
-        return self.objective_from(misfit, self.penalty.value(C, as_given))
+        return self.objective_from(self.residual(C, as_given=as_given), self.penalty.value(C, as_given))
 
-    def objective_from(self, misfit: Bounds, penalty: Bounds) -> Bounds:
-        """From ‖X − DC‖ and Ω(C)."""
+    def objective_from(self, R: Ball, penalty: Bounds) -> Bounds:
+        """From the residual and Ω(C)."""
         if self.problem.lam is None:
             return penalty
+        misfit = self.misfit(R)
         return misfit * misfit * 0.5 + penalty * self.problem.lam
 
+
+class Pattern:
+    """The signals that have one column w of W. Its spans are those of √w∘A, on the observed rows.
+
+    Attributes:
+        place: Those rows of those signals, as an index.
+        free: All the unpenalised atoms as one block, if any of them is not zero there.
+    """
+
+    def __init__(self, cut: CutProblem, w: np.ndarray, signals: np.ndarray) -> None:
+        self.cut = cut
+        self.signals = signals
+        self.rows: Any = slice(None) if w.all() else np.flatnonzero(w)
+        self.place: Any = (self.rows, signals) if w.all() else np.ix_(self.rows, signals)
+        self.roots = roots_of(w[self.rows, None])
+        self.free = None
+        if signals.size and (columns := cut.columns(cut.is_free)[self.rows]).any():
+            self.free = CutBlock(columns, np.flatnonzero(cut.is_free), cut.rule, self.roots)
+        self._spans: dict[bytes, Subspace | None] = {}
+
     @cached_property
-    def remainder(self) -> Ball:
-        """The part of X that is orthogonal to the unpenalised atoms."""
-        if self.unpenalised is None:
-            return Ball.exact(self.X)
-        R = self.unpenalised.remainder(self.X)  # The fit comes off first, so that an offset costs no digits.
-        return R - self.unpenalised.span.project(R)
+    def noise(self) -> list[tuple[CutBlock, Ball]]:
+        """Each block that the rank rule may have changed, and what it has removed from these rows."""
+        noise = [(block, block.removed[self.rows]) for block in self.cut.penalty.cut_blocks if block.is_changed]
+        return [*noise, (self.free, self.free.removed)] if self.free and self.free.is_changed else noise
+
+    def weighted(self, M: Ball) -> Ball:
+        return M if self.roots is None else M * self.roots
+
+    def roughly_weighted(self, M: np.ndarray) -> np.ndarray:
+        """M has all the rows."""
+        return M[self.rows] if self.roots is None else M[self.rows] * self.roots.centre
+
+    def fit(self, C: np.ndarray) -> Ball:
+        """√w∘AC with the cut blocks, for any number of columns."""
+        AC = -self.cut.residual(C, np.zeros(()), as_given=True)[self.rows]
+        for block, noise in self.noise:
+            AC -= noise @ C[block.atoms]
+        return self.weighted(AC)
+
+    def atoms(self, which: np.ndarray) -> np.ndarray:
+        """These columns of A on the observed rows, with the blocks cut, approximately."""
+        atoms = self.cut.columns(which)[self.rows]
+        places = np.cumsum(which) - 1
+        for block, noise in self.noise:
+            atoms[:, places[block.atoms[which[block.atoms]]]] -= noise.centre[:, which[block.atoms]]
+        return atoms
+
+    def span_of(self, which: np.ndarray) -> Subspace | None:
+        """That of these cut atoms, with coefficients for all of A. It is None unless it is proved to hold them all."""
+        if (key := which.tobytes()) not in self._spans:
+            self._spans[key] = self._span_of(which) if which.any() else None
+        return self._spans[key]
+
+    def _span_of(self, which: np.ndarray) -> Subspace | None:
+        if self.free and np.array_equal(which, self.cut.is_free):
+            return self.free.span.among(self.free.atoms, len(which))
+        svd = unit_svd(self.atoms(which), self.cut.rule)
+        if not self.has_rank(which, len(svd.S)):
+            return None
+        T = np.zeros((len(which), len(svd.S)))
+        T[which] = svd.V / svd.S / svd.norms[:, None]
+        return Subspace(self.fit(T), T)
+
+    def has_rank(self, which: np.ndarray, rank: int) -> bool:
+        """Whether these cut atoms are proved to have no more than this rank."""
+        columns = self.cut.columns(which)[self.rows]
+        uncut = np.zeros(len(which), bool)
+        uncut[which] = columns.any(axis=0)
+        most = 0
+        for block in self.cut.penalty.cut_blocks + ([self.free] if self.free else []):
+            most += min(block.span.rank, int(uncut[block.atoms].sum()))
+            uncut[block.atoms] = False
+        return rank >= min(most + uncut.sum(), len(columns)) or has_exact_rank(columns, rank)
+
+    def spans_of(self, which: np.ndarray) -> Iterator[tuple[np.ndarray, Subspace | None]]:
+        """`which` has a mask of atoms for each of some signals. Yield the places of those alike, and their span."""
+        for places in alike(which):
+            if which[:, places[0]].any():
+                yield places, self.span_of(which[:, places[0]])
+
+
+def alike(M: np.ndarray) -> list[np.ndarray]:
+    """The places of each distinct column."""
+    if (M[:, :1] == M).all():
+        return [np.arange(M.shape[1])]
+    places: dict[bytes, list[int]] = {}
+    for place, column in enumerate(M.T):
+        places.setdefault(column.tobytes(), []).append(place)
+    return [np.array(each) for each in places.values()]
 
 
 def objective(problem: Problem, C: np.ndarray) -> np.ndarray:
-    """Each group's objective, as a plain number. It is infinite for a group that uses an excluded block."""
+    """Each group's objective at the best intercept, as a plain number. It is infinite with an excluded block."""
     cut = CutProblem(problem)
-    C = C.reshape(problem.D.shape[1], -1)
-    return np.where(cut.groups.any(C[cut.excluded]), np.inf, cut.objective(C, as_given=True).estimate())
+    C = cut.coefficients(C.reshape(len(problem.blocks), -1), intercept=0)
+    R = cut.with_best_intercept(C)[1] if problem.intercept else cut.residual(C, as_given=True)
+    value = cut.objective_from(R, cut.penalty.value(C, as_given=True))
+    return np.where(cut.groups.any(C[cut.is_excluded]), np.inf, value.estimate())

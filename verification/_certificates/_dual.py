@@ -1,21 +1,31 @@
 """The lower bound on each group's optimum that any Θ gives, once it is made dual feasible.
 
-The bound is on the cut problem of `_cut.py`. By weak duality, none of its objectives is below
+The bound is on the cut problem of `_cut.py`. With Φ = Θ/√W, by weak duality none of its objectives is below
 
-    ⟨X, Θ⟩ − ½‖Θ‖²    if every block's score N_b(Θ)/w_b is at most λ,    in the penalised form
-    ⟨X, Θ⟩ − ε′‖Θ‖    if every block's score is at most 1,               in the others
+    ⟨X, Θ⟩ − ½‖Φ‖² − ‖F‖²/2λρ    if every block's score is at most λ,    in the penalised form
+    ⟨X, Θ⟩ − ε′‖Φ‖ − ‖F‖²/2ρ     if every block's score is at most 1,    in the others
 
-In the second, Θ lies in the range of D, where the bound ε has become the ε′ of `_constraint.py`. It is 0 if exact.
-An unpenalised block needs N_b(Θ) = 0, so Θ is first projected off its span. Scaling Θ then satisfies the other blocks.
+`_splits.py` has the scores and F. In the second, Φ lies in the range of the atoms, where the bound ε has become the ε′
+of `_constraint.py`. An unpenalised atom allows no correlation, so Φ is first projected off it. Scaling does the rest.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from bgsc.verification._certificates._arithmetic._balls import Ball
-from bgsc.verification._certificates._arithmetic._norms import Bounds, down, ratio
-from bgsc.verification._certificates._arithmetic._rank import unit_svd
+from bgsc.verification._certificates._arithmetic._norms import Bounds, down, ratio, up
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._splits import NEARLY_ACTIVE, TINY_LIMIT, Splitter, projection
+
+
+class Projected(NamedTuple):
+    """A ball that holds a Φ which is exactly orthogonal to some atoms, and a lower bound on ⟨X, Θ⟩ for each group."""
+
+    Phi: Ball
+    is_orthogonal: np.ndarray
+    inner: np.ndarray
 
 
 class Dual:
@@ -25,71 +35,106 @@ class Dual:
         self.cut = cut
         self.constraint = constraint
         self.groups = cut.groups
-        self.score_limit = cut.problem.lam or 1.0
+        self.lam = cut.problem.lam or 1.0
+        self.splitter = Splitter(cut)
 
-    def lower_bound(self, proposal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def lower_bound(self, proposal: np.ndarray, C: np.ndarray, relaxed: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A dual feasible point tΘ near a multiple of the proposal, and a proved lower bound on its value.
 
-        The point that is proved feasible lies inside a ball. What is returned of it is that ball's centre.
+        C is a nearly optimal point, which only helps. If `relaxed`, Θ is also projected off the atoms whose limits may
+        be below its rounding errors, since no scaling meets those.
 
         Everything that raises the value is rounded down, and everything that lowers it is rounded up. The choice of t
         needs no such care, as long as it is at most `largest_t`. No objective is negative, so neither is the bound.
         """
         direction, size = self._normalised(proposal)
-        Theta = self.projected(direction)
-        refine_above = ratio(self.score_limit, size)  # It only saves work: the scores are upper bounds either way.
-        scores = self.cut.penalty.scores(Theta, refine_above)
-        largest_score = scores.max(axis=0, initial=0)
-        largest_t = down(self.score_limit / largest_score)  # the largest float, if every score is zero
+        limit = ratio(self.lam, size)
+        Phi, is_orthogonal, inner = self.projected(direction, self._atoms_to_hold(direction, C, limit * relaxed))
+        Theta = self.cut.weighted(Phi)
+        scores, curvatures = self.splitter.scores(Theta, limit, is_orthogonal, C, ratio(inner, limit))
+        largest_t = down(self.lam / scores.max(axis=0, initial=0))  # the largest float, if every score is zero
 
-        # Θ is orthogonal to the unpenalised atoms, so ⟨X, Θ⟩ is the same with what they leave of X.
-        inner = self.groups.inner_below(self.cut.remainder, Theta)
-        norm = self.groups.norms_above(Theta)
-        if self.constraint is None:  # The value is t(⟨X, Θ⟩ − ½t‖Θ‖²), which peaks at ⟨X, Θ⟩/‖Θ‖².
-            t = np.minimum(ratio(inner, norm**2), largest_t)
-            subtracted = Bounds(norm, norm) * norm * t * 0.5
-            point = Theta.centre
-        else:  # The value is t(⟨X, Θ⟩ − ε′‖Θ‖), which grows with t.
-            t = largest_t
-            subtracted = self.constraint.eps_in_range * norm
-            point = self.constraint.extended(Theta.centre, norm)
-        value_per_t = down(np.fmax(inner - subtracted.upper, 0))
-        return point * t[self.groups.labels], down(t * value_per_t)
+        # The value is t·slope − ½t²·curvature, which peaks at slope/curvature.
+        norm = self.groups.norms_above(Phi)
+        total = up(curvatures.sum(axis=0), len(curvatures))
+        curvature = Bounds(total, total) * np.nextafter(1 / self.lam, np.inf)
+        slope = inner
+        point = Phi.centre
+        if self.constraint is None:
+            curvature += Bounds(norm, norm) * norm
+        else:
+            slope = down(np.fmax(inner - (self.constraint.eps_in_range * norm).upper, 0))
+            point = self.constraint.extended(point, norm)
+        t = np.where(curvature.upper == 0, largest_t, np.fmin(slope / curvature.upper, largest_t))
+        value_per_t = down(np.fmax(slope - (curvature * t * 0.5).upper, 0))
+        return np.sqrt(self.cut.W) * point * t[self.groups.labels], down(t * value_per_t)
+
+    def scores(self, Phi: np.ndarray, limit: float) -> tuple[Ball, np.ndarray]:
+        """Φ off all the unpenalised atoms, and bounds on its scores without a ridge, which are tight above `limit`."""
+        cut = self.cut
+        C = np.zeros((len(cut.is_free), Phi.shape[1]))
+        projected, is_orthogonal, _ = self.projected(Phi, cut.is_free[:, None] & (C == 0))
+        limits = np.full(self.groups.count, limit)
+        return projected, self.splitter.scores(cut.weighted(projected), limits, is_orthogonal, C, 0 * limits).scores
+
+    def distance_below(self, R: np.ndarray, C: np.ndarray) -> np.ndarray:
+        """A lower bound on the least residual that the unpenalised atoms leave, from a near optimum C and its R."""
+        cut = self.cut
+        direction, _ = self._normalised(cut.W * R)
+        is_held = self._atoms_to_hold(direction, C, np.zeros(self.groups.count))
+        Phi, _, inner = Dual(cut, None).projected(direction, is_held)
+        distance = down(ratio(inner, self.groups.norms_above(Phi)))
+        if not (bounded := cut.is_free & cut.is_nonnegative).any():
+            return distance
+        correlations = self.splitter.sizes(cut.correlations(cut.weighted(Phi)), is_held)
+        return np.where(self.groups.any(correlations[bounded]), 0, distance)
 
     def _normalised(self, Theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Θ over each group's largest entry, so that nothing underflows, and those entries.
+        """Θ/√W over each group's largest entry, so that nothing underflows, and those entries."""
+        Phi = Theta if self.cut.roots is None else ratio(Theta, self.cut.roots.centre)
+        size = self.groups.estimate(Phi, np.inf)
+        return ratio(Phi, size[self.groups.labels]), size
 
-        It is also projected in plain floating point, which keeps the radius of `projected` small.
-        """
-        size = self.groups.estimate(Theta, np.inf)
-        Theta = ratio(Theta, size[self.groups.labels])
-        if self.constraint and self.constraint.range:
-            Theta = self.constraint.range.project_roughly(Theta)
-        if self.cut.unpenalised:
-            Theta = Theta - self.cut.unpenalised.span.project_roughly(Theta)
-        return Theta, size
+    def _atoms_to_hold(self, Phi: np.ndarray, C: np.ndarray, limit: np.ndarray) -> np.ndarray:
+        """Atoms × signals: those that Φ is made orthogonal to. With a limit of 0, they are all unpenalised."""
+        cut = self.cut
+        is_held = np.broadcast_to(cut.is_free[:, None], C.shape)
+        if not (limit.any() or cut.problem.nonnegative):
+            return is_held
+        Theta = np.sqrt(cut.W) * Phi
+        terms = np.outer(cut.column_norms, self.groups.estimate(Theta)[self.groups.labels])
+        if limit.any():
+            ridge = cut.by_column(cut.problem.ridge[cut.problem.blocks], 0)[:, None]
+            objective = ratio(self.groups.reduce(np.add, cut.X * Theta).clip(0), limit)[self.groups.labels]
+            limits = (cut.penalty.slopes()[:, None] + np.sqrt(ridge * objective / TINY_LIMIT)) * limit[self.groups.labels]
+            is_held = is_held | (limits < TINY_LIMIT * terms)
+        if cut.problem.nonnegative:  # A negative correlation is allowed, but costs its coefficient times as much.
+            correlations = cut.A.T @ Theta
+            is_costly = C * cut.column_norms[:, None] ** 2 > np.abs(cut.X).max(axis=0) * cut.column_norms[:, None] / 4
+            is_held = is_held & ((correlations > -NEARLY_ACTIVE * terms) | is_costly | ~cut.is_nonnegative[:, None])
+        return is_held
 
-    def projected(self, Theta: np.ndarray) -> Ball:
-        """A ball that holds a point near Θ which is exactly orthogonal to the unpenalised atoms.
-
-        Under a constraint that point also lies exactly in the range of D, where the constraint is stated with ε′.
-        """
-        projected = Ball.exact(Theta)
-        if self.constraint and self.constraint.range:
-            basis = self.constraint.range.basis
-            projected = basis @ (basis.centre.T @ Theta)
-        if self.cut.unpenalised:
-            projected -= self.cut.unpenalised.span.project(projected)
-        return projected
-
-    def trimmed(self, proposal: np.ndarray) -> np.ndarray:
-        """Another proposal: shortened only within the span of its worst block, which can lose less than scaling."""
-        Theta, size = self._normalised(proposal)
-        limit = ratio(self.score_limit, size)
-        scores = ratio(self.cut.penalty.scores(Ball.exact(Theta), limit), limit)
-        is_worst = scores == scores.max(axis=0, initial=0)
-        part_to_remove = is_worst * (1 - 1 / np.fmax(scores, 1))
-        for b in np.flatnonzero(part_to_remove.any(axis=1)):
-            U = unit_svd(self.cut.D[:, self.cut.penalty.blocks[b]], self.cut.problem._precision).U
-            Theta = Theta - U @ (U.T @ Theta) * part_to_remove[b, self.groups.labels]
-        return Theta * size[self.groups.labels]
+    def projected(self, Phi: np.ndarray, is_held: np.ndarray) -> Projected:
+        """Under a constraint, the point also lies exactly in the range, where the constraint is stated with ε′."""
+        cut = self.cut
+        result = Ball.exact(np.zeros(Phi.shape))
+        fits = np.zeros(is_held.shape)
+        for k, pattern in enumerate(cut.patterns):
+            reach = self.constraint.ranges[k] if self.constraint and self.constraint.ranges else None
+            held = is_held[:, pattern.signals]
+            part = Phi[pattern.place]
+            if reach and reach.span:
+                part = reach.span.project_roughly(part)
+            for places, span in pattern.spans_of(held):  # Plain floating point first keeps the radius small.
+                if span:
+                    signals = pattern.signals[places]
+                    part[:, places] -= span.project_roughly(part[:, places])
+                    fits[:, signals] = span.least_squares(pattern.roughly_weighted(cut.X[:, signals]))
+            ball = reach.span.basis @ (reach.span.basis.centre.T @ part) if reach and reach.span else Ball.exact(part)
+            if held.any():
+                is_in_range = not (reach and reach.is_changed) or not held[~cut.is_free].any()
+                ball -= projection(pattern, ball, held, within=None if is_in_range or not reach else reach.span)
+            result[pattern.place] = ball
+        # Taking a fit by those atoms from X leaves ⟨X, Θ⟩ as it is, and keeps an offset from cancelling in it.
+        remainder = cut.residual(fits) if fits.any() else Ball.exact(cut.X)
+        return Projected(result, is_held, self.groups.inner_below(cut.weighted(remainder), result))

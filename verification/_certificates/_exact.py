@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate, changes, passed
+from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, PROJECTED, Certificate, changes, passed
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
 from bgsc.verification._proofs._decide import Decision, decide
 from bgsc.verification._proofs._problem import RationalProblem, is_small
-from bgsc.verification._proofs._rational import exact, rational, to_array, to_flint
+from bgsc.verification._proofs._rational import exact, float_above, rational, to_array, to_flint
 from bgsc.verification._proofs._reasons import reason
 
 MAX_CUT_ENTRIES = 400  # of D. An exact cut has entries of thousands of digits.
@@ -19,14 +19,27 @@ def on_cut_problem(judgement: Judgement, floating: Certificate) -> Certificate:
     """Decide the open groups, on the problem that the floating-point bounds are about."""
     optimum = judgement.optimum
     groups = judgement.is_open()
-    caveats = changes(optimum)
-    if not groups.any() or not is_small(optimum.part(groups)) or (caveats and optimum.cut.D.size > MAX_CUT_ENTRIES):
+    if not groups.any() or not is_small(optimum.part(groups)):
         return floating
     problem = RationalProblem.of(optimum.part(groups))
-    decision = _decide(judgement, _cut_exactly(optimum, problem) if caveats else problem, groups)
-    if decision.verdict == "pass" and caveats and not _fits_as_given(judgement, decision.gap)[groups].all():
+    if not changes(optimum):
+        decided = _merged(judgement, floating, _decide(judgement, problem, groups), groups)
+        return decided if decided is floating else replace(decided, caveats=_caveats(judgement, decided, ~groups))
+    if not _can_cut_exactly(optimum):
         return floating
-    return _merged(judgement, floating, decision, groups)
+
+    decision = _decide(judgement, _cut_exactly(optimum, problem), groups, is_cut=True)
+    if decision.verdict == "pass" and _fits_as_given(judgement, decision.gap)[groups].all():
+        return _merged(judgement, floating, decision, groups)
+    if decision.verdict == "fail" and _is_still_beaten(judgement, decision, groups):
+        return _merged(judgement, floating, decision, groups)
+    return floating
+
+
+def _caveats(judgement: Judgement, decided: Certificate, others: np.ndarray) -> tuple[str, ...]:
+    """After a decision on the numbers as given, only a pass of the other groups can need any."""
+    caveats = (PROJECTED,) * bool(judgement.is_moved[others].any()) + (NEARBY_SIGNAL,) * judgement.worst_gap(others)[1]
+    return caveats if decided else ()
 
 
 def as_given(judgement: Judgement, certificate: Certificate) -> Certificate:
@@ -40,16 +53,21 @@ def as_given(judgement: Judgement, certificate: Certificate) -> Certificate:
         return certificate
     groups = np.ones(optimum.cut.groups.count, dtype=bool)
     decision = _decide(judgement, RationalProblem.of(optimum.cut.problem), groups)
-    if decision.verdict == "pass" or decision.verdict == certificate.verdict == "fail":
+    may_fail = certificate.verdict == "fail" or certificate.caveats == (PROJECTED,)  # No rank is in question.
+    if decision.verdict == "pass" or (decision.verdict == "fail" and may_fail):
         return replace(_merged(judgement, certificate, decision, groups), caveats=())
     return certificate
 
 
-def _decide(judgement: Judgement, problem: RationalProblem, groups: np.ndarray) -> Decision:
-    optimum = judgement.optimum
-    signals = groups[optimum.cut.groups.labels]
-    C, Theta, best = (M[:, signals] for M in (judgement.C, optimum.Theta, optimum.best))
-    return decide(problem, C, judgement.tol, duals=[Theta], primals=[best])
+def _decide(judgement: Judgement, problem: RationalProblem, groups: np.ndarray, is_cut: bool = False) -> Decision:
+    """In a problem that `is_cut`, the intercept is an atom, and the bounds are made tight for `_is_still_beaten`."""
+    optimum, cut = judgement.optimum, judgement.optimum.cut
+    signals = groups[cut.groups.labels]
+    atoms = len(problem.blocks)
+    C, best = (cut.from_real(M[:, signals])[:atoms] for M in (judgement.coefficients, optimum.best))
+    intercept = None if is_cut or judgement.intercept is None else judgement.intercept[signals]
+    duals = [cut.from_real(optimum.Theta[:, signals])]
+    return decide(problem, C, judgement.tol, duals, [best], intercept=intercept, enclose=is_cut)
 
 
 def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, groups: np.ndarray) -> Certificate:
@@ -58,18 +76,18 @@ def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, 
     if decision.verdict == "undecided" or (decision.verdict == "pass" and not judgement.passes()[~groups].all()):
         return certificate
     signals = groups[optimum.cut.groups.labels]
-    dual, better = optimum.Theta.copy(), optimum.best.copy()
+    dual, better = optimum.cut.from_real(optimum.Theta).copy(), optimum.cut.user_coefficients(optimum.best).copy()
     dual[:, signals] = decision.dual
     gap = max(decision.gap, judgement.worst_gap(~groups)[0])
     decided = replace(certificate, gap=gap, dual=dual.reshape(certificate.dual.shape), evidence="exact")
     if decision.better is None:
         return replace(decided, verdict="pass", reason=passed(gap), better=None)
-    better[:, signals] = decision.better
-    why = exact_reason(decision, groups)
+    better[:, signals] = decision.better[: len(better)]
+    why = _reason(decision, groups)
     return replace(decided, verdict="fail", reason=why, better=better.reshape(-1, *certificate.dual.shape[1:]))
 
 
-def exact_reason(decision: Decision, groups: np.ndarray) -> str:
+def _reason(decision: Decision, groups: np.ndarray) -> str:
     """Why some of the groups fail, by their numbers in the whole problem."""
     place = [bounds.verdict() for bounds in decision.bounds].index("fail")
     return reason(int(np.flatnonzero(groups)[place]), decision.bounds[place])
@@ -84,17 +102,42 @@ def _fits_as_given(judgement: Judgement, gap: float) -> np.ndarray:
     return is_feasible & (value - cut_value <= (judgement.tol - gap) / 2 * cut_value)
 
 
+def _is_still_beaten(judgement: Judgement, decision: Decision, groups: np.ndarray) -> bool:
+    """With the exact bounds in place of its own, floating point allows for the rounding of X and of the intercept."""
+    optimum = judgement.optimum
+    signals = groups[optimum.cut.groups.labels]
+    optimum.Theta[:, signals] = optimum.cut.to_real(decision.dual)
+    optimum.lower[groups] = [-float_above(-bounds.dual.value) for bounds in decision.bounds]
+    optimum.upper[groups] = [float_above(bounds.upper) for bounds in decision.bounds]
+    optimum.moved[groups] = 0
+    return bool(judgement.is_beaten(as_given=False).any())
+
+
+def _can_cut_exactly(optimum: Optimum) -> bool:
+    """One dictionary must serve all the signals. The intercept becomes an atom, which C ≥ 0 would then hold too."""
+    cut = optimum.cut
+    has_signed_atom = cut.problem.intercept and cut.problem.nonnegative
+    return cut.problem.D.size <= MAX_CUT_ENTRIES and len(cut.patterns) == 1 and not has_signed_atom
+
+
 def _cut_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
     """The same cuts as in floating point. X is projected in the exact form, and in the bounded one ε absorbs it."""
-    D = exact(optimum.cut.D)
-    for block in optimum.cut.changed:
+    cut = optimum.cut
+    (pattern,) = cut.patterns
+    A = exact(cut.A)
+    for block in cut.changed:
         T, W = rational(block.T), rational(block.W)
-        D[:, block.atoms] = to_array(rational(block.D) * T * (W * T).solve(W))
-    problem = replace(problem, D=to_flint(D))
+        rows = np.arange(len(A))[pattern.rows if block is pattern.free else slice(None)]
+        A[np.ix_(rows, block.atoms)] = to_array(rational(block.D) * T * (W * T).solve(W))
+    problem = replace(problem, D=to_flint(A))
+    if problem.intercept:
+        zero_for_it = {name: np.append(getattr(problem, name), 0) for name in ("weights", "l1", "ridge")}
+        problem = replace(problem, blocks=np.append(problem.blocks, len(problem.weights)), intercept=False, **zero_for_it)
     constraint = optimum.constraint
-    if constraint is None or constraint.range is None:
+    if constraint is None or constraint.ranges[0].span is None:
         return problem
-    P = problem.D * rational(constraint.spanning)
-    coordinates = (P.transpose() * P).solve(P.transpose())
+    P = problem.D * rational(constraint.ranges[0].spanning)
+    weighted = to_flint(to_array(P) * exact(cut.W[:, :1])).transpose()
+    coordinates = (weighted * P).solve(weighted)
     X = problem.X if constraint.eps.any() else P * (coordinates * problem.X)
-    return replace(problem, D=P * (coordinates * problem.D), X=X)
+    return replace(problem, D=P * (coordinates * problem.D) if constraint.is_changed else problem.D, X=X)

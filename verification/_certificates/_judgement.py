@@ -1,50 +1,103 @@
 """What the bounds on the optimum prove of one answer, group by group."""
 
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
-from bgsc.verification._certificates._arithmetic._norms import Bounds, quotient_above, quotient_below
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._norms import Bounds, down, quotient_above, quotient_below, up
 from bgsc.verification._certificates._optimum import Optimum
-from bgsc.verification._certificates._zero import optimal_nearby
 
 
-class OptimumBounds(Protocol):
-    lower: np.ndarray
-    upper: np.ndarray
+class Judgement:
+    """The user's C and intercept, measured once, against bounds on the optimum that go on improving.
 
-
-class Verdicts:
-    """An answer's measurements, against bounds on the optimum that go on improving. Arrays have one entry per group.
+    With no intercept given, the best one for C is taken. Arrays have one entry per group.
 
     Attributes:
-        value: Bounds on its objective, with the user's own D.
+        coefficients, R: The answer as coefficients of A, and its residual with the user's own D.
+        value: Bounds on its objective, with that D.
         cut_value: The same with the cut blocks.
-        excess: By how much its residual exceeds the constraint, at least.
-        violation: The same at most, relative to ‖X‖.
+        excess: By how much its residual exceeds the bound, at least.
+        violation: By what part of ‖R₀‖ it breaks a constraint, at most, beyond the last places of X.
+        is_negative, breaks_constraint: Where it surely breaks C ≥ 0, or the bound, by more than the allowance.
         repaired: An upper bound on its objective once it is made feasible.
+        is_moved: Where it was made feasible only for a signal within rounding of X.
         is_near_repair: Where that moves it by at most √tol. If not, the two objectives can agree only by chance.
         is_optimal_nearby: Where it is optimal for a signal within a few ulps of X.
     """
 
-    optimum: OptimumBounds
-    tol: float
-    value: Bounds
-    cut_value: Bounds
-    repaired: np.ndarray
-    uses_excluded: np.ndarray
-    is_infeasible: np.ndarray
-    is_near_repair: np.ndarray
-    is_optimal_nearby: np.ndarray
-
-    def measure_constraint(self, misfit: Bounds, size: Bounds, bound: float | None) -> None:
-        """From the norms of the residual and of X. The penalised form has no bound."""
-        if bound is None:
-            self.excess = self.violation = np.zeros(len(size.lower))
+    def __init__(self, optimum: Optimum, C: np.ndarray, tol: float, intercept: Any = None) -> None:
+        self.optimum = optimum
+        self.C = C
+        self.tol = tol
+        self.intercept = intercept
+        cut = optimum.cut
+        self.coefficients = cut.coefficients(C, 0 if intercept is None else intercept)
+        if cut.problem.intercept and intercept is None:
+            point, self.R = cut.with_best_intercept(self.coefficients)
+            self.coefficients = point.centre
         else:
-            self.excess = misfit.lower - bound
-            self.violation = quotient_above(misfit.upper - bound, size.lower)
-        self.breaks_constraint = quotient_below(self.excess, size.upper) > self.tol
+            point, self.R = Ball.exact(self.coefficients), cut.residual(self.coefficients, as_given=True)
+        self.value = self.cut_value = cut.objective_from(self.R, cut.penalty.value(self.coefficients, as_given=True))
+        if cut.changed:
+            self.cut_value = cut.objective_from(cut.without_noise(self.R, point), cut.penalty.value(self.coefficients))
+        self.uses_excluded = cut.groups.any(self.coefficients[cut.is_excluded])
+
+        self.excess = self.violation = np.zeros(cut.groups.count)
+        self.is_infeasible = self.breaks_constraint = self.is_negative = np.zeros(cut.groups.count, dtype=bool)
+        self._measure_constraint()
+        self._measure_signs()
+        self._measure_repair()
+        is_admissible = ~self.breaks_constraint & ~self.uses_excluded
+        self.is_optimal_nearby = is_admissible & optimum.remainder.optimal_nearby(self.coefficients, self.R)
+
+    def _measure_constraint(self) -> None:
+        """If X is projected onto the range, what that takes from it is not held against the answer."""
+        if (constraint := self.optimum.constraint) is None:
+            return
+        misfit = self.optimum.cut.misfit(self.R)
+        widest = np.maximum(constraint.eps, constraint.distance.upper * constraint.is_projected)
+        must_fit_as_given = constraint.is_changed or self.optimum.cut.changed
+        narrowest = np.maximum(constraint.eps, constraint.distance.lower * constraint.is_projected * (not must_fit_as_given))
+        self.excess = misfit.lower - constraint.eps
+        shares = self._shares(Bounds(down((misfit.lower - widest).clip(0)), up((misfit.upper - narrowest).clip(0))))
+        self.is_infeasible = constraint.is_infeasible
+        self.breaks_constraint = shares.lower > self.tol
+        self.violation = shares.upper
+
+    def _measure_signs(self) -> None:
+        """‖min(C, 0)‖ may be tol·‖C‖, or so small that its fit is surely within the allowance for a residual."""
+        cut, groups = self.optimum.cut, self.optimum.cut.groups
+        if not (cut.problem.nonnegative and (self.C < 0).any()):
+            return
+        negatives, size = groups.norms(np.minimum(self.C, 0)), groups.norms(self.C)
+        largest = np.linalg.norm(cut.column_norms[: len(self.C)]) * np.sqrt(groups.reduce(np.maximum, cut.W))
+        roundings = sum(cut.A.shape) + 4
+        shares = self._shares(negatives * Bounds(down(largest, roundings), up(largest, roundings)))
+        self.is_negative = np.minimum(quotient_below(negatives.lower, size.upper), shares.lower) > self.tol
+        self.violation = np.maximum(self.violation, np.minimum(quotient_above(negatives.upper, size.lower), shares.upper))
+
+    def _shares(self, excess: Bounds) -> Bounds:
+        """Bounds on the part of ‖R₀‖ by which a change in the fit is more than the last places of X."""
+        remainder = self.optimum.remainder
+        lower = quotient_below(excess.lower - remainder.last_places.upper, remainder.norm.upper)
+        return Bounds(lower, quotient_above(excess.upper - remainder.last_places.lower, remainder.norm.lower))
+
+    def _measure_repair(self) -> None:
+        """The repair is also the first feasible point that the optimum is given."""
+        optimum, cut = self.optimum, self.optimum.cut
+        self.is_moved = np.zeros(cut.groups.count, dtype=bool)
+        self.is_near_repair = ~self.is_moved
+        is_allowed = not (self.uses_excluded.any() or (self.coefficients[cut.is_nonnegative] < 0).any())
+        if optimum.constraint is None and is_allowed:
+            self.repaired = np.maximum(self.value.upper, self.cut_value.upper)
+            optimum.keep(self.coefficients, self.repaired, moved=np.zeros(cut.groups.count))
+            return
+        point, self.repaired, moved = optimum.made_feasible(self.coefficients)
+        self.is_moved = moved > 0
+        self.is_near_repair = cut.penalty.value(point - self.coefficients).upper <= np.sqrt(self.tol) * self.repaired
+        optimum.keep(point.centre, self.repaired, moved)
 
     def objective(self) -> float:
         return float(np.where(self.uses_excluded, np.inf, self.value.estimate()).sum())
@@ -53,7 +106,7 @@ class Verdicts:
         """The gap to report for these groups, and whether one of them passes only for a nearby signal."""
         gaps = self.gaps()
         needs_nearby = self.is_optimal_nearby & ~(gaps <= self.tol)
-        reported = np.where(needs_nearby, self.violation, gaps)
+        reported = np.where(needs_nearby, np.minimum(self.violation, self.tol), gaps)
         return float(reported[groups].max(initial=0)), bool(needs_nearby[groups].any())
 
     def gaps(self) -> np.ndarray:
@@ -64,57 +117,26 @@ class Verdicts:
         return np.where(self.uses_excluded | self.is_infeasible | ~self.is_near_repair, np.inf, gaps)
 
     def is_beaten(self, as_given: bool) -> np.ndarray:
-        """Where a feasible point is better by more than tol."""
+        """Where a feasible point is better by more than tol.
+
+        If it is feasible only for a signal next to X, it must also be better by what that change could gain, which is
+        about ‖Θ‖ times the change. Only a dual point that is nearly optimal tells that.
+        """
+        optimum = self.optimum
         value = (self.value if as_given else self.cut_value).lower
-        is_beaten = quotient_below(value - np.maximum(self.optimum.upper, self.optimum.lower), value) > self.tol
-        return is_beaten & ~self.is_infeasible & ~self.is_optimal_nearby
+        upper = np.maximum(optimum.upper, optimum.lower)
+        if (moved := optimum.change_in_X()).any():
+            is_tight = upper - optimum.lower <= np.minimum(value - upper, upper * np.sqrt(self.tol))
+            upper = upper + np.where(moved == 0, 0, np.where(is_tight, moved * optimum.dual_norm(), np.inf))
+        return (quotient_below(value - upper, value) > self.tol) & ~self.is_infeasible & ~self.is_optimal_nearby
 
     def passes(self) -> np.ndarray:
         return (self.gaps() <= self.tol) | self.is_optimal_nearby
 
     def fails(self) -> np.ndarray:
         is_beaten = self.is_beaten(as_given=True) | self.is_beaten(as_given=False)
-        return self.uses_excluded | self.breaks_constraint | is_beaten
+        return self.uses_excluded | self.breaks_constraint | self.is_negative | is_beaten
 
     def is_open(self) -> np.ndarray:
         """The groups for which more evidence could change the verdict: none, once one group has failed."""
         return ~self.passes() & ~self.is_infeasible & ~self.fails().any()
-
-
-class Judgement(Verdicts):
-    """The answer C to a plain problem, measured once. R is its residual, with the user's own D."""
-
-    optimum: Optimum
-
-    def __init__(self, optimum: Optimum, C: np.ndarray, tol: float) -> None:
-        self.optimum = optimum
-        self.C = C
-        self.tol = tol
-        cut, constraint = optimum.cut, optimum.constraint
-        self.uses_excluded = cut.groups.any(C[cut.excluded])
-        self.R = cut.residual(cut.X, C, as_given=True)
-        misfit = cut.groups.norms(self.R)
-        self.value = cut.objective_from(misfit, cut.penalty.value(C, as_given=True))
-        self.cut_value = cut.objective(C) if cut.changed else self.value
-        if constraint is None:
-            self.measure_constraint(misfit, misfit, bound=None)
-            self.is_infeasible = np.zeros(cut.groups.count, dtype=bool)
-        else:
-            self.measure_constraint(misfit, cut.groups.norms(cut.X), cut.problem.max_residual or 0)
-            self.is_infeasible = constraint.is_infeasible
-        self._measure_repair()
-        is_admissible = (self.violation <= tol) & ~self.uses_excluded
-        self.is_optimal_nearby = is_admissible & optimal_nearby(cut, C, self.R)
-
-    def _measure_repair(self) -> None:
-        """The repair is also the first feasible point that the optimum is given."""
-        optimum = self.optimum
-        if optimum.constraint is None and not self.uses_excluded.any():  # C is feasible.
-            self.repaired = np.maximum(self.value.upper, self.cut_value.upper)
-            self.is_near_repair = np.ones(len(self.repaired), dtype=bool)
-            optimum.keep(self.C, self.repaired)
-            return
-        point, self.repaired = optimum.made_feasible(self.C)
-        distance = optimum.cut.penalty.value(point - self.C).upper
-        self.is_near_repair = distance <= np.sqrt(self.tol) * self.repaired
-        optimum.keep(point.centre, self.repaired)

@@ -8,85 +8,102 @@ import numpy as np
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, Solution, fast, reference
 from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._repair import Repair
+from bgsc.verification._certificates._zero import Remainder
 
 WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
+NEGLIGIBLE = 1e-8  # of the objective: a repair that costs less ends the search, and is worth it to avoid a caveat
 TIGHTEST_FAST_TOL = 1e-13
 TIGHTEST_REFERENCE_TOL = 1e-10
 
 
 class Optimum:
-    """`Theta` is a dual feasible point of value `lower`, and `best` a feasible point of objective at most `upper`."""
+    """`Theta` is a dual feasible point of value `lower`, and `best` a feasible point of objective at most `upper`.
+
+    Where `moved` is not 0, `best` is feasible only for a signal that is this far from X, which is within rounding.
+    """
 
     def __init__(self, problem: Problem, threshold_factor: float = 1) -> None:
         self.cut = cut = CutProblem(problem, threshold_factor)
         self.constraint = None if problem.lam else Constraint(cut)
         self.dual = Dual(cut, self.constraint)
+        self.remainder = Remainder(self.dual)
         self.repair = Repair(self.constraint) if self.constraint else None
         self.Theta = np.zeros(cut.X.shape)
         self.lower = np.zeros(cut.groups.count)
-        self.best = np.zeros((cut.D.shape[1], cut.X.shape[1]))
+        self.best = np.zeros((cut.A.shape[1], cut.X.shape[1]))
         self.upper = np.full(cut.groups.count, np.inf)
+        self.moved = np.zeros(cut.groups.count)
 
     def ranks(self) -> tuple[int, ...]:
-        """Where the blocks and the range were cut."""
-        blocks = tuple(block.span.rank for block in self.cut.cut_blocks)
-        return (*blocks, self.constraint.rank) if self.constraint else blocks
+        """Where the blocks and the ranges were cut."""
+        ranges = self.constraint.ranges if self.constraint else []
+        return (*(block.span.rank for block in self.cut.cut_blocks), *(each.rank for each in ranges))
 
     def has_clear_rank(self) -> bool:
-        range_is_clear = self.constraint is None or self.constraint.is_clear
-        return range_is_clear and all(block.is_clear for block in self.cut.cut_blocks)
+        ranges = self.constraint.ranges if self.constraint else []
+        return all(each.svd.is_clear for each in ranges) and all(block.is_clear for block in self.cut.cut_blocks)
 
-    def update_lower(self, Theta: np.ndarray) -> None:
-        self._keep_dual(*self.dual.lower_bound(Theta))
+    def change_in_X(self) -> np.ndarray:
+        """How far X is from the signal for which `best` is feasible. A projected X is known only to its last places."""
+        if self.constraint is None:
+            return self.moved
+        moved = self.moved + self.constraint.distance.upper * self.constraint.is_projected
+        return np.where(moved > 0, moved + self.remainder.last_places.lower, 0)
 
-    def update_lower_by_relaxing(self, Theta: np.ndarray, tol: float) -> None:
-        """Take the blocks that are used almost for free to be unpenalised, which can only lower the optimum.
+    def dual_norm(self) -> np.ndarray:
+        """‖Θ/√W‖, which is the rate at which the optimum changes with √W∘X."""
+        return self.cut.groups.estimate(ratio(self.Theta, np.sqrt(self.cut.W)))
 
-        Their dual constraints may be tighter than Θ's own rounding, and no scaling of Θ meets those.
-        """
-        cut = self.cut
-        penalties = cut.penalty.block_norms(self.best).estimate() * cut.penalty.weights * (cut.problem.lam or 1)
-        is_cheap = penalties.any(axis=1) & (penalties <= tol / 2 * self.upper / len(penalties)).all(axis=1)
-        if not is_cheap.any() or self.constraint or cut.changed:
-            return
-        weights = cut.problem.weights.copy()
-        weights[cut.penalty.labels[is_cheap]] = 0
-        relaxed = CutProblem(cut.problem.replace(weights=weights), cut.threshold_factor)
-        if not relaxed.changed:  # A cut would restrict it again.
-            self._keep_dual(*Dual(relaxed, None).lower_bound(Theta))
+    def update_lower(self, Theta: np.ndarray, relaxed: bool = False) -> None:
+        self.keep_dual(*self.dual.lower_bound(Theta, self.best, relaxed))
 
-    def _keep_dual(self, Theta: np.ndarray, lower: np.ndarray) -> None:
+    def keep_dual(self, Theta: np.ndarray, lower: np.ndarray) -> None:
         is_higher = lower > self.lower
         self.Theta = np.where(is_higher[self.cut.groups.labels], Theta, self.Theta)
         self.lower = np.where(is_higher, lower, self.lower)
 
     def update_upper(self, C: np.ndarray) -> None:
-        point, upper = self.made_feasible(C)
-        self.keep(point.centre, upper)
+        point, upper, moved = self.made_feasible(C)
+        self.keep(point.centre, upper, moved)
 
-    def made_feasible(self, C: np.ndarray) -> tuple[Ball, np.ndarray]:
-        """A ball around a feasible point near C, and a bound on its objective with the blocks cut and as given."""
+    def made_feasible(self, C: np.ndarray) -> tuple[Ball, np.ndarray, np.ndarray]:
+        """A ball around a feasible point near C, a bound on its objective both cut and as given, and its `moved`."""
         cut = self.cut
-        C = np.where(cut.excluded[:, None], 0, C)
+        C = np.where(cut.is_excluded[:, None] | (cut.is_nonnegative[:, None] & (C < 0)), 0, C)
         versions = (False, True) if cut.changed else (False,)
+        point, upper, moved = Ball.exact(C.copy()), np.full(cut.groups.count, np.inf), np.zeros(cut.groups.count)
         if self.repair is None:
-            return Ball.exact(C), np.max([cut.objective(C, as_given).upper for as_given in versions], axis=0)
-        point = self.repair(C)
-        upper = np.max([cut.penalty.value(point, as_given).upper for as_given in versions], axis=0)
-        return point, np.where(cut.groups.any(~np.isfinite(point.radius)), np.inf, upper)
+            return point, np.max([cut.objective(C, as_given).upper for as_given in versions], axis=0), moved
 
-    def keep(self, C: np.ndarray, upper: np.ndarray) -> None:
+        is_settled = np.zeros(cut.groups.count, dtype=bool)
+        cost = None  # that of C itself
+        for candidate in self.repair.candidates(C):
+            value = np.max([cut.penalty.value(candidate.point, as_given).upper for as_given in versions], axis=0)
+            cost = value if cost is None else cost
+            is_lower = candidate.is_feasible & ~is_settled & (_rank(value, candidate.moved) < _rank(upper, moved))
+            signals = is_lower[cut.groups.labels]
+            point[:, signals] = candidate.point[:, signals]
+            upper, moved = np.where(is_lower, value, upper), np.where(is_lower, candidate.moved, moved)
+            if (is_settled := upper <= cost * (1 + NEGLIGIBLE)).all():
+                break
+        return point, upper, moved
+
+    def keep(self, C: np.ndarray, upper: np.ndarray, moved: np.ndarray) -> None:
         """Keep a feasible point in the groups where it is the best yet."""
-        is_lower = upper < self.upper
+        is_lower = _rank(upper, moved) < _rank(self.upper, self.moved)
         self.best = np.where(is_lower[self.cut.groups.labels], C, self.best)
         self.upper = np.where(is_lower, upper, self.upper)
+        self.moved = np.where(is_lower, moved, self.moved)
 
     def part(self, groups: np.ndarray) -> Problem:
-        return of_groups(self.cut.problem, groups)
+        """The problem of some of the groups."""
+        problem = self.cut.problem
+        return problem if groups.all() else take(problem, signals=np.flatnonzero(groups[problem.groups]))
 
     def ask(self, solve: Callable[..., Solution], groups: np.ndarray, tol: float) -> tuple[np.ndarray, ...] | None:
         """A solver's C and Θ for some of the groups, with the witnesses so far for the others."""
@@ -95,14 +112,14 @@ class Optimum:
             return None
         signals = groups[self.cut.groups.labels]
         C, Theta = self.best.copy(), np.zeros(self.Theta.shape)
-        C[:, signals] = solution.coef.reshape(len(C), -1)
-        Theta[:, signals] = solution.dual.reshape(len(Theta), -1)
+        C[:, signals] = self.cut.coefficients(solution.coef.reshape(-1, signals.sum()), solution.intercept)
+        Theta[:, signals] = self.cut.to_real(solution.dual.reshape(-1, signals.sum()))
         return C, Theta
 
 
-def of_groups(problem: Problem, groups: np.ndarray) -> Problem:
-    """The problem of some of the groups."""
-    return problem if groups.all() else take(problem, signals=np.flatnonzero(groups[problem.groups]))
+def _rank(upper: np.ndarray, moved: np.ndarray | float) -> np.ndarray:
+    """The order in which feasible points are preferred."""
+    return np.where(np.greater(moved, 0), np.nextafter(upper * (1 + NEGLIGIBLE), np.inf), upper)
 
 
 def proposal(solve: Callable[..., Solution], problem: Problem, tol: float) -> Solution | None:
@@ -123,7 +140,7 @@ def tightest_solution(problem: Problem) -> Solution | None:
 
 
 def bounds_from(problem: Problem, C: np.ndarray, Theta: np.ndarray) -> Optimum:
-    """What these two witnesses alone prove."""
+    """What these two witnesses alone prove, for real data with no intercept."""
     with np.errstate(all="ignore"):
         optimum = Optimum(problem)
         optimum.update_upper(C.reshape(optimum.best.shape))

@@ -1,122 +1,179 @@
 """Move coefficients to a nearby point that is proved to meet the constraint. Its objective bounds the optimum."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from bgsc._precision import DOUBLE
 from bgsc.verification._certificates._arithmetic._balls import Ball, distance_from_identity, solve_near_identity
-from bgsc.verification._certificates._arithmetic._norms import ratio
-from bgsc.verification._certificates._constraint import Constraint
+from bgsc.verification._certificates._constraint import Constraint, Range
+from bgsc.verification._certificates._fit import MAX_DENSE_ENTRIES
+from bgsc.verification._certificates._least_squares import PASSES, fitting_step, signed_step
 
-RIDGE_PASSES = 3  # each mends the rounding of the last
-NEWTON_STEPS = 50
 INSIDE = 1e-13  # how far within the bound a step aims, relatively, on top of the radius of the residual
+ROOM = 1e3  # Under C ≥ 0, entries are raised to this many times the step that may yet lower them.
+ROUNDING = 32  # epsilons of its terms: a residual this small is taken for the rounding of X, with a caveat
+MAX_TERMS = 1e7  # in norms of X. Larger terms are junk, and excuse no more.
+
+
+class Candidate(NamedTuple):
+    """A ball that holds a feasible point, in the groups that `is_feasible`.
+
+    Where `moved` is not 0, the point is feasible only for a signal that is this far from X, which is within rounding.
+    """
+
+    point: Ball
+    is_feasible: np.ndarray
+    moved: np.ndarray | float = 0.0
 
 
 class Repair:
-    """Steps are short in the coordinates in which every penalised block costs the same, and the others nothing."""
+    """Steps are found in plain floating point, and only their results are proved."""
 
     def __init__(self, constraint: Constraint) -> None:
         self.constraint = constraint
         self.cut = constraint.cut
         self.groups = self.cut.groups
+        self._inverses = [RightInverse(each) for each in constraint.ranges]
 
-    def __call__(self, C: np.ndarray) -> Ball:
-        """A ball that holds a feasible point. Where none was found, its radius is infinite or NaN.
-
-        In the bounded form, steps in plain floating point aim just inside the bound, and only their result is proved.
-        Where that fails, and in the exact form, the whole residual is removed by a step that is itself a ball.
-        """
-        eps = self.constraint.eps_in_range.lower
+    def candidates(self, C: np.ndarray) -> Iterator[Candidate]:
+        """Those that are likely to cost least come first. C meets the constraints on the coefficients themselves."""
+        cut, eps = self.cut, self.constraint.eps_in_range.lower
+        R = cut.residual(C)
         point = Ball.exact(C)
-        R = self.cut.residual(self.cut.X, C)
-        misfit = self.constraint.misfit_above(R)
-        for _ in range(RIDGE_PASSES):
-            is_outside = ~(misfit <= eps) & (eps > 0)
-            if not is_outside.any():
-                break
-            step = np.where(is_outside[self.groups.labels], self._ridge_step(R.centre, misfit), 0)
-            point += step
-            R -= self.cut.fit(step)
-            misfit = np.where(is_outside, self.constraint.misfit_above(R), misfit)
-        is_feasible = (misfit <= eps)[self.groups.labels]
-        if is_feasible.all():
-            return point
-        rest = self.preimage(R)
-        return point + Ball(np.where(is_feasible, 0, rest.centre), np.where(is_feasible, 0, rest.radius))
+        yield Candidate(point, self.constraint.misfit_above(R) <= eps)
+
+        if eps.any():  # The steps may be below the last places of C, so they are added as balls.
+            step = signed_step(cut, R.centre)
+            refitted = R - cut.fit(step)
+            growth = C * ~cut.is_free[:, None]  # At an optimum, no direction is cheaper than this one.
+            yield self._onto_bound(point + step, refitted, growth + signed_step(cut, -(cut.A @ growth)))
+        if self._inverses and not cut.problem.nonnegative:
+            rest = self.preimage(R)
+            if eps.any():
+                yield self._onto_bound(point, R, rest.centre)
+            yield self._enclosed(point + rest)
+            return
+
+        closest, left = self._closest(Ball.exact(C), R)
+        if eps.any():
+            yield self._onto_bound(point, R, closest.centre - C)
+        if self._inverses:
+            floor = ROOM * self.preimage(left).largest() * cut.is_nonnegative[:, None]
+            raised, rest = self._closest(closest + floor, left - cut.fit(floor))
+            yield self._enclosed(raised + self.preimage(rest))
+        yield self._to_rounding(closest, left)
 
     def preimage(self, R: Ball) -> Ball:
-        """A ball around a step Δ with ΠDΔ = ΠR.
+        """A ball around a step Δ, of any signs, whose fit is the part of R in the range."""
+        step = Ball.exact(np.zeros((len(self.cut.is_free), R.centre.shape[1])))
+        for inverse in self._inverses:
+            pattern = inverse.range.pattern
+            step[:, pattern.signals] = inverse(pattern.weighted(R[pattern.place]))
+        return step
 
-        With P a basis of the range and Δ = Gy for the right inverse G, that is the system (PᵀDG)y = PᵀR.
-        """
-        return self._right_inverse @ solve_near_identity(self._inverse_error, self._basis.T @ R)
+    def _onto_bound(self, point: Ball, R: Ball, direction: np.ndarray) -> Candidate:
+        """Take the least multiple of the direction that brings the residual just within ε′."""
+        groups, constraint = self.groups, self.constraint
+        eps = constraint.eps_in_range.lower
+        change = constraint.project_roughly(self.cut.fit(direction).centre)
+        length = groups.estimate(change)
+        misfit = constraint.misfit_above(R)
+        for _ in range(PASSES):
+            if (misfit <= eps).all():
+                break
+            inside = constraint.project_roughly(R.centre)
+            norm = groups.estimate(inside)
+            target = np.maximum(eps - 2 * np.abs(misfit - norm) - INSIDE * misfit, 0)
+            surplus = (norm - target) * (norm + target)
+            gain = groups.reduce(np.add, inside * change) / length
+            t = surplus / (gain + np.sqrt(np.maximum(gain**2 - surplus, 0))) / length
+            step = direction * np.where((misfit > eps) & (t > 0) & (t < np.inf), t, 0)[groups.labels]
+            point, R = point + step, R - self.cut.fit(step)
+            misfit = constraint.misfit_above(R)
+        return Candidate(point, (misfit <= eps) & self._has_right_signs(point))
+
+    def _closest(self, point: Ball, R: Ball) -> tuple[Ball, Ball]:
+        """The least-squares point, and its residual. Of a large sparse D, only the atoms in use may move."""
+        cut = self.cut
+        atoms = point.centre.any(axis=1) | cut.is_free if cut.is_sparse else ~cut.is_excluded
+        for _ in range(PASSES if not cut.is_sparse or atoms.sum() * len(cut.X) <= MAX_DENSE_ENTRIES else 0):
+            step = fitting_step(cut, R.centre, point.least() * (1 - INSIDE), atoms)
+            point, R = point + step, R - cut.fit(step)
+        return point, R
+
+    def _enclosed(self, point: Ball) -> Candidate:
+        return Candidate(point, ~self.groups.any(~np.isfinite(point.radius)) & self._has_right_signs(point))
+
+    def _to_rounding(self, point: Ball, R: Ball) -> Candidate:
+        """Where X is on the boundary of what can be reached, rounding may have put it outside."""
+        cut = self.cut
+        size = self.groups.estimate(np.sqrt(cut.W) * cut.X)
+        terms = size + self.groups.estimate(np.sqrt(cut.W) * (abs(cut.A) @ np.abs(point.centre)))
+        precision = max(cut.problem._precision, cut.problem._signal_precision)
+        moved = np.maximum(self.constraint.misfit_above(R) - self.constraint.eps_in_range.lower, 0)
+        is_rounding = moved <= ROUNDING * precision * np.minimum(terms, MAX_TERMS * size)
+        return Candidate(point, is_rounding & self._has_right_signs(point), moved)
+
+    def _has_right_signs(self, point: Ball) -> np.ndarray:
+        return ~self.groups.any(~(point.centre >= point.radius)[self.cut.is_nonnegative])
+
+
+class RightInverse:
+    """From a weighted residual R to a ball around a step Δ with ΠAΔ = ΠR, which is short in units of cost.
+
+    With P a basis of the range and Δ = Gy for a rough right inverse G, that is the system (PᵀAG)y = PᵀR.
+    """
+
+    def __init__(self, reach: Range) -> None:
+        self.range = reach
+        self.cut = reach.cut
+
+    def __call__(self, R: Ball) -> Ball:
+        return self._matrix @ solve_near_identity(self._error, self._basis.T @ R)
 
     @cached_property
-    def _inverse_error(self) -> float:
-        """How far PᵀDG is from the identity."""
-        return distance_from_identity(self._basis.T @ self.cut.fit(self._right_inverse))
+    def _error(self) -> float:
+        """How far PᵀAG is from the identity."""
+        return distance_from_identity(self._basis.T @ self.range.pattern.fit(self._matrix))
 
     @cached_property
     def _basis(self) -> Ball:
         """P, which is roughly orthonormal, with the unpenalised span first."""
-        if self.constraint.range:
-            return self.constraint.range.basis
-        first = [self.cut.unpenalised.span.basis.centre] if self.cut.unpenalised else []
-        return Ball.exact(np.hstack([*first, self.constraint.directions]))
+        if self.range.span:
+            return self.range.span.basis
+        free = self.range.pattern.free
+        return Ball.exact(np.hstack([*([free.span.basis.centre] if free else []), self.range.directions]))
 
     @cached_property
-    def _least_cost(self) -> np.ndarray:
-        """The least-norm coefficients, in units of cost, for each penalised direction of P."""
-        first = self.constraint.rank - self.constraint.directions.shape[1]
-        return _pseudo_inverse(self._basis.centre[:, first:].T @ self.cut.penalty.unit_cost_atoms())
+    def _matrix(self) -> np.ndarray:
+        """G. It has the least norm for atoms that are scaled to one cost, or for a reconstructed block's basis."""
+        cut, pattern, penalty = self.cut, self.range.pattern, self.cut.penalty
+        P = self._basis.centre[:, self.range.rank - self.range.directions.shape[1] :]
+        typical = np.abs(cut.X).max() / cut.column_norms  # the size of a coefficient, at which a ridge has its slope
+        costs = penalty.slopes() + np.nan_to_num(cut.by_column(cut.problem.ridge[cut.problem.blocks], 0) * typical)
+        is_alone = (costs > 0) & (costs < np.inf)
+        for block in penalty.cut_blocks:
+            is_alone[block.atoms] = False
+        weights = [penalty.weights[b, 0] for b in penalty.cut]
+        bases = [block.span.basis.centre / w for block, w in zip(penalty.cut_blocks, weights, strict=True)]
+        unit_cost = [cut.A[:, is_alone] / costs[is_alone], *bases]
+        Y = _pseudo_inverse(P.T @ pattern.roughly_weighted(np.hstack(unit_cost)))
+        first, *by_block = np.split(Y, np.cumsum([part.shape[1] for part in unit_cost])[:-1])
 
-    @cached_property
-    def _right_inverse(self) -> np.ndarray:
-        """Coefficients G with which ΠDG is about P."""
-        G = np.zeros((self.cut.D.shape[1], self._least_cost.shape[1]))
-        G[self.cut.penalty.atoms] = self.cut.penalty.from_unit_cost(self._least_cost)
-        return self.constraint.with_unpenalised(G)
-
-    @cached_property
-    def _squared_costs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The relative cost² of a unit step along each of some orthogonal penalised directions, and those as rows."""
-        _, S, Vt = np.linalg.svd(np.nan_to_num(self._least_cost), full_matrices=False)
-        costs = np.maximum(ratio(S, S[:1]), DOUBLE**2)
-        return costs[:, None] ** 2, Vt
-
-    def _ridge_step(self, R: np.ndarray, misfit: np.ndarray) -> np.ndarray:
-        """The cheapest step that brings R within ε′. It removes t/(cost² + t) of each direction, for some t."""
-        squared_costs, Vt = self._squared_costs
-        coordinates = self._basis.centre.T @ R
-        margin = 2 * (misfit - self.groups.estimate(coordinates)) + INSIDE * misfit
-        target = np.maximum(self.constraint.eps_in_range.lower - margin, INSIDE * misfit)
-        unpenalised, penalised = np.split(coordinates, [len(coordinates) - len(Vt)])
-        penalised = Vt @ penalised
-        t = self._secular_root(penalised / target[self.groups.labels], squared_costs)[self.groups.labels]
-        removed = penalised * t / (squared_costs + t)
-        return self._right_inverse @ np.vstack([unpenalised, Vt.T @ removed])
-
-    def _secular_root(self, R: np.ndarray, e: np.ndarray) -> np.ndarray:
-        """Each group's least t with ‖R·e/(e + t)‖ ≤ 1, by Newton's method on 1/‖·‖, which is concave in t."""
-        t = np.zeros(self.groups.count)
-        for _ in range(NEWTON_STEPS):
-            denominator = e + t[self.groups.labels]
-            squares = (R * e / denominator) ** 2
-            total = self.groups.reduce(np.add, squares)
-            excess = np.fmax(np.sqrt(total) - 1, 0)
-            if excess.max() <= INSIDE / 2:
-                break
-            t += excess * ratio(total, self.groups.reduce(np.add, squares / denominator))
-        return t
+        G = np.zeros((len(costs), P.shape[1]))
+        G[is_alone] = first / costs[is_alone, None]
+        for block, w, part in zip(penalty.cut_blocks, weights, by_block, strict=True):
+            G[block.atoms] = block.span.coefficients @ part / w
+        return self.range.with_free_atoms(G)
 
 
 def _pseudo_inverse(A: np.ndarray) -> np.ndarray:
     """Of a matrix with independent rows. Sorted and pivoted, QR is accurate however the columns are scaled."""
     inverse = np.zeros(A.shape[::-1])
-    if A.size:
+    if A.size and len(A) <= A.shape[1]:
         order = np.argsort(-np.abs(A).max(axis=0))
         Q, R, pivots = qr(A.T[order], mode="economic", pivoting=True, check_finite=False)
         if R.diagonal().all():

@@ -1,75 +1,114 @@
-"""Where the optimum may be zero no relative gap is small, so an answer may be optimal for a signal very near X."""
+"""What the unpenalised atoms leave of X. It sets the allowance for a constraint, and says if the optimum may be zero.
+
+No relative gap to an optimum of zero is small, so there an answer may be optimal for a signal very near X instead.
+"""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from bgsc._partition import members
 from bgsc._precision import DOUBLE
 from bgsc.verification._certificates._arithmetic._balls import Ball
-from bgsc.verification._certificates._arithmetic._spans import Subspace
-from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._arithmetic._norms import Bounds, ratio
+from bgsc.verification._certificates._dual import Dual
+from bgsc.verification._certificates._least_squares import bounded_step, free_fit
+from bgsc.verification._certificates._repair import MAX_TERMS
+from bgsc.verification._proofs._bounds import ULPS
 
-ULPS = 4  # how far each entry of X may move, in units of its size times the machine epsilon
 
+class Remainder:
+    """The best fit C by the unpenalised atoms and the intercept, and its residual R₀."""
 
-def optimal_nearby(cut: CutProblem, C: np.ndarray, R: Ball) -> np.ndarray:
-    """The groups in which C, with the residual R, is optimal for a signal within a few ulps of X in every entry.
+    def __init__(self, dual: Dual) -> None:
+        self.dual = dual
+        self.cut = dual.cut
+        self.groups = dual.groups
 
-    In the constrained forms, that is after a repair by the unpenalised blocks.
-    """
-    groups = cut.groups
-    eps = cut.problem.max_residual or 0
-    costs_nothing = ~groups.any(C[cut.penalty.atoms])
-    if not costs_nothing.any():
-        return costs_nothing
-    slack = _slack(cut)
-    may_be_zero = costs_nothing & (groups.estimate(cut.remainder.centre) <= eps + groups.estimate(slack))
-    if not may_be_zero.any():
-        return may_be_zero
+    @cached_property
+    def C(self) -> np.ndarray:
+        return free_fit(self.cut)
 
-    def is_absorbed(residual: Ball) -> np.ndarray:
-        """Whether moving X within its slack brings a residual within ε."""
+    @cached_property
+    def R(self) -> Ball:
+        return self.cut.residual(self.C) if self.C.any() else Ball.exact(self.cut.X)
+
+    @cached_property
+    def norm(self) -> Bounds:
+        """Bounds on ‖R₀‖, with its weights."""
+        norm = self.cut.misfit(self.R)
+        return Bounds(self.dual.distance_below(self.R.centre, self.C), norm.upper) if self.cut.is_free.any() else norm
+
+    @cached_property
+    def last_places(self) -> Bounds:
+        """From the norm of a few ulps of each entry of √W∘X, to that of the slack."""
+        return Bounds(self.cut.misfit(Ball.exact(self.cut.X)).lower * ULPS * DOUBLE, self.groups.norms(self.slack).upper)
+
+    @cached_property
+    def slack(self) -> np.ndarray:
+        """How far each entry of √W∘X may move.
+
+        Its size counts the terms of the least-norm fit. The answer's own terms could be as large as it liked.
+        """
+        cut = self.cut
+        terms = abs(cut.A) @ np.abs(self.C)
+        if cut.problem.nonnegative:
+            terms = np.minimum(terms, MAX_TERMS * np.abs(cut.X).max(axis=0))
+        for pattern in cut.patterns:
+            block = pattern.free
+            if block and block.span.rank < len(block.atoms) and not (block.is_changed or cut.problem.nonnegative):
+                row_space = np.linalg.qr(block.W.T).Q
+                least_norm = row_space @ (row_space.T @ self.C[np.ix_(block.atoms, pattern.signals)])
+                terms[pattern.place] = np.maximum(terms[pattern.place], np.abs(block.D) @ np.abs(least_norm))
+        return ULPS * DOUBLE * np.sqrt(cut.W) * (np.abs(cut.X) + terms) * (1 + 4 * DOUBLE)
+
+    def optimal_nearby(self, C: np.ndarray, R: Ball) -> np.ndarray:
+        """The groups in which C, with the residual R, is optimal for a signal within the slack of X in every entry.
+
+        In the exact and bounded forms, that is after a repair by the unpenalised atoms.
+        """
+        cut, groups = self.cut, self.groups
+        pays = cut.penalty.atoms[~cut.is_free[cut.penalty.atoms]]
+        costs_nothing = ~groups.any(C[pays]) & ~groups.any(np.minimum(C[cut.is_nonnegative], 0))
+        if not costs_nothing.any():
+            return costs_nothing
+        reach = (cut.problem.max_residual or 0) + 2 * groups.estimate(self.slack)
+        may_be_zero = costs_nothing & (cut.misfit(self.R).lower <= reach)
+        if not may_be_zero.any():
+            return may_be_zero
+
+        R = cut.weighted(R)
+        is_optimal = self._is_absorbed(R)
+        if cut.is_free.any() and cut.problem.lam:
+            is_optimal |= (groups.norms_above(R) <= reach) & self._leaves_a_dual_point(R)
+        elif cut.is_free.any():
+            is_optimal |= self._is_absorbed(self._refitted(np.flatnonzero((may_be_zero & ~is_optimal)[groups.labels])))
+        return may_be_zero & is_optimal
+
+    def _is_absorbed(self, R: Ball) -> np.ndarray:
+        """Whether moving X within its slack brings a weighted residual within ε."""
         # Rounding this difference only moves the slack, by less than one ulp of X.
-        beyond_slack = np.maximum(np.abs(residual.centre) + (residual.radius - slack), 0)
-        if not eps:
-            return ~groups.any(beyond_slack)
+        beyond_slack = np.maximum(np.abs(R.centre) + (R.radius - self.slack), 0)
+        if not (eps := self.cut.problem.max_residual):
+            return ~self.groups.any(beyond_slack)
         # The error bound of a plain norm is larger than the slack. That of `hypot` is under one ulp.
-        norms = [math.hypot(*beyond_slack[:, signals].flat) for signals in members(groups.labels)]
-        return np.array(norms) < eps
+        return np.array([math.hypot(*beyond_slack[:, signals].flat) for signals in members(self.groups.labels)]) < eps
 
-    is_optimal = is_absorbed(R)
-    if cut.unpenalised and cut.problem.lam:
-        # Moving X by the part of R in the unpenalised span leaves a residual that may be dual feasible.
-        inside = cut.unpenalised.span.project(R)
-        lam = np.full(groups.count, cut.problem.lam)
-        is_dual_feasible = (cut.penalty.scores(R - inside, lam) <= lam).all(axis=0)
-        is_small = groups.norms_above(R) <= 2 * groups.estimate(slack)
-        is_optimal |= is_small & is_absorbed(inside) & is_dual_feasible
-    elif cut.unpenalised:
-        signals = np.flatnonzero((may_be_zero & ~is_optimal)[groups.labels])
-        is_optimal |= is_absorbed(_refitted(cut.unpenalised.span, cut.remainder, slack, signals))
-    return may_be_zero & is_optimal
+    def _leaves_a_dual_point(self, R: Ball) -> np.ndarray:
+        """Whether X can move to leave a residual that is orthogonal to the unpenalised atoms, and dual feasible."""
+        Phi, scores = self.dual.scores(R.centre, limit=self.dual.lam)
+        return self._is_absorbed(R - Phi) & (scores <= self.dual.lam).all(axis=0)
 
-
-def _slack(cut: CutProblem) -> np.ndarray:
-    """An entry's size counts the terms of the least-norm fit. The answer's own terms could be as large as it liked."""
-    size = np.abs(cut.X)
-    if block := cut.unpenalised:
-        C = block.span.least_squares(cut.X)  # of least norm for unit atoms
-        terms = np.abs(block.D) @ np.abs(C)
-        if block.span.rank < len(C) and not block.is_changed:
-            row_space = np.linalg.qr(block.W.T).Q
-            least_norm = row_space @ (row_space.T @ C)
-            terms = np.maximum(terms, np.abs(block.D) @ np.abs(least_norm))
-        size += terms
-    return ULPS * DOUBLE * size
-
-
-def _refitted(span: Subspace, R: Ball, slack: np.ndarray, signals: np.ndarray) -> Ball:
-    """R, with these signals moved within the span to be least in units of their slack."""
-    steps = np.zeros((span.rank, slack.shape[1]))
-    for signal in signals:
-        units = np.maximum(slack[:, signal], DOUBLE * slack[:, signal].max() or 1)
-        steps[:, signal] = np.linalg.lstsq(span.basis.centre / units[:, None], R.centre[:, signal] / units)[0]
-    return R - span.basis @ steps
+    def _refitted(self, signals: np.ndarray) -> Ball:
+        """The weighted residual of the unpenalised atoms, once it is least in units of the slack for these signals."""
+        cut = self.cut
+        step = np.zeros(self.C.shape)
+        for pattern in cut.patterns:
+            atoms = pattern.atoms(cut.is_free)
+            for t in np.intersect1d(pattern.signals, signals):
+                slack = self.slack[:, [t]]
+                weights = ratio(np.sqrt(cut.W[:, [t]]), np.maximum(slack, DOUBLE * slack.max() or 1))[pattern.rows]
+                R, C = self.R.centre[pattern.rows, t : t + 1], self.C[cut.is_free, t : t + 1]
+                step[cut.is_free, t : t + 1] = bounded_step(weights * atoms, weights * R, C, cut.is_nonnegative[cut.is_free])
+        return cut.weighted(self.R - cut.fit(step))

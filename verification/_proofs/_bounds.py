@@ -7,10 +7,12 @@ from flint import fmpq
 
 from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._penalty import ByBlock
-from bgsc.verification._proofs._rational import ZERO, Enclosure, inner, number, root, to_array
-from bgsc.verification._proofs._repair import repair
+from bgsc.verification._proofs._rational import ZERO, Enclosure, inner, number, product, root, to_array, zeros
+from bgsc.verification._proofs._repair import refit_free, repair
 
 Verdict = Literal["pass", "fail", "undecided"]
+ULPS = 4  # the units in the last place of each entry of X that a constraint is allowed, and an optimum of zero
+LAST_PLACES = fmpq(ULPS, 2**52)
 
 
 class Bounds:
@@ -20,7 +22,8 @@ class Bounds:
         value: The objective of C, leaving out any excluded block that it uses.
         repair: The feasible point that a pass also judges. It is C if C is feasible.
         distance: An upper bound on the norms in Ω(repair − C). Its ridge is `ridge_distance`.
-        squared_negativity: The square of ‖min(C, 0)‖/max(‖C‖, ‖X‖/‖D‖) under C ≥ 0, and otherwise 0.
+        free: The best fit by the unpenalised atoms and the intercept alone, whose residual is R₀.
+        violation, negativity: Bounds on the tol at which the constraint on the fit, or C ≥ 0, would be just met.
         highest: The greater of the objectives of C and its repair.
         best: The feasible point of least objective, which is at most `upper`.
         dual: The dual feasible point of greatest value.
@@ -33,8 +36,12 @@ class Bounds:
         self.uses_excluded = bool(C[group.penalty.excluded].any())
         self.value = group.objective(C)
         self.residual_norm = root(group.squared_norm(group.residual(C)))
-        self.signal_norm = root(group.squared_norm(group.X))
-        self.squared_negativity = _squared_negativity(group, C)
+        self.free = refit_free(group, zeros(*C.shape))
+        self.violation = self.negativity = Enclosure(ZERO, ZERO)
+        if not group.penalised:
+            self.violation = self._shares(Enclosure(*(norm - group.bound for norm in self.residual_norm)))
+        if (negative := group.negative_part(C)).any():
+            self.negativity = self._negativity(negative)
 
         self.repair = C if group.is_feasible(C) else feasible
         self.distance = group.penalty.norms(self.repair - C).high
@@ -46,6 +53,27 @@ class Bounds:
         self.best = feasible
         self.upper = feasible_value.high
         self.dual = group.origin()
+
+    def _shares(self, excess: Enclosure) -> Enclosure:
+        """The part of ‖R₀‖ by which a change in the fit is more than the last places of X. It is at most 1.
+
+        Rounding the unpenalised coefficients of an optimum may change the fit by the last places of their terms. An
+        answer does not pass by those, but it does not fail by them either.
+        """
+        group = self.group
+        remainder = root(group.squared_norm(group.residual(self.free)))
+        last_places = LAST_PLACES * root(group.squared_norm(group.X)).low
+        terms = abs(group.X) + product(abs(group.dictionary.D), abs(self.free))
+        low = excess.low - LAST_PLACES * root(group.squared_norm(terms)).high
+        return Enclosure(_share(low, remainder.high), _share(excess.high - last_places, remainder.low))
+
+    def _negativity(self, negative: np.ndarray) -> Enclosure:
+        """‖min(C, 0)‖ may be tol·‖C‖, or so small that its fit is surely within the allowance for a residual."""
+        group = self.group
+        D, coefficients = to_array(group.problem.D), self.C[group.penalty.nonnegative]
+        relative = root(inner(negative, negative) / inner(coefficients, coefficients))
+        shares = self._shares(root(inner(negative, negative) * inner(D, D) * group.W.max()))
+        return Enclosure(min(relative.low, shares.low), min(relative.high, shares.high))
 
     def update_upper(self, C: np.ndarray) -> None:
         repaired = repair(self.group, C)
@@ -59,13 +87,13 @@ class Bounds:
             self.dual = point
 
     def violates_constraint(self) -> bool:
-        return not self.group.penalised and self.residual_norm.low > self.group.bound + self.tol * self.signal_norm.high
+        return self.violation.low > self.tol
 
     def violates_sign(self) -> bool:
-        return self.squared_negativity > self.tol**2
+        return self.negativity.low > self.tol
 
     def meets_constraint(self) -> bool:
-        return self.group.penalised or self.residual_norm.high <= self.group.bound + self.tol * self.signal_norm.low
+        return max(self.violation.high, self.negativity.high) <= self.tol
 
     def is_near_repair(self) -> bool:
         """Whether each part of Ω((repair − C)/√tol) is within the objective. If not, the two agree only by chance."""
@@ -89,13 +117,10 @@ class Bounds:
     def is_final(self) -> bool:
         """Whether no witness could change the verdict."""
         can_fail = self.dual.value < (1 - self.tol) * self.value.low
-        can_pass = min(self.upper, self.value.low) >= (1 - self.tol) * self.highest.high and self.is_near_repair()
+        is_close = min(self.upper, self.value.low) >= (1 - self.tol) * self.highest.high
+        can_pass = is_close and self.is_near_repair() and self.meets_constraint()
         return self.verdict() != "undecided" or not (can_fail or can_pass)
 
 
-def _squared_negativity(group: Group, C: np.ndarray) -> fmpq:
-    negative = group.negative_part(C)
-    if not negative.any() or not (D := to_array(group.problem.D)).any():  # for D = 0 the scale is infinite
-        return ZERO
-    coefficients = C[group.penalty.nonnegative]
-    return inner(negative, negative) / max(inner(coefficients, coefficients), inner(group.X, group.X) / inner(D, D))
+def _share(excess: fmpq, whole: fmpq) -> fmpq:
+    return ZERO if excess <= 0 else excess / max(whole, excess)

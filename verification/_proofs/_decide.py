@@ -12,7 +12,7 @@ from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._dictionary import Dictionary
 from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._problem import RationalProblem, from_parts, to_parts
-from bgsc.verification._proofs._rational import exact, float_above, floats, root, to_array
+from bgsc.verification._proofs._rational import exact, float_above, floats, to_array
 from bgsc.verification._proofs._reasons import infeasible_reason, reason
 from bgsc.verification._proofs._repair import repair
 from bgsc.verification._proofs._search._witnesses import tighten
@@ -107,7 +107,4 @@ def _decision(bounds: list[Bounds], order: np.ndarray) -> Decision:
 def _gap(bounds: Bounds) -> float:
     if bounds.uses_excluded:
         return math.inf
-    gap = float_above(max(bounds.gap(), root(bounds.squared_negativity).high))
-    if bounds.group.penalised or (excess := bounds.residual_norm.high - bounds.group.bound) <= 0:
-        return gap
-    return max(gap, float_above(excess / bounds.signal_norm.low)) if bounds.signal_norm.low else math.inf
+    return float_above(max(bounds.gap(), bounds.violation.high, bounds.negativity.high))

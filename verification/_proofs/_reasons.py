@@ -20,7 +20,7 @@ def reason(g: int, bounds: Bounds) -> str:
         excess = bounds.residual_norm.low - bounds.group.bound
         return f"In group {g} the residual exceeds its bound by {decimal(excess, 3)}."
     if bounds.violates_sign():
-        share = decimal(root(bounds.squared_negativity).low, 3)
+        share = decimal(bounds.negativity.low, 3)
         return f"In group {g} the coefficients break C ≥ 0, by {share} of their scale."
     value = decimal(bounds.value.high)
     upper = decimal(bounds.upper)

@@ -17,6 +17,7 @@ from bgsc._memory import require_memory
 from bgsc._partition import labelled_partition, members
 from bgsc._precision import precision_of
 from bgsc._progress import progress
+from bgsc.verification._certificates._arithmetic._rank import RankRule
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._theory._extremes import from_real_rows
 from bgsc.verification._theory._pairs import cross_norms, joined, require_table_fits
@@ -97,7 +98,7 @@ def _factors(part: Any, precision: float) -> Factors:
     values = [np.zeros(0)]
     error = 0.0
     for rows, atoms in _connected(part):
-        piece = CutBlock(atoms, np.arange(atoms.shape[1]), precision)
+        piece = CutBlock(atoms, np.arange(atoms.shape[1]), RankRule(precision))
         U = piece.span.basis.centre
         pieces.append(piece)
         values.append(np.linalg.svd(U.T @ atoms, compute_uv=False))

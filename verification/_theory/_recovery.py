@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bgsc import InputError, Problem, fast, reference
 from bgsc._fields import PLAIN, require_known
 from bgsc._partition import members
+from bgsc._precision import as_given
 from bgsc._problem import require_problem
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes
@@ -32,15 +33,17 @@ def certify_recovery(problem: Problem, support: ArrayLike) -> Certificate:
     require_known(problem, PLAIN, "certify_recovery", "Solve the problem, and compare its blocks with the support.")
     if problem.lam or problem.max_residual or problem.groups.any():
         raise InputError("Recovery is of one group in the exact form: use groups='all', without lam or max_residual.")
+    if problem._is_sparse:  # The ranges need an array.
+        problem = problem.replace(D=as_given(problem.D, problem._precision))
     inside = _mask(support, len(problem.weights))
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
         planted = _planted(problem, inside)
         tie = _undecided(planted)
         used = (inside & np.isfinite(problem.weights)) | (problem.weights == 0)
         atoms = [atoms for atoms, is_used in zip(members(problem.blocks), used, strict=True) if is_used]
-        blocks = [CutBlock(problem.D, own, problem._precision) for own in atoms if problem.D[:, own].any()]
+        blocks = [CutBlock(problem.D[:, own], own, planted.cut.rule) for own in atoms if problem.D[:, own].any()]
         joint = Optimum(problem.replace(weights=np.where(used, problem.weights, np.inf)))
-        if joint.constraint and joint.constraint.rank != sum(block.span.rank for block in blocks):
+        if joint.constraint and joint.constraint.ranges[0].rank != sum(block.span.rank for block in blocks):
             tie = replace(tie, reason="The minimiser may not be unique: the blocks of the support are not independent.")
         elif strict := strict_dual(problem, used, planted.best, _has_independent_atoms(blocks)):
             cuts = (BLOCK_CUT,) * any(block.is_changed for block in blocks)
@@ -104,9 +107,9 @@ def _beaten(problem: Problem, planted: Optimum, tie: Certificate) -> Certificate
     whole = _tightened(Optimum(problem))
     if not (whole.repair and planted.constraint):
         return tie
-    better = whole.repair(whole.best) - whole.repair.preimage(planted.constraint.outside)
+    better = whole.made_feasible(whole.best)[0] - whole.repair.preimage(planted.constraint.outside)
     upper, lower = whole.cut.penalty.value(better).upper.item(), planted.lower.item()
-    if not upper < lower:
+    if not (upper < lower and np.isfinite(whole.upper).all()):
         return tie
     return replace(
         tie,

@@ -48,10 +48,10 @@ class Decomposition:
     def __init__(self, support: Problem, C: np.ndarray) -> None:
         self.optimum = Optimum(support)
         self.cut = cut = self.optimum.cut
-        self.parts = self.optimum.made_feasible(C)[0]
+        self.parts = self._feasible(C)
         norms = cut.penalty.block_norms(self.parts)
 
-        rounding = NEGLIGIBLE_ULPS * DOUBLE * (np.abs(cut.X) + np.abs(cut.D) @ np.abs(self.parts.centre))
+        rounding = NEGLIGIBLE_ULPS * DOUBLE * (np.abs(cut.X) + np.abs(cut.A) @ np.abs(self.parts.centre))
         self.is_negligible = norms.lower == 0
         for b, row in enumerate(self.is_negligible):
             row |= ~cut.groups.any(np.abs(cut.penalty.block_fit(b, self.parts).centre) > rounding)
@@ -63,13 +63,18 @@ class Decomposition:
         by_label[cut.penalty.labels] = norms.estimate() * cut.penalty.weights * ~self.is_negligible
         self.shares = by_label[np.ix_(support.blocks, support.groups)]
 
+    def _feasible(self, C: np.ndarray) -> Ball:
+        """Its radius is infinite if no such point is found."""
+        point, upper, _ = self.optimum.made_feasible(C)
+        return Ball(point.centre, np.where(upper[self.cut.groups.labels] < np.inf, point.radius, np.inf))
+
     def balanced_signal(self) -> np.ndarray:
-        return self.cut.D @ ratio(self.parts.centre, self.shares)
+        return self.cut.A @ ratio(self.parts.centre, self.shares)
 
     def largest_defect(self, Theta: Ball, balanced_C: np.ndarray) -> float:
         """Any coefficients for a part bound its penalty, and the balanced signal's are good for small parts too."""
         rescaled = np.where(self.shares > 0, balanced_C * self.shares, self.parts.centre)
-        other_parts = self.optimum.made_feasible(rescaled)[0]
+        other_parts = self._feasible(rescaled)
         defects = np.fmin(self._defects(Theta, self.parts), self._defects(Theta, other_parts))
         return float(np.where(self.is_negligible, 0, defects).max(initial=0))
 
@@ -120,8 +125,7 @@ def _feasible_on_support(
     whole: CutProblem, Theta: np.ndarray, is_other: np.ndarray, discount: float
 ) -> tuple[Ball, np.ndarray]:
     """Θ, off the unpenalised span and scaled so that no score on the support exceeds 1, and bounds on its scores."""
-    projected = Dual(whole, None).projected(Theta)
-    scores = whole.penalty.scores(projected, np.full(whole.groups.count, 1 - discount))
+    projected, scores = Dual(whole, None).scores(Theta, limit=1 - discount)
     t = down(1 / np.maximum(scores[~is_other].max(axis=0, initial=0), 1))
     return projected * t[whole.groups.labels], up(scores * t)
 
@@ -138,9 +142,9 @@ def _projection_costs(support: Problem, whole: CutProblem, is_other: np.ndarray)
         return np.ones((0, 1))
     if penalty.cut_blocks:
         spans = [penalty.cut_blocks[b].span for b in others]
-        atoms = [span.basis * np.full(span.rank, span.stretch * np.sqrt(len(whole.D))) for span in spans]
+        atoms = [span.basis * np.full(span.rank, span.stretch * np.sqrt(len(whole.A))) for span in spans]
     else:
-        atoms = [Ball.exact(whole.D[:, penalty.blocks[b]]) for b in others]
+        atoms = [Ball.exact(whole.A[:, penalty.blocks[b]]) for b in others]
     atom_costs = _atom_costs(support, Ball.join(atoms, axis=1))
     starts = starts_of([ball.centre.shape[1] for ball in atoms])
     return np.add.reduceat(atom_costs, starts)[:, None] / penalty.weights[others] * INFLATION

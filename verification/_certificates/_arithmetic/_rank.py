@@ -1,20 +1,18 @@
-"""The rank rule: which directions of some atoms may have been made by rounding their entries."""
+"""Atoms at their numerical rank, by the rule of `bgsc._rank`."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
-
-FEW = 4
-NEARBY_FACTORS = (0.5, 2, 4, 8)  # multiples of the threshold at which a cut would be as reasonable
+from bgsc import _rank
 
 
-def threshold(rows: int, atoms: int, largest: float, precision: float) -> float:
-    """The singular value that rounding the entries of unit atoms can make, or the SVD's own error if that is more."""
-    rounding = np.sqrt(atoms) * precision / 2
-    svd_error = np.sqrt(max(rows, atoms)) * DOUBLE * largest
-    return float(FEW * max(rounding, svd_error))
+class RankRule(NamedTuple):
+    """The epsilon of the atoms as they were given, a factor on the threshold, and 2 `parts` if they are complex."""
+
+    precision: float
+    factor: float = 1
+    parts: int = 1
 
 
 class UnitSVD(NamedTuple):
@@ -28,15 +26,14 @@ class UnitSVD(NamedTuple):
     is_clear: bool  # whether every nearby threshold gives this rank
 
 
-def unit_svd(atoms: np.ndarray, precision: float, threshold_factor: float = 1) -> UnitSVD:
-    """Cut at a multiple of the threshold."""
+def unit_svd(atoms: np.ndarray, rule: RankRule) -> UnitSVD:
     norms = np.linalg.norm(atoms, axis=0)
     is_nonzero = norms > 0
     count = int(is_nonzero.sum())
     norms[~is_nonzero] = 1
     U, S, Vt = np.linalg.svd(atoms / norms, full_matrices=False)
     S = S[:count]
-    cut = threshold(len(atoms), count, S.max(initial=0), precision)
-    rank = np.count_nonzero(threshold_factor * cut < S)
-    is_clear = np.count_nonzero(min(NEARBY_FACTORS) * cut < S) == np.count_nonzero(max(NEARBY_FACTORS) * cut < S)
+    noise = _rank.threshold(len(atoms) // rule.parts, count // rule.parts, S.max(initial=0), rule.precision)
+    rank = np.count_nonzero(rule.factor * noise < S)
+    is_clear = not _rank.is_unclear(S, noise)
     return UnitSVD(U[:, :rank], S[:rank], Vt[:rank].T * is_nonzero[:, None], norms, rank == len(S), is_clear)

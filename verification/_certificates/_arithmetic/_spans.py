@@ -1,5 +1,6 @@
 """Spans of atoms, with bases that lie in them exactly and are proved to be nearly orthonormal."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from bgsc.verification._certificates._arithmetic._balls import (
     residual,
     solve_near_identity,
 )
-from bgsc.verification._certificates._arithmetic._rank import unit_svd
+from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._proofs._rational import rational
 
 ORTHONORMAL = 1e-12  # a basis that is further from it, as of ill-conditioned atoms, is orthonormalised once more
@@ -52,6 +53,13 @@ class Subspace:
         """The projection of any M is at most this many times as long as QᵀM."""
         return (1 + 8 * UNIT_ROUNDOFF) / np.sqrt(1 - self.distance) if self.distance < 1 else np.inf
 
+    def among(self, atoms: np.ndarray, count: int) -> "Subspace":
+        """The same, with coefficients for `count` atoms, of which its own are these."""
+        span = copy.copy(self)
+        span.coefficients = np.zeros((count, self.rank))
+        span.coefficients[atoms] = self.coefficients
+        return span
+
     def project(self, M: Operand) -> Ball:
         """Q(QᵀQ)⁻¹QᵀM, the orthogonal projection."""
         return self.basis @ solve_near_identity(self.distance, self.basis.T @ M)
@@ -71,14 +79,16 @@ class CutBlock:
     D_b·T(WT)⁻¹W. It has the span of D_b·T, and on coefficients in the range of T it gives the same fit as D_b.
     """
 
-    def __init__(self, D: np.ndarray, atoms: np.ndarray, precision: float, threshold_factor: float = 1) -> None:
+    def __init__(self, D: np.ndarray, atoms: np.ndarray, rule: RankRule, roots: Ball | None = None) -> None:
+        """D holds these `atoms` of the dictionary. With `roots`, the span is that of its rows times those."""
         self.atoms = atoms
-        self.D = D[:, atoms]
-        svd = unit_svd(self.D, precision, threshold_factor)
+        self.D = D
+        svd = unit_svd(D, rule)
         self.T = svd.V / svd.norms[:, None]
         self.W = svd.V.T * svd.norms
         self._spanning = product(self.D, self.T)
-        self.span = Subspace(self._spanning * (1 / svd.S), self.T / svd.S)
+        basis = self._spanning * (1 / svd.S)
+        self.span = Subspace(basis if roots is None else basis * roots, self.T / svd.S)
         self.is_clear = svd.is_clear
         self._is_full = svd.is_full
 
@@ -93,9 +103,3 @@ class CutBlock:
         small = residual(self.D, self._spanning.centre, self.W)
         inverse_times_W = solve_near_identity(distance_from_identity(matmul(self.W, self.T)), Ball.exact(self.W))
         return small - small @ self.T @ inverse_times_W
-
-    def remainder(self, M: np.ndarray) -> Ball:
-        """M, less a combination of the cut atoms that is nearly its least-squares fit."""
-        C = self.span.least_squares(M)
-        R = residual(M, self.D, C)
-        return R + self.removed @ C if self.is_changed else R

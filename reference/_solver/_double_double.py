@@ -1,18 +1,40 @@
 """Matrices in twice the working precision, for sums in which nearly everything cancels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 SLICES = 3  # of about 20 bits each, after which the rest of a product can be rounded
+SPLITTER = 2.0**27 + 1  # Veltkamp's, which cuts a double into two halves whose products are exact
 
 
 @dataclass(frozen=True, eq=False)
 class DoubleDouble:
-    """The unevaluated sum high + low, where `high` is that sum rounded to a double."""
+    """The unevaluated sum high + low, real or complex, where `high` is that sum rounded. NumPy sees only `high`."""
 
     high: np.ndarray
     low: np.ndarray
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return self.high
+
+    def __getitem__(self, index: Any) -> "DoubleDouble":
+        return DoubleDouble(self.high[index], self.low[index])
+
+    def __setitem__(self, index: Any, other: "DoubleDouble") -> None:
+        self.high[index] = other.high
+        self.low[index] = other.low
+
+    def __mul__(self, factors: np.ndarray) -> "DoubleDouble":
+        """Dekker's product with real factors, entry by entry."""
+        if (factors == 1).all():
+            return self
+        a, a_rest = _halves(self.high)
+        b, b_rest = _halves(factors)
+        product = self.high * factors
+        error = a * b - product + a * b_rest + a_rest * b + a_rest * b_rest
+        return _sum([product], error + self.low * factors)
 
     def __add__(self, other: "Matrix") -> "DoubleDouble":
         other = widen(other)
@@ -26,7 +48,12 @@ class DoubleDouble:
         """The scheme of Ozaki et al.: slices of the factors are so short that BLAS multiplies them without error."""
         other = widen(other)
         if not (self.high.any() and other.high.any()):
-            return widen(np.zeros((len(self.high), other.high.shape[1])))
+            return widen(np.zeros((len(self.high), other.high.shape[1]), np.result_type(self.high, other.high)))
+        if np.iscomplexobj(self.high) or np.iscomplexobj(other.high):
+            A = DoubleDouble(*(np.hstack([M.real, M.imag]) for M in (self.high, self.low)))
+            real = A @ DoubleDouble(*(np.vstack([M.real, -M.imag]) for M in (other.high, other.low)))
+            imaginary = A @ DoubleDouble(*(np.vstack([M.imag, M.real]) for M in (other.high, other.low)))
+            return DoubleDouble(real.high + 1j * imaginary.high, real.low + 1j * imaginary.low)
         # Slices are cut by rows, so a small column would otherwise fall below all of them.
         sizes = np.abs(self.high).max(axis=0)
         balance = _power_of_two(sizes)
@@ -44,11 +71,13 @@ Matrix = DoubleDouble | np.ndarray
 
 
 def widen(M: Matrix) -> DoubleDouble:
-    return M if isinstance(M, DoubleDouble) else DoubleDouble(M, np.zeros(M.shape))
+    return M if isinstance(M, DoubleDouble) else DoubleDouble(M, np.zeros(M.shape, M.dtype))
 
 
-def hstack(parts: list[DoubleDouble]) -> DoubleDouble:
-    return DoubleDouble(np.hstack([part.high for part in parts]), np.hstack([part.low for part in parts]))
+def _halves(M: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    spread = SPLITTER * M
+    leading = spread - (spread - M)
+    return leading, M - leading
 
 
 def _power_of_two(sizes: np.ndarray) -> np.ndarray:

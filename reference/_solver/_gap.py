@@ -1,0 +1,179 @@
+"""The best bounds so far on a group's optimum, and the duality gap of the coefficients that are returned."""
+
+import numpy as np
+
+from bgsc._precision import DOUBLE
+from bgsc._solution import Solution
+from bgsc.reference._penalty import Penalty, p_norm
+from bgsc.reference._solver import _primal
+from bgsc.reference._solver._dual import Dual
+from bgsc.reference._solver._reduced import LAST_PLACES, Reduced
+from bgsc.reference._solver._scaled import Found, Units
+
+LEAST_OBJECTIVE = np.finfo(float).tiny / DOUBLE  # Below this, underflow may have taken an objective's digits.
+UNDERFLOW_GAP = np.inf  # Nothing is known then.
+ROUGH = 100  # Bounds within this factor of each other are close enough to set the units.
+MAX_ESTIMATES = 8
+ZEROING_COST = 1e-3  # in tols, at most, so that a block which matters is kept
+SOLVING_SHARE = 0.5  # of tol. The rest is left for the exact zeros and for rounding.
+
+
+class Bounds:
+    """`upper` is the reduced objective at the feasible Y, and `lower` that of the dual at the feasible θ.
+
+    Attributes:
+        exact_fit: Unpenalised coefficients that give X to its last places, if there are any. The optimum is then 0.
+        closest: A Y of the least residual, in the exact and bounded forms.
+        least_residual: That residual's norm, with what is outside the range.
+        gauges: Each block's, at the last dual point that was offered. A block above 1 could lower the objective.
+    """
+
+    def __init__(self, reduced: Reduced) -> None:
+        self.reduced = reduced
+        self.Y = reduced.origin
+        self.theta = np.zeros_like(reduced.B)
+        self.lower = 0.0
+        self.gauges = np.zeros(len(reduced.penalty.weights))
+        self.everything = np.ones(self.Y.shape, bool)
+        self.least_residual = self.allowed_misfit = 0.0
+        self.exact_fit = reduced.exact_fit()
+        self.upper = reduced.objective(self.Y) if reduced.lam else np.inf
+        self.is_zero = self.exact_fit is not None or not (reduced.B - reduced.fit(self.Y)).any()
+        self.closest = self.Y
+        if not reduced.lam and self.exact_fit is None:
+            self._measure_constraint()
+        if self.is_zero:
+            self.upper = 0.0
+
+    def _measure_constraint(self) -> None:
+        """If only the closest fit meets the constraint, or nearly, B becomes that fit."""
+        reduced = self.reduced
+        if not self.is_zero:
+            self.closest = _primal.closest_fit(reduced, Units(reduced, self.Y, reduced.first_estimate()))
+        R = (reduced.B - reduced.fit(self.closest)) * reduced.nonnegative
+        self.least_residual = float(np.hypot(p_norm(R, 2), p_norm(reduced.outside, 2)))
+        self.allowed_misfit = max(reduced.max_residual, p_norm(R, 2))
+        if reduced.nonnegative and not _primal.is_feasible(reduced, self.units(self.closest), self.closest):
+            reduced.B = reduced.B - R
+            reduced.max_residual, reduced.excess = 0.0, p_norm(reduced.B, 2) ** 2
+        self.is_zero |= reduced.excess <= 0 or _primal.is_feasible(reduced, self.units(self.closest), self.Y)
+        if not (self.is_zero or reduced.penalty.value(self.closest)):
+            self.Y, self.is_zero = self.closest, True
+
+    def is_within_reach(self, tol: float) -> bool:
+        """Whether the constraint can be met, to `tol` of what the unpenalised atoms leave, or to rounding."""
+        reduced = self.reduced
+        shortfall = self.least_residual - (reduced.cut.problem.max_residual or 0) - tol * reduced.scale
+        return shortfall <= 0 or shortfall <= reduced.cut.rounding(reduced.terms(reduced.coefficients(self.closest)))
+
+    def units(self, Y: np.ndarray | None = None) -> Units:
+        """Those of the best point, or of a feasible Y."""
+        if Y is None:
+            return Units(self.reduced, self.Y, self.upper)
+        return Units(self.reduced, Y, self.reduced.objective(Y) or self.reduced.first_estimate())
+
+    def estimate(self) -> None:
+        """Find the optimum's order of magnitude without a solver. Zero is then returned exactly if it is optimal."""
+        reduced = self.reduced
+        R = reduced.B - reduced.fit(self.Y)
+        if not reduced.lam:
+            self._keep(self.closest)
+            self._keep_if_feasible(self.units(), self.Y)
+        self.update_lower(R if reduced.lam else R * (self.upper / p_norm(R, 2)) / p_norm(R, 2))
+        if reduced.lam and reduced.nonnegative and self.upper > ROUGH * self.lower:
+            self._keep(_primal.closest_fit(reduced, Units(reduced, self.Y, reduced.lam * reduced.first_estimate())))
+        for _ in range(MAX_ESTIMATES):  # Each is a ridge regression, in the units of the one before.
+            before = self.upper
+            if before <= ROUGH * self.lower or self.underflows():
+                break
+            units = self.units()
+            ridge = _primal.with_residual(reduced, units, reduced.origin, 0 * reduced.B, self.everything)
+            self._keep_if_feasible(units, ridge)
+            if self.upper > before / 2:
+                break
+
+    def update(self, units: Units, found: Found, atoms: np.ndarray) -> None:
+        """With what a solver has found over these atoms."""
+        may_move = np.zeros(self.Y.shape, bool)
+        may_move[atoms] = True
+        self._keep_if_feasible(units, _primal.with_residual(self.reduced, units, found.Y, found.R, may_move))
+        self.update_lower(found.theta)
+
+    def _keep_if_feasible(self, units: Units, Y: np.ndarray) -> None:
+        Y = _primal.onto_bound(self.reduced, units, Y, self.everything, self.closest)
+        if _primal.is_feasible(self.reduced, units, Y):
+            self._keep(Y)
+
+    def _keep(self, Y: np.ndarray) -> None:
+        if (value := self.reduced.objective(Y)) < self.upper:
+            self.Y, self.upper = Y, value
+
+    def update_lower(self, theta: np.ndarray) -> None:
+        point = Dual(self.reduced, self.Y, self.upper).feasible_point(theta)
+        self.gauges = point.gauges
+        if point.value > self.lower:
+            self.theta, self.lower = point.theta, point.value
+
+    def underflows(self, constant: float = 0) -> bool:
+        return bool(self.upper + constant < LEAST_OBJECTIVE)
+
+    def is_settled(self, tol: float, constant: float = 0) -> bool:
+        """Whether no further program is needed, or could help, once `constant` is added to both bounds."""
+        return self.underflows() or self.upper - self.lower <= SOLVING_SHARE * tol * (self.upper + constant)
+
+    def make_zeros_exact(self, tol: float) -> None:
+        """Take the sparsest point that is as good. It must be feasible nearly enough, and so must a point next to it."""
+        reduced = self.reduced
+        units = self.units()
+        for Y in _primal.sparser_points(reduced, units, self.Y):
+            repaired = Y
+            if not _primal.is_feasible(reduced, units, Y):
+                repaired = _primal.with_residual(reduced, units, Y, 0 * reduced.B, self.everything)
+                misfit = p_norm(reduced.B - reduced.fit(Y), 2)
+                if misfit > ZEROING_COST * tol * reduced.scale or not _primal.is_feasible(reduced, units, repaired):
+                    continue
+            value, upper = reduced.objective(Y), reduced.objective(repaired)
+            if value <= self.upper * (1 + ZEROING_COST * tol) and upper <= self.upper * (1 + tol / ROUGH):
+                self.Y, self.upper = Y, max(value, upper)
+                return
+
+    def solution(self) -> Solution:
+        """The best points in the user's terms. The objective and the gap are those of the coefficients as rounded."""
+        reduced, problem = self.reduced, self.reduced.cut.problem
+        Z = reduced.coefficients(self.Y) if self.exact_fit is None else self.exact_fit
+        C = Z[: len(problem.blocks)]
+        R = reduced.residual(Z)
+        penalty = Penalty.of(problem, reduced.cut.A)
+        objective = float(p_norm(R, 2) ** 2 / 2 + problem.lam * penalty.value(C)) if problem.lam else penalty.value(C)
+        Theta = reduced.dual(self.theta) * (self.exact_fit is None)
+        return Solution(
+            coef=C,
+            intercept=Z[-1] * problem.intercept,
+            objective=objective,
+            gap=0.0 if self.exact_fit is not None else max(self._gap(objective, Z, Theta), self._violation(R)),
+            dual=Theta,
+            active_blocks=penalty.block_norms(C, np.inf) > 0,
+        )
+
+    def _gap(self, objective: float, Z: np.ndarray, Theta: np.ndarray) -> float:
+        """The relative width of an interval that holds the objective and the optimum."""
+        reduced = self.reduced
+        if self.is_zero and not objective:
+            return 0.0
+        if objective < LEAST_OBJECTIVE:
+            return UNDERFLOW_GAP
+        highest = objective if reduced.lam else max(objective, self.upper)
+        lower = self.lower + reduced.constant
+        # The sums that gave B had errors of this size, and Θ is the optimum's derivative in X.
+        error = DOUBLE**2 * np.vdot(reduced.terms(Z), np.nan_to_num(np.abs(Theta) / reduced.roots))
+        return float((max(highest, lower) - min(objective, lower) + error) / highest)
+
+    def _violation(self, R: np.ndarray) -> float:
+        """By what part of ‖R₀‖ the residual misses its bound, within the range and beyond the last places of X."""
+        reduced = self.reduced
+        if reduced.lam or not reduced.scale:
+            return 0.0
+        inside = [each.joint_basis.conj().T @ R[:, places] for places, each in reduced.ranges]
+        misfit = p_norm(np.array([p_norm(part, 2) for part in inside]), 2)
+        last_places = LAST_PLACES * p_norm(reduced.terms(reduced.coefficients(reduced.origin)), 2)
+        return float((misfit - self.allowed_misfit - last_places) / reduced.scale)

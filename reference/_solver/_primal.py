@@ -1,0 +1,146 @@
+"""Step 5: move a solver's point to a feasible one nearby, and make its inactive blocks exactly zero."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bgsc._precision import DOUBLE
+from bgsc.reference._penalty import p_norm
+from bgsc.reference._solver._reduced import Reduced
+from bgsc.reference._solver._scaled import Units
+from bgsc.reference._solver._span import MAY_DECREASE, least_squares, nonnegative_fit
+
+ROUNDING = 16 * DOUBLE  # of an entry of AY − B, relative to its terms
+CHEAP_REPAIR = 1e-10  # of the objective. A repair that costs less ends the search for a cheaper one.
+NEAR_ZERO = (1e-5, 1e-7, 1e-9, 1e-11, 1e-13)  # shares of the objective and of the fit, below which zero is tried
+
+
+def is_feasible(reduced: Reduced, units: Units, Y: np.ndarray) -> bool:
+    """To within the rounding errors of each row."""
+    if reduced.lam:
+        return True
+    if reduced.zero_nearly_fits:
+        return bool(_surplus(reduced, Y) <= CHEAP_REPAIR * reduced.excess)
+    row_norms = np.maximum(units.rows - units.residual, 0)
+    terms = np.abs(reduced.B) + row_norms * p_norm(Y / units.coef[:, None], 2, axis=0)
+    beyond_rounding = np.maximum(np.abs(reduced.B - reduced.fit(Y)) - ROUNDING * terms, 0)
+    return bool(p_norm(beyond_rounding, 2) <= reduced.max_residual)
+
+
+def with_residual(reduced: Reduced, units: Units, Y: np.ndarray, R: np.ndarray, may_move: np.ndarray) -> np.ndarray:
+    """The Y of the nearest pair with AY + R = B. A solver's error in that equation can be far larger than R itself."""
+    Y = Y.copy()
+    for places, A in reduced.parts:
+        rows = units.rows[:, places[:1]]
+        M = A * units.coef / rows
+        target = (reduced.B - R)[:, places] / rows
+        start = Y[:, places] / units.coef[:, None]
+        slack = np.diag(units.residual / rows[:, 0]) if units.residual else M[:, :0]
+        if reduced.nonnegative and not units.residual:
+            for t, movable in enumerate(may_move[:, places].T):
+                start[movable, t : t + 1] = nonnegative_fit(M[:, movable], target[:, [t]], start[movable, t : t + 1])
+        else:
+            movable = may_move[:, places]
+            if reduced.nonnegative:
+                movable = movable & (start > MAY_DECREASE * p_norm(target - M @ start, 2, axis=0))
+            start = _nearest(M, slack, target, start, movable)
+        Y[:, places] = start * units.coef[:, None]
+    return np.maximum(Y, 0) if reduced.nonnegative else Y
+
+
+def _nearest(M: np.ndarray, slack: np.ndarray, target: np.ndarray, Y: np.ndarray, movable: np.ndarray) -> np.ndarray:
+    """The Y of the pair (Y, S) nearest to (Y, 0) that has MY + slack·S = target. Signals that are alike share a step."""
+    alike: dict[bytes, list[int]] = {}
+    for t, column in enumerate(movable.T):
+        alike.setdefault(column.tobytes(), []).append(t)
+    for signals in alike.values():
+        place = np.ix_(movable[:, signals[0]], signals)
+        matrix = np.hstack([M[:, movable[:, signals[0]]], slack])
+        pair = np.vstack([Y[place], np.zeros((slack.shape[1], len(signals)))])
+        for _ in range(2):  # The second removes the rounding errors of the first.
+            S = pair[place[0].size :]
+            pair = pair + least_squares(matrix, target[:, signals] - M @ Y[:, signals] - slack @ S)
+            Y[place] = pair[: place[0].size]
+    return Y
+
+
+def onto_bound(reduced: Reduced, units: Units, Y: np.ndarray, may_move: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """In the bounded form, the cheapest point found that has a residual of ε. `others` are points to go towards."""
+    if not reduced.max_residual:
+        return Y
+    cost = reduced.objective(Y)
+    feasible = []
+    for point in _near_bound(reduced, units, Y, may_move, others):
+        if is_feasible(reduced, units, point):
+            feasible.append(point)
+            if reduced.objective(point) <= cost * (1 + CHEAP_REPAIR):
+                break
+    return min(feasible, key=reduced.objective, default=Y)
+
+
+def _near_bound(
+    reduced: Reduced, units: Units, Y: np.ndarray, may_move: np.ndarray, others: tuple[np.ndarray, ...]
+) -> Iterator[np.ndarray]:
+    yield _along(reduced, Y, Y)  # At an optimum, no direction is cheaper than this one.
+    yield Y
+    yield _along(reduced, Y, with_residual(reduced, units, Y, 0 * reduced.B, may_move) - Y)
+    for other in others:
+        yield _along(reduced, Y, other - Y)
+
+
+def _along(reduced: Reduced, Y: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Y + t·step, for the t nearest to 0 that gives a residual of ε. It is NaN if there is none."""
+    change = reduced.fit(step)
+    length = p_norm(change, 2)
+    for _ in range(2):  # The second removes the rounding errors of the first.
+        surplus = _surplus(reduced, Y)
+        gain = np.vdot(reduced.B - reduced.fit(Y), change / length).real
+        Y = Y + surplus / (gain + np.copysign(np.sqrt(gain**2 - surplus), gain)) * (step / length)
+    return np.maximum(Y, 0) if reduced.nonnegative else Y
+
+
+def _surplus(reduced: Reduced, Y: np.ndarray) -> float:
+    """‖B − AY‖² − ε²."""
+    AY = reduced.fit(Y)
+    if reduced.zero_nearly_fits:
+        return reduced.excess - np.vdot(2 * reduced.B - AY, AY).real
+    misfit = p_norm(reduced.B - AY, 2)
+    return (misfit - reduced.max_residual) * (misfit + reduced.max_residual)
+
+
+def closest_fit(reduced: Reduced, units: Units) -> np.ndarray:
+    """A Y of the least residual, at any cost. Without C ≥ 0 that residual is zero."""
+    Y = np.zeros_like(reduced.origin)
+    for places, A in reduced.parts:
+        rows = p_norm(A * units.coef, 2, axis=1)[:, None]
+        rows[rows == 0] = 1
+        M, target = A * units.coef / rows, reduced.B[:, places] / rows
+        if not reduced.nonnegative:
+            Y[:, places] = _nearest(M, M[:, :0], target, Y[:, places], np.ones((len(Y), len(places)), bool))
+            continue
+        for t, x in zip(places, target.T[..., None], strict=True):
+            y = nonnegative_fit(M, x, Y[:, [t]])  # Scaled rows are the more accurate, if the signal is in the cone.
+            if p_norm(x - M @ y, 2) > ROUNDING * p_norm(y, 2):
+                y = nonnegative_fit(M * rows, x * rows, Y[:, [t]])
+            Y[:, [t]] = y
+    return Y * units.coef[:, None]
+
+
+def sparser_points(reduced: Reduced, units: Units, Y: np.ndarray) -> Iterator[np.ndarray]:
+    """Y with ever fewer of its small blocks set to zero, and the others moved to make up for them.
+
+    Where a term makes single coefficients zero, those are tried. Large atoms can do much of the fit for a tiny share
+    of the objective, so both shares must be small.
+    """
+    penalty = reduced.penalty
+    is_penalised = ~reduced.cut.is_free[reduced.cut.atoms, None]
+    shares = np.abs(Y) * np.maximum(is_penalised / units.coef[:, None], reduced.lengths / p_norm(reduced.B, 2))
+    is_entrywise = (penalty.l1 > 0) | reduced.nonnegative | (penalty.p == 1 and penalty.D is None)
+    shares = np.where(is_entrywise[:, None], shares, penalty.block_norms(shares, np.inf)[penalty.blocks, None])
+    R = reduced.B - reduced.fit(Y) if units.residual else 0 * reduced.B
+    counts = {np.count_nonzero(Y)}
+    for threshold in NEAR_ZERO:
+        support = shares > threshold
+        if (count := np.count_nonzero(Y * support)) not in counts:
+            counts.add(count)
+            yield onto_bound(reduced, units, with_residual(reduced, units, Y * support, R, support), support)

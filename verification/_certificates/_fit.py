@@ -1,0 +1,135 @@
+"""The fit √W∘(X − DC − 1μᵀ), in real numbers.
+
+The intercept is one more atom, of ones, and μ one more row of C. Each row of a complex array becomes two, its real and
+its imaginary part, and each entry a + ib of the dictionary [[a, −b], [b, a]]. Nothing is rounded.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bgsc import Problem
+from bgsc._problem import weights_by_entry
+from bgsc.verification._certificates._arithmetic._balls import (
+    UNIT_ROUNDOFF,
+    Ball,
+    Operand,
+    product,
+    residual,
+    sparse_product,
+)
+from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
+from bgsc.verification._proofs._problem import from_parts, to_parts
+
+MAX_DENSE_ENTRIES = 2**22  # of a sparse D, or of the part in use, that is made an array
+
+
+class Fit:
+    """A is the dictionary in those terms. It stays sparse if it is large. X is 0 wherever W is.
+
+    Attributes:
+        parts: 2 if the problem is complex, and otherwise 1.
+        is_excluded, is_free, is_nonnegative: For each column of A. A free one is unpenalised, as the intercept is.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.parts = 2 if problem._is_complex else 1
+        self.groups = Groups(problem.groups)
+        self.W = weights_by_entry(problem).repeat(self.parts, axis=0)
+        self.X = self.to_real(problem.X.reshape(len(problem.X), -1)) * (self.W > 0)
+        self.roots = roots_of(self.W)
+
+        n, m = problem._D.shape
+        self.is_sparse = problem._is_sparse and n * m > MAX_DENSE_ENTRIES and not problem.reconstructed
+        A = problem._D if self.is_sparse else problem.D
+        library: Any = sparse if self.is_sparse else np
+        if problem.intercept:
+            A = library.hstack([A, np.ones((n, 1))])
+        if problem._is_complex:
+            A = library.kron(A.real, np.eye(2)) + library.kron(A.imag, np.array([[0, -1], [1, 0]]))
+        self.A: Any = sparse.csc_array(A) if self.is_sparse else A
+
+        weights = problem.weights[problem.blocks]
+        self.has_no_terms = self.by_column((problem.l1 == 0) & (problem.ridge[problem.blocks] == 0), True)
+        self.is_excluded = self.by_column(np.isinf(weights), False)
+        self.is_free = self.by_column(weights == 0, True) & self.has_no_terms
+        self.is_nonnegative = self.by_column(np.full(m, problem.nonnegative), False)
+        self.is_intercept = self.by_column(np.zeros(m, bool), True)
+
+    def by_column(self, by_atom: np.ndarray, of_intercept: Any) -> np.ndarray:
+        return (np.append(by_atom, of_intercept) if self.problem.intercept else by_atom).repeat(self.parts)
+
+    def to_real(self, M: np.ndarray) -> np.ndarray:
+        return to_parts(M, self.parts)
+
+    def from_real(self, M: np.ndarray) -> np.ndarray:
+        return from_parts(M, self.parts)
+
+    def moduli(self, M: Operand) -> Operand:
+        """Something with the absolute values of the entries that M stands for."""
+        if self.parts == 1:
+            return M
+        M = M if isinstance(M, Ball) else Ball.exact(M)
+        return Ball(np.abs(self.from_real(M.centre)), M.radius[0::2] + M.radius[1::2]) * Ball.near_one()
+
+    def coefficients(self, C: np.ndarray, intercept: Any) -> np.ndarray:
+        """The user's C and μ as coefficients of A."""
+        return self.to_real(np.vstack([C, np.broadcast_to(intercept, C.shape[1:])]) if self.problem.intercept else C)
+
+    def user_coefficients(self, C: np.ndarray) -> np.ndarray:
+        return self.from_real(C)[: len(self.problem.blocks)]
+
+    def with_best_intercept(self, C: np.ndarray) -> tuple[Ball, Ball]:
+        """Balls around C with exactly the best μ, and around its residual."""
+        C = C.copy()
+        for _ in range(2):  # The second mends the rounding of the first.
+            C[self.is_intercept] += self._means(self.residual(C)).centre
+        R = self.residual(C)
+        means = self._means(R)
+        point = Ball.exact(C)
+        point[self.is_intercept] = means + C[self.is_intercept]
+        return point, R - means[np.arange(len(self.X)) % self.parts]
+
+    def residual(self, C: np.ndarray, X: np.ndarray | None = None) -> Ball:
+        """X − AC, which means nothing where W is 0. Only columns that are held as an array get extra digits."""
+        used = np.asarray(C.any(axis=1))
+        if X is None:
+            X = self.X if self.W.all() else np.where(self.W > 0, self.X, self.A @ C)  # so that cancellation is noticed
+        if not self.is_sparse or used.sum() * len(self.X) <= MAX_DENSE_ENTRIES:
+            return residual(X, self.columns(used), C[used])
+        without_offset = residual(X, self.columns(self.is_intercept), C[self.is_intercept])
+        return without_offset - sparse_product(self.A, Ball.exact(C * ~self.is_intercept[:, None]))
+
+    def correlations(self, Theta: Ball) -> Ball:
+        """AᵀΘ."""
+        return sparse_product(self.A.T, Theta) if self.is_sparse else product(self.A.T, Theta)
+
+    def weighted(self, M: Ball) -> Ball:
+        """√W∘M."""
+        return M if self.roots is None else M * self.roots
+
+    def misfit(self, R: Ball) -> Bounds:
+        """‖√W∘R‖ for each group."""
+        return self.groups.norms(self.weighted(R))
+
+    def columns(self, which: np.ndarray) -> np.ndarray:
+        """Those of A, as an array."""
+        return self.A[:, which].toarray() if self.is_sparse else self.A[:, which]
+
+    @cached_property
+    def column_norms(self) -> np.ndarray:
+        return np.sqrt((self.A**2).sum(axis=0))
+
+    def _means(self, R: Ball) -> Ball:
+        """The weighted mean of each part of each signal, parts × signals."""
+        summing = sparse.kron(np.ones((1, len(self.problem.X))), sparse.eye_array(self.parts), "csr")
+        total = sparse_product(summing, Ball.exact(self.W))
+        return sparse_product(summing, R * self.W) * total.reciprocal()
+
+
+def roots_of(W: np.ndarray) -> Ball | None:
+    """√W, or None if that is 1 everywhere, which spares the work and the rounding of a product."""
+    return None if (W == 1).all() else Ball(np.sqrt(W), 2 * UNIT_ROUNDOFF * np.sqrt(W))

@@ -1,0 +1,64 @@
+"""Least-squares fits in plain floating point, with C ≥ 0 where that is asked. They only propose points."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from bgsc._precision import DOUBLE
+from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
+from bgsc.verification._certificates._cut import CutProblem
+
+MAY_DECREASE = 1e3  # Under C ≥ 0, a step may lower the coefficients that fit this many times the residual.
+NNLS_STEPS = 100  # for each atom, which is far more than it needs
+PASSES = 3  # Each mends the rounding of the one before.
+
+
+def free_fit(cut: CutProblem) -> np.ndarray:
+    """The best fit by the unpenalised atoms alone. Without C ≥ 0 it has the least norm for unit atoms."""
+    C = np.zeros((len(cut.is_free), cut.X.shape[1]))
+    for _ in range(2 * bool(cut.is_free.any())):  # The second mends the rounding of the first.
+        C += signed_step(cut, cut.residual(C).centre)
+    for _ in range(PASSES * bool((cut.is_free & cut.is_nonnegative).any())):
+        C += fitting_step(cut, cut.residual(C).centre, C, cut.is_free)
+    return C
+
+
+def signed_step(cut: CutProblem, R: np.ndarray) -> np.ndarray:
+    """The step that removes most of R with the unpenalised atoms that may have either sign."""
+    step = np.zeros((len(cut.is_free), R.shape[1]))
+    for pattern in cut.patterns:
+        if span := pattern.span_of(cut.is_free & ~cut.is_nonnegative):
+            step[:, pattern.signals] = span.least_squares(pattern.roughly_weighted(R[:, pattern.signals]))
+    return step
+
+
+def fitting_step(cut: CutProblem, R: np.ndarray, C: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    """The step from C, in these atoms, that removes most of its residual R and keeps C ≥ 0."""
+    step = np.zeros(C.shape)
+    for pattern in cut.patterns:
+        place = np.ix_(atoms, pattern.signals)
+        M = pattern.atoms(atoms) * (1 if pattern.roots is None else pattern.roots.centre)
+        target = pattern.roughly_weighted(R[:, pattern.signals])
+        step[place] = bounded_step(M, target, C[place], cut.is_nonnegative[atoms])
+    return step
+
+
+def bounded_step(M: np.ndarray, R: np.ndarray, C: np.ndarray, is_nonnegative: np.ndarray) -> np.ndarray:
+    """The same for any matrix M. Directions that are only its rounding errors are left out."""
+    step = np.zeros(C.shape)
+    if not (M.any() and np.isfinite(M).all()):
+        return step
+    svd = unit_svd(M, RankRule(DOUBLE))
+    unit = svd.S[:, None] * svd.V.T
+    for t, r in enumerate(R.T @ svd.U):
+        size = np.abs(r).max()  # The tolerance of nnls is absolute.
+        if not 0 < size < np.inf:
+            continue
+        may_decrease = ~is_nonnegative | (C[:, t] * svd.norms > MAY_DECREASE * size)
+        step[may_decrease, t] = np.linalg.lstsq(unit[:, may_decrease], r / size)[0]
+        if np.abs(r / size - unit @ step[:, t]).max() > 1 / MAY_DECREASE:  # The atoms in use are not enough.
+            both_ways = np.hstack([unit, -unit[:, may_decrease]])
+            multiples = nnls(both_ways, r / size, maxiter=NNLS_STEPS * both_ways.shape[1])[0]
+            step[:, t] = multiples[: len(C)]
+            step[may_decrease, t] -= multiples[len(C) :]
+        step[:, t] *= size / svd.norms
+    return np.where(is_nonnegative[:, None], np.maximum(step, -C), step)

@@ -1,1 +1,0 @@
-"""Verdicts on a problem with further terms, complex data or a large sparse D."""
