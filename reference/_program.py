@@ -10,9 +10,9 @@ import numpy as np
 from bgsc import _inputs
 from bgsc._partition import members
 from bgsc._problem import Problem, weights_by_entry
+from bgsc.reference import _lift
 from bgsc.reference._complex import as_real, constant, joined, product, variable
 from bgsc.reference._cost import announce
-from bgsc.reference._lift import lifted_dictionary
 from bgsc.reference._penalty import Penalty
 from bgsc.reference._solver._cut import Cut, warn_if_unclear
 from bgsc.reference._supported import require_supported
@@ -119,7 +119,7 @@ def fit(D: np.ndarray, C: Any, lifted: bool) -> Any:
     """DC. If it is lifted, that is D′c′, laid out as a matrix again."""
     if lifted:
         s = C.shape[1]
-        return cp.reshape(product(lifted_dictionary(D, s), cp.vec(C, order="C")), (len(D), s), order="F")
+        return cp.reshape(product(_lift.lifted_dictionary(D, s), cp.vec(C, order="C")), (len(D), s), order="F")
     return product(D, C)
 
 

@@ -126,7 +126,7 @@ def _tighten(bounds: Bounds, backends: list[Backend], lifted: bool, tol: float) 
     reduced = bounds.reduced
     bounds.estimate()
     whole_programs = 0
-    for atoms, backend in programs(bounds, backends):
+    for atoms, backend in programs(bounds, backends, tol):
         # What no atom reaches can dwarf the rest of the objective. It counts only once the rest has had two tries.
         if bounds.is_settled(tol, reduced.constant if whole_programs >= 2 else 0):
             break

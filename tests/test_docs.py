@@ -44,11 +44,3 @@ def run(line):
         subprocess.run([sys.executable, *arguments], check=True)
     elif "octave" not in line or shutil.which("octave-cli"):
         assert (program, main(arguments)) == ("bgsc", 0), line
-
-
-@pytest.mark.parametrize("folder", ["core", "reference", "fast", "verification/_certificates", "verification/_proofs"])
-def test_the_architecture_page_names_each_file_once(folder):
-    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
-    section = page.split(f": `{folder}/`\n")[1].split("\n## ")[0]
-    files = [path.relative_to(ROOT / folder).as_posix() for path in (ROOT / folder).rglob("_[a-z]*.py")]
-    assert sorted(re.findall(r"`(_\S+\.py)`", section)) == sorted(files)

@@ -22,6 +22,7 @@ _TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "tol_kt
 _CAREFUL = _TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "static_regularization_constant": 1e-11}
 _TIGHTEST = _TIGHT | {"tol_gap_abs": 1e-14, "tol_gap_rel": 1e-14, "tol_feas": 1e-14, "max_step_fraction": 0.9}
 _SCS = {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 20_000}
+BRIEF_ITERATIONS = 4000
 
 # Tried in turn, until the duality gap is small. Each fails on a few problems that a later one solves.
 FALLBACKS = (
@@ -33,7 +34,6 @@ FALLBACKS = (
     Backend("CLARABEL", _TIGHTEST, approx=False),
     Backend("CLARABEL", _CAREFUL | _TIGHTEST | {"max_step_fraction": 0.5}, approx=False),
 )
-BRIEF_SCS = Backend("SCS", _SCS | {"max_iters": 4000}, approx=False)  # goes first where Clarabel would be slow
 
 
 def backends_for(solver: str | None) -> list[Backend]:
@@ -44,6 +44,12 @@ def backends_for(solver: str | None) -> list[Backend]:
         raise InputError(f"solver must be one of {', '.join(cp.installed_solvers())}, not {solver!r}.")
     # Twice at least, since the first answer sets the scale for the second.
     return 2 * ([backend for backend in FALLBACKS if backend.solver == name] or [Backend(name, {}, approx=True)])
+
+
+def brief_scs(tol: float) -> Backend:
+    """SCS, for a gap of `tol` where Clarabel would be slow. It gives up in about the time that Clarabel would take."""
+    eps = max(tol / 30, _SCS["eps_abs"])
+    return Backend("SCS", {"eps_abs": eps, "eps_rel": eps, "max_iters": BRIEF_ITERATIONS}, approx=False)
 
 
 def attempt(program: cp.Problem, backend: Backend) -> bool:

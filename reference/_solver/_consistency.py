@@ -74,8 +74,8 @@ def _fit_count(problem: Problem) -> int:
 def _set_coefficients(problem: Problem, pieces: Any, C: np.ndarray) -> None:
     """The variable is C, or there is a c′ for each group: its part of C, row after row. A complex one is two."""
     variables = pieces.coef.variables()
-    is_lifted = variables[0].ndim == 1
-    parts = [C[:, signals] for signals in members(problem.groups)] if is_lifted else [C]
+    has_several = len(variables) > 1 + problem._is_complex
+    parts = [C[:, signals] for signals in members(problem.groups)] if has_several else [C]
     values = [value for part in parts for value in (part.real, part.imag)[: 1 + problem._is_complex]]
     for variable, value in zip(variables, values, strict=True):
         variable.value = value.reshape(variable.shape)

@@ -15,7 +15,7 @@ UNDERFLOW_GAP = np.inf  # Nothing is known then.
 ROUGH = 100  # Bounds within this factor of each other are close enough to set the units.
 MAX_ESTIMATES = 8
 ZEROING_COST = 1e-3  # in tols, at most, so that a block which matters is kept
-SOLVING_SHARE = 0.5  # of tol. The rest is left for the exact zeros and for rounding.
+SOLVING_SHARE = 0.9  # of tol. The rest is left for the exact zeros and for rounding.
 
 
 class Bounds:
@@ -53,7 +53,8 @@ class Bounds:
         R = (reduced.B - reduced.fit(self.closest)) * reduced.nonnegative
         self.least_residual = float(np.hypot(p_norm(R, 2), p_norm(reduced.outside, 2)))
         self.allowed_misfit = max(reduced.max_residual, p_norm(R, 2))
-        if reduced.nonnegative and not _primal.is_feasible(reduced, self.units(self.closest), self.closest):
+        has_no_room = 0 < reduced.max_residual <= p_norm(R, 2) * (1 + _primal.ROUNDING)
+        if reduced.nonnegative and (has_no_room or not _primal.is_feasible(reduced, self.units(self.closest), self.closest)):
             reduced.B = reduced.B - R
             reduced.max_residual, reduced.excess = 0.0, p_norm(reduced.B, 2) ** 2
         self.is_zero |= reduced.excess <= 0 or _primal.is_feasible(reduced, self.units(self.closest), self.Y)
@@ -87,7 +88,7 @@ class Bounds:
             if before <= ROUGH * self.lower or self.underflows():
                 break
             units = self.units()
-            ridge = _primal.with_residual(reduced, units, reduced.origin, 0 * reduced.B, self.everything)
+            ridge = _primal.with_fit(reduced, units, reduced.origin, reduced.B, self.everything)
             self._keep_if_feasible(units, ridge)
             if self.upper > before / 2:
                 break
@@ -96,7 +97,7 @@ class Bounds:
         """With what a solver has found over these atoms."""
         may_move = np.zeros(self.Y.shape, bool)
         may_move[atoms] = True
-        self._keep_if_feasible(units, _primal.with_residual(self.reduced, units, found.Y, found.R, may_move))
+        self._keep_if_feasible(units, _primal.with_fit(self.reduced, units, found.Y, found.fit, may_move))
         self.update_lower(found.theta)
 
     def _keep_if_feasible(self, units: Units, Y: np.ndarray) -> None:
@@ -128,7 +129,7 @@ class Bounds:
         for Y in _primal.sparser_points(reduced, units, self.Y):
             repaired = Y
             if not _primal.is_feasible(reduced, units, Y):
-                repaired = _primal.with_residual(reduced, units, Y, 0 * reduced.B, self.everything)
+                repaired = _primal.with_fit(reduced, units, Y, reduced.B, self.everything)
                 misfit = p_norm(reduced.B - reduced.fit(Y), 2)
                 if misfit > ZEROING_COST * tol * reduced.scale or not _primal.is_feasible(reduced, units, repaired):
                     continue

@@ -27,13 +27,13 @@ def is_feasible(reduced: Reduced, units: Units, Y: np.ndarray) -> bool:
     return bool(p_norm(beyond_rounding, 2) <= reduced.max_residual)
 
 
-def with_residual(reduced: Reduced, units: Units, Y: np.ndarray, R: np.ndarray, may_move: np.ndarray) -> np.ndarray:
-    """The Y of the nearest pair with AY + R = B. A solver's error in that equation can be far larger than R itself."""
+def with_fit(reduced: Reduced, units: Units, Y: np.ndarray, fit: np.ndarray, may_move: np.ndarray) -> np.ndarray:
+    """Y, moved so that AY is that fit as nearly as the residual's unit asks. A solver's error can be far above that."""
     Y = Y.copy()
     for places, A in reduced.parts:
         rows = units.rows[:, places[:1]]
         M = A * units.coef / rows
-        target = (reduced.B - R)[:, places] / rows
+        target = fit[:, places] / rows
         start = Y[:, places] / units.coef[:, None]
         slack = np.diag(units.residual / rows[:, 0]) if units.residual else M[:, :0]
         if reduced.nonnegative and not units.residual:
@@ -83,7 +83,7 @@ def _near_bound(
 ) -> Iterator[np.ndarray]:
     yield _along(reduced, Y, Y)  # At an optimum, no direction is cheaper than this one.
     yield Y
-    yield _along(reduced, Y, with_residual(reduced, units, Y, 0 * reduced.B, may_move) - Y)
+    yield _along(reduced, Y, with_fit(reduced, units, Y, reduced.B, may_move) - Y)
     for other in others:
         yield _along(reduced, Y, other - Y)
 
@@ -137,10 +137,10 @@ def sparser_points(reduced: Reduced, units: Units, Y: np.ndarray) -> Iterator[np
     shares = np.abs(Y) * np.maximum(is_penalised / units.coef[:, None], reduced.lengths / p_norm(reduced.B, 2))
     is_entrywise = (penalty.l1 > 0) | reduced.nonnegative | (penalty.p == 1 and penalty.D is None)
     shares = np.where(is_entrywise[:, None], shares, penalty.block_norms(shares, np.inf)[penalty.blocks, None])
-    R = reduced.B - reduced.fit(Y) if units.residual else 0 * reduced.B
+    fit = reduced.fit(Y) if units.residual else reduced.B
     counts = {np.count_nonzero(Y)}
     for threshold in NEAR_ZERO:
         support = shares > threshold
         if (count := np.count_nonzero(Y * support)) not in counts:
             counts.add(count)
-            yield onto_bound(reduced, units, with_residual(reduced, units, Y * support, R, support), support)
+            yield onto_bound(reduced, units, with_fit(reduced, units, Y * support, fit, support), support)

@@ -37,10 +37,10 @@ class Units:
 
 
 class Found(NamedTuple):
-    """A solver's coefficients, residual and dual point, unchecked, in the units of the reduced problem."""
+    """A solver's coefficients, the fit B − R that it takes them to have, and its dual point. None is checked."""
 
     Y: np.ndarray
-    R: np.ndarray
+    fit: np.ndarray
     theta: np.ndarray
 
 
@@ -66,8 +66,8 @@ def solve_scaled(reduced: Reduced, units: Units, atoms: np.ndarray, backend: Bac
         scaled = A[:, atoms] * sizes / units.rows[:, places[:1]]
         fits.append(_program.fit(scaled, Y[:, places] if len(reduced.parts) > 1 else Y, lifted))
     AY = joined(fits, [places for places, _ in reduced.parts])
-    start = reduced.B * reduced.zero_nearly_fits
-    difference = AY + cp.multiply(units.residual / units.rows, R) - constant((reduced.B - start) / units.rows)
+    B = reduced.B * (not reduced.zero_nearly_fits)
+    difference = AY + cp.multiply(units.residual / units.rows, R) - constant(B / units.rows)
     definition = as_real(difference) == 0
     if not attempt(cp.Problem(cp.Minimize(objective), [definition, *constraints]), backend):
         return None
@@ -77,7 +77,7 @@ def solve_scaled(reduced: Reduced, units: Units, atoms: np.ndarray, backend: Bac
     coef = np.zeros_like(reduced.origin)
     coef[atoms] = (np.maximum(Y.value, 0) if reduced.nonnegative else Y.value) * sizes[:, None]
     objective_unit = units.residual**2 if reduced.lam else units.penalty
-    return Found(coef, start + R.value * units.residual, theta * (objective_unit / units.rows))
+    return Found(coef, B - R.value * units.residual, theta * (objective_unit / units.rows))
 
 
 def _scaled_penalty(penalty: Penalty, sizes: np.ndarray, unit: float) -> tuple[Penalty, np.ndarray]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgsc.reference._solver._backends import BRIEF_SCS, FALLBACKS, Backend
+from bgsc.reference._solver._backends import FALLBACKS, Backend, brief_scs
 from bgsc.reference._solver._gap import Bounds
 from bgsc.reference._solver._reduced import Reduced
 
@@ -19,22 +19,25 @@ MAX_SHARE = 0.45  # of the atoms. The sets double, so that together they are sma
 MAX_FACTORISATION = 2e9  # flops in each of Clarabel's iterations. Past this SCS, which factorises once, goes first.
 
 
-def programs(bounds: Bounds, backends: list[Backend]) -> Iterator[tuple[np.ndarray, Backend]]:
+def programs(bounds: Bounds, backends: list[Backend], tol: float) -> Iterator[tuple[np.ndarray, Backend]]:
     """The atoms and the back end of each. The caller updates `bounds` before it asks for the next."""
     reduced = bounds.reduced
     may_choose = backends == list(FALLBACKS)
     everything = np.arange(len(reduced.origin))
     if reduced.B.size * len(everything) > LARGE:
         for atoms in _working_sets(bounds):
-            yield atoms, BRIEF_SCS if may_choose and _fills_in(reduced, atoms) else backends[0]
+            yield atoms, brief_scs(tol) if may_choose and _fills_in(reduced, atoms) else backends[0]
+            if (np.delete(bounds.gauges, reduced.penalty.blocks[atoms]) <= 1).all():  # Only accuracy is lacking.
+                yield from ((atoms, backend) for backend in backends[:2])
+                break
     if may_choose and _fills_in(reduced, everything):
-        yield everything, BRIEF_SCS
+        yield everything, brief_scs(tol)
     for backend in backends[:1] + backends:  # The first answer sets the units for the second.
         yield everything, backend
 
 
 def _working_sets(bounds: Bounds) -> Iterator[np.ndarray]:
-    """The blocks with the largest gauges join, for as long as any block outside violates its dual constraint."""
+    """The blocks with the largest gauges join, and each set is twice as large as the one before."""
     reduced = bounds.reduced
     blocks = reduced.penalty.blocks
     sizes = np.bincount(blocks)
@@ -50,8 +53,6 @@ def _working_sets(bounds: Bounds) -> Iterator[np.ndarray]:
         if sizes[is_chosen].sum() > MAX_SHARE * sizes.sum():
             return
         yield np.flatnonzero(is_chosen[blocks])
-        if (bounds.gauges[~is_chosen] <= 1).all():
-            return
         room = sizes[is_chosen].sum()
 
 

@@ -3,13 +3,23 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from bgsc.reference._solver._presolve._double_double import widen
+from bgsc.reference._solver._double_double import widen
 
 rational = np.vectorize(Fraction, otypes=[object])
 
 
 def value(M):
     return rational(M.high) + rational(M.low)
+
+
+def test_complex_products_and_real_factors_keep_30_digits(rng):
+    A, B = (rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) for _ in range(2))
+    factors = rng.uniform(1, 2, (3, 1))
+    found = (widen(A) @ B) * factors
+    real = rational(A.real) @ rational(B.real) - rational(A.imag) @ rational(B.imag)
+    imaginary = rational(A.real) @ rational(B.imag) + rational(A.imag) @ rational(B.real)
+    for part, exact in (np.real, real), (np.imag, imaginary):
+        assert np.abs(rational(part(found.high)) + rational(part(found.low)) - exact * rational(factors)).max() < 1e-29
 
 
 @pytest.mark.parametrize("spread", [0, 15])

@@ -1,4 +1,4 @@
-"""`solve` solves what `formulate` hands out, so no fault in that can go unseen."""
+"""`solve` states its program with the functions of `formulate`, and checks those, so no fault in them can go unseen."""
 
 from dataclasses import replace
 
@@ -20,57 +20,50 @@ def problem(grouped):
     return grouped.replace(D=1e5 * grouped.D, groups="all", lam=1.5e5, weights=[1, 2, 0, np.inf])
 
 
-def leave_out(monkeypatch, *names):
-    for name in names:
-        monkeypatch.setattr(_solve, name, lambda *arguments: None)
-
-
-@LIFTED
-@pytest.mark.parametrize("without", ["_solve_scaled", "_solve_presolved"])
-@pytest.mark.parametrize("penalty", [{}, {"p": 1, "reconstructed": True}])
-@pytest.mark.parametrize("form", [{"lam": 0.5}, EXACT, BOUNDED])
-def test_each_program_suffices_alone(monkeypatch, grouped, form, penalty, without, lifted):
-    problem = grouped.replace(X=7 * grouped.X, D=grouped.D / 30, groups="all", weights=[8, 4, 0, 16], **form, **penalty)
-    leave_out(monkeypatch, without)
-    assert certify(problem, reference.solve(problem, lifted=lifted))
-
-
 def test_nothing_else_solves_a_problem(monkeypatch, problem):
-    leave_out(monkeypatch, "_solve_scaled", "_solve_presolved")
+    monkeypatch.setattr(_solve, "solve_scaled", lambda *arguments: None)
     with pytest.raises(ConvergenceError):
         reference.solve(problem)
 
 
 @pytest.mark.parametrize("share", [None, 0.5, 1 - 1e-12])
-def test_presolve_has_no_program_of_its_own(monkeypatch, grouped, share):
+def test_the_gap_shows_a_wrong_program_even_without_the_check(monkeypatch, grouped, share):
     problem = grouped.replace(groups="all")
     if share:
         problem = problem.replace(lam=None, max_residual=share * np.linalg.norm(problem.X))
-    leave_out(monkeypatch, "_solve_scaled")
-    reference.solve(problem)
+    monkeypatch.setattr(_solve, "_check_program", lambda *arguments: None)
+    assert certify(problem, reference.solve(problem))
     right = _penalty.entrywise_norms
     monkeypatch.setattr(_penalty, "entrywise_norms", lambda stack, count, p, approx: right(stack, count, 1, approx))
     with pytest.raises(ConvergenceError):
         reference.solve(problem)
 
 
-def test_the_solver_gets_formulate_s_pieces_over_the_paper_s_lift(monkeypatch, problem):
-    handed_out, solved = [], []
-    formulate, unpack = _program.formulate, cp.Problem.unpack_results
-    monkeypatch.setattr(_program, "formulate", lambda *a, **k: handed_out.append(formulate(*a, **k)) or handed_out[-1])
+def test_a_lifted_solve_is_over_the_lift(monkeypatch, problem):
+    solved = []
+    unpack = cp.Problem.unpack_results
     monkeypatch.setattr(cp.Problem, "unpack_results", lambda program, *a: solved.append(program) or unpack(program, *a))
     reference.solve(problem, lifted=True)
+    (D,) = (constant.value for constant in solved[0].constraints[0].constants() if sparse.issparse(constant.value))
+    atoms = D.toarray()[: D.shape[0] // 5, ::5]
+    np.testing.assert_array_equal(D.toarray(), np.hstack([np.kron(np.eye(5), d[:, None]) for d in atoms.T]))
 
-    (pieces,), (program,) = handed_out, solved
-    assert program.objective.expr is pieces.objective
-    assert [c.id for c in program.constraints] == [c.id for c in pieces.constraints]
-    (D,) = (constant.value.toarray() for constant in pieces.residual.constants() if sparse.issparse(constant.value))
-    paper = np.hstack([np.kron(np.eye(5), d[:, None]) for d in problem.D.T])
-    np.testing.assert_array_equal(D * 2.0 ** np.round(np.log2(paper[0, 0] / D[0, 0])), paper)
+
+@pytest.mark.parametrize("form", [PENALISED, EXACT, BOUNDED])
+@pytest.mark.parametrize(
+    "terms",
+    [{}, {"l1": 1}, {"ridge": 1}, {"nonnegative": True}, {"intercept": True}, {"fit_weights": np.arange(6)}],
+    ids=str,
+)
+def test_a_doubled_penalty_is_noticed_with_any_term(monkeypatch, grouped, form, terms):
+    right = _program.form
+    monkeypatch.setattr(_program, "form", lambda problem, R, Omega, project: right(problem, R, 2 * Omega, project))
+    with pytest.raises(RuntimeError, match="misstates the objective"):
+        reference.solve(grouped.replace(X=grouped.D @ np.ones((9, 5)), **form, **terms))
 
 
 def misread(**changes):
-    """A `formulate` that states another problem. The presolved program does not pass through it."""
+    """A `formulate` that states another problem."""
 
     def plant(monkeypatch):
         def wrong(problem, lifted):
@@ -91,7 +84,8 @@ def added_constraint(monkeypatch):
 
 
 def penalty_without_weights(monkeypatch):
-    monkeypatch.setattr(_penalty.Penalty, "of", lambda q, D: _penalty.Penalty(q.blocks, np.sign(q.weights), q.p))
+    right = _penalty.Penalty.of
+    monkeypatch.setattr(_penalty.Penalty, "of", lambda q, D: replace(right(q, D), weights=np.sign(q.weights)))
 
 
 @LIFTED
@@ -103,7 +97,7 @@ def penalty_without_weights(monkeypatch):
         (misread(reconstructed=lambda flag: False), {"reconstructed": True, "lam": 0.5}, "penalty"),
         (penalty_without_weights, BOUNDED, "penalty"),
         (misread(weights=lambda w: np.where(w == 0, w.min(where=w > 0, initial=np.inf), w)), PENALISED, "penalty"),
-        (misread(weights=lambda w: np.where(np.isinf(w), 0, w)), EXACT, "constraint on excluded"),
+        (misread(weights=lambda w: np.where(np.isinf(w), 0, w)), EXACT, "constraints on the coefficients"),
         (misread(X=lambda X: 2 * X), EXACT, "residual"),
         (misread(max_residual=lambda bound: 0.99 * bound), BOUNDED, "constraint"),
         (misread(max_residual=lambda bound: 1.01 * bound), BOUNDED, "constraint"),

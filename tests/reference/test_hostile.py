@@ -8,7 +8,7 @@ import pytest
 
 from bgsc import ConvergenceError, InfeasibleError, Problem, reference
 from bgsc._precision import DOUBLE
-from bgsc.reference._solver._presolve._span import Span
+from bgsc.reference._solver._span import Span
 from bgsc.verification import prove
 
 TOL = 1e-8
@@ -83,10 +83,13 @@ def test_a_trend_in_single_precision(solve):
     assert solve(problem).coef.tolist() == [-1005, 0.5]
 
 
-def test_the_objective_is_that_of_the_rounded_intercept(solve):
+def test_the_objective_and_the_gap_are_those_of_the_rounded_intercept(solve):
     """The mean lies halfway between two doubles."""
-    solution = solve(Problem([[1], [1]], [2.0**53, 2.0**53 + 34], blocks=1, weights=[0], lam=1))
-    assert (solution.objective, solution.gap) == pytest.approx(((16**2 + 18**2) / 2, 0))
+    problem = Problem([[1], [1]], [2.0**53, 2.0**53 + 34], blocks=1, weights=[0], lam=1)
+    with pytest.raises(ConvergenceError, match="once they are rounded") as caught:
+        solve(problem)
+    for solution in caught.value.solution, solve(problem, tol=0.01):
+        assert (solution.objective, solution.gap) == pytest.approx((290, 1 / 290))  # The optimum is 17² = 289.
 
 
 @pytest.mark.parametrize("spread", [0, 10])

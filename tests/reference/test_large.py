@@ -31,21 +31,21 @@ def unchanged(problem, pieces):
 
 @pytest.fixture
 def programs(monkeypatch):
-    """The solver and the number of atoms of each program that `formulate` states for `solve`."""
+    """The solver and the number of atoms of each program that `solve` states."""
     seen = []
-    solve = _solve.primal_and_dual
+    solve = _solve.solve_scaled
 
-    def noted(problem, pieces, backend):
-        seen.append((backend.solver, len(problem.blocks)))
-        return solve(problem, pieces, backend)
+    def noted(reduced, units, atoms, backend, lifted):
+        seen.append((backend.solver, len(atoms)))
+        return solve(reduced, units, atoms, backend, lifted)
 
-    monkeypatch.setattr(_solve, "primal_and_dual", noted)
+    monkeypatch.setattr(_solve, "solve_scaled", noted)
     return seen
 
 
 @pytest.fixture
 def always_working_sets(monkeypatch):
-    monkeypatch.setattr(_cost, "WORKING_SET_SECONDS", 0)
+    monkeypatch.setattr(_working_set, "LARGE", 0)
     monkeypatch.setattr(_working_set, "FIRST_BLOCKS", 1)
     monkeypatch.setattr(_working_set, "ATOMS_PER_ROW", 1)
 
@@ -57,6 +57,8 @@ def always_working_sets(monkeypatch):
         *[(form, penalty) for form in (PENALISED, EXACT, BOUNDED) for penalty in ({}, {"reconstructed": True})],
         (PENALISED, {"p": 3}),
         (BOUNDED, {"p": 1}),
+        (PENALISED, {"l1": 0.1, "ridge": 0.1, "intercept": True}),
+        (PENALISED, {"nonnegative": True, "reconstructed": True}),
     ],
 )
 def test_working_sets_grow_to_the_optimum(programs, form, penalty):
@@ -78,28 +80,19 @@ def test_a_large_sparse_group_needs_only_a_few_blocks(programs):
 
 
 @pytest.mark.parametrize(
-    ("shape", "options", "prefers_scs"),
-    [((100, 1000, 20), {}, True), ((100, 1000, 20), {"p": 1}, False), ((10, 20, 5), {}, False)],
+    ("options", "solver", "first"), [({}, None, "SCS"), ({"p": 1}, None, "CLARABEL"), ({}, "CLARABEL", "CLARABEL")]
 )
-def test_scs_is_preferred_only_where_the_factor_fills_in(shape, options, prefers_scs):
-    assert _cost.GroupCost(planted(*shape, **options), shape[2]).prefers_scs == prefers_scs
+def test_scs_goes_first_where_the_factor_fills_in_unless_a_solver_is_named(monkeypatch, programs, options, solver, first):
+    monkeypatch.setattr(_working_set, "MAX_FACTORISATION", 100)
+    reference.solve(planted(8, 12, 3, lam=0.5, **options), solver=solver)
+    assert programs[0] == (first, 12)
 
 
-@pytest.mark.parametrize(("solver", "first"), [(None, "SCS"), ("CLARABEL", "CLARABEL")])
-def test_scs_then_goes_first_unless_a_solver_is_named(monkeypatch, programs, solver, first):
-    monkeypatch.setattr(_cost.GroupCost, "prefers_scs", True)
-    reference.solve(planted(8, 12, 3, lam=0.5), solver=solver)
-    assert programs == [(first, 12)]
-
-
-def test_clarabel_takes_over_from_scs_and_says_so(monkeypatch):
-    monkeypatch.setattr(_cost.GroupCost, "prefers_scs", True)
-    monkeypatch.setattr(_cost, "SLOW_SECONDS", 0)
-    monkeypatch.setitem(_backends._SCS, "max_iters", 2)
-    with pytest.warns(CostWarning) as caught:
-        assert reference.solve(planted(8, 12, 3, lam=0.5)).gap <= 1e-8
-    assert "Clarabel takes over" in str(caught[-1].message)
-    assert {warning.filename for warning in caught} == {__file__}
+def test_clarabel_takes_over_from_scs(monkeypatch, programs):
+    monkeypatch.setattr(_working_set, "MAX_FACTORISATION", 100)
+    monkeypatch.setattr(_backends, "BRIEF_ITERATIONS", 2)
+    assert reference.solve(planted(8, 12, 3, lam=0.5)).gap <= 1e-8
+    assert programs == [("SCS", 12), ("CLARABEL", 12)]
 
 
 @pytest.mark.parametrize(
@@ -107,28 +100,21 @@ def test_clarabel_takes_over_from_scs_and_says_so(monkeypatch):
     [
         (reference.solve, (100, 1000, 200), {}),
         (reference.solve, (4, 6, 20_000), {"groups": 1}),
-        (reference.solve, (100, 1000, 20), {"nonnegative": True}),
         (lambda problem: reference.solve(problem, variant=unchanged), (100, 1000, 20), {}),
         (reference.formulate, (4, 6, 100_000), {"groups": 1}),
         (reference.sparsest, (4, 6, 20_000), {"groups": 1}),
     ],
 )
 def test_a_slow_call_says_so_before_it_starts(monkeypatch, call, shape, options):
-    for module, name in [(_solve, "_solve"), (reference._program, "rank_cut"), (_sparsest, "Search")]:
+    for module, name in [(_solve, "_solve"), (reference._program, "Cut"), (_sparsest, "Search")]:
         monkeypatch.setattr(module, name, None)
-    with pytest.raises(CostWarning, match=r"may take about \d+ \w+ and [\d.]+ GB"):  # Warnings are errors here.
+    with pytest.raises(CostWarning, match="may take minutes"):  # Warnings are errors here.
         call(planted(*shape, **options))
 
 
 def test_so_does_certifying_a_large_variant():
-    with pytest.raises(CostWarning, match="certify a variant"):
+    with pytest.raises(CostWarning, match="Certifying a variant"):
         certify(planted(100, 1000, 20), np.zeros((1000, 20)), variant=lambda problem, pieces: None)
-
-
-def test_so_does_a_slow_search_for_subsets(monkeypatch):
-    monkeypatch.setattr(_cost, "SLOW_SECONDS", 0.1)
-    with pytest.raises(CostWarning, match="each set of 3 blocks"):
-        reference.sparsest(planted(10, 100, 2))
 
 
 def test_a_quick_call_warns_if_memory_is_tight(monkeypatch):
@@ -142,15 +128,16 @@ def test_a_quick_call_warns_if_memory_is_tight(monkeypatch):
 )
 def test_a_program_that_cannot_fit_is_refused(monkeypatch, terms, options):
     monkeypatch.setattr(_memory, "available_bytes", lambda: 10**8)
-    monkeypatch.setattr(_solve, "announce", lambda *arguments: None)
-    with pytest.raises(MemoryError, match="1,000,000 entries, needs at least"):
-        reference.solve(planted(100, 100, 100, blocks=100, lam=1.0, **terms), **options)
+    monkeypatch.setattr(_solve, "announce", lambda *arguments, **options: None)
+    with pytest.raises(MemoryError, match="entries, needs at least"):
+        reference.solve(planted(100, 100, 200, blocks=100, lam=1.0, **terms), **options)
 
 
 def test_so_is_a_cone_program_that_compiles_but_cannot_be_solved(monkeypatch):
     monkeypatch.setattr(_memory, "available_bytes", lambda: 10**8)
+    monkeypatch.setattr(_solve, "announce", lambda *arguments, **options: None)
     with pytest.raises(MemoryError, match="A cone program with"):
-        reference.solve(planted(100, 100, 50, blocks=100, lam=1.0, ridge=1))
+        reference.solve(planted(100, 100, 50, blocks=100, lam=1.0), variant=unchanged)
 
 
 def test_so_is_a_large_semidefinite_cone(monkeypatch):

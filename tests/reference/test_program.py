@@ -51,7 +51,6 @@ def test_one_signal_gives_vectors(small, lifted):
 
 def test_a_problem_with_no_penalised_block_has_no_penalty(small):
     assert reference.formulate(small.replace(weights=[0, np.inf])).penalty.value == 0
-    assert Penalty(np.zeros(0, dtype=int), np.ones(0), 2).parts(np.zeros((0, 1))) == []
 
 
 def test_blocks_of_every_size_count(small):
@@ -75,7 +74,7 @@ def exponents(expression):
 @pytest.mark.parametrize(("approx", "error"), [(False, 0), (True, 1e-10)])
 def test_a_fractional_p_is_kept(approx, error):
     """CVXPY's own default would make π 355/113."""
-    penalty = Penalty(np.zeros(2, dtype=int), np.ones(1), np.pi, approx=approx)
+    penalty = Penalty(np.zeros(2, dtype=int), np.ones(1), np.pi, l1=np.zeros(2), ridge=np.zeros(2), approx=approx)
     Omega = penalty.lifted(1).expression(cp.Variable(2))
     assert exponents(Omega) == [pytest.approx(np.pi, rel=error, abs=0)]
     assert (exponents(Omega) != [np.pi]) == approx
@@ -83,11 +82,11 @@ def test_a_fractional_p_is_kept(approx, error):
 
 @pytest.mark.parametrize("p", [1, 2, np.pi, np.inf])
 def test_the_penalty_in_numpy(p):
-    penalty = Penalty(np.array([2, 0, 1, 0]), np.array([0.5, np.inf, 0]), p)
+    penalty = Penalty(np.array([2, 0, 1, 0]), np.array([0.5, np.inf, 0]), p, l1=np.zeros(4), ridge=np.zeros(4))
     C = np.array([[1, 1], [3, -4], [1, 1], [0, 2]])
-    assert penalty.terms(C) == pytest.approx([np.linalg.norm([3, 4, 2], p) / 2, 0, 0])
+    assert penalty.value(C) == pytest.approx(np.linalg.norm([3, 4, 2], p) / 2)
     D = np.arange(12).reshape(3, 4)
-    assert replace(penalty, D=D).terms(C)[0] == pytest.approx(np.linalg.norm((D[:, 1::2] @ C[1::2]).ravel(), p) / 2)
+    assert replace(penalty, D=D).value(C) == pytest.approx(np.linalg.norm((D[:, 1::2] @ C[1::2]).ravel(), p) / 2)
 
 
 @pytest.mark.parametrize("size", [1e-300, 1, 1e300])

@@ -6,9 +6,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from bgsc import IllPosedWarning, InfeasibleError, Problem, reference
-from bgsc.reference._solver._presolve import _rank
-from bgsc.reference._solver._presolve._span import Span
+from bgsc import IllPosedWarning, InfeasibleError, Problem, _rank, reference
+from bgsc.reference._solver import _span
 
 YEAR = 2000 + np.arange(5000) % 7
 TREND = np.float32([np.ones(5000), YEAR]).T
@@ -48,13 +47,13 @@ def test_the_rule_gives_the_known_optima(lifted):
     ],
 )
 def test_a_wrong_rule_is_exposed(monkeypatch, name, wrong, exposed_by):
-    monkeypatch.setattr(_rank, name, wrong)
+    monkeypatch.setattr(_rank if name == "threshold" else _span, name, wrong)
     assert exposed_by in missed()
 
 
 def test_cutting_a_block_that_pays_is_exposed():
     problem, optimum = OPTIMA["twins that pay"]
-    cut = problem.replace(D=Span(problem.D, problem._precision).cut())
+    cut = problem.replace(D=problem.D - _span.Span(problem.D, problem._precision).project(problem.D)[1].high)
     assert reference.solve(cut).objective > optimum + 0.1
 
 

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 
-from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, reference
-from bgsc._problem import take
-from bgsc.reference._conic import _units
+from bgsc import IllPosedWarning, InfeasibleError, InputError, Problem, reference
 from bgsc.verification import certify
 
 RNG = np.random.default_rng(0)
@@ -257,32 +255,45 @@ def with_and_without_dust(seed, reconstructed):
     return clean.replace(D=D + dust), clean
 
 
-@pytest.mark.parametrize("seed", [0, 1, 4, 5])
-def test_dust_in_the_dictionary_sets_no_units(seed):
-    dusty, clean = with_and_without_dust(seed, reconstructed=False)
+@pytest.mark.parametrize("reconstructed", [False, True])
+@pytest.mark.parametrize("seed", range(30))
+def test_rounding_noise_in_place_of_zeros_changes_nothing(seed, reconstructed):
+    dusty, clean = with_and_without_dust(seed, reconstructed)
     assert optimum(dusty) == pytest.approx(optimum(clean), rel=1e-7)
 
 
-def misled(monkeypatch, problem):
-    """The best that is found in units that the dust has set, and the gap that is claimed for it."""
-    monkeypatch.setattr(_units, "NEGLIGIBLE", 0)
-    try:
-        return reference.solve(problem)
-    except ConvergenceError as error:
-        return error.solution
+def test_an_unpenalised_atom_that_the_intercept_spans():
+    problem = Problem([[1, 0], [1, 1]], [0, 1], blocks=1, weights=[0, 1], lam=0.1, nonnegative=True, intercept=True)
+    solution = reference.solve(problem)
+    assert (solution.objective, solution.coef[0]) == (pytest.approx(0.09, rel=1e-8), 0)
 
 
-@pytest.mark.parametrize("seed", [19, 83, 123])
-def test_units_that_are_far_too_small_hide_no_dual_residual(monkeypatch, seed):
-    dusty, clean = with_and_without_dust(seed, reconstructed=True)
-    expected = optimum(clean)
-    solution = misled(monkeypatch, dusty)
-    assert 1 - expected / solution.objective <= solution.gap + 1e-7
+@pytest.mark.parametrize("seed", range(25))
+def test_such_an_atom_in_an_ordinary_regression(seed):
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(30, 6))
+    without = Problem(features, features[:, :3].sum(axis=1) + rng.normal(size=30), blocks=1, lam=2, nonnegative=True)
+    without = without.replace(intercept=True)
+    problem = without.replace(D=np.column_stack([np.full(30, 1 + seed % 3 / 10), features]), weights=[0] + 6 * [1])
+    solution = reference.solve(problem)
+    assert solution.objective == pytest.approx(optimum(without), rel=1e-8)
+    assert certify(problem, solution)
 
 
-def test_units_that_are_far_too_large_hide_no_equation(monkeypatch):
-    problem = Problem.load(Path(__file__).parents[1] / "verification/hard-with-terms/dust-in-orthonormalised-atoms.npz")
-    problem = take(problem, signals=np.flatnonzero(problem.groups == 2))
-    expected = optimum(problem)
-    solution = misled(monkeypatch, problem)
-    assert 1 - expected / solution.objective <= solution.gap + 1e-7
+@pytest.mark.parametrize("share", [1 - 1e-6, 1 - 1e-9, 1 - 1e-13])
+@pytest.mark.parametrize("spelling", [{"weights": np.zeros(12), "l1": 1}, {"fit_weights": np.full(6, 4)}])
+def test_a_bound_that_zero_all_but_meets_in_another_spelling(rng, share, spelling):
+    x = rng.normal(size=6)
+    problem = Problem(rng.normal(size=(6, 12)), x, blocks=1, max_residual=share * norm(x))
+    bound = problem.max_residual * (2 if "fit_weights" in spelling else 1)
+    assert optimum(problem.replace(max_residual=bound, **spelling)) == pytest.approx(optimum(problem), rel=1e-7, abs=0)
+
+
+@pytest.mark.parametrize("terms", [{}, {"p": 1.5}, {"reconstructed": True}, {"intercept": True, "ridge": 0.1}])
+@pytest.mark.parametrize("form", [{"lam": 2}, {}, {"max_residual": 0.5}])
+def test_inactive_blocks_are_exactly_zero(rng, form, terms):
+    atoms = rng.normal(size=(20, 24))
+    problem = Problem(atoms, atoms[:, :2] @ [[1, 2], [3, -1]], blocks=2, groups="all", **form, **terms)
+    solution = reference.solve(problem)
+    assert np.flatnonzero(solution.coef.any(axis=1)).tolist() == [0, 1]
+    assert np.flatnonzero(solution.active_blocks).tolist() == [0]

@@ -9,9 +9,12 @@ import warnings
 from collections import Counter
 
 import numpy as np
+import soundness
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, fast, reference
 from bgsc._fields import further
+from bgsc._precision import as_given
+from bgsc._problem import take, weights_by_entry
 from bgsc.verification import certify, prove, strategies
 from bgsc.verification._checker._results import Results
 from bgsc.verification._checker._search import add_generated
@@ -27,6 +30,15 @@ def generated(count, seed, supports=SUPPORTS):
     results = Results(lambda problem: problems.append(problem) or 0)
     add_generated(results, strategies.problems(supports), 2 * count, str(seed), max_shrinks=0)
     return [problem for problem in problems if further(problem)][:count]
+
+
+def contradiction_in_group(problem, answer, g):
+    """A caveat that one group needs excuses nothing in another."""
+    signals = np.flatnonzero(problem.groups == g)
+    part = take(problem, signals=signals)
+    part = part.replace(X=as_given(part.X.reshape(len(part.X), -1), part._signal_precision), fit_weights=weights_by_entry(part))
+    C = getattr(answer, "coef", answer).reshape(len(problem.blocks), -1)[:, signals]
+    return soundness.contradiction(part, C, certify(part, C, tol=TOL), prove(part, C, tol=TOL))
 
 
 def compare(problem, solvers=(fast, reference)):
@@ -55,8 +67,8 @@ def compare(problem, solvers=(fast, reference)):
         for answer, certificate in [(solution, certificates[name]), (moved, certify(problem, moved, tol=TOL))]:
             proof = prove(problem, answer, tol=TOL)
             counts[f"certify {certificate.verdict}, prove {proof.verdict}"] += 1
-            if {certificate.verdict, proof.verdict} == {"pass", "fail"} and not certificate.caveats:
-                faults.append(f"certify says {certificate.verdict}, and prove {proof.verdict}")
+            for g in range(problem.groups.max() + 1) if certificate.verdict != proof.verdict else ():
+                faults += filter(None, [contradiction_in_group(problem, answer, g)])
     return counts, faults
 
 

@@ -15,6 +15,7 @@ from bgsc.verification._certificates._arithmetic._balls import (
     solve_near_identity,
 )
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, quotient_above, quotient_below, ratio
+from bgsc.verification._certificates._arithmetic._rank import RankRule
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 
 GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
@@ -117,7 +118,7 @@ def test_a_system_near_the_identity(distance):
 def test_a_projection(rng, angle):
     first, M = rng.normal(size=4), rng.normal(size=(4, 2))
     D = np.column_stack([first, first + angle * rng.normal(size=4)])
-    span = CutBlock(D, np.arange(2), precision=0).span
+    span = CutBlock(D, np.arange(2), RankRule(0)).span
     (a, b), (_, d) = exact(D).T @ exact(D)
     inverse = np.array([[d, -b], [-b, a]]) / (a * d - b * b)
     assert_holds(span.project(M), exact(D) @ inverse @ exact(D).T @ exact(M))
@@ -173,7 +174,7 @@ def test_quotients(rng):
 
 @pytest.mark.parametrize(("distance", "stretch"), [(0, 1), (0.75, 2), (1, np.inf), (1.5, np.inf)])
 def test_the_stretch_of_a_basis(distance, stretch):
-    span = CutBlock(np.eye(2, 1), np.arange(1), precision=0).span
+    span = CutBlock(np.eye(2, 1), np.arange(1), RankRule(0)).span
     span.distance = distance
     assert span.stretch == pytest.approx(stretch)
     assert span.stretch > stretch or stretch == np.inf
@@ -181,17 +182,10 @@ def test_the_stretch_of_a_basis(distance, stretch):
 
 def test_a_cut_block(rng):
     """The threshold is far too coarse, so that what is removed stands out."""
-    D, M = rng.normal(size=(4, 1)) * [1, 30] + 0.01 * rng.normal(size=(4, 2)), rng.normal(size=(4, 2))
-    block = CutBlock(D, np.arange(2), precision=0.1)
+    D = rng.normal(size=(4, 1)) * [1, 30] + 0.01 * rng.normal(size=(4, 2))
+    block = CutBlock(D, np.arange(2), RankRule(0.1))
     T, W = exact(block.T), exact(block.W)
     cut = exact(D) @ T @ W / (W @ T).item()
-    assert_holds(block.removed, exact(D) - cut)
-    assert_holds(block.remainder(M), exact(M) - cut @ exact(block.span.least_squares(M)))
-    block.span.coefficients = np.ones((2, 1))  # no longer in the range of T
-    assert_holds(block.remainder(M), exact(M) - cut @ exact(block.span.least_squares(M)))
-    assert block.removed.radius.max() < 1e-14
-    block = CutBlock(D, np.arange(2), precision=0.1)
-    block._spanning = block._spanning * np.full(1, 1.5)  # Any multiple of W may be taken off first.
     assert_holds(block.removed, exact(D) - cut)
 
 

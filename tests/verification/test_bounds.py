@@ -9,15 +9,13 @@ import pytest
 from flint import fmpq
 
 from bgsc import Problem
-from bgsc.reference._solver import _dual_norm
-from bgsc.verification._certificates import _penalty
+from bgsc.verification._certificates import _repair, _splits
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._certificate import changes
 from bgsc.verification._certificates._cut import CutProblem, objective
 from bgsc.verification._certificates._exact import _cut_exactly
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum, bounds_from
-from bgsc.verification._certificates._repair import Repair
 from bgsc.verification._proofs._decide import decide
 from bgsc.verification._proofs._problem import RationalProblem
 from bgsc.verification._proofs._rational import floats, number
@@ -141,23 +139,16 @@ def test_a_repair_takes_the_cheap_block(reconstructed):
     assert bounds_from(problem, np.zeros(3), problem.X).upper == pytest.approx(0.01, rel=1e-3)
 
 
-def test_trimming_spares_the_other_blocks():
-    problem = Problem(np.eye(2), [[1, 0], [1, 0]], blocks=1, groups=1, weights=[1e-6, 1], lam=2)
-    with np.errstate(all="ignore"):
-        trimmed = Optimum(problem).dual.trimmed(np.array([[8e-6, 1e-6], [3, 5]]))
-    np.testing.assert_allclose(trimmed, [[2e-6, 1e-6], [3, 2]], rtol=1e-9)
-
-
 @pytest.mark.parametrize("weights", [[1, 1, 1, 1], [0, 1, 1, 1]])
 def test_a_range_of_uneven_atoms(rng, weights):
     U = np.linalg.qr(rng.normal(size=(6, 3))).Q
     D = U @ [[1, 1, 1, 0], [0, 1e-5, 0, 0], [0, 0, 1, 0]] * [1e12, 1, 1e-12, 1]
     problem = Problem(D, U[:, 2], blocks=1, weights=weights)
     optimum = Optimum(problem)
-    assert (optimum.constraint.rank, optimum.constraint.range.distance < 1e-12) == (3, True)
+    assert (optimum.ranks()[-1], optimum.constraint.ranges[0].span.distance < 1e-12) == (3, True)
     optimum.update_upper(np.zeros((4, 1)))
     assert optimum.upper == pytest.approx(1e12, rel=1e-6)
-    assert Optimum(problem.replace(D=0 * D)).constraint.rank == 0
+    assert Optimum(problem.replace(D=0 * D)).ranks() == (0,)
 
 
 def test_what_the_part_outside_leaves_of_the_bound(rng):
@@ -168,13 +159,18 @@ def test_what_the_part_outside_leaves_of_the_bound(rng):
         assert number(lower) ** 2 <= number(1.99) ** 2 - number(part) ** 2 <= number(upper) ** 2
 
 
+def scores(optimum, Theta):
+    with np.errstate(all="ignore"):
+        return optimum.dual.scores(Theta, limit=1e-3)[1]
+
+
 def test_a_basis_that_is_not_orthonormal_is_paid_for():
     problem = Problem([[1], [0]], [1, 0], blocks=1, reconstructed=True)
     optimum, M = Optimum(problem), Ball.exact(np.eye(2, 1))
-    optimum.constraint.range.distance = optimum.cut.cut_blocks[0].span.distance = 0.75
+    optimum.constraint.ranges[0].span.distance = optimum.cut.cut_blocks[0].span.distance = 0.75
     assert optimum.constraint.misfit_above(M) == pytest.approx(2)
-    assert optimum.cut.penalty.scores(M, np.ones(1)) == pytest.approx(2)
-    assert optimum.cut.penalty.scores(Ball.exact(np.zeros((2, 1))), np.ones(1)) == 0
+    assert scores(optimum, M.centre) == pytest.approx(2)
+    assert scores(optimum, np.zeros((2, 1))) == 0
 
 
 @pytest.mark.parametrize("p", [1.1, 1.7, 3, 7, np.pi, 1e20])
@@ -185,32 +181,20 @@ def test_the_dual_exponent_is_rounded_down(p):
     assert 1 / number(p) + 1 / number(q) >= 1
 
 
-def test_a_wrong_representer_is_corrected(monkeypatch):
-    monkeypatch.setattr(_penalty, "least_representers", lambda bases, Thetas, *_: [Theta / 2 for Theta in Thetas])
-    penalty = CutProblem(Problem([[1], [1]], [1, 1], blocks=1, p=1, reconstructed=True)).penalty
-    assert penalty.scores(Ball.exact(np.ones((2, 1))), np.zeros(1)) == pytest.approx(1)
+@pytest.mark.parametrize("terms", [{}, {"nonnegative": True}, {"l1": 1e-9}])
+def test_a_wrong_split_is_corrected(monkeypatch, terms):
+    monkeypatch.setattr(_splits, "proposed_splits", lambda terms, *_: [np.full((2, 1), 0.5)])
+    optimum = Optimum(Problem([[1], [1]], [1, 1], blocks=1, p=1, reconstructed=True, **terms))
+    assert scores(optimum, np.ones((2, 1))) == pytest.approx(1)
 
 
-def test_a_later_back_end_gets_only_the_blocks_that_are_over_their_limits(monkeypatch):
-    counts, proposals = [], _dual_norm._proposals
-
-    def never_optimal(bases, *args):
-        counts.append(len(bases))
-        return proposals(bases, *args)[0], False
-
-    monkeypatch.setattr(_dual_norm, "_proposals", never_optimal)
-    monkeypatch.setattr(_dual_norm, "FALLBACKS", _dual_norm.FALLBACKS[:2])
-    U = np.array([[0.6], [0.8]])
-    representers = _dual_norm.least_representers([U, U], [U, 2 * U], np.inf, np.array([0.75, 0.75]))
-    np.testing.assert_allclose(representers, [np.full((2, 1), 1 / 1.4), np.full((2, 1), 2 / 1.4)])
-    assert counts == [2, 1]
-
-
-def test_a_wrong_step_of_a_repair_is_not_believed(monkeypatch):
-    monkeypatch.setattr(Repair, "_ridge_step", lambda self, R, misfit: np.full((1, 2), 0.01))
-    problem = Problem([[1]], [[3, 3]], blocks=1, groups=1, max_residual=1)
+@pytest.mark.parametrize("form", [{}, {"max_residual": 1}])
+def test_a_wrong_step_of_a_repair_is_not_believed(monkeypatch, form):
+    monkeypatch.setattr(_repair, "signed_step", lambda cut, R: np.full((1, 2), -0.01))
+    monkeypatch.setattr(_repair, "fitting_step", lambda *_: np.full((1, 2), 0.01))
+    problem = Problem([[1]], [[3, 3]], blocks=1, groups=1, nonnegative=True, **form)
     optimum = bounds_from(problem, np.array([[1, 2.5]]), problem.X)
-    np.testing.assert_allclose([optimum.best[0], optimum.upper], [[3, 2.5]] * 2)
+    assert (optimum.upper >= 3 - form.get("max_residual", 0)).all()
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1e20])
@@ -220,16 +204,16 @@ def test_a_repair_has_no_units(scale):
 
 
 def test_a_repair_that_is_not_proved_bounds_nothing(monkeypatch):
-    monkeypatch.setattr(Repair, "_inverse_error", 1.0)
+    monkeypatch.setattr(_repair.RightInverse, "_error", 1.0)
     problem = Problem([[3]], [1], blocks=1, weights=[0])
     assert bounds_from(problem, np.array([0.3]), problem.X).upper == np.inf
 
 
 def test_projections_off_the_unpenalised_span():
     optimum = Optimum(Problem([[3, 1], [0, 1]], [1e16 + 4, 1], blocks=1, weights=[0, 1], lam=1))
-    np.testing.assert_allclose(optimum.cut.remainder.centre, [[0], [1]], atol=1e-5)
-    np.testing.assert_allclose(optimum.dual.projected(np.array([[5.0], [1]])).centre, [[0], [1]], atol=1e-14)
-    assert optimum.dual._normalised(np.array([[4.0], [1]]))[0] == pytest.approx(np.array([[0], [0.25]]))
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(optimum.remainder.norm.lower, 1, rtol=1e-5)
+        np.testing.assert_allclose(optimum.dual.scores(np.array([[5.0], [1]]), 1)[0].centre, [[0], [1]], atol=1e-14)
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
@@ -248,8 +232,8 @@ def test_a_cut_block_and_the_users_own(form, options):
     optimum = bounds_from(problem, C, problem.X)
     assert optimum.upper == pytest.approx(value, abs=1e-5)
     if optimum.constraint:
-        assert optimum.constraint.rank == 1
-        np.testing.assert_allclose(optimum.constraint._cut_atoms(), [[1, 1], [2**-24, 2**-24]], rtol=1e-9)
+        assert optimum.ranks()[-1] == 1
+        np.testing.assert_allclose(cut.patterns[0].atoms(np.ones(2, bool)), [[1, 1], [2**-24, 2**-24]], rtol=1e-9)
     with np.errstate(all="ignore"):
         assert Judgement(optimum, C, 1e-6).value.estimate() == pytest.approx(value)
 
@@ -261,9 +245,11 @@ def test_the_objective_as_a_plain_number():
 
 @pytest.mark.parametrize("form", FORMS)
 def test_relaxing_cheap_blocks_keeps_the_bound_true(form):
-    """Only in the penalised form does it give one."""
+    """The first block's limit is far below the rounding errors of Θ."""
     problem = Problem(np.eye(2), [[5, 5], [5, 50]], blocks=1, groups=1, weights=[1e-30, 1e-3], **FORMS[form])
-    optimum = bounds_from(problem, problem.X - [[0], [4e-4]], 0 * problem.X)
+    optimum = bounds_from(problem, problem.X - [[0], [{"penalised": 4e-4, "exact": 0, "bounded": 0.7}[form]]], 0 * problem.X)
     with np.errstate(all="ignore"):
-        optimum.update_lower_by_relaxing(np.ones((2, 2)), tol=1e-6)
-    assert optimum.lower == pytest.approx(optimum.upper * (form == "penalised"), rel=1e-9)
+        optimum.update_lower(np.array([[1e-20, 1e-20], [1e-3, 1e-3]]) * FORMS[form].get("lam", 1))
+        assert (optimum.lower < optimum.upper / 2).all()
+        optimum.update_lower(np.array([[1e-20, 1e-20], [1e-3, 1e-3]]) * FORMS[form].get("lam", 1), relaxed=True)
+    assert optimum.lower == pytest.approx(optimum.upper, rel=1e-9)

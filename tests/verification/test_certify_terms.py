@@ -9,9 +9,9 @@ from scipy import sparse
 
 from bgsc import InputError, Problem, Solution, reference
 from bgsc.verification import certify
-from bgsc.verification._certificates._terms import _certify as with_terms
-from bgsc.verification._certificates._terms import _fit
-from bgsc.verification._certificates._terms._optimum import TermsOptimum
+from bgsc.verification._certificates import _certificate as said
+from bgsc.verification._certificates import _exact, _fit
+from bgsc.verification._certificates._optimum import Optimum
 
 PAIR = Problem(np.eye(4), [3, -4, 0.3, 0.4], blocks=2, lam=1)
 TWO = Problem([[1, 0, 2], [0, 1, 0]], [4, 1], blocks=1)
@@ -56,9 +56,8 @@ KNOWN = {
 
 @pytest.fixture
 def no_help(monkeypatch):
-    """The floating-point bounds stand alone, with no solver but their cone program, and no exact arithmetic."""
-    monkeypatch.setattr(with_terms, "proposal", lambda *_: None)
-    monkeypatch.setattr(with_terms, "is_small", lambda _: False)
+    """The floating-point bounds stand alone, with no exact arithmetic."""
+    monkeypatch.setattr(_exact, "is_small", lambda _: False)
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
@@ -68,7 +67,8 @@ def test_the_solution_passes_and_a_nearby_point_fails(name, is_sparse, no_help, 
     problem, answer, optimum = KNOWN[name]
     problem = problem.replace(D=sparse.csr_array(problem.D)) if is_sparse else problem
     right = certify(problem, answer)
-    assert (right.verdict, right.evidence, right.caveats) == ("pass", "floating", ())
+    assert (right.verdict, right.evidence) == ("pass", "floating")
+    assert right.caveats == (said.PROJECTED,) * (is_sparse and problem.form == "exact")  # It has no range to prove more.
     assert right.objective == pytest.approx(optimum, rel=1e-7)
     wrong = certify(problem, 1.02 * np.array(answer))
     assert wrong.verdict == "fail"
@@ -77,20 +77,18 @@ def test_the_solution_passes_and_a_nearby_point_fails(name, is_sparse, no_help, 
     assert better.objective < wrong.objective or "exceeds" in wrong.reason
 
 
-@pytest.mark.parametrize("name", [name for name in KNOWN if "reconstructed" not in name])
+@pytest.mark.parametrize("name", KNOWN)
 def test_no_dual_point_gives_a_bound_above_the_optimum(name):
-    problem, answer, optimum = KNOWN[name]
+    problem, _, optimum = KNOWN[name]
     rng = np.random.default_rng(0)
     with np.errstate(all="ignore"):
-        bounds = TermsOptimum(problem)
-        assert any(bounds.lower > optimum * (1 - 1e-7) for _ in bounds.conic_steps(0))
-        assert bounds.lower <= optimum * (1 + 1e-12)
-        C = bounds.fit.coefficients(np.reshape(answer, (-1, 1)))
-        assert bounds.dual.lower_bound(bounds.Theta, C).value > optimum * (1 - 1e-6)
-        directions = [*np.eye(len(bounds.Theta))[:, :, None], bounds.Theta]
-        for direction, size in product(directions, (-0.1, -0.005, 1e-4, 1e200)):
-            Theta = 1.001 * bounds.Theta + size * direction
-            assert bounds.dual.lower_bound(Theta, C * rng.random()).value <= optimum * (1 + 1e-12)
+        bounds = Optimum(problem)
+        C, Theta = bounds.ask(reference.solve, np.ones(1, bool), 1e-9)
+        assert optimum * (1 - 1e-7) < bounds.dual.lower_bound(Theta, C)[1] <= optimum * (1 + 1e-12)
+        directions = [*np.eye(len(Theta))[:, :, None], Theta]
+        for direction, size, relaxed in product(directions, (-0.1, -0.005, 1e-4, 1e200), (False, True)):
+            spoiled = 1.001 * Theta + size * direction
+            assert bounds.dual.lower_bound(spoiled, C * rng.random(), relaxed)[1] <= optimum * (1 + 1e-12)
 
 
 @pytest.mark.parametrize(("excess", "verdict"), [(0.8e-6, "pass"), (1.2e-6, "fail")])
@@ -126,7 +124,7 @@ def test_a_signal_on_a_face_of_the_cone_passes_with_a_caveat(no_help):
     D = np.random.default_rng(0).random((5, 3))
     certificate = certify(Problem(D, D @ [0.3, 0, 0.7], blocks=1, nonnegative=True), [0.3, 0, 0.7])
     assert certificate
-    assert certificate.caveats == (with_terms.NEARBY_FIT,)
+    assert certificate.caveats == (said.PROJECTED,)
     assert not certify(Problem(np.eye(2), [1, -1e-9], blocks=1, nonnegative=True), [1, 0], dual=[1, 0])
 
 
@@ -166,12 +164,13 @@ def test_an_atom_that_repeats_the_intercept_to_rounding_is_cut_with_a_caveat(no_
     assert "numerical rank" in certificate.caveats[0]
 
 
-def test_half_of_what_the_noise_can_fit_is_right_for_neither_problem(no_help):
-    """As given the optimum is 0, and with the second atom cut it is 0.5. The hint proves 0.125 for that."""
+@pytest.mark.parametrize("fit_weights", [None, [1, 1, 2]])
+def test_junk_along_the_noise_must_fit_with_the_users_dictionary(no_help, fit_weights):
+    """As given the optimum is 0, and with the second atom cut it is 0.5."""
     D = np.array([[1, 1], [0, 2.0**-24], [0, 0]], dtype=np.float32)
-    problem = Problem(D, [0, 1, 0], blocks=1, weights=[0, 0], lam=1, fit_weights=[1, 1, 2])
-    assert certify(problem, [0, 0])
-    assert not certify(problem, [-(2.0**23), 2.0**23], dual=[0, 1 - np.sqrt(0.75), 0])
+    problem = Problem(D, [0, 1, 0], blocks=1, weights=[0, 0], lam=1, fit_weights=fit_weights)
+    assert certify(problem, [0, 0]).caveats == (said.BLOCK_CUT,)
+    assert certify(problem, [2.0**23, -(2.0**23)]).verdict == "fail"
 
 
 def test_an_intercept_may_cancel_large_means_of_the_atoms(no_help):

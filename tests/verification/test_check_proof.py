@@ -99,10 +99,10 @@ FORGERIES = [
     ("exact", {"claims.unique": True}, "more atoms than rows"),
     ("bounded", {"claims.unique": True, "witnesses.0.inverse": rational(*np.eye(2))}, "bounded form"),
     ("penalised", {"witnesses.0.inverse": rational([1, 0, 0, 0], [1, 0, 0, 0])}, "left inverse"),
-    ("penalised", {"witnesses.0.dual": rational(0.6, 0.8 + 1e-15, 0.3, 0.4)}, "not feasible in block 0"),
+    ("penalised", {"witnesses.0.dual": rational(0.6, 0.8 + 1e-15, 0.3, 0.4)}, "not feasible for atom 0"),
     ("penalised", {"witnesses.0.dual": rational(0, 0, 0, 0)}, "not proved"),
     ("penalised", {"witnesses.0.best": rational(2.4, 3.3, 0, 0)}, "upper bound"),
-    ("exact", {"witnesses.0.dual": rational(2**-80, 0.5)}, "not feasible in block 0"),
+    ("exact", {"witnesses.0.dual": rational(2**-80, 0.5)}, "not feasible for atom 0"),
     ("exact", {"witnesses.0.best": rational(1e15, 0, 0.5 - 2**-50, 0)}, "should be feasible"),
     ("exact", {"witnesses.0.best": rational(1e15 - 1, 0, 0, 1)}, "excluded"),
     ("exact", {"witnesses.0.repair": None}, "should be feasible"),
@@ -114,8 +114,8 @@ FORGERIES = [
     ("exact", {"coef.3.0": 1e-300}, "pass is not"),
     ("bounded", {"witnesses.0.repair": rational(2.4 - 1e-9, 3.2)}, "should be feasible"),
     ("inside", {"problem.max_residual": 1.001}, "lower bound"),
-    ("reconstructed", {"witnesses.0.Z.1": rational(0, 0, 0, 0)}, "not feasible in block 1"),
-    ("reconstructed", {"witnesses.0.Z.0.numerators.2.0": hex(2**999)}, "not feasible in block 0"),
+    ("reconstructed", {"witnesses.0.Z.1": rational(0, 0, 0, 0)}, "not feasible for atom 2"),
+    ("reconstructed", {"witnesses.0.Z.0.numerators.2.0": hex(2**999)}, "not feasible for atom 0"),
     ("two groups", {"coef.0.1": 2.41, "claims.radius": None}, "pass is not"),
     ("penalised", {"problem.X.0.0": 3.001}, "upper bound"),
     ("penalised", {"problem.D.0.0": 1.001}, "not feasible"),
@@ -131,7 +131,8 @@ FORGERIES = [
     ("infeasible", {"claims.zero_blocks.0.0": True}, "no verdict"),
 ]
 MALFORMED = [
-    ({"format_version": 3}, "version"),
+    ({"format_version": 4}, "version"),
+    ({"format_version": 1}, "exactly the fields"),
     ({"format_version": 2}, "exactly the fields"),
     ({"claims.also": "true"}, "exactly the fields"),
     ({"claims.verdict": "PASS"}, "verdict"),
@@ -201,7 +202,7 @@ def test_a_proof_past_a_limit_is_refused(monkeypatch, capsys):
 def test_the_reconstructed_norm_of_a_block(rows):
     D = np.array([[1, 2], [0, 2], [0, 0], [0, 0]])[:rows]
     proof = prove(Problem(D, np.zeros(rows), blocks=2, lam=1, reconstructed=True), [0, 0])
-    problem = check_proof.Problem(check_proof.as_version_2(json.loads(proof._json()))["problem"])
+    problem = check_proof.Reader(parts=1).problem(json.loads(proof._json())["problem"])
     assert problem.norms([[Fraction(-1)], [Fraction(2)]], check_proof.LOW) == 5
 
 
@@ -238,7 +239,7 @@ def test_a_damaged_file_is_refused(spoil, tmp_path, capsys):
 def test_it_runs_alone_and_names_the_verdict(tmp_path):
     shutil.copy(check_proof.__file__, tmp_path)
     prove(*CASES["wrong"]).save(tmp_path / "wrong.json")
-    for arguments, status, words in [([STORED], 0, "PASS"), (["wrong.json"], 0, "FAIL"), (["no"], 1, "REJECTED")]:
+    for arguments, status, words in [([STORED], 0, "PASS"), (["wrong.json"], 3, "FAIL"), (["no"], 1, "REJECTED")]:
         command = [sys.executable, "-I", "-S", "check_proof.py", *arguments]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert (run.returncode, words in run.stdout) == (status, True)

@@ -1,4 +1,4 @@
-"""Version 2 of the proof file: the checker accepts a true proof with further terms, and rejects each forgery."""
+"""The checker accepts a true proof with further terms, and rejects each forgery."""
 
 import json
 from functools import cache
@@ -105,7 +105,7 @@ FORGERIES = [
     ("sign", {"problem.nonnegative": False}, "not feasible"),
     ("intercept", {"problem.intercept": False}, "not proved"),
     ("own intercept", {"problem.intercept": False}, "the problem has none"),
-    ("light", {"problem.intercept": True}, "sum to 0"),
+    ("light", {"problem.intercept": True}, "not feasible for atom 1"),
     ("missing", NO_BLOCKS | {"problem.fit_weights": [[1], [1]], "claims.verdict": "pass"}, "not proved"),
     ("missing", {"problem.fit_weights.0.0": 3.999}, "lower bound"),
     ("missing", {"problem.fit_weights.0.0": 4.001}, "upper bound"),
@@ -119,14 +119,14 @@ FORGERIES = [
     ("l1", {"witnesses.0.Z.0": rational(0.61, 0.81)}, "not feasible"),
     ("l1", {"witnesses.0.Z.0": None}, "not feasible"),
     ("l1, reconstructed", {"witnesses.0.Z.0": rational(0.59, 0.8)}, "not feasible"),
-    ("l1 alone", dual(1, -1.001), "not feasible in block 1"),
-    ("l1 alone", dual(2, 0.75) | {"witnesses.0.Z.0": rational(1)}, "not feasible in block 0"),
+    ("l1 alone", dual(1, -1.001), "not feasible for atom 1"),
+    ("l1 alone", dual(2, 0.75) | {"witnesses.0.Z.0": rational(1)}, "not feasible for atom 0"),
     ("ridge", {"witnesses.0.Z.0": rational(1.8, 2.4)}, "not feasible"),
     ("ridge", {"witnesses.0.Z.0": rational(0.8, 0.5)}, "not proved"),
     ("sign", dual(1.001, -4), "not feasible"),
     ("sign alone", dual(2**-80, -4), "not feasible"),
-    ("intercept", dual(1, -0.999), "sum to 0"),
-    ("complex intercept", dual(1, 0.5, -1.5, 0), "sum to 0"),
+    ("intercept", dual(1, -0.999), "not feasible for atom 1"),
+    ("complex intercept", dual(1, 0.5, -1.5, 0), "not feasible"),
     ("missing", dual(4, -(2**-80)), "not 0 where the weight is"),
     ("complex", dual(0.75, 0.75), "not feasible"),
     ("complex l1", dual(0.75, 0.75), "not feasible"),
@@ -146,7 +146,7 @@ FORGERIES = [
     ("outside the cone", {"infeasible.dual": rational(3, -4)}, "not proved infeasible"),
     ("outside the cone", {"infeasible.dual": rational(-1, 0), "problem.max_residual": 1}, "not proved infeasible"),
     ("outside the cone", {"problem.nonnegative": False}, "not proved infeasible"),
-    ("outside the cone", {"problem.intercept": True}, "sum to 0"),
+    ("outside the cone", {"problem.intercept": True}, "not proved infeasible"),
     ("out of reach", {"problem.max_residual": 1.5}, "not proved infeasible"),
     ("out of reach", {"infeasible.dual": rational(0, 1)}, "not 0 where the weight is"),
     # Blocks and uniqueness
@@ -197,18 +197,18 @@ def test_no_poor_root_lets_a_false_proof_in(case, changes, complaint, monkeypatc
 
 
 @pytest.mark.parametrize("name", check_proof.TERMS.split())
-def test_no_term_may_be_left_out_of_version_2_or_put_into_version_1(name):
-    further, plain = json.loads(saved("l1")), json.loads(prove(PAIR, [2.4, 3.2])._json())
+def test_no_term_may_be_left_out_or_put_into_version_1(name):
+    further = json.loads(saved("l1"))
+    plain = json.loads(Path(__file__).with_name("proof-format-1.json").read_text())
     plain["problem"][name] = further["problem"].pop(name)
     for proof in further, plain:
         with pytest.raises(ValueError, match="exactly the fields"):
             check_proof.check(proof)
 
 
-def test_terms_that_do_nothing_leave_the_file_in_version_1():
+def test_terms_that_do_nothing_leave_the_file_as_it_is():
     neutral = PAIR.replace(l1=0, ridge=[0], nonnegative=False, fit_weights=[1, 1])
     assert prove(neutral, [2.4, 3.2])._json() == prove(PAIR, [2.4, 3.2])._json()
-    assert prove(neutral, [2.4, 3.2])._json().startswith(b'{"format_version":1,')
 
 
 @pytest.mark.parametrize("name", ["proof-format-2.json", "proof-format-2-complex.json"])

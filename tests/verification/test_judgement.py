@@ -7,7 +7,7 @@ from bgsc import InputError, Problem, _fields, fast
 from bgsc.verification import certify
 from bgsc.verification._certificates import _certificate as said
 from bgsc.verification._certificates import _exact, _zero
-from bgsc.verification._certificates._arithmetic._rank import unit_svd
+from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._judgement import Judgement
@@ -52,11 +52,11 @@ def test_the_tolerance_on_the_objective(floating, problem, coef, objective, opti
 
 def test_the_tolerance_on_the_constraint(floating):
     problem = Problem(np.eye(2), [12, 5], blocks=1, weights=[0, 1], max_residual=1)
-    violation = (2 - 1) / 13
+    violation = (2 - 1) / 5  # The unpenalised atom leaves 5.
     coef = [12 - np.sqrt(3), 4]
     assert outcome(problem, coef, tol=violation * INSIDE) == ("pass",)
     assert outcome(problem, coef, tol=violation * OUTSIDE) == ("fail",)
-    assert certify(problem, coef, tol=0.1).gap == pytest.approx(violation)
+    assert certify(problem, coef, tol=0.3).gap == pytest.approx(violation)
 
 
 def test_an_answer_below_the_optimum(floating):
@@ -109,9 +109,9 @@ def test_the_rank_threshold(rows, precision):
     for factor, rank, is_clear in [(0.45, 1, 1), (0.55, 1, 0), (0.95, 1, 0), (1.05, 2, 0), (7.5, 2, 0), (8.5, 2, 1)]:
         atoms = np.zeros((rows, 2))
         atoms[:2] = [[1, 1e9], [0, 1e9 * np.sqrt(2) * factor * threshold]]
-        svd = unit_svd(atoms, precision)
+        svd = unit_svd(atoms, RankRule(precision))
         assert (len(svd.S), svd.is_clear, svd.is_full) == (rank, is_clear, rank == 2)
-        assert len(unit_svd(atoms, precision, threshold_factor=factor * 1.05).S) == 1
+        assert len(unit_svd(atoms, RankRule(precision, factor * 1.05)).S) == 1
 
 
 CUT = Problem(np.float32([[1, 1, 0], [0, 1e-7, 0], [0, 0, 1]]), [0, 1, 3], blocks=1, weights=[0, 0, 1], lam=1)
@@ -165,7 +165,7 @@ def test_rounding_that_least_squares_spreads_onto_a_small_entry(floating):
     assert outcome(problem, [1 + 2 * EPS, 0]) == ("pass", said.NEARBY_SIGNAL)
     assert not certify(problem.replace(lam=1e-27), [1 + 2 * EPS, 0])  # The penalised atom is then worth using.
     uneven = Problem([[1, 1, 0], [1, 0, 1], [0, 1, 0]], [1 + 1e-6 + 2 * EPS, 1, 1e-6], blocks=1, weights=[0, 0, 1])
-    assert outcome(uneven, [1, 1e-6 + 1e-10, 0]) == ("pass", said.NEARBY_SIGNAL)
+    assert outcome(uneven, [1, 1e-6 + 2 * EPS, 0]) == ("pass", said.NEARBY_SIGNAL)
 
 
 def test_a_bound_that_zero_meets_only_to_rounding(floating):
@@ -189,7 +189,7 @@ def test_an_exact_pass_does_not_cover_an_infeasible_group():
 
 
 def test_exact_arithmetic_on_a_cut_problem(monkeypatch):
-    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum._keep_dual", lambda *arguments: None)
+    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum.keep_dual", lambda *arguments: None)
     passed = certify(CUT, [0, 0, 2])
     assert (passed.verdict, passed.evidence, passed.caveats) == ("pass", "exact", (said.BLOCK_CUT,))
     assert outcome(CUT, [150, -150, 2]) == ("fail",)
@@ -277,7 +277,7 @@ def test_which_ranges_are_cut(floating, monkeypatch, options):
 
 @pytest.mark.parametrize("bound", [None, 5])
 def test_exact_arithmetic_on_a_cut_range(monkeypatch, bound):
-    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum._keep_dual", lambda *arguments: None)
+    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum.keep_dual", lambda *arguments: None)
     problem = Problem([[1, 2], [0, 1e-20]], [12, 3 * bool(bound)], blocks=1, max_residual=bound)
     passed = certify(problem, [0, 4 if bound else 6])
     assert (passed.verdict, passed.evidence, said.RANGE_CUT in passed.caveats) == ("pass", "exact", True)
@@ -286,7 +286,7 @@ def test_exact_arithmetic_on_a_cut_range(monkeypatch, bound):
 @pytest.mark.parametrize(("wrong", "junk", "verdict"), [(0, 0.3, "pass"), (0, 1.5, "fail"), (0.6, 0.6, "fail")])
 def test_an_exact_pass_on_a_cut_must_fit_as_given(monkeypatch, wrong, junk, verdict):
     """The errors with the cut, and those that the user's D adds, are these parts of tol."""
-    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum._keep_dual", lambda *arguments: None)
+    monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum.keep_dual", lambda *arguments: None)
     monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum.ask", lambda *arguments: None)
     for scale in (1e-3, 1e3):
         coef = np.array([junk * 3e-6 / 1e-7, -junk * 3e-6 / 1e-7, 2 + np.sqrt(wrong * 6e-6)]) * scale
@@ -327,7 +327,7 @@ def test_a_float32_signal_keeps_its_rounding_for_the_solvers(floating):
 
 def test_by_default_the_cut_is_at_the_threshold():
     problem = Problem(near_the_threshold(1.5), [0, 1], blocks=2, weights=[0])
-    assert CutProblem(problem).unpenalised.span.rank == CutBlock(problem.D, np.arange(2), SINGLE).span.rank == 2
+    assert CutProblem(problem).patterns[0].free.span.rank == CutBlock(problem.D, np.arange(2), RankRule(SINGLE)).span.rank == 2
 
 
 def test_a_nearby_signal_does_not_excuse_a_broken_constraint():
@@ -353,14 +353,14 @@ def test_the_residual_of_a_nearby_signal_is_tested_group_by_group(floating):
 
 
 def test_the_answers_own_fit_suffices(floating, monkeypatch):
-    monkeypatch.setattr(_zero, "_refitted", lambda span, R, slack, signals: R + np.ones(slack.shape))
+    monkeypatch.setattr(_zero.Remainder, "_refitted", lambda self, signals: self.R + np.ones(self.slack.shape))
     problem = Problem([[3, 1], [0.7, 0]], [3 / 7, 0.1], blocks=1, weights=[0, 1])
     assert outcome(problem, [1 / 7, 0]) == ("pass", said.NEARBY_SIGNAL)
 
 
 def test_a_block_that_was_cut_counts_only_the_fit_of_its_unit_atoms():
     D = np.float32([[1, 0, 1e3], [0, 1e3, 1e3], [0, 0, 1e-6]])
-    slack = _zero._slack(CutProblem(Problem(D, [1, 1e-30, 0], blocks=3, weights=[0], lam=1)))
+    slack = Optimum(Problem(D, [1, 1e-30, 0], blocks=3, weights=[0], lam=1)).remainder.slack
     assert slack[1] / EPS == pytest.approx(4 * 0.5)
 
 

@@ -6,6 +6,7 @@ The two share no code, so a slip in either shows as a disagreement. No solver ru
 import json
 import sys
 from fractions import Fraction
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -74,23 +75,29 @@ def rough_proof(case, seed, monkeypatch):
 
 
 def checked_group(file, bounds):
-    problem = check_proof.Problem(check_proof.as_version_2(file)["problem"])
-    coef = [list(map(Fraction, row)) for row in file["coef"]]
+    """The checker's bounds, with the answer as their attribute C and their reader as another."""
+    reader = check_proof.Reader(parts=1)
     witnesses = file["witnesses"][0] | {"repair": _prove._matrix(bounds.repair)}
-    return check_proof.Group(problem, [0, 1], coef, None, witnesses)
+    group = check_proof.Bounds(reader.problem(file["problem"]), [0, 1], reader, witnesses)
+    group.C = [list(map(Fraction, row)) for row in file["coef"]]
+    group.reader = reader
+    return group
 
 
 def critical_tolerances(group):
     """Just to either side of each tol at which a condition of docs/proofs.md turns."""
-    repair = group.problem.witness(group.repair, 5, 2, 0)
+    repair = group.read_point(group.witnesses["repair"])
     value = group.objective(group.C, LOW)
     highest = max(value, group.objective(repair, LOW))
     turns = [
-        (check_proof.norm(group.residual(group.C), LOW) - group.problem.bound) / check_proof.norm(group.X, LOW),
         1 - min(group.lower, value) / highest,
         (group.problem.norms(check_proof.minus(repair, group.C), LOW) / highest) ** 2,
         1 - group.upper / value,
     ]
+    if not group.problem.penalised:
+        excess = check_proof.norm(group.residual(group.C), LOW) - group.problem.bound
+        limit = excess / check_proof.root(check_proof.remainder(group), 2, LOW)
+        turns += [limit * (1 - 100 * NUDGE), limit * (1 + 100 * NUDGE)]  # The last places of X lie between these.
     return [float(turn * (1 + side * NUDGE)) for turn in turns for side in (-1, 1) if 0 < turn < 1]
 
 
@@ -98,8 +105,8 @@ def verdicts(bounds, group):
     """The prover's verdict, and those that the checker confirms, at each critical tol."""
     for tol in critical_tolerances(group):
         bounds.tol = _rational.number(tol)
-        tests = {"pass": group.passes, "fail": group.fails}
-        yield bounds.verdict(), {verdict for verdict, test in tests.items() if test(Fraction(tol))}
+        tests = {"pass": check_proof.passes, "fail": check_proof.fails}
+        yield bounds.verdict(), {name for name, test in tests.items() if test(group, group.C, Fraction(tol), 3)}
 
 
 def holds(check, *arguments):
@@ -120,12 +127,13 @@ def test_the_prover_and_the_checker_reach_the_same_claims(case, seed, monkeypatc
     lower, upper = (Fraction(*(int(part, 16) for part in claims[name].split("/"))) for name in ("lower", "upper"))
     assert group.lower <= lower * (1 + NUDGE)
     assert group.upper >= upper * (1 - NUDGE)
-    zero = [b for b in range(4) if holds(group.check_zero, b)]
+    zero = [b for b in range(4) if holds(check_proof.check_zero, group, b, group.reader)]
     assert zero == np.flatnonzero(claims["zero_blocks"]).tolist()
     assert claims["unique"] == (case[0] != "bounded")
     if claims["unique"]:
-        assert claims["radius"] == pytest.approx(float(group.radius(zero, [])), rel=float(NUDGE))
-        nonzero = [b for b in range(4) if holds(group.radius, zero, [b])]
+        radius = partial(check_proof.checked_radius, group, group.C, zero, reader=group.reader)
+        assert claims["radius"] == pytest.approx(float(radius([])), rel=float(NUDGE))
+        nonzero = [b for b in range(4) if holds(radius, [b])]
         assert nonzero == np.flatnonzero(claims["nonzero_blocks"]).tolist()
     for verdict, confirmed in verdicts(bounds, group):
         assert confirmed == {verdict} - {"undecided"}
@@ -139,17 +147,17 @@ def test_a_block_is_proved_zero_up_to_the_documented_radius(p, reconstructed, mo
         entries = 2 * (4 if reconstructed else len(atoms))
         kappa = np.sqrt(entries) if p > 2 else 1.0
         size = 1.0 if reconstructed else np.linalg.norm(np.array(file["problem"]["D"])[:, atoms])
-        critical = float(group.problem.costs[b] - group.splits[b][0]) / (kappa * size)
+        critical = float(group.problem.block_terms[b].weight - group.Z_norms[b]) / (kappa * size)
         for radius in critical * (1 - NUDGE), critical * (1 + NUDGE):
             group.upper = group.lower + Fraction(radius) ** 2 / 2
-            assert holds(group.check_zero, b) == (radius < critical)
+            assert holds(check_proof.check_zero, group, b, group.reader) == (radius < critical)
             assert (b in bounds.group.penalty.screen(bounds.dual.splits, _rational.number(radius))) == (
                 radius < critical
             )
 
 
 COPIES = Problem([[1, 1]], [4], blocks=1)
-OFFSET = Problem(np.eye(3), [1024, 2, 2], blocks=1, weights=[0, 1, 1])
+OFFSET = Problem(np.eye(3), [2**60, 2, 2], blocks=1, weights=[0, 1, 1])
 
 
 @pytest.mark.parametrize(
@@ -157,8 +165,8 @@ OFFSET = Problem(np.eye(3), [1024, 2, 2], blocks=1, weights=[0, 1, 1])
     [
         pytest.param(COPIES, [2, 0], 0.5, "pass", id="the residual and the gap are at their limits"),
         pytest.param(COPIES, [6, -2], 0.5, "undecided", id="a feasible point is better by exactly tol"),
-        pytest.param(OFFSET, [1024, 3, 1], 0.25, "pass", id="the repair is at its limit"),
-        pytest.param(OFFSET, [1024, 3, 1], 0.24, "undecided", id="the repair is too far"),
+        pytest.param(OFFSET, [2**60, 3, 1], 0.25, "pass", id="the repair is at its limit"),
+        pytest.param(OFFSET, [2**60, 3, 1], 0.24, "undecided", id="the repair is too far"),
     ],
 )
 def test_a_tie_is_no_fail(problem, coef, tol, verdict):
@@ -172,8 +180,8 @@ def test_a_decision_reports_the_gap_of_its_worst_group():
     scalar = Problem([[1]], [[4, 2]], blocks=1, groups=1)
     assert gap(scalar.replace(lam=1), [3, 3]) == pytest.approx(1 - 1.5 / 3.5)
     assert gap(scalar.replace(max_residual=1), [3, 1.25]) == pytest.approx(0.2)
-    assert gap(scalar.replace(max_residual=1, weights=[0]), [4, 0.5]) == 0.25
-    assert gap(scalar.replace(X=[[4, 0]]), [4, 1]) == np.inf
+    assert gap(scalar.replace(max_residual=1, weights=[0]), [4, 0.5]) == 1  # The unpenalised atom leaves nothing.
+    assert gap(scalar.replace(X=[[4, 0]]), [4, 1]) == 1
     assert gap(scalar.replace(lam=1, weights=[np.inf]), [0, 1]) == np.inf
 
 
@@ -248,7 +256,7 @@ def test_wide_norms_give_wide_objectives(coef, value, highest, distance, monkeyp
     assert penalised.value == (misfit + bounds.value.low, misfit + bounds.value.high)
 
 
-@pytest.mark.parametrize("name", ["value", "highest", "residual_norm", "signal_norm"])
+@pytest.mark.parametrize("name", ["value", "highest", "violation"])
 def test_wide_enclosures_leave_the_verdict_open(name, monkeypatch):
     bounds = first_bounds(COPIES, [3, 0], monkeypatch)
     bounds.update_lower(_rational.exact(np.ones((1, 1))))

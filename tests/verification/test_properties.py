@@ -1,14 +1,13 @@
 from dataclasses import replace
-from pathlib import Path
 
+import hard_problems
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bgsc import Problem, reference
+from bgsc import reference
 from bgsc.verification._checker._results import Violation
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
-from bgsc.verification._selfcheck._properties import optimality_conditions, routes_agree
 from bgsc.verification._selfcheck._verify import PROPERTIES
 
 
@@ -19,19 +18,10 @@ def test_property(name, data):
     assert holds(data.draw(problems)) <= 1e-6
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("hard").glob("*.npz")), ids=lambda path: path.stem)
-def test_a_problem_that_once_broke_a_property(path):
-    problem = Problem.load(path)
-    assert routes_agree(problem) <= 1e-6
-    if problem.p in (1, 2):
-        assert optimality_conditions(problem) <= 1e-6
-
-
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("hard-with-terms/*.npz")), ids=lambda path: path.stem
-)
-def test_a_problem_with_further_terms_that_once_broke_a_property(path):
-    assert routes_agree(Problem.load(path)) <= 1e-6
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("path", hard_problems.PATHS, ids=lambda path: path.stem)
+def test_a_problem_that_once_broke_a_property(path, seed):
+    assert hard_problems.error(path, seed) <= 1e-6
 
 
 def test_formulate_is_checked_in_every_form_with_every_penalty():

@@ -44,7 +44,7 @@ KNOWN = {
     "exact offset": (EXACT_OFFSET, [1e15, 0, 0.5], "pass"),
     "exact offset, dearer atom": (EXACT_OFFSET, [1e15, 1, 0], "fail"),
     "exact offset, cheap but not feasible": (EXACT_OFFSET, [1e15, 0, 0], "undecided"),
-    "exact offset, optimal objective by chance": (EXACT_OFFSET, [1e15, 0, -0.5], "undecided"),
+    "exact offset, optimal objective by chance": (EXACT_OFFSET, [1e15, 0, -0.5], "fail"),
     "exact offset, repair is too dear": (EXACT_OFFSET, [1e15, 1e-4, 0.4999], "undecided"),
     "exact offset, just too cheap": (EXACT_OFFSET, [1e15, 0, 0.5 * (1 - 1.1e-6)], "undecided"),
     "singular modulo the prime": (atoms([[2**31, 1], [-PRIME % 2**31, PRIME // 2**31 + 1]], [0, 1]), [0, 0], "fail"),

@@ -41,7 +41,7 @@ KNOWN = {
     "l1 is ignored": (PAIR.replace(l1=1), [2.4, 3.2], "fail"),
     "ridge": (PAIR.replace(ridge=1), [1.2, 1.6], "pass"),
     "lam multiplies the ridge": (PAIR.replace(lam=2, ridge=0.5), [0.9, 1.2], "pass"),
-    "the ridge is optimal by chance": (OFFSET, [1e15, -1], "undecided"),
+    "the ridge is optimal by chance": (OFFSET.replace(X=[1e17, 1]), [1e17, -1], "undecided"),
     "ridge without its half": (PAIR.replace(ridge=1), [0.8, 3.2 / 3], "fail"),
     "ridge, reconstructed": (
         PAIR.replace(D=2 * np.eye(2), ridge=4, reconstructed=True),

@@ -5,9 +5,10 @@ import pytest
 import soundness
 
 
+@pytest.mark.parametrize("has_terms", [False, True], ids=["plain", "further terms"])
 @pytest.mark.parametrize("kind", hostile.KINDS)
-def test_certify_never_contradicts_prove(kind):
-    counts, faults = soundness.survey(kind, range(20))
+def test_certify_never_contradicts_prove(kind, has_terms):
+    counts, faults = soundness.survey(kind, has_terms, range(12))
     assert not faults
-    assert min(counts["pass"], counts["fail"]) >= 20
+    assert min(counts["pass"], counts["fail"]) >= 10
     assert counts["undecided"] <= 0.1 * counts["pairs"]

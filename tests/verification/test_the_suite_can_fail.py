@@ -7,14 +7,17 @@ from scipy import sparse
 
 from bgsc import fast
 from bgsc.reference import _lift, _penalty, _program
+from bgsc.verification._checker._results import on_each
 from bgsc.verification._checker._search import search
-from bgsc.verification._selfcheck._verify import PROPERTIES
+from bgsc.verification._selfcheck import _spellings
+from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
+from bgsc.verification._selfcheck._verify import DEFAULT_CASES, PROPERTIES
 
-CASES = 30  # Each version of Hypothesis draws other problems, and some faults show in only one form.
+FURTHER = "fast = reference = lifted, with further terms"
 
 
 def check(name):
-    return search(name, *PROPERTIES[name], cases=CASES, seed=0)
+    return search(name, *PROPERTIES[name], cases=DEFAULT_CASES, seed=0)
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +56,39 @@ def test_a_fault_in_formulate(monkeypatch, misread):
     outcome = check("fast = reference = lifted")
     assert outcome.verdict == "fail"
     assert "formulate misstates" in outcome.detail
+
+
+@pytest.mark.parametrize(
+    "misread",
+    [
+        lambda q: q.replace(l1=1.01 * q.l1),
+        lambda q: q.replace(ridge=1.01 * q.ridge),
+        lambda q: q.replace(nonnegative=False),
+        lambda q: q.replace(intercept=False),
+        lambda q: q.replace(fit_weights=q.fit_weights**2),
+        lambda q: q.replace(fit_weights=np.where(q.fit_weights == 0, 1, q.fit_weights), X=q.X),
+        lambda q: q.replace(D=q.D.conj()),
+    ],
+    ids=["l1", "ridge", "nonnegative", "intercept", "fit weights", "missing entries", "complex"],
+)
+def test_a_fault_in_a_further_term_of_formulate(monkeypatch, misread):
+    right = _program.program
+    monkeypatch.setattr(_program, "program", lambda q, D, *rest: right(misread(q), misread(q).D, *rest))
+    assert on_each("formulate", formulations_agree, well_scaled_problems(seed=0, repeats=1)).verdict == "fail"
+    assert check(FURTHER).verdict == "fail"
+
+
+@pytest.mark.parametrize("route", ["reference", "certify"])
+def test_a_route_that_depends_on_the_spelling(monkeypatch, route):
+    def misread(q):
+        return q.replace(X=1.01 * q.X) if q._is_sparse else q
+
+    solve, certify = _spellings.reference.solve, _spellings.certify
+    if route == "reference":
+        monkeypatch.setattr(_spellings.reference, "solve", lambda q, **options: solve(misread(q), **options))
+    else:
+        monkeypatch.setattr(_spellings, "certify", lambda q, *rest, **options: certify(misread(q), *rest, **options))
+    assert check("one problem in two spellings").verdict == "fail"
 
 
 def test_the_spectral_norm(monkeypatch):

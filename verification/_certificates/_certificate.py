@@ -151,6 +151,6 @@ def _why_it_is_undecided(judgement: Judgement) -> str:
     )
     if value < optimum.lower[g]:
         return f"{bounds} The answer meets its constraint only to tol, and is cheaper than every feasible point."
-    if optimum.change_in_X()[g]:
-        return f"{bounds} Rounding X could change the optimum by {optimum.change_in_X()[g] * optimum.dual_norm()[g]:.2g}."
+    if optimum.is_nearby()[g]:
+        return f"{bounds} Rounding X could change the optimum by {optimum.gain_by_rounding()[g]:.2g}."
     return bounds

@@ -125,9 +125,9 @@ class Judgement:
         optimum = self.optimum
         value = (self.value if as_given else self.cut_value).lower
         upper = np.maximum(optimum.upper, optimum.lower)
-        if (moved := optimum.change_in_X()).any():
+        if (is_nearby := optimum.is_nearby()).any():
             is_tight = upper - optimum.lower <= np.minimum(value - upper, upper * np.sqrt(self.tol))
-            upper = upper + np.where(moved == 0, 0, np.where(is_tight, moved * optimum.dual_norm(), np.inf))
+            upper = upper + np.where(is_nearby, np.where(is_tight, optimum.gain_by_rounding(), np.inf), 0)
         return (quotient_below(value - upper, value) > self.tol) & ~self.is_infeasible & ~self.is_optimal_nearby
 
     def passes(self) -> np.ndarray:

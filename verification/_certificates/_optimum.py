@@ -48,16 +48,16 @@ class Optimum:
         ranges = self.constraint.ranges if self.constraint else []
         return all(each.svd.is_clear for each in ranges) and all(block.is_clear for block in self.cut.cut_blocks)
 
-    def change_in_X(self) -> np.ndarray:
-        """How far X is from the signal for which `best` is feasible. A projected X is known only to its last places."""
-        if self.constraint is None:
-            return self.moved
-        moved = self.moved + self.constraint.distance.upper * self.constraint.is_projected
-        return np.where(moved > 0, moved + self.remainder.last_places.lower, 0)
+    def is_nearby(self) -> np.ndarray:
+        """Where `best` is feasible only for a signal within rounding of X."""
+        return (self.moved > 0) | (self.constraint is not None and self.constraint.is_projected)
 
-    def dual_norm(self) -> np.ndarray:
-        """‖Θ/√W‖, which is the rate at which the optimum changes with √W∘X."""
-        return self.cut.groups.estimate(ratio(self.Theta, np.sqrt(self.cut.W)))
+    def gain_by_rounding(self) -> np.ndarray:
+        """There, about how much the change in X can lower the optimum. Θ is the optimum's derivative in X."""
+        cut, groups = self.cut, self.cut.groups
+        change = self.moved + (self.constraint.distance.upper * self.constraint.is_projected if self.constraint else 0)
+        last_places = groups.reduce(np.add, np.abs(self.Theta) * np.spacing(np.abs(cut.X)))
+        return change * groups.estimate(ratio(self.Theta, np.sqrt(cut.W))) + last_places
 
     def update_lower(self, Theta: np.ndarray, relaxed: bool = False) -> None:
         self.keep_dual(*self.dual.lower_bound(Theta, self.best, relaxed))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from bgsc.verification._certificates._arithmetic._balls import Ball, distance_from_identity, solve_near_identity
+from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._constraint import Constraint, Range
 from bgsc.verification._certificates._fit import MAX_DENSE_ENTRIES
 from bgsc.verification._certificates._least_squares import PASSES, fitting_step, signed_step
@@ -152,8 +153,8 @@ class RightInverse:
         """G. It has the least norm for atoms that are scaled to one cost, or for a reconstructed block's basis."""
         cut, pattern, penalty = self.cut, self.range.pattern, self.cut.penalty
         P = self._basis.centre[:, self.range.rank - self.range.directions.shape[1] :]
-        typical = np.abs(cut.X).max() / cut.column_norms  # the size of a coefficient, at which a ridge has its slope
-        costs = penalty.slopes() + np.nan_to_num(cut.by_column(cut.problem.ridge[cut.problem.blocks], 0) * typical)
+        typical = ratio(np.abs(cut.X).max(), cut.column_norms)  # the size of a coefficient, for a ridge's slope
+        costs = penalty.slopes() + cut.by_column(cut.problem.ridge[cut.problem.blocks], 0) * typical
         is_alone = (costs > 0) & (costs < np.inf)
         for block in penalty.cut_blocks:
             is_alone[block.atoms] = False

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import InputError, Problem, Solution, _fields, _inputs
+from bgsc import InputError, Problem, Solution, _inputs
 from bgsc._notebook import card
 from bgsc._problem import require_problem, weights_by_entry
 from bgsc._progress import progress
@@ -30,6 +30,7 @@ from bgsc.verification._proofs._problem import (
 from bgsc.verification._proofs._rational import ZERO, float_above, norm, round_down, round_up, to_flint, to_fraction
 from bgsc.verification._proofs._support import Support, support
 
+FORMAT_VERSION = 3
 BOUND_BITS = 128  # the bounds are rounded outwards, or they would run to thousands of digits
 
 
@@ -94,12 +95,11 @@ class Proof:
             file.write(self._json())
 
     def _json(self) -> bytes:
-        """The file of docs/proofs.md, in version 1 if that can hold the problem."""
+        """The file of docs/proofs.md."""
         problem = self._problem
-        is_plain = not _fields.further(problem)
         intercept = None if self._intercept is None else _numbers(self._intercept, problem)
         document = {
-            "format_version": 1 if is_plain else 2,
+            "format_version": FORMAT_VERSION,
             "claims": {
                 "verdict": self.verdict,
                 "tol": self._tol,
@@ -110,9 +110,9 @@ class Proof:
                 "unique": self.unique,
                 "radius": None if self.radius == np.inf else self.radius,
             },
-            "problem": _problem_fields(problem, is_plain),
+            "problem": _problem_fields(problem),
             "coef": _numbers(self._coef, problem),
-            **({} if is_plain else {"intercept": intercept}),
+            "intercept": intercept,
             **self._witnesses,
         }
         return json.dumps(document, allow_nan=False, separators=(",", ":")).encode() + b"\n"
@@ -191,15 +191,13 @@ def _proof(
     )
 
 
-def _problem_fields(problem: Problem, is_plain: bool) -> dict[str, Any]:
-    names = _fields.PLAIN if is_plain else PROVABLE_FIELDS
-    fields = {name: np.asarray(getattr(problem, name)).tolist() for name in names}
+def _problem_fields(problem: Problem) -> dict[str, Any]:
+    fields = {name: np.asarray(getattr(problem, name)).tolist() for name in PROVABLE_FIELDS}
     fields["D"] = _numbers(problem.D, problem)
     fields["X"] = _numbers(problem.X.reshape(len(problem.D), -1), problem)
     fields["p"] = _spell_infinity(problem.p)
     fields["weights"] = [_spell_infinity(weight) for weight in fields["weights"]]
-    if not is_plain:
-        fields.update(fit_weights=weights_by_entry(problem).tolist(), complex=problem._is_complex)
+    fields.update(fit_weights=weights_by_entry(problem).tolist(), complex=problem._is_complex)
     return fields
 
 
@@ -223,13 +221,15 @@ def _group_witnesses(bounds: Bounds, support: Support) -> dict[str, Any]:
         block for block in bounds.group.penalty.blocks if block.cost and (block.reconstructed or not block.is_plain)
     ]
     Z = {block.label: bounds.dual.splits[block.label].Z for block in blocks}
-    best, repair = (C[: problem.D.ncols()] for C in (bounds.best, bounds.repair))
+    best, repair, free = (C[: problem.D.ncols()] for C in (bounds.best, bounds.repair, bounds.free))
+    needs_allowance = problem.lam is None or bounds.group.negative_part(bounds.C).any()
     return {
         "dual": _matrix(bounds.dual.Theta),
         "Z": [_matrix(Z.get(label)) for label in labels],
         "best": _matrix(best),
         "repair": None if bounds.repair is bounds.C or bounds.verdict() != "pass" else _matrix(repair),
         "inverse": _matrix(support.inverse),
+        "free": _matrix(free) if needs_allowance and free.any() else None,
     }
 
 

@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from bgsc import Problem, fast
-from bgsc._partition import members
+from bgsc import Problem, _objective, fast
 from bgsc.verification._certificates._cut import objective
 from bgsc.verification._checker._results import within
+from bgsc.verification._generate._spec import normal
 from bgsc.verification._selfcheck._properties import AGREEMENT
 from bgsc.verification._theory._claims.programs import solve_formulation
 
@@ -19,22 +19,38 @@ FORMS: tuple[dict[str, float], ...] = ({}, {"lam": 0.2}, {"max_residual": 0.3})
 
 
 def well_scaled_problems(seed: int, repeats: int) -> Iterator[Problem]:
-    """Each form, with each penalty at p = 1 and 2. Blocks and groups are uneven and scattered.
+    """Each form, with each penalty at p = 1 and 2. Then each form with all the further terms, real and complex.
 
-    One atom is unpenalised, and one is excluded. The data are of unit size, as CVXPY's tolerances are partly absolute.
+    Blocks and groups are uneven and scattered. One atom is unpenalised, and one is excluded. The data are of unit size,
+    as CVXPY's tolerances are partly absolute.
     """
     rng = np.random.default_rng(seed)
     for _, form, reconstructed, p in product(range(repeats), FORMS, (False, True), (1, 2)):
-        exact = Problem(
-            rng.normal(size=(ROWS, len(BLOCKS))) / np.sqrt(ROWS),
-            rng.normal(size=(ROWS, len(GROUPS))),
-            blocks=rng.permutation(BLOCKS),
-            groups=rng.permutation(GROUPS),
-            p=p,
-            reconstructed=reconstructed,
-            weights=[0, *rng.uniform(0.5, 2, size=4), np.inf],
+        yield _exact_problem(rng).replace(p=p, reconstructed=reconstructed, **form)
+    for _, form, is_complex in product(range(repeats), FORMS, (False, True)):
+        problem = _exact_problem(rng)
+        D = normal(rng, problem.D.shape, is_complex) / np.sqrt(ROWS)
+        C = np.abs(rng.normal(size=(len(BLOCKS), len(GROUPS)))) * np.isfinite(problem.weights)[problem.blocks, None]
+        yield problem.replace(
+            D=D,
+            X=D @ C + 1,
+            l1=rng.uniform(0.2, 1, len(BLOCKS)),
+            ridge=rng.uniform(0.2, 1, len(problem.weights)),
+            nonnegative=not is_complex,
+            intercept=True,
+            fit_weights=rng.uniform(0.5, 2, problem.X.shape) * (np.arange(ROWS)[:, None] != np.arange(len(GROUPS))),
+            **form,
         )
-        yield exact.replace(**form)
+
+
+def _exact_problem(rng: np.random.Generator) -> Problem:
+    return Problem(
+        rng.normal(size=(ROWS, len(BLOCKS))) / np.sqrt(ROWS),
+        rng.normal(size=(ROWS, len(GROUPS))),
+        blocks=rng.permutation(BLOCKS),
+        groups=rng.permutation(GROUPS),
+        weights=[0, *rng.uniform(0.5, 2, size=4), np.inf],
+    )
 
 
 def formulations_agree(problem: Problem) -> float:
@@ -48,16 +64,7 @@ def formulations_agree(problem: Problem) -> float:
         found = {
             f"The optimum of {name} differs from the fast one": abs(pieces.objective.value / optimum - 1),
             f"The answer of {name} misses the fast optimum": abs(objective(problem, C).sum() / optimum - 1),
-            f"The answer of {name} exceeds its bound on the residual": _infeasibility(problem, C),
+            f"The answer of {name} exceeds its bound on the residual": _objective.violations(problem, C).max(),
         }
         errors += [within(error, AGREEMENT, what) for what, error in found.items()]
     return max(errors)
-
-
-def _infeasibility(problem: Problem, C: np.ndarray) -> float:
-    """By how much the worst group's residual exceeds its bound, relative to ‖X‖."""
-    if problem.form == "penalised":
-        return 0.0
-    R = problem.X - problem.D @ C
-    largest = max(np.linalg.norm(R[:, signals]) for signals in members(problem.groups))
-    return float(max(largest - (problem.max_residual or 0), 0) / np.linalg.norm(problem.X))

@@ -8,11 +8,11 @@ from bgsc import Problem, Solution, _fields, fast, reference
 from bgsc._partition import members
 from bgsc._precision import DOUBLE
 from bgsc._problem import take
-from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
+from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._checker._results import Violation, within
 from bgsc.verification._generate._symmetries import Changed
 from bgsc.verification._theory._coherence import coherence
@@ -75,7 +75,7 @@ def optimality_conditions(problem: Problem) -> float:
     lam = problem.lam or 1
     C = solution.coef.reshape(problem.D.shape[1], -1)
     Theta = solution.dual.reshape(cut.X.shape)
-    scores = cut.penalty.scores(Ball.exact(Theta), np.full(cut.groups.count, lam)) / lam
+    scores = Dual(cut, None).scores(Theta, limit=lam)[1] / lam
     if cut.penalty.cut_blocks:  # Rounding in D_b rotates its span by this angle, so the scores are no better defined.
         angles = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.penalty.cut_blocks]
         scores -= np.outer(angles, cut.groups.estimate(Theta)) / (lam * cut.penalty.weights)
@@ -94,11 +94,10 @@ def _slackness_defects(cut: CutProblem, C: np.ndarray, Theta: np.ndarray) -> np.
         return cut.groups.reduce(np.add, M * Theta)
 
     problem = cut.problem
-    R = cut.residual(cut.X, C).centre
+    R = cut.residual(C).centre
     penalties = (problem.lam or 1) * cut.penalty.weights * cut.penalty.block_norms(C).estimate()
     defects = [penalty - inner(cut.penalty.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
-    if cut.unpenalised:
-        defects.append(inner(cut.unpenalised.D @ C[cut.unpenalised.atoms]))
+    defects.append(inner(cut.A[:, cut.is_free] @ C[cut.is_free]))
     if problem.lam:
         defects.append(cut.groups.estimate(R - Theta) ** 2 / 2)
     else:

@@ -24,6 +24,7 @@ from bgsc.verification._selfcheck._findings import check_claim
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
 from bgsc.verification._selfcheck._reductions import reducible_problems, reductions_agree
 from bgsc.verification._selfcheck._report import MEANINGS, SelfCheckReport
+from bgsc.verification._selfcheck._spellings import spellings_agree
 from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 20
@@ -41,6 +42,7 @@ PROPERTIES = {
         _properties.routes_agree,
         strategies.problems(FAST | FURTHER).filter(_fields.further),
     ),
+    "one problem in two spellings": (spellings_agree, strategies.problems(FAST | FURTHER)),
     "optimality conditions": (_properties.optimality_conditions, strategies.problems(FAST)),
     **{
         f"{name} the data": (_properties.respects(change), strategies.problems(FAST))
