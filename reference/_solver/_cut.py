@@ -128,7 +128,7 @@ class Cut:
     def coordinates(self, R: Any) -> Any:
         """That residual → its coordinates in the range, which are independent, and then what is out of reach."""
         parts = [product(each.joint_basis.conj().T, R[:, signals]) for signals, each in self.all_ranges]
-        return cp.hstack([*(cp.vec(part, order="F") for part in parts if part.size), [p_norm(self._out_of_reach(), 2)]])
+        return cp.hstack([*(cp.vec(part, order="F") for part in parts), [p_norm(self._out_of_reach(), 2)]])
 
     @cached_property
     def outside(self) -> np.ndarray:
@@ -217,8 +217,9 @@ class Range:
     @cached_property
     def joint_basis(self) -> np.ndarray:
         """An orthonormal basis of the whole range, with all the rows."""
-        Q = np.zeros((len(self.cut.X), self.free.rank + self.basis.shape[1]), self.cut.X.dtype)
-        Q[self.rows] = np.eye(len(self.rows)) if self.is_everything else np.hstack([self.free.basis, self.basis])
+        basis = np.eye(len(self.rows)) if self.is_everything else np.hstack([self.free.basis, self.basis])
+        Q = np.zeros((len(self.cut.X), basis.shape[1] or 1), basis.dtype)  # CVXPY takes no empty matrix.
+        Q[self.rows, : basis.shape[1]] = basis
         return Q * (np.abs(Q) > BASIS_ERROR)
 
     def _added_rank(self, atoms: np.ndarray) -> tuple[int, float]:

@@ -31,9 +31,10 @@ class DualPoint(NamedTuple):
 
 
 class Dual:
-    """Y is the best point so far, and `upper` its objective. They help to find a good split."""
+    """Y is the best point so far, and `upper` its objective. They help to find a good split, as a solver does unless `rough`."""
 
-    def __init__(self, reduced: Reduced, Y: np.ndarray, upper: float) -> None:
+    def __init__(self, reduced: Reduced, Y: np.ndarray, upper: float, rough: bool) -> None:
+        self.rough = rough
         self.reduced = reduced
         self.penalty = penalty = reduced.penalty
         self.Y = Y
@@ -106,7 +107,7 @@ class Dual:
             is_within_l1 = not beyond(G[atoms], self.l1[atoms], nonnegative).any()
             Z[b] = least_squares((L / norms).conj().T, G[atoms] * (not is_within_l1) / norms[:, None])
             is_best = self.q == 2 and not (nonnegative or self.l1[atoms].any() or self.ridge[atoms].any())
-            if not is_best and p_norm(Z[b], self.q) > self.weights[b]:
+            if not (is_best or self.rough) and p_norm(Z[b], self.q) > self.weights[b]:
                 ridge = np.sqrt(2 * self.ridge[atoms].max() * self.upper)
                 terms[b] = Term(L, G[atoms], self.weights[b], self.l1[atoms], ridge)
         if terms:

@@ -74,13 +74,13 @@ class Bounds:
         return Units(self.reduced, Y, self.reduced.objective(Y) or self.reduced.first_estimate())
 
     def estimate(self) -> None:
-        """Find the optimum's order of magnitude without a solver. Zero is then returned exactly if it is optimal."""
+        """Find the optimum's order of magnitude without a solver."""
         reduced = self.reduced
         R = reduced.B - reduced.fit(self.Y)
         if not reduced.lam:
             self._keep(self.closest)
             self._keep_if_feasible(self.units(), self.Y)
-        self.update_lower(R if reduced.lam else R * (self.upper / p_norm(R, 2)) / p_norm(R, 2))
+        self._update_lower(R if reduced.lam else R * (self.upper / p_norm(R, 2)) / p_norm(R, 2), rough=True)
         if reduced.lam and reduced.nonnegative and self.upper > ROUGH * self.lower:
             self._keep(_primal.closest_fit(reduced, Units(reduced, self.Y, reduced.lam * reduced.first_estimate())))
         for _ in range(MAX_ESTIMATES):  # Each is a ridge regression, in the units of the one before.
@@ -98,7 +98,7 @@ class Bounds:
         may_move = np.zeros(self.Y.shape, bool)
         may_move[atoms] = True
         self._keep_if_feasible(units, _primal.with_fit(self.reduced, units, found.Y, found.fit, may_move))
-        self.update_lower(found.theta)
+        self._update_lower(found.theta)
 
     def _keep_if_feasible(self, units: Units, Y: np.ndarray) -> None:
         Y = _primal.onto_bound(self.reduced, units, Y, self.everything, self.closest)
@@ -109,8 +109,8 @@ class Bounds:
         if (value := self.reduced.objective(Y)) < self.upper:
             self.Y, self.upper = Y, value
 
-    def update_lower(self, theta: np.ndarray) -> None:
-        point = Dual(self.reduced, self.Y, self.upper).feasible_point(theta)
+    def _update_lower(self, theta: np.ndarray, rough: bool = False) -> None:
+        point = Dual(self.reduced, self.Y, self.upper, rough).feasible_point(theta)
         self.gauges = point.gauges
         if point.value > self.lower:
             self.theta, self.lower = point.theta, point.value

@@ -58,7 +58,8 @@ def solve_scaled(reduced: Reduced, units: Units, atoms: np.ndarray, backend: Bac
     objective, constraints = _form(reduced, units, R, Omega)
     if reduced.nonnegative:
         constraints.append(Y >= 0)
-        if (is_idle := reduced.lengths[atoms] == 0).any():  # Nothing else would keep these from growing.
+        is_idle = (reduced.lengths[atoms] == 0) & reduced.cut.is_free[reduced.cut.atoms[atoms], None]
+        if is_idle.any():  # These have no fit and no cost, so nothing else would keep them from growing.
             objective += cp.sum(cp.multiply(is_idle, Y))
 
     fits = []

@@ -14,7 +14,7 @@ from bgsc.reference._solver._double_double import DoubleDouble, Matrix, widen
 
 ORTHONORMAL = 1e-13  # A basis that is further from it, as that of ill-conditioned atoms is, is orthonormalised again.
 REFINEMENTS = 3  # Each removes the rounding errors of the step before.
-MAY_DECREASE = 1e3  # Under C ≥ 0, a step may lower the coefficients that fit this many times the residual.
+MAY_DECREASE = 1e3  # Under C ≥ 0, the coefficients that fit this many times the residual are far from their bound.
 NNLS_STEPS = 30  # for each atom. Lawson and Hanson's method seldom needs three.
 
 
@@ -123,8 +123,10 @@ def nonnegative_fit(M: Matrix, x: Matrix, start: np.ndarray) -> np.ndarray:
         step[may_decrease] = least_squares(unit[:, may_decrease], r / size)
         if p_norm(r / size - unit @ step, 2) > 1 / MAY_DECREASE:  # The atoms in use are not enough.
             both_ways = np.hstack([unit, -unit[:, may_decrease]])
-            multiples, _ = nnls(both_ways, r[:, 0] / size, maxiter=NNLS_STEPS * both_ways.shape[1])
-            step = multiples[: len(y), None]
+            small = y * norms / size  # These start again from 0, so that they can go down too.
+            small[may_decrease] = 0
+            multiples, _ = nnls(both_ways, (r / size + unit @ small)[:, 0], maxiter=NNLS_STEPS * both_ways.shape[1])
+            step = multiples[: len(y), None] - small
             step[may_decrease] -= multiples[len(y) :, None]
         y = np.maximum(y + step * size / norms, 0)
     return y

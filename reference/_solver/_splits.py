@@ -16,7 +16,9 @@ from bgsc.reference._solver._backends import FALLBACKS, Backend, attempt
 from bgsc.reference._solver._span import least_squares
 
 FAR_OUTSIDE = 1e3  # Correlations of more than this many times their limits are scaled down for the solver.
-SMALL_LOSS = 1e-10  # No other back end is asked once every split loses less.
+SMALL_LOSS = 1e-10  # No other back end is asked once every split loses less,
+LARGE_LOSS = 1e-3  # nor if a Z is further over its limit, which is no matter of accuracy
+BACKENDS = [backend for backend in FALLBACKS if backend.solver == "CLARABEL"]
 MAX_ROUNDS = 10  # of `pull_inside`, each of which holds more correlations at their limits
 
 
@@ -37,13 +39,14 @@ def proposed_splits(terms: list[Term], q: float, nonnegative: bool) -> list[np.n
     bases = [Q if Q is None else np.pad(Q, [(0, 0), (0, height - Q.shape[1])]) for Q in bases]
     short = [term if Q is None else term._replace(L=Q.conj().T @ term.L) for term, Q in zip(terms, bases, strict=True)]
     best: dict[int, tuple[float, np.ndarray]] = {}
-    for backend in FALLBACKS:
+    for backend in BACKENDS:
         found, is_optimal = _solved(short, q, nonnegative, backend)
         for b, Z in enumerate(found):
             loss = _loss(short[b], Z, q, nonnegative)
             if b not in best or loss < best[b][0]:
                 best[b] = loss, Z
-        if is_optimal or (best and max(loss for loss, _ in best.values()) <= SMALL_LOSS):
+        is_far_outside = any(p_norm(Z, q) > (1 + LARGE_LOSS) * short[b].weight for b, (_, Z) in best.items())
+        if is_optimal or is_far_outside or (best and max(loss for loss, _ in best.values()) <= SMALL_LOSS):
             break
     return [Z if Q is None else Q @ Z for (_, Z), Q in zip(best.values(), bases, strict=False)]
 

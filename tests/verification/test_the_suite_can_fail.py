@@ -8,16 +8,15 @@ from scipy import sparse
 from bgsc import fast
 from bgsc.reference import _lift, _penalty, _program
 from bgsc.verification._checker._results import on_each
-from bgsc.verification._checker._search import search
 from bgsc.verification._selfcheck import _spellings
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
-from bgsc.verification._selfcheck._verify import DEFAULT_CASES, PROPERTIES
+from bgsc.verification._selfcheck._verify import DEFAULT_CASES, check_property
 
 FURTHER = "fast = reference = lifted, with further terms"
 
 
 def check(name):
-    return search(name, *PROPERTIES[name], cases=DEFAULT_CASES, seed=0)
+    return check_property(name, DEFAULT_CASES, seed=0)
 
 
 @pytest.fixture(autouse=True)

@@ -49,7 +49,10 @@ class Dual:
         """
         direction, size = self._normalised(proposal)
         limit = ratio(self.lam, size)
-        Phi, is_orthogonal, inner = self.projected(direction, self._atoms_to_hold(direction, C, limit * relaxed))
+        is_held = self._atoms_to_hold(direction, C, limit * relaxed)
+        if relaxed and not is_held[~self.cut.is_free].any():  # That is no other point.
+            return proposal, np.zeros(self.groups.count)
+        Phi, is_orthogonal, inner = self.projected(direction, is_held)
         Theta = self.cut.weighted(Phi)
         scores, curvatures = self.splitter.scores(Theta, limit, is_orthogonal, C, ratio(inner, limit))
         largest_t = down(self.lam / scores.max(axis=0, initial=0))  # the largest float, if every score is zero

@@ -9,7 +9,7 @@ from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
 from bgsc.verification._proofs._decide import Decision, decide
 from bgsc.verification._proofs._problem import RationalProblem, is_small
-from bgsc.verification._proofs._rational import exact, float_above, rational, to_array, to_flint
+from bgsc.verification._proofs._rational import exact, float_above, rational, to_array, to_flint, to_float
 from bgsc.verification._proofs._reasons import reason
 
 MAX_CUT_ENTRIES = 400  # of D. An exact cut has entries of thousands of digits.
@@ -30,9 +30,9 @@ def on_cut_problem(judgement: Judgement, floating: Certificate) -> Certificate:
 
     decision = _decide(judgement, _cut_exactly(optimum, problem), groups, is_cut=True)
     if decision.verdict == "pass" and _fits_as_given(judgement, decision.gap)[groups].all():
-        return _merged(judgement, floating, decision, groups)
+        return _merged(judgement, floating, decision, groups, as_given=False)
     if decision.verdict == "fail" and _is_still_beaten(judgement, decision, groups):
-        return _merged(judgement, floating, decision, groups)
+        return _merged(judgement, floating, decision, groups, as_given=False)
     return floating
 
 
@@ -70,7 +70,7 @@ def _decide(judgement: Judgement, problem: RationalProblem, groups: np.ndarray, 
     return decide(problem, C, judgement.tol, duals, [best], intercept=intercept, enclose=is_cut)
 
 
-def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, groups: np.ndarray) -> Certificate:
+def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, groups: np.ndarray, as_given: bool = True) -> Certificate:
     """The certificate, with an exact decision on some of its groups."""
     optimum = judgement.optimum
     if decision.verdict == "undecided" or (decision.verdict == "pass" and not judgement.passes()[~groups].all()):
@@ -79,7 +79,10 @@ def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, 
     dual, better = optimum.cut.from_real(optimum.Theta).copy(), optimum.cut.user_coefficients(optimum.best).copy()
     dual[:, signals] = decision.dual
     gap = max(decision.gap, judgement.worst_gap(~groups)[0])
-    decided = replace(certificate, gap=gap, dual=dual.reshape(certificate.dual.shape), evidence="exact")
+    objective = judgement.objective(~groups) + sum(to_float(bounds.value.low) for bounds in decision.bounds)
+    if not (certificate.objective < np.inf and as_given):
+        objective = certificate.objective
+    decided = replace(certificate, objective=objective, gap=gap, dual=dual.reshape(certificate.dual.shape), evidence="exact")
     if decision.better is None:
         return replace(decided, verdict="pass", reason=passed(gap), better=None)
     better[:, signals] = decision.better[: len(better)]

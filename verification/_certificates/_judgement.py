@@ -99,8 +99,8 @@ class Judgement:
         self.is_near_repair = cut.penalty.value(point - self.coefficients).upper <= np.sqrt(self.tol) * self.repaired
         optimum.keep(point.centre, self.repaired, moved)
 
-    def objective(self) -> float:
-        return float(np.where(self.uses_excluded, np.inf, self.value.estimate()).sum())
+    def objective(self, groups: np.ndarray | slice = slice(None)) -> float:
+        return float(np.where(self.uses_excluded, np.inf, self.value.estimate())[groups].sum())
 
     def worst_gap(self, groups: np.ndarray | slice = slice(None)) -> tuple[float, bool]:
         """The gap to report for these groups, and whether one of them passes only for a nearby signal."""

@@ -7,7 +7,7 @@ from bgsc._precision import DOUBLE
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._certificates._cut import CutProblem
 
-MAY_DECREASE = 1e3  # Under C ≥ 0, a step may lower the coefficients that fit this many times the residual.
+MAY_DECREASE = 1e3  # Under C ≥ 0, the coefficients that fit this many times the residual are far from their bound.
 NNLS_STEPS = 100  # for each atom, which is far more than it needs
 PASSES = 3  # Each mends the rounding of the one before.
 
@@ -57,8 +57,9 @@ def bounded_step(M: np.ndarray, R: np.ndarray, C: np.ndarray, is_nonnegative: np
         step[may_decrease, t] = np.linalg.lstsq(unit[:, may_decrease], r / size)[0]
         if np.abs(r / size - unit @ step[:, t]).max() > 1 / MAY_DECREASE:  # The atoms in use are not enough.
             both_ways = np.hstack([unit, -unit[:, may_decrease]])
-            multiples = nnls(both_ways, r / size, maxiter=NNLS_STEPS * both_ways.shape[1])[0]
-            step[:, t] = multiples[: len(C)]
+            small = C[:, t] * ~may_decrease * svd.norms / size  # These start again from 0, so they can go down too.
+            multiples = nnls(both_ways, r / size + unit @ small, maxiter=NNLS_STEPS * both_ways.shape[1])[0]
+            step[:, t] = multiples[: len(C)] - small
             step[may_decrease, t] -= multiples[len(C) :]
         step[:, t] *= size / svd.norms
     return np.where(is_nonnegative[:, None], np.maximum(step, -C), step)

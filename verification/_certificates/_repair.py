@@ -101,7 +101,8 @@ class Repair:
         cut = self.cut
         atoms = point.centre.any(axis=1) | cut.is_free if cut.is_sparse else ~cut.is_excluded
         for _ in range(PASSES if not cut.is_sparse or atoms.sum() * len(cut.X) <= MAX_DENSE_ENTRIES else 0):
-            step = fitting_step(cut, R.centre, point.least() * (1 - INSIDE), atoms)
+            room = np.maximum(point.centre - 2 * point.radius, 0) * (1 - INSIDE)  # by which each entry may go down
+            step = fitting_step(cut, R.centre, room, atoms)
             point, R = point + step, R - cut.fit(step)
         return point, R
 

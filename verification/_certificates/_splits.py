@@ -100,7 +100,7 @@ class Splitter:
             lengths = self.groups.norms(F, 2, penalty.starts)
             curvatures = _quotient((lengths * lengths).upper, penalty.ridge)
             scores = np.maximum(by_norm, limit)
-            options.append(np.array([scores, curvatures, scores / limit + curvatures / limit**2 / (2 * objective)]))
+            options.append(np.array([scores, curvatures, scores / limit + _quotient(curvatures, 2 * objective * limit**2)]))
         return options
 
     def _thresholds(self, limit: np.ndarray) -> np.ndarray:
@@ -238,4 +238,5 @@ def projection(pattern: Pattern, M: Ball, onto: np.ndarray, within: Subspace | N
 
 def _quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """Rounded up. It is 0 where the top is, and infinite for NaN."""
-    return np.where(top == 0, 0, np.fmin(np.nextafter(top / bottom, np.inf), np.inf))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(top == 0, 0, np.fmin(np.nextafter(top / bottom, np.inf), np.inf))

@@ -30,6 +30,11 @@ def proved(problem: Problem, answer: np.ndarray | Solution, who: str) -> Certifi
     return certificate
 
 
+def has_no_relative_gap(certificate: Certificate) -> bool:
+    """Whether the optimum is zero, or may be, in some group. What a solver reports of it is then only rounding."""
+    return NEARBY_SIGNAL in certificate.caveats or certificate.objective == 0
+
+
 def is_for_fast(problem: Problem) -> bool:
     """What the fast solver promises to take. It is not asked, so that a refusal of any of this is a failure."""
     return problem.p in (1, 2) and not (problem.reconstructed and _fields.further(problem))
@@ -48,7 +53,7 @@ def routes_agree(problem: Problem) -> float:
     for name, solution in routes.items():
         certificate = proved(problem, solution, f"the {name} answer")
         values += [solution.objective, certificate.objective]
-        may_be_zero |= NEARBY_SIGNAL in certificate.caveats
+        may_be_zero |= has_no_relative_gap(certificate)
     if may_be_zero:  # Such a group's objective is rounding, which need not agree. The others' must.
         return _without_zero_optima(routes_agree, problem)
     return within(np.ptp(values) / (max(values) or 1), AGREEMENT, "The objectives differ")
@@ -69,7 +74,7 @@ def optimality_conditions(problem: Problem) -> float:
     """
     solution = fast.solve(problem)
     certificate = proved(problem, solution, "the fast answer")
-    if NEARBY_SIGNAL in certificate.caveats:
+    if has_no_relative_gap(certificate):
         return _without_zero_optima(optimality_conditions, problem)
     cut = CutProblem(problem)
     lam = problem.lam or 1

@@ -10,12 +10,11 @@ from scipy import sparse
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, Solution, reference
 from bgsc._precision import as_given
-from bgsc.verification._certificates._certificate import NEARBY_SIGNAL
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._checker._results import Violation, within
 from bgsc.verification._proofs._problem import is_small
 from bgsc.verification._proofs._prove import prove
-from bgsc.verification._selfcheck._properties import AGREEMENT
+from bgsc.verification._selfcheck._properties import AGREEMENT, has_no_relative_gap
 
 WEIGHT = 4  # Its root is exact, so the problem is the same to the last bit.
 WRONG = 1.01  # the factor that makes the wrong answer from the right one
@@ -138,7 +137,7 @@ def _judged(error: str, optimum: float, answers: list[Spelt]) -> Outcome:
     may_be_zero = False
     for name, (problem, answer, _) in zip(("the reference's answer", "a wrong answer"), answers, strict=True):
         certificate = certify(problem, answer, tol=AGREEMENT)
-        may_be_zero |= NEARBY_SIGNAL in certificate.caveats
+        may_be_zero |= has_no_relative_gap(certificate)
         verdicts[f"The verdict of certify on {name}"] = certificate.verdict
         if is_small(problem):
             verdicts[f"The verdict of prove on {name}"] = prove(problem, answer, tol=AGREEMENT).verdict

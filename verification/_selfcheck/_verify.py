@@ -29,6 +29,8 @@ from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 20
 CASES_PER_REPEAT = 15  # A check that has many kinds of problem takes one of each for this many cases.
+SPELLINGS = "one problem in two spellings"
+COSTS = {SPELLINGS: 3}  # Each of its problems goes through every route twice, so it counts as this many cases.
 FAST = WIDENING - {"any-p"}
 
 # Each property, and the problems that it is asked of.
@@ -42,7 +44,7 @@ PROPERTIES = {
         _properties.routes_agree,
         strategies.problems(FAST | FURTHER).filter(_fields.further),
     ),
-    "one problem in two spellings": (spellings_agree, strategies.problems(FAST | FURTHER)),
+    SPELLINGS: (spellings_agree, strategies.problems(FAST | FURTHER)),
     "optimality conditions": (_properties.optimality_conditions, strategies.problems(FAST)),
     **{
         f"{name} the data": (_properties.respects(change), strategies.problems(FAST))
@@ -66,7 +68,7 @@ def verify(*, seed: int = 0, cases: int | None = None, verbose: bool = False) ->
     few_digits = _both_penalties(_few_signals(digits))
     all_digits = _both_penalties(digits) + _both_penalties(digits.replace(groups=1))
     checks: list[Callable[[], Check]] = [
-        *(partial(search, name, holds, problems, cases, seed) for name, (holds, problems) in PROPERTIES.items()),
+        *(partial(check_property, name, cases, seed) for name in PROPERTIES),
         partial(on_each, "formulate = formulate over D′ = fast", formulations_agree, well_scaled),
         partial(on_each, "further terms = their plain statements", reductions_agree, reducible),
         partial(_fast_passes_check_solver, seed, repeats),
@@ -77,6 +79,10 @@ def verify(*, seed: int = 0, cases: int | None = None, verbose: bool = False) ->
     if _inputs.flag("verbose", verbose):
         checks = [partial(_announced, check, f"{i}/{len(checks)}") for i, check in enumerate(checks, 1)]
     return SelfCheckReport(checks=run_checks(checks, seed).checks, seed=seed)
+
+
+def check_property(name: str, cases: int, seed: int) -> Check:
+    return search(name, *PROPERTIES[name], math.ceil(cases / COSTS.get(name, 1)), seed)
 
 
 def _announced(run: Callable[[], Check], place: str) -> Check:
