@@ -344,7 +344,9 @@ def fails(group: Bounds, C: Matrix, tol: Fraction, version: int) -> bool:
 def passes(group: Bounds, C: Matrix, tol: Fraction, version: int) -> bool:
     """C and a feasible point near it, its repair, must both be within tol of the lower bound."""
     problem, record = group.problem, group.witnesses["repair"]
-    repair = group.feasible(group.with_intercept(C[: problem.atom_count()]) if record is None else group.read_point(record))
+    repair = group.feasible(
+        group.with_intercept(C[: problem.atom_count()]) if record is None else group.read_point(record)
+    )
     value = group.objective(C, LOW)
     highest = max(group.objective(C, HIGH), group.objective(repair, HIGH))
     scale = max(value, group.objective(repair, LOW))
@@ -556,7 +558,9 @@ class Reader:
             penalised=lam is not None,
             bound=Fraction(0) if bound is None else number(bound),
             block_terms={b: Term(cost, p, blocks[b], L.get(b)) for b, cost in costs.items() if cost},
-            l1_terms=[Term(scale * tau, 1, list(range(j, j + self.parts))) for j, tau in l1 if tau and labels[j] in costs],
+            l1_terms=[
+                Term(scale * tau, 1, list(range(j, j + self.parts))) for j, tau in l1 if tau and labels[j] in costs
+            ],
             ridge=[scale * ridge[b] * (b in costs) for b in labels] + [Fraction(0)] * for_intercept,
             is_excluded=[b not in costs for b in labels] + [False] * for_intercept,
             is_nonnegative=[flag(record["nonnegative"])] * len(labels) + [False] * for_intercept,
@@ -593,7 +597,9 @@ def check(proof: Any) -> str:
     require(flag(unique) or radius is None, "a radius needs a unique optimum")
     if infeasible is not None:
         g, dual = fields(infeasible, "group dual")
-        require(type(g) is int and 0 <= g < len(problem.groups) and not problem.penalised, "no such group is constrained")
+        require(
+            type(g) is int and 0 <= g < len(problem.groups) and not problem.penalised, "no such group is constrained"
+        )
         check_infeasible(Group(problem, problem.groups[g], reader), dual)
         silent = lower is None and upper is None and not unique and is_zero(zero + nonzero) and witnesses == []
         require(verdict == "undecided" and silent, "an infeasible problem has no verdict and no optimum")
@@ -670,7 +676,10 @@ def summary(proof: Any) -> dict[str, str]:
     if proof["format_version"] < 3:
         lines["allowance"] = f"tol times the norm of X, for a constraint, as in format {proof['format_version']}"
     if proof["infeasible"] is None:
-        lower, upper = decimal(rational(claims["lower"]), ROUND_FLOOR), decimal(rational(claims["upper"]), ROUND_CEILING)
+        lower, upper = (
+            decimal(rational(claims["lower"]), ROUND_FLOOR),
+            decimal(rational(claims["upper"]), ROUND_CEILING),
+        )
         zero, nonzero = flat(claims["zero_blocks"]), flat(claims["nonzero_blocks"])
         radius = "" if claims["radius"] is None else f", and within {claims['radius']} of coef"
         lines["optimum"] = f"between {lower} and {upper}"

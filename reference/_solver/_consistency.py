@@ -27,6 +27,7 @@ def require_consistent(problem: Problem, pieces: Any, out_of_range: float) -> No
     for variable in pieces.residual.variables():
         is_intercept = any(variable is each for each in pieces.intercept.variables())
         variable.value = rng.uniform(-size, size, variable.shape) / (is_intercept or np.abs(problem.D).max() or 1)
+    _require_close("intercept", np.all(pieces.intercept.value) + 0, problem.intercept, 0)
     C = np.reshape(pieces.coef.value, (len(problem.blocks), -1))
 
     # CVXPY's own p-norm overflows or underflows at a large p, and then says nothing about the program.

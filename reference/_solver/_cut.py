@@ -33,7 +33,7 @@ class Cut:
         is_costless: Whether its coefficient as such costs nothing: it is unpenalised, or pays only through D_bC_b.
         spans: For each reconstructed block, the atoms that pay only through D_bC_b, and their span.
         atoms: Those that are left to the solver. Their coefficients are called Y.
-        columns: What Y multiplies. Where signs are free, each of `spans` has an orthonormal basis in place of its atoms.
+        columns: What Y multiplies. Where signs are free, each of `spans` has a basis in place of its atoms.
         to_unit: The multiples of the columns that have the singular values of unit atoms.
         penalty: Ω, as a function of Y.
     """

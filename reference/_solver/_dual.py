@@ -31,7 +31,7 @@ class DualPoint(NamedTuple):
 
 
 class Dual:
-    """Y is the best point so far, and `upper` its objective. They help to find a good split, as a solver does unless `rough`."""
+    """Y is the best point yet, of objective `upper`. They help to find a split, as a solver does unless `rough`."""
 
     def __init__(self, reduced: Reduced, Y: np.ndarray, upper: float, rough: bool) -> None:
         self.rough = rough
@@ -74,7 +74,9 @@ class Dual:
         for places, A in self.reduced.parts:
             G[:, places] = A.conj().T @ theta[:, places]
             terms[:, places] = p_norm(A / atom_norms(self.rows[:, places[:1]].T)[:, None], 2, axis=0)[:, None] * size
-        if self.reduced.nonnegative and self.reduced.lam:  # The rank rule lets no such atom use its own rounding errors.
+        if (
+            self.reduced.nonnegative and self.reduced.lam
+        ):  # The rank rule lets no such atom use its own rounding errors.
             is_cut = self.reduced.cut.is_costless[self.reduced.cut.atoms, None]
             terms = np.maximum(terms, is_cut * self.reduced.lengths * p_norm(theta, 2))
         return G, terms

@@ -54,7 +54,9 @@ class Bounds:
         self.least_residual = float(np.hypot(p_norm(R, 2), p_norm(reduced.outside, 2)))
         self.allowed_misfit = max(reduced.max_residual, p_norm(R, 2))
         has_no_room = 0 < reduced.max_residual <= p_norm(R, 2) * (1 + _primal.ROUNDING)
-        if reduced.nonnegative and (has_no_room or not _primal.is_feasible(reduced, self.units(self.closest), self.closest)):
+        if reduced.nonnegative and (
+            has_no_room or not _primal.is_feasible(reduced, self.units(self.closest), self.closest)
+        ):
             reduced.B = reduced.B - R
             reduced.max_residual, reduced.excess = 0.0, p_norm(reduced.B, 2) ** 2
         self.is_zero |= reduced.excess <= 0 or _primal.is_feasible(reduced, self.units(self.closest), self.Y)
@@ -123,7 +125,7 @@ class Bounds:
         return self.underflows() or self.upper - self.lower <= SOLVING_SHARE * tol * (self.upper + constant)
 
     def make_zeros_exact(self, tol: float) -> None:
-        """Take the sparsest point that is as good. It must be feasible nearly enough, and so must a point next to it."""
+        """Take the sparsest point that is as good. It must be nearly feasible, and a point next to it truly so."""
         reduced = self.reduced
         units = self.units()
         for Y in _primal.sparser_points(reduced, units, self.Y):

@@ -49,7 +49,7 @@ def with_fit(reduced: Reduced, units: Units, Y: np.ndarray, fit: np.ndarray, may
 
 
 def _nearest(M: np.ndarray, slack: np.ndarray, target: np.ndarray, Y: np.ndarray, movable: np.ndarray) -> np.ndarray:
-    """The Y of the pair (Y, S) nearest to (Y, 0) that has MY + slack·S = target. Signals that are alike share a step."""
+    """The Y of the pair (Y, S) nearest to (Y, 0) that has MY + slack·S = target. Like signals share a step."""
     alike: dict[bytes, list[int]] = {}
     for t, column in enumerate(movable.T):
         alike.setdefault(column.tobytes(), []).append(t)

@@ -100,7 +100,9 @@ def _form(reduced: Reduced, units: Units, R: Any, Omega: Any) -> tuple[Any, list
     if reduced.zero_nearly_fits:  # ‖B + change‖ ≤ ε, multiplied out, so that nothing large cancels
         size = p_norm(reduced.B, 2)
         B, change = as_real(constant(reduced.B / size)), as_real(R)
-        return Omega, [cp.sum_squares(change * np.sqrt(units.residual / size)) + 2 * cp.sum(cp.multiply(B, change)) <= -1]
+        return Omega, [
+            cp.sum_squares(change * np.sqrt(units.residual / size)) + 2 * cp.sum(cp.multiply(B, change)) <= -1
+        ]
     lam = reduced.lam and reduced.lam * units.penalty / units.residual**2
     one_group = _program.Form(lam, max_residual=np.sign(reduced.max_residual), groups=np.zeros(1, int))
     return _program.form(one_group, R, Omega, project=lambda R: R)

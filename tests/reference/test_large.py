@@ -82,7 +82,9 @@ def test_a_large_sparse_group_needs_only_a_few_blocks(programs):
 @pytest.mark.parametrize(
     ("options", "solver", "first"), [({}, None, "SCS"), ({"p": 1}, None, "CLARABEL"), ({}, "CLARABEL", "CLARABEL")]
 )
-def test_scs_goes_first_where_the_factor_fills_in_unless_a_solver_is_named(monkeypatch, programs, options, solver, first):
+def test_scs_goes_first_where_the_factor_fills_in_unless_a_solver_is_named(
+    monkeypatch, programs, options, solver, first
+):
     monkeypatch.setattr(_working_set, "MAX_FACTORISATION", 100)
     reference.solve(planted(8, 12, 3, lam=0.5, **options), solver=solver)
     assert programs[0] == (first, 12)

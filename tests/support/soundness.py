@@ -7,7 +7,9 @@ A caveat excuses a contradiction only as far as the change that it names can exp
 
 import sys
 from collections import Counter
+from functools import lru_cache
 from itertools import product
+from unittest.mock import patch
 
 import hostile
 import mixed_terms
@@ -17,6 +19,7 @@ from joblib import Parallel, delayed
 from bgsc._problem import weights_by_entry
 from bgsc.verification import certify, prove
 from bgsc.verification._certificates import _certificate as said
+from bgsc.verification._certificates import _optimum
 from bgsc.verification._proofs._decide import decide
 from bgsc.verification._proofs._problem import RationalProblem
 
@@ -115,6 +118,7 @@ def contradiction(problem, C, certificate, proof):
     return None
 
 
+@patch.object(_optimum, "proposal", lru_cache(4)(_optimum.proposal))  # The five answers need the same witnesses.
 def compare(kind, has_terms, seed):
     """Counts of the outcomes for one problem's answers, and a description of each fault."""
     problem, rng = problem_and_rng(kind, has_terms, seed)
@@ -122,7 +126,10 @@ def compare(kind, has_terms, seed):
     for name, C in hostile.answers(problem, TOL, rng):
         certificate = certify(problem, C, dual=hostile.dual(problem, C, rng), tol=TOL)
         proof = prove(problem, C, tol=TOL)
-        for fault in contradiction(problem, C, certificate, proof), set(certificate.caveats) - allowed_caveats(problem, C):
+        for fault in (
+            contradiction(problem, C, certificate, proof),
+            set(certificate.caveats) - allowed_caveats(problem, C),
+        ):
             faults += [f"{kind} {has_terms:d} {seed}, {name}: {fault}"] * bool(fault)
         counts.update(["pairs", certificate.verdict, certificate.evidence])
         counts["caveat"] += bool(certificate.caveats)

@@ -29,7 +29,9 @@ if __name__ == "__main__":
     count, first_seed = map(int, [*sys.argv[1:], 0][:2])
     cases = [(kind, seed) for seed in range(first_seed, first_seed + count) for kind in hostile.KINDS]
     counts = Counter(problems=len(cases))
-    for case, found in zip(cases, Parallel(-1, return_as="generator")(delayed(differences)(*c) for c in cases), strict=True):
+    for case, found in zip(
+        cases, Parallel(-1, return_as="generator")(delayed(differences)(*c) for c in cases), strict=True
+    ):
         counts.update(found)
         if found:
             print(*case, found, flush=True)

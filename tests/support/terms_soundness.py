@@ -36,7 +36,9 @@ def contradiction_in_group(problem, answer, g):
     """A caveat that one group needs excuses nothing in another."""
     signals = np.flatnonzero(problem.groups == g)
     part = take(problem, signals=signals)
-    part = part.replace(X=as_given(part.X.reshape(len(part.X), -1), part._signal_precision), fit_weights=weights_by_entry(part))
+    part = part.replace(
+        X=as_given(part.X.reshape(len(part.X), -1), part._signal_precision), fit_weights=weights_by_entry(part)
+    )
     C = getattr(answer, "coef", answer).reshape(len(problem.blocks), -1)[:, signals]
     return soundness.contradiction(part, C, certify(part, C, tol=TOL), prove(part, C, tol=TOL))
 

@@ -247,7 +247,9 @@ def test_the_objective_as_a_plain_number():
 def test_relaxing_cheap_blocks_keeps_the_bound_true(form):
     """The first block's limit is far below the rounding errors of Θ."""
     problem = Problem(np.eye(2), [[5, 5], [5, 50]], blocks=1, groups=1, weights=[1e-30, 1e-3], **FORMS[form])
-    optimum = bounds_from(problem, problem.X - [[0], [{"penalised": 4e-4, "exact": 0, "bounded": 0.7}[form]]], 0 * problem.X)
+    optimum = bounds_from(
+        problem, problem.X - [[0], [{"penalised": 4e-4, "exact": 0, "bounded": 0.7}[form]]], 0 * problem.X
+    )
     with np.errstate(all="ignore"):
         optimum.update_lower(np.array([[1e-20, 1e-20], [1e-3, 1e-3]]) * FORMS[form].get("lam", 1))
         assert (optimum.lower < optimum.upper / 2).all()

@@ -68,7 +68,9 @@ def test_the_solution_passes_and_a_nearby_point_fails(name, is_sparse, no_help, 
     problem = problem.replace(D=sparse.csr_array(problem.D)) if is_sparse else problem
     right = certify(problem, answer)
     assert (right.verdict, right.evidence) == ("pass", "floating")
-    assert right.caveats == (said.PROJECTED,) * (is_sparse and problem.form == "exact")  # It has no range to prove more.
+    assert right.caveats == (said.PROJECTED,) * (
+        is_sparse and problem.form == "exact"
+    )  # It has no range to prove more.
     assert right.objective == pytest.approx(optimum, rel=1e-7)
     wrong = certify(problem, 1.02 * np.array(answer))
     assert wrong.verdict == "fail"

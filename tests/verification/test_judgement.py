@@ -327,7 +327,11 @@ def test_a_float32_signal_keeps_its_rounding_for_the_solvers(floating):
 
 def test_by_default_the_cut_is_at_the_threshold():
     problem = Problem(near_the_threshold(1.5), [0, 1], blocks=2, weights=[0])
-    assert CutProblem(problem).patterns[0].free.span.rank == CutBlock(problem.D, np.arange(2), RankRule(SINGLE)).span.rank == 2
+    assert (
+        CutProblem(problem).patterns[0].free.span.rank
+        == CutBlock(problem.D, np.arange(2), RankRule(SINGLE)).span.rank
+        == 2
+    )
 
 
 def test_a_nearby_signal_does_not_excuse_a_broken_constraint():

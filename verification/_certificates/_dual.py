@@ -109,7 +109,9 @@ class Dual:
         if limit.any():
             ridge = cut.by_column(cut.problem.ridge[cut.problem.blocks], 0)[:, None]
             objective = ratio(self.groups.reduce(np.add, cut.X * Theta).clip(0), limit)[self.groups.labels]
-            limits = (cut.penalty.slopes()[:, None] + np.sqrt(ridge * objective / TINY_LIMIT)) * limit[self.groups.labels]
+            limits = (cut.penalty.slopes()[:, None] + np.sqrt(ridge * objective / TINY_LIMIT)) * limit[
+                self.groups.labels
+            ]
             is_held = is_held | (limits < TINY_LIMIT * terms)
         if cut.problem.nonnegative:  # A negative correlation is allowed, but costs its coefficient times as much.
             correlations = cut.A.T @ Theta

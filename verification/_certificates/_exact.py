@@ -70,7 +70,9 @@ def _decide(judgement: Judgement, problem: RationalProblem, groups: np.ndarray, 
     return decide(problem, C, judgement.tol, duals, [best], intercept=intercept, enclose=is_cut)
 
 
-def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, groups: np.ndarray, as_given: bool = True) -> Certificate:
+def _merged(
+    judgement: Judgement, certificate: Certificate, decision: Decision, groups: np.ndarray, as_given: bool = True
+) -> Certificate:
     """The certificate, with an exact decision on some of its groups."""
     optimum = judgement.optimum
     if decision.verdict == "undecided" or (decision.verdict == "pass" and not judgement.passes()[~groups].all()):
@@ -82,7 +84,9 @@ def _merged(judgement: Judgement, certificate: Certificate, decision: Decision, 
     objective = judgement.objective(~groups) + sum(to_float(bounds.value.low) for bounds in decision.bounds)
     if not (certificate.objective < np.inf and as_given):
         objective = certificate.objective
-    decided = replace(certificate, objective=objective, gap=gap, dual=dual.reshape(certificate.dual.shape), evidence="exact")
+    decided = replace(
+        certificate, objective=objective, gap=gap, dual=dual.reshape(certificate.dual.shape), evidence="exact"
+    )
     if decision.better is None:
         return replace(decided, verdict="pass", reason=passed(gap), better=None)
     better[:, signals] = decision.better[: len(better)]
@@ -135,7 +139,9 @@ def _cut_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
     problem = replace(problem, D=to_flint(A))
     if problem.intercept:
         zero_for_it = {name: np.append(getattr(problem, name), 0) for name in ("weights", "l1", "ridge")}
-        problem = replace(problem, blocks=np.append(problem.blocks, len(problem.weights)), intercept=False, **zero_for_it)
+        problem = replace(
+            problem, blocks=np.append(problem.blocks, len(problem.weights)), intercept=False, **zero_for_it
+        )
     constraint = optimum.constraint
     if constraint is None or constraint.ranges[0].span is None:
         return problem

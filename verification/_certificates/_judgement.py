@@ -59,7 +59,9 @@ class Judgement:
         misfit = self.optimum.cut.misfit(self.R)
         widest = np.maximum(constraint.eps, constraint.distance.upper * constraint.is_projected)
         must_fit_as_given = constraint.is_changed or self.optimum.cut.changed
-        narrowest = np.maximum(constraint.eps, constraint.distance.lower * constraint.is_projected * (not must_fit_as_given))
+        narrowest = np.maximum(
+            constraint.eps, constraint.distance.lower * constraint.is_projected * (not must_fit_as_given)
+        )
         self.excess = misfit.lower - constraint.eps
         shares = self._shares(Bounds(down((misfit.lower - widest).clip(0)), up((misfit.upper - narrowest).clip(0))))
         self.is_infeasible = constraint.is_infeasible
@@ -76,7 +78,9 @@ class Judgement:
         roundings = sum(cut.A.shape) + 4
         shares = self._shares(negatives * Bounds(down(largest, roundings), up(largest, roundings)))
         self.is_negative = np.minimum(quotient_below(negatives.lower, size.upper), shares.lower) > self.tol
-        self.violation = np.maximum(self.violation, np.minimum(quotient_above(negatives.upper, size.lower), shares.upper))
+        self.violation = np.maximum(
+            self.violation, np.minimum(quotient_above(negatives.upper, size.lower), shares.upper)
+        )
 
     def _shares(self, excess: Bounds) -> Bounds:
         """Bounds on the part of ‖R₀‖ by which a change in the fit is more than the last places of X."""

@@ -63,7 +63,7 @@ class Splitter:
 
         if self.penalty.reconstructed:
             keep(Split(self._projection_norms(Theta), None))
-        if not self.penalty.reconstructed or (best[2] > 1 + GOOD_ENOUGH).any() and not self._are_projections_best:
+        if not self.penalty.reconstructed or ((best[2] > 1 + GOOD_ENOUGH).any() and not self._are_projections_best):
             sizes = self.sizes(self.cut.correlations(Theta), is_orthogonal)[self._moduli]
             if self.penalty.reconstructed:
                 keep(Split(np.zeros(best[0].shape), sizes))
@@ -100,7 +100,9 @@ class Splitter:
             lengths = self.groups.norms(F, 2, penalty.starts)
             curvatures = _quotient((lengths * lengths).upper, penalty.ridge)
             scores = np.maximum(by_norm, limit)
-            options.append(np.array([scores, curvatures, scores / limit + _quotient(curvatures, 2 * objective * limit**2)]))
+            options.append(
+                np.array([scores, curvatures, scores / limit + _quotient(curvatures, 2 * objective * limit**2)])
+            )
         return options
 
     def _thresholds(self, limit: np.ndarray) -> np.ndarray:

@@ -43,7 +43,9 @@ class Remainder:
     @cached_property
     def last_places(self) -> Bounds:
         """From the norm of a few ulps of each entry of √W∘X, to that of the slack."""
-        return Bounds(self.cut.misfit(Ball.exact(self.cut.X)).lower * ULPS * DOUBLE, self.groups.norms(self.slack).upper)
+        return Bounds(
+            self.cut.misfit(Ball.exact(self.cut.X)).lower * ULPS * DOUBLE, self.groups.norms(self.slack).upper
+        )
 
     @cached_property
     def slack(self) -> np.ndarray:
@@ -110,5 +112,7 @@ class Remainder:
                 slack = self.slack[:, [t]]
                 weights = ratio(np.sqrt(cut.W[:, [t]]), np.maximum(slack, DOUBLE * slack.max() or 1))[pattern.rows]
                 R, C = self.R.centre[pattern.rows, t : t + 1], self.C[cut.is_free, t : t + 1]
-                step[cut.is_free, t : t + 1] = bounded_step(weights * atoms, weights * R, C, cut.is_nonnegative[cut.is_free])
+                step[cut.is_free, t : t + 1] = bounded_step(
+                    weights * atoms, weights * R, C, cut.is_nonnegative[cut.is_free]
+                )
         return cut.weighted(self.R - cut.fit(step))

@@ -96,7 +96,9 @@ def spellings_agree(problem: Problem) -> float:
         raise Violation(f"The reference gives {first.error} in one spelling, and {second.error} in another.")
     for name in first.verdicts.keys() & second.verdicts.keys():
         if first.verdicts[name] != second.verdicts[name]:
-            raise Violation(f"{name} is '{first.verdicts[name]}' in one spelling, and '{second.verdicts[name]}' in another.")
+            raise Violation(
+                f"{name} is '{first.verdicts[name]}' in one spelling, and '{second.verdicts[name]}' in another."
+            )
     if first.may_be_zero:  # The objective is then rounding, which need not agree.
         return 0.0
     difference = abs(first.optimum - second.optimum) / (max(first.optimum, second.optimum) or 1)
