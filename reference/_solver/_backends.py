@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.reductions import Complex2Real
 
 from bgsc._errors import InputError
 from bgsc.reference._solver._compile import problem_data
@@ -58,15 +59,20 @@ def attempt(program: cp.Problem, backend: Backend) -> bool:
     These are the three steps of `program.solve`, which raises one `SolverError` for whatever goes wrong in any of them.
     """
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        data, chain, inverse = _compile(program, backend)
+        # CVXPY compiles a complex program far more slowly than the real one that it makes of it.
+        to_real = Complex2Real()
+        real, to_complex = to_real.apply(program) if to_real.accepts(program) else (program, None)
+        data, chain, inverse = _compile(real, backend)
         result = None
         try:
-            result = run(program, data, chain, backend.settings)
-            program.unpack_results(result, chain, inverse)
+            result = run(real, data, chain, backend.settings)
+            real.unpack_results(result, chain, inverse)
         except cp.SolverError as error:
             note_failure(backend.solver, status_of(result) or str(error))
             return False
-    count_iterations(program.solver_stats.num_iters or 0)
+        if real is not program:
+            program.unpack(to_real.invert(real.solution, to_complex))
+    count_iterations(real.solver_stats.num_iters or 0)
     multipliers = [multiplier for constraint in program.constraints for multiplier in constraint.dual_variables]
     if all(leaf.value is not None and np.isfinite(leaf.value).all() for leaf in program.variables() + multipliers):
         return True

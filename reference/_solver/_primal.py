@@ -53,7 +53,7 @@ def _nearest(M: np.ndarray, slack: np.ndarray, target: np.ndarray, Y: np.ndarray
     alike: dict[bytes, list[int]] = {}
     for t, column in enumerate(movable.T):
         alike.setdefault(column.tobytes(), []).append(t)
-    for signals in alike.values():
+    for signals in map(np.array, alike.values()):
         place = np.ix_(movable[:, signals[0]], signals)
         matrix = np.hstack([M[:, movable[:, signals[0]]], slack])
         pair = np.vstack([Y[place], np.zeros((slack.shape[1], len(signals)))])

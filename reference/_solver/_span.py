@@ -29,7 +29,7 @@ class Rank(NamedTuple):
 
 
 def numerical_rank(D: np.ndarray, precision: float) -> Rank:
-    is_nonzero = D.any(axis=0)
+    is_nonzero = np.count_nonzero(D, axis=0) > 0
     _, S, Vh = np.linalg.svd(D / atom_norms(D), full_matrices=False)
     noise = _rank.threshold(len(D), is_nonzero.sum(), S.max(initial=0), precision)
     rank = int(np.count_nonzero(noise < S))

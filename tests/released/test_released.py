@@ -1,6 +1,7 @@
 """What a release offered still works. Each folder holds files that the commit of its name wrote: never edit them."""
 
 import json
+import pickle
 import runpy
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 from bgsc import Problem
 from bgsc.cli import main
-from bgsc.verification import Command
+from bgsc.verification import Command, check_proof
 
 HERE = Path(__file__).parent
 FIRST = HERE / "011d0e2"
@@ -100,3 +101,27 @@ def test_json_output_keeps_its_fields(name, tmp_path, monkeypatch, capsys):
     words = [str(tmp_path / "D.npy") if word == "OUTPUT" else word for word in LINES[name].split()]
     main([*words, "--json"])
     assert_extends(json.loads(capsys.readouterr().out), json.loads(Path("json", f"{name}.json").read_text()))
+
+
+SECOND = HERE / "b71e863"
+
+
+@pytest.mark.parametrize("path", sorted(SECOND.glob("proofs/*.json")), ids=lambda path: path.stem)
+def test_a_saved_proof_still_checks(path):
+    assert check_proof.main([str(path)]) == (0 if json.loads(path.read_text())["claims"]["verdict"] == "pass" else 3)
+
+
+@pytest.mark.parametrize("path", sorted(SECOND.glob("problems/*.npz")), ids=lambda path: path.stem)
+def test_a_saved_problem_with_further_terms_opens_whole(path, tmp_path):
+    Problem.load(path).save(tmp_path / "again.npz")
+    with np.load(path) as old, np.load(tmp_path / "again.npz") as new:
+        assert sorted(old) == sorted(new)
+        for field in old:
+            np.testing.assert_array_equal(new[field], old[field], strict=True)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("path", sorted(SECOND.glob("estimators/*.pickle")), ids=lambda path: path.stem)
+def test_a_pickled_estimator_gives_what_it_gave(path):
+    estimator, method, inputs, outputs = pickle.loads(path.read_bytes())
+    np.testing.assert_allclose(getattr(estimator, method)(inputs), outputs, atol=1e-3)

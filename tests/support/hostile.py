@@ -2,6 +2,7 @@
 
 import warnings
 from fractions import Fraction
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -176,9 +177,15 @@ def worse_by(problem, optimum, direction, excess):
     return optimum + 2.0 ** brentq(shortfall, -200, 60, xtol=0.01, disp=False) * direction
 
 
-def answers(problem, tol, rng):
-    """Pairs of a name and coefficients, most of them near the line between a pass and a fail."""
+def answers(problem, tol, rng, rounds=1):
+    """Pairs of a name and coefficients: the solver's, and four more in each round."""
     optimum = solved(problem)
+    for round_ in range(rounds):
+        yield from islice(_answers_near(problem, optimum, tol, rng), min(round_, 1), None)
+
+
+def _answers_near(problem, optimum, tol, rng):
+    """Most of them are near the line between a pass and a fail."""
     atom_weights = problem.weights[problem.blocks]
     usable = np.isfinite(atom_weights)
     norms = np.linalg.norm(problem.D, axis=0)

@@ -1,6 +1,6 @@
 """Hold `certify` against `prove` on hostile pairs of a problem and an answer, without further terms and with them.
 
-python tests/support/soundness.py PROBLEMS_PER_KIND [FIRST_SEED]    prints the shares, with five pairs per problem
+python tests/support/soundness.py PROBLEMS_PER_KIND [FIRST_SEED]    prints the shares, with 13 pairs per problem
 
 A caveat excuses a contradiction only as far as the change that it names can explain it.
 """
@@ -118,12 +118,12 @@ def contradiction(problem, C, certificate, proof):
     return None
 
 
-@patch.object(_optimum, "proposal", lru_cache(4)(_optimum.proposal))  # The five answers need the same witnesses.
-def compare(kind, has_terms, seed):
+@patch.object(_optimum, "proposal", lru_cache(4)(_optimum.proposal))  # The answers need the same witnesses.
+def compare(kind, has_terms, seed, rounds):
     """Counts of the outcomes for one problem's answers, and a description of each fault."""
     problem, rng = problem_and_rng(kind, has_terms, seed)
     counts, faults = Counter(), []
-    for name, C in hostile.answers(problem, TOL, rng):
+    for name, C in hostile.answers(problem, TOL, rng, rounds):
         certificate = certify(problem, C, dual=hostile.dual(problem, C, rng), tol=TOL)
         proof = prove(problem, C, tol=TOL)
         for fault in (
@@ -138,8 +138,8 @@ def compare(kind, has_terms, seed):
     return counts, faults
 
 
-def survey(kind, has_terms, seeds, n_jobs=1):
-    results = Parallel(n_jobs)(delayed(compare)(kind, has_terms, seed) for seed in seeds)
+def survey(kind, has_terms, seeds, rounds=1, n_jobs=1):
+    results = Parallel(n_jobs)(delayed(compare)(kind, has_terms, seed, rounds) for seed in seeds)
     return sum((counts for counts, _ in results), Counter()), [fault for _, faults in results for fault in faults]
 
 
@@ -148,7 +148,7 @@ if __name__ == "__main__":
     columns = ("pass", "fail", "undecided", "exact", "caveat", "prove undecided", "infeasible as given")
     print("kind", "further terms", "pairs", *columns, "faults", sep=" | ")
     for has_terms, kind in product((False, True), hostile.KINDS):
-        counts, faults = survey(kind, has_terms, range(first, first + count), n_jobs=-1)
+        counts, faults = survey(kind, has_terms, range(first, first + count), rounds=3, n_jobs=-1)
         shares = (f"{counts[column] / counts['pairs']:.2%}" for column in columns)
         print(kind, has_terms, counts["pairs"], *shares, len(faults), sep=" | ", flush=True)
         print(*faults, sep="\n", end="\n" * bool(faults))

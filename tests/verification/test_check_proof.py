@@ -1,6 +1,7 @@
 """The stand-alone checker accepts a true proof, and rejects it once any one thing in it is false."""
 
 import ast
+import hashlib
 import json
 import shutil
 import subprocess
@@ -112,6 +113,9 @@ FORGERIES = [
     ("exact", {"coef.2.0": 0.5001}, "pass is not"),
     ("exact", {"coef.0.0": 0}, "pass is not"),
     ("exact", {"coef.3.0": 1e-300}, "pass is not"),
+    ("exact", {"witnesses.0.free": None}, "not proved best"),
+    ("exact", {"witnesses.0.free": rational(1e15 - 1, 0, 0, 0)}, "not proved best"),
+    ("exact", {"witnesses.0.free": rational(1e15, 1, 0, 0)}, "not proved best"),
     ("bounded", {"witnesses.0.repair": rational(2.4 - 1e-9, 3.2)}, "should be feasible"),
     ("inside", {"problem.max_residual": 1.001}, "lower bound"),
     ("reconstructed", {"witnesses.0.Z.1": rational(0, 0, 0, 0)}, "not feasible for atom 2"),
@@ -243,6 +247,46 @@ def test_it_runs_alone_and_names_the_verdict(tmp_path):
         command = [sys.executable, "-I", "-S", "check_proof.py", *arguments]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert (run.returncode, words in run.stdout) == (status, True)
+
+
+def printed(problem, coef, folder, capsys):
+    prove(problem, coef).save(folder / "proof.json")
+    return check_proof.main([str(folder / "proof.json")]), capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("case", "status"), [("penalised", 0), ("wrong", 3), ("infeasible", 3)])
+def test_only_a_proved_pass_exits_with_0(case, status, tmp_path, capsys):
+    assert printed(*CASES[case], tmp_path, capsys)[0] == status
+
+
+def test_the_summary_says_what_was_proved(tmp_path, capsys):
+    problem = Problem([[1]], [3], blocks=1, lam=1)
+    cases = [(1, 2, "between 2.4999"), (0, 3, "between 0 and 0"), (np.inf, 0, "1 are zero")]
+    for weight, coef, words in cases:
+        status, text = printed(problem.replace(weights=[weight]), [coef], tmp_path, capsys)
+        assert (status, words in text, f"weights:     {float(weight)}" in text) == (0, True, True), text
+    with_terms = problem.replace(l1=0.5, ridge=2, nonnegative=True, intercept=True, fit_weights=[7])
+    text = " ".join(printed(with_terms, [0], tmp_path, capsys)[1].split())
+    assert all(words in text for words in ("l1: 0.5", "ridge: 2.0", "nonnegative, intercept", "fit_weights: 7.0"))
+
+
+@pytest.mark.parametrize(("phase", "dtype"), [(1, "<f8"), (1j, "<c16")])
+def test_users_can_compute_the_digests(phase, dtype, rng, tmp_path, capsys):
+    D, X, weights = np.asfortranarray(rng.normal(size=(3, 13)), "f4"), phase * rng.normal(size=(3, 2)), rng.random(13)
+    C = rng.normal(size=(13, 2))
+    _, text = printed(Problem(D, X, blocks=1, groups=1, lam=1, weights=weights), C, tmp_path, capsys)
+    for array, kind in (D, dtype), (X, dtype), (C, dtype), (weights, "<f8"):
+        assert hashlib.sha256(np.asarray(array, kind).tobytes()).hexdigest() in text
+
+
+def test_a_stored_proof_is_checked_under_the_rules_of_its_version(capsys):
+    """It passes a residual of 12.7 where the bound is 0.1, because X has an offset of 1e7."""
+    path = STORED.parents[1] / "released/b71e863/proofs/offset.json"
+    assert check_proof.main([str(path)]) == 0
+    assert "as in format 2" in capsys.readouterr().out
+    proof = changed(path.read_text(), {"format_version": 3, "witnesses.0.free": None})
+    with pytest.raises(ValueError, match="pass is not proved"):
+        check_proof.check(proof)
 
 
 def test_proofs_share_no_code_with_certify_or_the_checker():

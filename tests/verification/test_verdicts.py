@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 
-from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, fast, reference
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, Solution, fast, reference
 from bgsc.verification import certify, prove
 from bgsc.verification._certificates import _certificate as said
 from bgsc.verification._certificates import _exact
@@ -207,3 +208,63 @@ def test_an_exact_verdict_names_its_group():
     certificate = certify(Problem([[1, 2]], X, blocks=1, groups=1, lam=1e-300), [[0, 0, 1e-30], [0, 5e-31, 0]])
     assert (certificate.verdict, certificate.evidence, "group 2" in certificate.reason) == ("fail", "exact", True)
     np.testing.assert_allclose(certificate.better, [[0, 0, 0], [0, 5e-31, 5e-31]], atol=1e-36)
+
+
+def with_intercept(coef, intercept):
+    return Solution(coef=coef, intercept=intercept, dual=np.zeros(2), objective=0, gap=0, active_blocks=None)
+
+
+@pytest.mark.parametrize("judge", [certify, prove])
+@pytest.mark.parametrize("offset", [0, 1e7, 1e12])
+def test_an_offset_does_not_widen_the_allowance(judge, offset):
+    problem = Problem([[1], [-1]], offset + np.array([1, -1]), blocks=1, max_residual=0.1, intercept=True)
+    c = 1 - 0.1 / np.sqrt(2)
+    assert judge(problem, with_intercept([c], offset))
+    assert judge(problem, with_intercept([c], offset + 9)).verdict == "fail"
+    as_atom = problem.replace(D=[[1, 1], [-1, 1]], weights=[1, 0], intercept=False)
+    assert (judge(as_atom, [c, offset]).verdict, judge(as_atom, [c, offset + 9]).verdict) == ("pass", "fail")
+
+
+@pytest.mark.parametrize("judge", [certify, prove])
+def test_nor_does_it_allow_a_negative_coefficient(judge):
+    problem = Problem([[1], [-1]], 1e7 + np.array([-1, 1]), blocks=1, lam=0.2, intercept=True, nonnegative=True)
+    assert (judge(problem, [0]).verdict, judge(problem, [-0.9]).verdict) == ("pass", "fail")
+
+
+@pytest.mark.parametrize("judge", [certify, prove])
+def test_the_rounding_of_unpenalised_terms_that_cancel_fails_no_answer(judge):
+    D = np.array([[1, 1], [1, 1 + 1e-6]])
+    assert judge(Problem(D, [0.1, 0.7], blocks=1, weights=[0, 0]), np.linalg.solve(D, [0.1, 0.7])).verdict != "fail"
+
+
+WINE_TERMS = [
+    {},
+    {"l1": 0.1},
+    {"ridge": 0.1},
+    {"nonnegative": True},
+    {"intercept": True},
+    {"fit_weights": 1 + np.arange(178) % 3},
+    {"l1": 0.1, "ridge": 0.1, "intercept": True},
+]
+
+
+@SOLVERS
+@pytest.mark.parametrize("terms", WINE_TERMS, ids=lambda terms: " ".join(terms))
+def test_a_witness_that_fits_only_to_rounding_fails_no_right_answer(solve, terms):
+    """D is tall and ill-conditioned, so rounding X moves the one feasible point far."""
+    wine = load_wine().data
+    D = (wine[:, 1:, None] ** np.arange(1, 4)).reshape(len(wine), -1)
+    coef = fast.solve(Problem(D, wine[:, 0], blocks=3, lam=1, **terms), tol=1e-6).coef
+    problem = Problem(D, D @ coef, blocks=3, **terms)
+    assert certify(problem, coef).verdict != "fail"
+    assert certify(problem, solve(problem)).verdict != "fail"
+    assert certify(problem, 1.01 * coef).verdict == "fail"
+
+
+def test_such_a_witness_must_be_better_by_more_than_rounding_can_gain():
+    """X is outside the range by 2⁻⁵², and Θ is about 2⁴¹ long. So rounding can gain about 2⁻¹⁰ of the optimum, 3."""
+    problem = Problem([[1, 1], [1, 1 + 2**-40], [0, 0]], [1, 1 - 2**-40, 2**-52], blocks=1)
+    assert certify(problem, [2, -1])
+    assert certify(problem, [2 + 1e-4, -1 - 1e-4]).verdict == "undecided"
+    assert certify(problem, [2.1, -1.1]).verdict == "fail"
+    assert certify(problem.replace(X=problem.X * [1, 1, 0]), [2 + 1e-4, -1 - 1e-4]).verdict == "fail"

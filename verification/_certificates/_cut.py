@@ -97,7 +97,7 @@ class Pattern:
         self.cut = cut
         self.signals = signals
         self.rows: Any = slice(None) if w.all() else np.flatnonzero(w)
-        self.place: Any = (self.rows, signals) if w.all() else np.ix_(self.rows, signals)
+        self.place: Any = (self.rows, signals) if w.all() else np.ix_(np.flatnonzero(w), signals)
         self.roots = roots_of(w[self.rows, None])
         self.free = None
         if signals.size and (columns := cut.columns(cut.is_free)[self.rows]).any():

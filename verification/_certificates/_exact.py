@@ -1,6 +1,7 @@
 """Turn to exact arithmetic for the groups that floating point leaves open, if they are small enough."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +139,9 @@ def _cut_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
         A[np.ix_(rows, block.atoms)] = to_array(rational(block.D) * T * (W * T).solve(W))
     problem = replace(problem, D=to_flint(A))
     if problem.intercept:
-        zero_for_it = {name: np.append(getattr(problem, name), 0) for name in ("weights", "l1", "ridge")}
+        zero_for_it: dict[str, Any] = {
+            name: np.append(getattr(problem, name), 0) for name in ("weights", "l1", "ridge")
+        }
         problem = replace(
             problem, blocks=np.append(problem.blocks, len(problem.weights)), intercept=False, **zero_for_it
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from bgsc._memory import require_memory
 from bgsc._partition import members
-from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, centre, product
+from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
 from bgsc.verification._certificates._arithmetic._norms import Bounds, conjugate_below, starts_of
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
@@ -75,7 +75,7 @@ class Penalty:
         if not self.reconstructed:
             return self.groups.norms(self.fit.moduli(C[self.atoms]), self.p, self.starts)
         lower, upper = np.zeros((2, len(self.blocks), self.groups.count))
-        is_used = (C.largest() if isinstance(C, Ball) else centre(C)).any(axis=1)
+        is_used = np.count_nonzero(C.largest() if isinstance(C, Ball) else C, axis=1)
         for b in self.reconstructed:
             if is_used[self.blocks[b]].any():
                 norm = self.groups.norms(self.fit.moduli(self.block_fit(b, C, as_given)), self.p)

@@ -10,12 +10,12 @@ from scipy.linalg import qr, solve_triangular
 from bgsc.verification._certificates._arithmetic._balls import Ball, distance_from_identity, solve_near_identity
 from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._constraint import Constraint, Range
-from bgsc.verification._certificates._fit import MAX_DENSE_ENTRIES
 from bgsc.verification._certificates._least_squares import PASSES, fitting_step, signed_step
 
 INSIDE = 1e-13  # how far within the bound a step aims, relatively, on top of the radius of the residual
 ROOM = 1e3  # Under C ≥ 0, entries are raised to this many times the step that may yet lower them.
 ROUNDING = 32  # epsilons of its terms: a residual this small is taken for the rounding of X, with a caveat
+MAX_MOVING_ENTRIES = 5 * 10**7  # of the atoms of a sparse D that a repair moves, as an array
 MAX_TERMS = 1e7  # in norms of X. Larger terms are junk, and excuse no more.
 
 
@@ -58,14 +58,23 @@ class Repair:
             yield self._enclosed(point + rest)
             return
 
-        closest, left = self._closest(Ball.exact(C), R)
-        if eps.any():
-            yield self._onto_bound(point, R, closest.centre - C)
-        if self._inverses:
-            floor = ROOM * self.preimage(left).largest() * cut.is_nonnegative[:, None]
-            raised, rest = self._closest(closest + floor, left - cut.fit(floor))
-            yield self._enclosed(raised + self.preimage(rest))
-        yield self._to_rounding(closest, left)
+        for atoms in self._movable_atoms(C):
+            closest, left = self._closest(point, R, atoms)
+            if eps.any():
+                yield self._onto_bound(point, R, closest.centre - C)
+            if self._inverses:
+                floor = ROOM * self.preimage(left).largest() * cut.is_nonnegative[:, None]
+                raised, rest = self._closest(closest + floor, left - cut.fit(floor), atoms)
+                yield self._enclosed(raised + self.preimage(rest))
+            yield self._to_rounding(closest, left)
+
+    def _movable_atoms(self, C: np.ndarray) -> list[np.ndarray]:
+        """Of a large sparse D, those in use are tried first, and no more than fit in an array."""
+        cut = self.cut
+        if not cut.is_sparse:
+            return [~cut.is_excluded]
+        sets = [C.any(axis=1) | cut.is_free, ~cut.is_excluded]
+        return [atoms for atoms in sets if atoms.sum() * len(cut.X) <= MAX_MOVING_ENTRIES]
 
     def preimage(self, R: Ball) -> Ball:
         """A ball around a step Δ, of any signs, whose fit is the part of R in the range."""
@@ -96,11 +105,10 @@ class Repair:
             misfit = constraint.misfit_above(R)
         return Candidate(point, (misfit <= eps) & self._has_right_signs(point))
 
-    def _closest(self, point: Ball, R: Ball) -> tuple[Ball, Ball]:
-        """The least-squares point, and its residual. Of a large sparse D, only the atoms in use may move."""
+    def _closest(self, point: Ball, R: Ball, atoms: np.ndarray) -> tuple[Ball, Ball]:
+        """The least-squares point that moves only these atoms, and its residual."""
         cut = self.cut
-        atoms = point.centre.any(axis=1) | cut.is_free if cut.is_sparse else ~cut.is_excluded
-        for _ in range(PASSES if not cut.is_sparse or atoms.sum() * len(cut.X) <= MAX_DENSE_ENTRIES else 0):
+        for _ in range(PASSES):
             room = np.maximum(point.centre - 2 * point.radius, 0) * (1 - INSIDE)  # by which each entry may go down
             step = fitting_step(cut, R.centre, room, atoms)
             point, R = point + step, R - cut.fit(step)

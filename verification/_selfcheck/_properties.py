@@ -81,8 +81,10 @@ def optimality_conditions(problem: Problem) -> float:
     C = solution.coef.reshape(problem.D.shape[1], -1)
     Theta = solution.dual.reshape(cut.X.shape)
     scores = Dual(cut, None).scores(Theta, limit=lam)[1] / lam
-    if cut.penalty.cut_blocks:  # Rounding in D_b rotates its span by this angle, so the scores are no better defined.
-        angles = [DOUBLE * np.linalg.cond(block.D @ block.T) for block in cut.penalty.cut_blocks]
+    if cut.penalty.cut_blocks:
+        # Rounding in D_b rotates its span by DOUBLE times its condition number, so the scores are no better defined.
+        # They are upper bounds, which also hold the rounding of a sum over the rows.
+        angles = [DOUBLE * (np.linalg.cond(block.D @ block.T) + len(block.D)) for block in cut.penalty.cut_blocks]
         scores -= np.outer(angles, cut.groups.estimate(Theta)) / (lam * cut.penalty.weights)
     excess = within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")
     defects = ratio(np.abs(_slackness_defects(cut, C, Theta)), objective(problem, C))

@@ -135,7 +135,7 @@ def _solved(problem: Problem) -> tuple[str, Solution]:
 
 
 def _judged(error: str, optimum: float, answers: list[Spelt]) -> Outcome:
-    verdicts = {}
+    verdicts: dict[str, str] = {}
     may_be_zero = False
     for name, (problem, answer, _) in zip(("the reference's answer", "a wrong answer"), answers, strict=True):
         certificate = certify(problem, answer, tol=AGREEMENT)
