@@ -130,7 +130,7 @@ def _tighten(bounds: Bounds, backends: list[Backend], lifted: bool, tol: float) 
         # What no atom reaches can dwarf the rest of the objective. It counts only once the rest has had two tries.
         if bounds.is_settled(tol, reduced.constant if whole_programs >= 2 else 0):
             break
-        units = bounds.units()
+        units = bounds.solver_units(attempt=whole_programs)
         if found := solve_scaled(reduced, units, atoms, backend, lifted):
             bounds.update(units, found, atoms)
         whole_programs += len(atoms) == len(bounds.Y)

@@ -130,7 +130,7 @@ with TemporaryDirectory() as folder:
     print(subprocess.run(command, capture_output=True, text=True).stdout, end="")
 
 # %% [markdown]
-# The checker vouches for the problem in the file. That this is *your* problem is for you to check.
+# The checker vouches for the problem in the file. Its digests let you check that this is *your* problem.
 
 # %% [markdown]
 # ## Exercise

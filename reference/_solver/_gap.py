@@ -75,6 +75,14 @@ class Bounds:
             return Units(self.reduced, self.Y, self.upper)
         return Units(self.reduced, Y, self.reduced.objective(Y) or self.reduced.first_estimate())
 
+    def solver_units(self, attempt: int) -> Units:
+        """Under C ≥ 0 a feasible point may be far too dear, and set bad units. So every other try starts from below."""
+        reduced = self.reduced
+        least = max(self.lower, reduced.first_estimate())
+        if reduced.nonnegative and not reduced.lam and attempt % 2 == 0 and self.upper > ROUGH * least:
+            return Units(reduced, reduced.origin, least)
+        return self.units()
+
     def estimate(self) -> None:
         """Find the optimum's order of magnitude without a solver."""
         reduced = self.reduced
@@ -149,14 +157,27 @@ class Bounds:
         penalty = Penalty.of(problem, reduced.cut.A)
         objective = float(p_norm(R, 2) ** 2 / 2 + problem.lam * penalty.value(C)) if problem.lam else penalty.value(C)
         Theta = reduced.dual(self.theta) * (self.exact_fit is None)
+        gap = max(self._gap(objective, Z, Theta), self._violation(R))
         return Solution(
             coef=C,
             intercept=Z[-1] * problem.intercept,
             objective=objective,
-            gap=0.0 if self.exact_fit is not None else max(self._gap(objective, Z, Theta), self._violation(R)),
+            gap=0.0 if self._is_optimal_nearby(Z, R, Theta) else gap,
             dual=Theta,
             active_blocks=penalty.block_norms(C, np.inf) > 0,
         )
+
+    def _is_optimal_nearby(self, Z: np.ndarray, R: np.ndarray, Theta: np.ndarray) -> bool:
+        """Whether Z costs nothing, fits X to rounding, and is optimal once X moves in its last places.
+
+        The optimum may then be zero, and no relative gap to that is small.
+        """
+        reduced = self.reduced
+        if self.exact_fit is not None or not reduced.lam or reduced.penalty.value(self.Y):
+            return self.exact_fit is not None
+        slack = 2 * LAST_PLACES * reduced.terms(Z)
+        is_near = np.abs(R - np.nan_to_num(Theta / reduced.roots)) <= slack
+        return bool(p_norm(R, 2) <= p_norm(slack, 2) and is_near.all() and self.is_settled(DOUBLE**0.75))
 
     def _gap(self, objective: float, Z: np.ndarray, Theta: np.ndarray) -> float:
         """The relative width of an interval that holds the objective and the optimum."""

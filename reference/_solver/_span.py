@@ -15,6 +15,7 @@ from bgsc.reference._solver._double_double import DoubleDouble, Matrix, widen
 ORTHONORMAL = 1e-13  # A basis that is further from it, as that of ill-conditioned atoms is, is orthonormalised again.
 REFINEMENTS = 3  # Each removes the rounding errors of the step before.
 MAY_DECREASE = 1e3  # Under C ≥ 0, the coefficients that fit this many times the residual are far from their bound.
+RIDGE = 1e-7  # the weight of a coefficient beside that of the residual, where atoms cancel
 NNLS_STEPS = 30  # for each atom. Lawson and Hanson's method seldom needs three.
 
 
@@ -108,6 +109,19 @@ def least_squares(M: np.ndarray, R: np.ndarray) -> np.ndarray:
     return lstsq(M, R, cond=DOUBLE * max(M.shape), lapack_driver="gelsy", check_finite=False)[0]
 
 
+def nonnegative_multiples(M: np.ndarray, r: np.ndarray) -> np.ndarray:
+    """The y ≥ 0 that brings My nearest to r, where r and the columns of M have norms near 1.
+
+    Atoms that cancel to rounding could reach further with huge multiples. A tiny ridge keeps them from that.
+    """
+    steps = NNLS_STEPS * M.shape[1]
+    y, misfit = nnls(M, r, maxiter=steps)
+    if y.max() * RIDGE < 1:
+        return y
+    tame, _ = nnls(np.vstack([M, RIDGE * np.eye(len(y))]), np.append(r, 0 * y), maxiter=steps)
+    return y if misfit + MAY_DECREASE * DOUBLE * y.sum() < np.linalg.norm(r - M @ tame) else tame
+
+
 def nonnegative_fit(M: Matrix, x: Matrix, start: np.ndarray) -> np.ndarray:
     """The y ≥ 0 that brings My nearest to x, in steps from `start`. Both x and y are columns."""
     y = start
@@ -125,7 +139,7 @@ def nonnegative_fit(M: Matrix, x: Matrix, start: np.ndarray) -> np.ndarray:
             both_ways = np.hstack([unit, -unit[:, may_decrease]])
             small = y * norms / size  # These start again from 0, so that they can go down too.
             small[may_decrease] = 0
-            multiples, _ = nnls(both_ways, (r / size + unit @ small)[:, 0], maxiter=NNLS_STEPS * both_ways.shape[1])
+            multiples = nonnegative_multiples(both_ways, (r / size + unit @ small)[:, 0])
             step = multiples[: len(y), None] - small
             step[may_decrease] -= multiples[len(y) :, None]
         y = np.maximum(y + step * size / norms, 0)

@@ -60,6 +60,15 @@ def test_an_unpenalised_block_that_is_not_used_is_exactly_zero(solve):
     assert (solution.coef[1], solution.active_blocks[:, 0].tolist()) == (0, [True, False])
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_signal_that_the_unpenalised_atoms_give_to_rounding(solve, seed):
+    """Least squares spreads the rounding of large entries onto small ones, so it is not exact entry by entry."""
+    rng = np.random.default_rng(seed)
+    D = rng.normal(size=(6, 4)) * 10.0 ** -rng.integers(0, 4, (6, 1))
+    solution = solve(Problem(D, D[:, :2] @ rng.normal(size=2), blocks=2, weights=[0, 1], lam=1))
+    assert (solution.gap, solution.coef[2:].any()) == (0, False)
+
+
 def test_an_objective_that_underflows_is_refused(solve):
     with pytest.raises(ConvergenceError, match="underflows"):
         solve(Problem([[1, 2]], [1e-30], blocks=1, lam=1e-300))

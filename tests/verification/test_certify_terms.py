@@ -175,6 +175,13 @@ def test_junk_along_the_noise_must_fit_with_the_users_dictionary(no_help, fit_we
     assert certify(problem, [2.0**23, -(2.0**23)]).verdict == "fail"
 
 
+def test_the_best_intercept_is_that_for_the_users_dictionary(no_help):
+    D = np.array([[1, 1], [0, 2.0**-24], [0, 0], [0, 0]], dtype=np.float32)
+    problem = Problem(D, [0, 1, 0, 0], blocks=1, weights=[0, 0], lam=1, intercept=True)
+    junk = [2.0**23, -(2.0**23)]
+    assert certify(problem, junk).objective == pytest.approx(problem.objective(junk))
+
+
 def test_an_intercept_may_cancel_large_means_of_the_atoms(no_help):
     D = np.random.default_rng(0).normal(size=(5, 2))
     assert certify(Problem(D + 1e6, D @ [1, 2], blocks=1, intercept=True), [1, 2])

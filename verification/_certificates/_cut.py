@@ -16,7 +16,7 @@ from bgsc.verification._certificates._penalty import Penalty
 
 
 class CutProblem(Fit):
-    """A problem's objective and residual. They take the user's own D if `as_given`, and otherwise the cut blocks.
+    """A problem's objective and residual. They take the cut blocks, unless they are asked for as given.
 
     Attributes:
         patterns: The signals that have each distinct column of W.
@@ -35,10 +35,9 @@ class CutProblem(Fit):
         self.cut_blocks = self.penalty.cut_blocks + [pattern.free for pattern in self.patterns if pattern.free]
         self.changed = [block for block in self.cut_blocks if block.is_changed]
 
-    def residual(self, C: np.ndarray, X: np.ndarray | None = None, as_given: bool = False) -> Ball:
-        """X − AC."""
-        R = super().residual(C, X)
-        return R if as_given else self.without_noise(R, C)
+    def residual(self, C: np.ndarray, X: np.ndarray | None = None) -> Ball:
+        """X − AC with the cut blocks."""
+        return self.without_noise(self.given_residual(C, X), C)
 
     def without_noise(self, R: Ball, C: Operand) -> Ball:
         """The residual of C with the cut blocks, from that with the user's own."""
@@ -55,7 +54,7 @@ class CutProblem(Fit):
     def correlations(self, Theta: Ball) -> Ball:
         """AᵀΘ with the cut blocks, for a Θ that is orthogonal to the free atoms that may have either sign."""
         if self._remainders is None:
-            G = super().correlations(Theta)
+            G = self.given_correlations(Theta)
         else:  # Θ does not see an atom's part in their span, but a large one would multiply the radius of Θ.
             atoms = self._remainders.T
             G = product(atoms.centre, Theta) + Ball(0 * atoms.centre, atoms.radius) @ Theta
@@ -71,11 +70,12 @@ class CutProblem(Fit):
         span = first.span_of(self.is_free & ~self.is_nonnegative)
         if self.is_sparse or not span or any(each.free and each.free.is_changed for each in self.patterns):
             return None
-        return super().residual(span.least_squares(first.roughly_weighted(self.A)), self.A)
+        return self.given_residual(span.least_squares(first.roughly_weighted(self.A)), self.A)
 
     def objective(self, C: np.ndarray, as_given: bool = False) -> Bounds:
         """For each group, without the excluded blocks."""
-        return self.objective_from(self.residual(C, as_given=as_given), self.penalty.value(C, as_given))
+        R = self.given_residual(C) if as_given else self.residual(C)
+        return self.objective_from(R, self.penalty.value(C, as_given))
 
     def objective_from(self, R: Ball, penalty: Bounds) -> Bounds:
         """From the residual and Ω(C)."""
@@ -119,7 +119,7 @@ class Pattern:
 
     def fit(self, C: np.ndarray) -> Ball:
         """√w∘AC with the cut blocks, for any number of columns."""
-        AC = -self.cut.residual(C, np.zeros(()), as_given=True)[self.rows]
+        AC = -self.cut.given_residual(C, np.zeros(()))[self.rows]
         for block, noise in self.noise:
             AC -= noise @ C[block.atoms]
         return self.weighted(AC)
@@ -180,6 +180,6 @@ def objective(problem: Problem, C: np.ndarray) -> np.ndarray:
     """Each group's objective at the best intercept, as a plain number. It is infinite with an excluded block."""
     cut = CutProblem(problem)
     C = cut.coefficients(C.reshape(len(problem.blocks), -1), intercept=0)
-    R = cut.with_best_intercept(C)[1] if problem.intercept else cut.residual(C, as_given=True)
+    R = cut.with_best_intercept(C)[1] if problem.intercept else cut.given_residual(C)
     value = cut.objective_from(R, cut.penalty.value(C, as_given=True))
     return np.where(cut.groups.any(C[cut.is_excluded]), np.inf, value.estimate())

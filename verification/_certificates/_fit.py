@@ -86,14 +86,14 @@ class Fit:
         """Balls around C with exactly the best μ, and around its residual."""
         C = C.copy()
         for _ in range(2):  # The second mends the rounding of the first.
-            C[self.is_intercept] += self._means(self.residual(C)).centre
-        R = self.residual(C)
+            C[self.is_intercept] += self._means(self.given_residual(C)).centre
+        R = self.given_residual(C)
         means = self._means(R)
         point = Ball.exact(C)
         point[self.is_intercept] = means + C[self.is_intercept]
         return point, R - means[np.arange(len(self.X)) % self.parts]
 
-    def residual(self, C: np.ndarray, X: np.ndarray | None = None) -> Ball:
+    def given_residual(self, C: np.ndarray, X: np.ndarray | None = None) -> Ball:
         """X − AC, which means nothing where W is 0. Only columns that are held as an array get extra digits."""
         used = np.asarray(C.any(axis=1))
         if X is None:
@@ -103,7 +103,7 @@ class Fit:
         without_offset = residual(X, self.columns(self.is_intercept), C[self.is_intercept])
         return without_offset - sparse_product(self.A, Ball.exact(C * ~self.is_intercept[:, None]))
 
-    def correlations(self, Theta: Ball) -> Ball:
+    def given_correlations(self, Theta: Ball) -> Ball:
         """AᵀΘ."""
         return sparse_product(self.A.T, Theta) if self.is_sparse else product(self.A.T, Theta)
 

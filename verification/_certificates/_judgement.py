@@ -38,7 +38,7 @@ class Judgement:
             point, self.R = cut.with_best_intercept(self.coefficients)
             self.coefficients = point.centre
         else:
-            point, self.R = Ball.exact(self.coefficients), cut.residual(self.coefficients, as_given=True)
+            point, self.R = Ball.exact(self.coefficients), cut.given_residual(self.coefficients)
         self.value = self.cut_value = cut.objective_from(self.R, cut.penalty.value(self.coefficients, as_given=True))
         if cut.changed:
             self.cut_value = cut.objective_from(cut.without_noise(self.R, point), cut.penalty.value(self.coefficients))

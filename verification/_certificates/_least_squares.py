@@ -1,14 +1,12 @@
 """Least-squares fits in plain floating point, with C ≥ 0 where that is asked. They only propose points."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from bgsc._precision import DOUBLE
+from bgsc.reference._solver._span import MAY_DECREASE, nonnegative_multiples
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._certificates._cut import CutProblem
 
-MAY_DECREASE = 1e3  # Under C ≥ 0, the coefficients that fit this many times the residual are far from their bound.
-NNLS_STEPS = 100  # for each atom, which is far more than it needs
 PASSES = 3  # Each mends the rounding of the one before.
 
 
@@ -58,7 +56,7 @@ def bounded_step(M: np.ndarray, R: np.ndarray, C: np.ndarray, is_nonnegative: np
         if np.abs(r / size - unit @ step[:, t]).max() > 1 / MAY_DECREASE:  # The atoms in use are not enough.
             both_ways = np.hstack([unit, -unit[:, may_decrease]])
             small = C[:, t] * ~may_decrease * svd.norms / size  # These start again from 0, so they can go down too.
-            multiples = nnls(both_ways, r / size + unit @ small, maxiter=NNLS_STEPS * both_ways.shape[1])[0]
+            multiples = nonnegative_multiples(both_ways, r / size + unit @ small)
             step[:, t] = multiples[: len(C)] - small
             step[may_decrease, t] -= multiples[len(C) :]
         step[:, t] *= size / svd.norms
