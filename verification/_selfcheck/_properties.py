@@ -118,6 +118,12 @@ def respects(symmetry: Callable[[Problem], Changed]) -> Callable[[Problem], floa
     def holds(problem: Problem) -> float:
         changed, back = symmetry(problem)
         answer = back(fast.solve(changed).coef)
+        if certificate := certify(problem, answer, tol=AGREEMENT):
+            return certificate.gap
+        if has_no_relative_gap(proved(problem, fast.solve(problem), "the fast answer")):
+            # The change rounds X, which is enough to move an optimum of zero. Only its own problem can judge it.
+            proved(changed, fast.solve(changed), "the answer to the changed problem")
+            return _without_zero_optima(holds, problem)
         return proved(problem, answer, "the answer to the changed problem").gap
 
     return holds
