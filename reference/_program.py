@@ -13,8 +13,8 @@ from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference import _lift
 from bgsc.reference._complex import as_real, constant, joined, product, variable
 from bgsc.reference._cost import announce
+from bgsc.reference._cut._cut import Cut, warn_if_unclear
 from bgsc.reference._penalty import Penalty
-from bgsc.reference._solver._cut import Cut, warn_if_unclear
 from bgsc.reference._supported import require_supported
 
 

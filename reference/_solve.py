@@ -1,8 +1,8 @@
 """Solve each group's program, and believe the answer only as far as its duality gap.
 
-Every problem, whatever its terms, takes the same steps. Each has a file in `_solver/`.
+Every problem, whatever its terms, takes the same steps. Their files are in `_solver/`.
 
-1. Cut the rank, and take out the unpenalised atoms: `_cut.py` and `_reduced.py`.
+1. Cut the rank, and take out the unpenalised atoms: `../_cut/` and `_reduced.py`.
 2. Choose units in which everything is near 1: `_scaled.py`.
 3. Check the functions that state the program against the problem: `_consistency.py`.
 4. State the program in those units, and solve it: `_scaled.py`, for each program of `_working_set.py`.
@@ -23,10 +23,10 @@ from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._solve import solve_variant
 from bgsc.reference._cost import announce
+from bgsc.reference._cut._cut import Cut, warn_if_unclear
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._backends import Backend, backends_for
 from bgsc.reference._solver._consistency import require_consistent
-from bgsc.reference._solver._cut import Cut, warn_if_unclear
 from bgsc.reference._solver._gap import UNDERFLOW_GAP, Bounds
 from bgsc.reference._solver._log import solver_log
 from bgsc.reference._solver._reduced import Reduced
@@ -91,15 +91,11 @@ def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], l
     warn_if_unclear(cut.unclear, stacklevel=4)
     parts = []
     with np.errstate(all="ignore"):  # What overflows is never the best point, so it is not kept.
+        _check_program(cut, lifted)
         for g, signals in enumerate(members(problem.groups)):
-            bounds = Bounds(Reduced(cut, signals))
+            bounds = _solve_group(cut, signals, backends, lifted, tol)
             if not bounds.is_within_reach(tol):
                 raise InfeasibleError(g, bounds.least_residual, problem.nonnegative)
-            if g == 0:
-                _check_program(cut, lifted)
-            if not bounds.is_zero:
-                _tighten(bounds, backends, lifted, tol)
-                bounds.make_zeros_exact(tol)
             solution = bounds.solution()
             parts.append((solution, _complaint(g, solution, bounds, backends, tol)))
 
@@ -119,6 +115,21 @@ def _check_program(cut: Cut, lifted: bool) -> None:
         warnings.simplefilter("ignore", CostWarning)
         pieces = _program.formulate(pair, lifted=lifted)
     require_consistent(pair, pieces, 0 if problem.lam else p_norm(cut.outside[:, signals], 2))
+
+
+def _solve_group(cut: Cut, signals: np.ndarray, backends: list[Backend], lifted: bool, tol: float) -> Bounds:
+    """Under C ≥ 0, `Reduced` drops the bounds that seem far away. It is repeated with any that turn out to matter."""
+    keeps_sign = np.zeros((len(cut.atoms), len(signals)), bool)
+    while True:
+        bounds = Bounds(Reduced(cut, signals, keeps_sign))
+        is_within_reach = bounds.is_within_reach(tol)
+        if is_within_reach and not bounds.is_zero:
+            _tighten(bounds, backends, lifted, tol)
+            bounds.make_zeros_exact(tol)
+        wrong_signs = bounds.reduced.wrong_signs(bounds.Y if is_within_reach else bounds.closest) & ~keeps_sign
+        if not wrong_signs.any():
+            return bounds
+        keeps_sign |= wrong_signs
 
 
 def _tighten(bounds: Bounds, backends: list[Backend], lifted: bool, tol: float) -> None:

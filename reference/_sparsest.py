@@ -14,11 +14,11 @@ from bgsc._partition import members
 from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem, take, weights_by_entry
 from bgsc.reference._cost import announce
+from bgsc.reference._cut._cut import OUT_OF_RANGE, Cut, warn_if_unclear
+from bgsc.reference._cut._span import Span
 from bgsc.reference._lift import lift_arrays
 from bgsc.reference._penalty import p_norm
-from bgsc.reference._solver._cut import OUT_OF_RANGE, Cut, warn_if_unclear
 from bgsc.reference._solver._reduced import LAST_PLACES, Reduced
-from bgsc.reference._solver._span import Span
 from bgsc.reference._supported import KNOWN_FIELDS, require_supported
 
 MAX_SUBSETS = 50_000

@@ -8,8 +8,8 @@ import numpy as np
 
 from bgsc._errors import InfeasibleError, InputError
 from bgsc._problem import Problem
+from bgsc.reference._cut._cut import Cut
 from bgsc.reference._program import Formulation, program
-from bgsc.reference._solver._cut import Cut
 from bgsc.reference._supported import require_supported
 
 Variant = Callable[[Problem, Formulation], cp.Problem]

@@ -248,7 +248,7 @@ def proofs_shows(lesson):
     assert [side < lesson.lam for side in lesson.sides[3]] == lesson.proof.zero_blocks.ravel().tolist()
     assert not any(side < lesson.lam for side in lesson.sides[0])
     assert (lesson.proof.unique, lesson.second.verdict, lesson.second.unique) == (True, "pass", False)
-    assert re.search("Every claim holds.*\nIt is about.*\nREJECTED", lesson.printed)
+    assert re.search("(?s)Every claim holds.*of coef\nREJECTED", lesson.printed)
 
 
 def terms_shows(lesson):

@@ -672,7 +672,8 @@ def summary(proof: Any) -> dict[str, str]:
     lines["X"] = f"{len(X)} x {len(X[0])}, {digest(X)}"
     lines["coef"] = f"{len(D[0])} x {len(X[0])}, {digest(proof['coef'])}"
     if record["intercept"]:
-        lines["intercept"] = "the best for coef" if proof["intercept"] is None else shown(proof["intercept"])
+        mu = proof["intercept"]
+        lines["intercept"] = "the best for coef" if mu is None else digest(mu) if record["complex"] else shown(mu)
     if proof["format_version"] < 3:
         lines["allowance"] = f"tol times the norm of X, for a constraint, as in format {proof['format_version']}"
     if proof["infeasible"] is None:
@@ -682,8 +683,10 @@ def summary(proof: Any) -> dict[str, str]:
         )
         zero, nonzero = flat(claims["zero_blocks"]), flat(claims["nonzero_blocks"])
         radius = "" if claims["radius"] is None else f", and within {claims['radius']} of coef"
+        blocks, groups = len(claims["zero_blocks"]), len(claims["zero_blocks"][0])
+        counted = f"{blocks} blocks" if groups == 1 else f"{blocks} blocks in each of {groups} groups"
         lines["optimum"] = f"between {lower} and {upper}"
-        lines["support"] = f"of {len(zero)} blocks, {sum(zero)} are zero and {sum(nonzero)} non-zero at every optimum"
+        lines["support"] = f"of {counted}, {sum(zero)} are zero and {sum(nonzero)} non-zero at every optimum"
         lines["unique"] = f"yes{radius}" if claims["unique"] else "not proved"
     return lines
 

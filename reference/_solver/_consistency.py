@@ -15,6 +15,8 @@ from bgsc._precision import DOUBLE
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._penalty import p_norm
 
+NOISE = 100  # The cut may move any entry of an atom by so many epsilons of the atom's norm, whatever the row's weight.
+
 
 def require_consistent(problem: Problem, pieces: Any, out_of_range: float) -> None:
     """Evaluate a `Formulation` at generic points, of which only the last breaks a constraint on C itself.
@@ -46,6 +48,7 @@ def _compare(problem: Problem, pieces: Any, C: np.ndarray, out_of_range: float) 
     roots = np.sqrt(weights_by_entry(problem))
     R = roots * _objective.residual(problem, C, mu)
     R_size = p_norm(roots * (np.abs(problem.X).reshape(R.shape) + np.abs(problem.D) @ np.abs(C) + np.abs(mu)), 2)
+    R_size += NOISE * tolerance * p_norm(roots * (p_norm(problem.D, 2, axis=0) @ np.abs(C)), 2)
     Omega = _objective.penalties(problem, C).sum()
     Omega_size = _objective.penalties(problem.replace(D=np.abs(problem.D)), np.abs(C)).sum()
     objective = _objective.objectives(problem, C, mu).sum()

@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc._precision import DOUBLE
+from bgsc.reference._cut._span import atom_norms, least_squares
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced
-from bgsc.reference._solver._span import atom_norms, least_squares
 from bgsc.reference._solver._splits import Term, beyond, proposed_splits, pull_inside
 
 ROUNDING = 8 * DOUBLE  # of a correlation, relative to its terms. So much may be over its limit, and is paid for.
-CHEAP = 1e-2  # Under C ≥ 0, θ is moved for the atoms whose limit is a smaller part than this of their terms.
+CHEAP = 1e-2  # θ is moved for the atoms whose limit is a smaller part than this of their terms,
+GOOD_ENOUGH = 1e-12  # unless the gap is below this already.
 
 
 class DualPoint(NamedTuple):
@@ -54,15 +55,15 @@ class Dual:
         point = self._scaled(theta, G, terms, *split)
         slopes = self.reduced.slopes[:, None] * (self.reduced.lam or 1)
         is_cheap = slopes + np.sqrt(self.ridge * self.upper) < CHEAP * terms
-        if not (self.reduced.nonnegative and is_cheap.any()):
+        if not is_cheap.any() or point.value >= self.upper * (1 - GOOD_ENOUGH):
             return point
 
         # No multiple of θ meets a limit of 0, or one that is smaller than the solver's errors.
-        E, limits = G - split[2], np.where(is_cheap, self.l1 + self.ridge * self.Y, np.inf)
+        E, limits = G - split[2], np.where(is_cheap, self.l1 + self.ridge * np.abs(self.Y), np.inf)
         theta = theta.copy()
         for places, A in self.reduced.parts:
             rows = atom_norms(self.rows[:, places[:1]].T)[:, None]
-            theta[:, places] -= pull_inside(A / rows, E[:, places], limits[:, places], nonnegative=True) / rows
+            theta[:, places] -= pull_inside(A / rows, E[:, places], limits[:, places], self.reduced.nonnegative) / rows
         G, terms = self._correlations(theta)
         moved = self._scaled(theta, G, terms, *self._split(G))
         return moved if moved.value >= point.value else point
@@ -74,9 +75,8 @@ class Dual:
         for places, A in self.reduced.parts:
             G[:, places] = A.conj().T @ theta[:, places]
             terms[:, places] = p_norm(A / atom_norms(self.rows[:, places[:1]].T)[:, None], 2, axis=0)[:, None] * size
-        if (
-            self.reduced.nonnegative and self.reduced.lam
-        ):  # The rank rule lets no such atom use its own rounding errors.
+        # The rank rule lets no costless atom use its own rounding errors.
+        if self.reduced.nonnegative and self.reduced.lam:
             is_cut = self.reduced.cut.is_costless[self.reduced.cut.atoms, None]
             terms = np.maximum(terms, is_cut * self.reduced.lengths * p_norm(theta, 2))
         return G, terms
@@ -141,7 +141,9 @@ class Dual:
 
         def l1_gauges(E: np.ndarray) -> np.ndarray:
             shares = np.where(excess(E) == 0, 0, excess(E) / self.l1)
-            return 1 + self.penalty.block_norms(np.minimum(shares, 1 / DOUBLE**4), np.inf)
+            largest = np.zeros(len(gauges))
+            np.maximum.at(largest, self.penalty.blocks, shares.max(axis=1))
+            return 1 + largest
 
         gauges = np.fmin(np.maximum(gauges, l1_gauges(G - explained)), l1_gauges(G - inside))
         F = excess(G - inside)

@@ -184,7 +184,9 @@ class Bounds:
         reduced = self.reduced
         if self.is_zero and not objective:
             return 0.0
-        if objective < LEAST_OBJECTIVE:
+        Omega = reduced.penalty.value(self.Y)
+        has_no_bound = self.lower + reduced.constant < LEAST_OBJECTIVE
+        if objective < LEAST_OBJECTIVE or (has_no_bound and Omega and (reduced.lam or 1) * Omega < LEAST_OBJECTIVE):
             return UNDERFLOW_GAP
         highest = objective if reduced.lam else max(objective, self.upper)
         lower = self.lower + reduced.constant

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgsc._precision import DOUBLE
+from bgsc.reference._cut._span import MAY_DECREASE, least_squares, nonnegative_fit
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced
 from bgsc.reference._solver._scaled import Units
-from bgsc.reference._solver._span import MAY_DECREASE, least_squares, nonnegative_fit
 
 ROUNDING = 16 * DOUBLE  # of an entry of AY − B, relative to its terms
 CHEAP_REPAIR = 1e-10  # of the objective. A repair that costs less ends the search for a cheaper one.
+MAX_REFINEMENTS = 10  # Each gains about 16 digits, and the weights can span 120.
 NEAR_ZERO = (1e-5, 1e-7, 1e-9, 1e-11, 1e-13)  # shares of the objective and of the fit, below which zero is tried
 
 
@@ -22,7 +23,8 @@ def is_feasible(reduced: Reduced, units: Units, Y: np.ndarray) -> bool:
     if reduced.zero_nearly_fits:
         return bool(_surplus(reduced, Y) <= CHEAP_REPAIR * reduced.excess)
     row_norms = np.maximum(units.rows - units.residual, 0)
-    terms = np.abs(reduced.B) + row_norms * p_norm(Y / units.coef[:, None], 2, axis=0)
+    by_row = row_norms * p_norm(Y / units.coef[:, None], 2, axis=0)
+    terms = np.abs(reduced.B) + np.minimum(by_row, (reduced.lengths * np.abs(Y)).sum(axis=0))
     beyond_rounding = np.maximum(np.abs(reduced.B - reduced.fit(Y)) - ROUNDING * terms, 0)
     return bool(p_norm(beyond_rounding, 2) <= reduced.max_residual)
 
@@ -116,14 +118,27 @@ def closest_fit(reduced: Reduced, units: Units) -> np.ndarray:
         rows[rows == 0] = 1
         M, target = A * units.coef / rows, reduced.B[:, places] / rows
         if not reduced.nonnegative:
-            Y[:, places] = _nearest(M, M[:, :0], target, Y[:, places], np.ones((len(Y), len(places)), bool))
+            Y[:, places] = _solve_each_row(M, target)
             continue
         for t, x in zip(places, target.T[..., None], strict=True):
             y = nonnegative_fit(M, x, Y[:, [t]])  # Scaled rows are the more accurate, if the signal is in the cone.
-            if p_norm(x - M @ y, 2) > ROUNDING * p_norm(y, 2):
+            if p_norm(rows * (x - M @ y), 2) > ROUNDING * p_norm(rows * x, 2):
                 y = nonnegative_fit(M * rows, x * rows, Y[:, [t]])
             Y[:, [t]] = y
     return Y * units.coef[:, None]
+
+
+def _solve_each_row(M: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """MY = target, to the rounding of each row. A row that is met is left alone, as its errors may dwarf the others."""
+    Y = least_squares(M, target)
+    Y = Y + least_squares(M, target - M @ Y)
+    for _ in range(MAX_REFINEMENTS):
+        misfit = target - M @ Y
+        is_missed = np.abs(misfit) > ROUNDING * (np.abs(target) + np.abs(M) @ np.abs(Y))
+        if not is_missed.any():
+            break
+        Y = Y + least_squares(M, misfit * is_missed)
+    return Y
 
 
 def sparser_points(reduced: Reduced, units: Units, Y: np.ndarray) -> Iterator[np.ndarray]:

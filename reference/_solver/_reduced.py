@@ -8,14 +8,15 @@ import numpy as np
 from scipy.linalg import qr
 
 from bgsc._precision import DOUBLE
+from bgsc.reference._cut._cut import Cut
+from bgsc.reference._cut._double_double import DoubleDouble, widen
+from bgsc.reference._cut._span import atom_norms, nonnegative_fit
 from bgsc.reference._penalty import p_norm
-from bgsc.reference._solver._cut import Cut
-from bgsc.reference._solver._double_double import DoubleDouble, widen
-from bgsc.reference._solver._span import atom_norms, nonnegative_fit
 
 LAST_PLACES = 2 * DOUBLE  # A fit this close to X, relative to each entry's terms, is exact for a neighbour of X.
 NEGLIGIBLE = 1e-13  # a change in the fit that no tolerance sees, relative to what the unpenalised atoms leave of X
 FAR_FROM_ZERO = 1e3  # An unpenalised coefficient that is this many times what it may change by keeps its sign anyway.
+MAX_REACH = 1e12  # An atom that could fit this many times the signal for the whole objective is as good as free.
 NEARLY_FEASIBLE = 1e-3  # of ‖B‖². Up to there, taking ε from a residual's norm costs three digits of the optimum.
 
 
@@ -32,7 +33,8 @@ class Reduced:
         excess: ‖B‖² − ε², by which Y = 0 misses the bound. It is right even if nearly all of it cancels.
     """
 
-    def __init__(self, cut: Cut, signals: np.ndarray) -> None:
+    def __init__(self, cut: Cut, signals: np.ndarray, keeps_sign: np.ndarray | bool = False) -> None:
+        """`keeps_sign` marks the rows of Y, for each signal, that may not count as signed however large they are."""
         self.cut = cut
         self.X = cut.X[:, signals]
         self.roots = np.sqrt(cut.W[:, signals])
@@ -45,7 +47,7 @@ class Reduced:
         self.origin = np.zeros((len(cut.atoms), len(signals)), self.X.dtype)
         self.scale = p_norm(self._target(), 2)
         if cut.is_free[cut.atoms].any():
-            self._fit_nonnegative_free_atoms(signals)
+            self._fit_nonnegative_free_atoms(signals, np.broadcast_to(keeps_sign, self.origin.shape))
 
         target = self._target()
         self.outside = np.zeros_like(self.X)
@@ -62,8 +64,11 @@ class Reduced:
             target[np.ix_(each.rows, places)] = each.off_free_span(self.X[:, places])
         return target
 
-    def _fit_nonnegative_free_atoms(self, signals: np.ndarray) -> None:
-        """Those that carry an offset are far from their bound, so they count as signed, and the offset goes."""
+    def _fit_nonnegative_free_atoms(self, signals: np.ndarray, keeps_sign: np.ndarray) -> None:
+        """Those that carry an offset are far from their bound, so they count as signed, and the offset goes.
+
+        That relaxes the problem. If one of them then ends below 0, the caller starts again with `keeps_sign`.
+        """
         cut = self.cut
         free = np.flatnonzero(cut.is_free[cut.atoms])
         target = self._target()
@@ -81,7 +86,7 @@ class Reduced:
 
         to_fit = max(self.scale - (cut.problem.max_residual or 0), rounding)
         is_signed = np.tile(cut.is_signed[:, None], len(signals))
-        is_signed[cut.atoms[free]] = self.origin[free] > FAR_FROM_ZERO * changes * to_fit
+        is_signed[cut.atoms[free]] = (self.origin[free] > FAR_FROM_ZERO * changes * to_fit) & ~keeps_sign[free]
         self.origin[is_signed[cut.atoms]] = 0
         self.ranges = cut.ranges(signals, is_signed)
 
@@ -146,13 +151,15 @@ class Reduced:
     def sizes(self, Omega: float, Y: np.ndarray) -> np.ndarray:
         """For each row of Y, the size at which it costs Ω.
 
-        Under C ≥ 0 a cheap atom helps in one direction only, and must not hide the atoms that help in the other. So
-        there no size gives a longer fit than R₀, or than the longest in Y. Nor is it less than Y, where atoms cancel.
+        A cheap atom must not hide the others. So no size gives a fit that is `reach` times as long as R₀, or as the
+        longest in Y. That is 1 under C ≥ 0, where an atom helps in one direction only. There a size is
+        also at least Y, for atoms that cancel.
         """
         sizes = 1 / np.maximum(self.slopes / Omega, np.sqrt(self.penalty.ridge / Omega))
-        if self.nonnegative:
-            longest = max(self.scale, (self.lengths * np.abs(Y)).max(initial=0)) or 1
-            sizes = np.clip(longest / self.lengths.max(axis=1), Y.max(axis=1), np.maximum(sizes, Y.max(axis=1)))
+        reach = 1 if self.nonnegative else MAX_REACH
+        longest = max(self.scale, (self.lengths * np.abs(Y)).max(initial=0)) or 1
+        sizes = np.minimum(sizes, reach * longest / self.lengths.max(axis=1))
+        sizes = np.maximum(sizes, np.abs(Y).max(axis=1) * self.nonnegative)
         return np.where(sizes < np.inf, sizes, 1)
 
     def fit(self, Y: np.ndarray) -> np.ndarray:
@@ -183,14 +190,16 @@ class Reduced:
         if not self.lam:  # An unpenalised atom that the fit does not need has only rounding errors.
             fits = np.abs(C) * atom_norms(cut.A)[:, None] * self.roots.max(axis=0)
             C[cut.is_free[:, None] & (fits <= NEGLIGIBLE * min(self.scale, p_norm(self.fit(Y), 2)))] = 0
-        if self.nonnegative:
-            C[cut.atoms] = np.maximum(C[cut.atoms], 0)
         return C
+
+    def wrong_signs(self, Y: np.ndarray) -> np.ndarray:
+        """The coefficients that were counted as signed, and have come out negative. They are shaped as Y."""
+        return self.coefficients(Y)[self.cut.atoms].real < 0 if self.nonnegative else np.zeros(Y.shape, bool)
 
     def exact_fit(self) -> np.ndarray | None:
         """Unpenalised coefficients that give X to its last places, entry by entry, if there are any."""
         C = self.coefficients(self.origin)
-        if self.scale > 2 * LAST_PLACES * p_norm(self.terms(C), 2):
+        if self.scale > 2 * LAST_PLACES * p_norm(self.terms(C), 2) or self.wrong_signs(self.origin).any():
             return None
         contributions = np.abs(C) * atom_norms(self.cut.A)[:, None]
         # A coefficient that should be 0 is only near it, from the rounding of X or from that of double-doubles.

@@ -14,10 +14,10 @@ from scipy import sparse
 
 from bgsc.reference import _program
 from bgsc.reference._complex import as_real, constant, joined, variable
+from bgsc.reference._cut._span import atom_norms
 from bgsc.reference._penalty import Penalty, p_norm
 from bgsc.reference._solver._backends import Backend, attempt
 from bgsc.reference._solver._reduced import Reduced
-from bgsc.reference._solver._span import atom_norms
 
 
 class Units:

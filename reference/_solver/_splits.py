@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from bgsc.reference._complex import constant, moduli, product, variable
+from bgsc.reference._cut._span import least_squares
 from bgsc.reference._penalty import entrywise_norms, p_norm
 from bgsc.reference._solver._backends import FALLBACKS, Backend, attempt
-from bgsc.reference._solver._span import least_squares
 
 FAR_OUTSIDE = 1e3  # Correlations of more than this many times their limits are scaled down for the solver.
 SMALL_LOSS = 1e-10  # No other back end is asked once every split loses less,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 
-from bgsc import IllPosedWarning, InfeasibleError, InputError, Problem, reference
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, InputError, Problem, reference
 from bgsc.verification import certify
 
 RNG = np.random.default_rng(0)
@@ -260,6 +260,52 @@ def with_and_without_dust(seed, reconstructed):
 def test_rounding_noise_in_place_of_zeros_changes_nothing(seed, reconstructed):
     dusty, clean = with_and_without_dust(seed, reconstructed)
     assert optimum(dusty) == pytest.approx(optimum(clean), rel=1e-7)
+
+
+@pytest.mark.parametrize("weight", [1e3, 1e20, 1e50])
+def test_a_dear_atom_that_is_needed_under_nonnegativity(weight):
+    problem = Problem([[1, 1], [0, 1]], [1, 2], blocks=1, nonnegative=True, weights=[1, weight], max_residual=1)
+    assert optimum(problem) == pytest.approx(weight, rel=1e-7)
+    assert optimum(problem.replace(max_residual=0.9)) > weight
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"), [({"lam": 1e-3}, 0.003175), ({}, 0.15), ({"max_residual": 0.01}, 0.13735)]
+)
+def test_a_large_unpenalised_coefficient_may_still_end_at_zero(form, expected):
+    """The column of years takes over the offset, and would push the constant's coefficient below zero."""
+    t = np.linspace(-1, 1, 5)
+    atoms = np.column_stack([np.ones(5), 2000 + t, t])[:, : 2 if "lam" in form else 3]
+    problem = Problem(atoms, 100 + 0.1 * t, blocks=1, weights=np.arange(atoms.shape[1]), nonnegative=True, **form)
+    assert optimum(problem) == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(InfeasibleError):
+        reference.solve(Problem(atoms[:, :2], problem.X, blocks=1, weights=[0, 1], nonnegative=True))
+
+
+@pytest.mark.parametrize("size", [1e33, 1e50])
+def test_a_dual_point_that_is_very_far_outside_bounds_nothing(size):
+    """The optimum is 3, and one wrong last bit costs far more. A large gap is honest then, if it is true."""
+    try:
+        solution = reference.solve(Problem(size * np.eye(2), [size, 2 * size], blocks=1, lam=1))
+    except ConvergenceError as error:
+        solution = error.solution
+    assert solution.objective * (1 - solution.gap) <= 3 * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("cheap", [1e-20, 1e-50, 1e-60])
+@pytest.mark.parametrize("p", [2, np.inf])
+def test_a_very_cheap_atom_is_as_good_as_unpenalised(rng, cheap, p):
+    problem = Problem(rng.normal(size=(3, 5)), rng.normal(size=3), blocks=1, weights=[1, 1e20, 0, 1e20, 1], p=p)
+    assert optimum(problem.replace(weights=[1, 1e20, cheap, 1e20, 1])) == pytest.approx(optimum(problem), rel=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::bgsc.IllPosedWarning")
+@pytest.mark.parametrize("options", [{"reconstructed": True}, {"weights": [0, 1, 1]}])
+def test_heavy_weights_on_rows_that_the_rank_rule_cuts_accuse_no_program(rng, options):
+    sizes = np.array([1, 1e-8, 1e-8])
+    atoms = np.float32(sizes[:, None] * rng.normal(size=(3, 6)))
+    problem = Problem(atoms, sizes * rng.normal(size=3), blocks=2, lam=0.1, fit_weights=sizes**-2, **options)
+    assert reference.solve(problem).gap <= 1e-8
 
 
 def test_an_unpenalised_atom_that_the_intercept_spans():

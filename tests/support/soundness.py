@@ -134,6 +134,7 @@ def compare(kind, has_terms, seed, rounds):
         counts.update(["pairs", certificate.verdict, certificate.evidence])
         counts["caveat"] += bool(certificate.caveats)
         counts["infeasible as given"] += proof.lower is None
+        counts["undecided though feasible"] += certificate.verdict == "undecided" and proof.lower is not None
         counts["prove undecided"] += proof.verdict == "undecided" and proof.lower is not None
     return counts, faults
 
@@ -145,7 +146,8 @@ def survey(kind, has_terms, seeds, rounds=1, n_jobs=1):
 
 if __name__ == "__main__":
     count, first = map(int, [*sys.argv[1:], 0][:2])
-    columns = ("pass", "fail", "undecided", "exact", "caveat", "prove undecided", "infeasible as given")
+    columns = ["pass", "fail", "undecided", "undecided though feasible", "exact", "caveat"]
+    columns += ["prove undecided", "infeasible as given"]
     print("kind", "further terms", "pairs", *columns, "faults", sep=" | ")
     for has_terms, kind in product((False, True), hostile.KINDS):
         counts, faults = survey(kind, has_terms, range(first, first + count), rounds=3, n_jobs=-1)

@@ -1,5 +1,6 @@
 """Verdicts on problems with further terms, whose answers can be worked out on paper."""
 
+import tracemalloc
 from dataclasses import replace
 from itertools import product
 
@@ -218,3 +219,46 @@ def test_opposed_atoms_leave_the_multipliers_of_nonnegativity_no_interior(seed, 
     C = reference.solve(problem).coef
     assert certify(problem, C)
     assert not certify(problem, 1.01 * C)
+
+
+@pytest.mark.parametrize("junk", [1e20, 1e24, 1e300])
+@pytest.mark.parametrize("bound", [None, 0.01])
+def test_an_optimum_of_zero_excuses_no_residual_that_could_not_be_measured(junk, bound):
+    atom = np.array([0.1, 0.7, 0.3])
+    problem = Problem(np.column_stack([atom, atom, [1, 0, 0]]), atom, blocks=1, weights=[0, 0, 1], max_residual=bound)
+    assert certify(problem, [junk, -junk, 0]).verdict == "fail"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_tiny_atom_of_a_large_sparse_dictionary_is_no_rounding(no_help, monkeypatch, dtype):
+    monkeypatch.setattr(_fit, "MAX_DENSE_ENTRIES", 0)
+    D = sparse.diags_array(np.array([1, 4 * np.finfo(dtype).eps, 1], dtype))
+    problem = Problem(D, D @ [1, 1, 0], blocks=1)
+    assert certify(problem, [1, 1, 0])
+    assert not certify(problem, [1, 0, 0], dual=[1, 0, 0])
+
+
+def test_nor_is_a_row_of_tiny_weight(no_help):
+    problem = Problem([[1, 1], [0, 1]], [1, 1], blocks=1, weights=[1, 5], nonnegative=True, fit_weights=[1, 1e-34])
+    assert not certify(problem, [1, 0], dual=[1, 0])
+
+
+def test_with_a_ridge_too_the_answer_must_be_near_its_repair():
+    problem = Problem(np.diag([1, 1e-9]), [1, 1e-11], blocks=1, weights=[0, 0], ridge=1)
+    assert (certify(problem, [1, 0.01]).verdict, certify(problem, [1, -0.01]).verdict) == ("pass", "undecided")
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_that_distance_has_no_units(no_help, scale):
+    problem = Problem(np.eye(2), [3 * scale, -scale], blocks=1, lam=scale, nonnegative=True)
+    assert certify(problem, [2 * scale, -1e-12 * scale])
+
+
+def test_an_intercept_needs_no_array_of_atoms_by_atoms(rng):
+    problem = Problem(rng.normal(size=(4, 3000)), rng.normal(size=4), blocks=1, lam=100, intercept=True)
+    tracemalloc.start()
+    try:
+        assert certify(problem, np.zeros(3000))
+        assert tracemalloc.get_traced_memory()[1] < 3000**2
+    finally:
+        tracemalloc.stop()

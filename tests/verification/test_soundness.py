@@ -11,4 +11,4 @@ def test_certify_never_contradicts_prove(kind, has_terms):
     counts, faults = soundness.survey(kind, has_terms, range(12))
     assert not faults
     assert min(counts["pass"], counts["fail"]) >= 10
-    assert counts["undecided"] <= 0.1 * counts["pairs"]
+    assert counts["undecided though feasible"] <= 0.1 * counts["pairs"]  # With no optimum, undecided is right.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bgsc import Problem
-from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
+from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product, residual
 from bgsc.verification._certificates._arithmetic._norms import Bounds
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._certificates._arithmetic._spans import CutBlock, Subspace, has_exact_rank
@@ -67,10 +67,12 @@ class CutProblem(Fit):
     def _remainders(self) -> Ball | None:
         """A, less combinations of those atoms."""
         first = self.patterns[0]
-        span = first.span_of(self.is_free & ~self.is_nonnegative)
+        signed = self.is_free & ~self.is_nonnegative
+        span = first.span_of(signed)
         if self.is_sparse or not span or any(each.free and each.free.is_changed for each in self.patterns):
             return None
-        return self.given_residual(span.least_squares(first.roughly_weighted(self.A)), self.A)
+        multiples = span.coefficients[signed] @ (span.basis.centre.T @ first.roughly_weighted(self.A))
+        return residual(self.A, self.A[:, signed], multiples)
 
     def objective(self, C: np.ndarray, as_given: bool = False) -> Bounds:
         """For each group, without the excluded blocks."""

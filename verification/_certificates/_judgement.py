@@ -23,7 +23,7 @@ class Judgement:
         is_negative, breaks_constraint: Where it surely breaks C ≥ 0, or the bound, by more than the allowance.
         repaired: An upper bound on its objective once it is made feasible.
         is_moved: Where it was made feasible only for a signal within rounding of X.
-        is_near_repair: Where that moves it by at most √tol. If not, the two objectives can agree only by chance.
+        is_near_repair: Where Ω(that move/√tol) is within the objective. If not, the two agree only by chance.
         is_optimal_nearby: Where it is optimal for a signal within a few ulps of X.
     """
 
@@ -46,10 +46,11 @@ class Judgement:
 
         self.excess = self.violation = np.zeros(cut.groups.count)
         self.is_infeasible = self.breaks_constraint = self.is_negative = np.zeros(cut.groups.count, dtype=bool)
+        self._surely_fits = ~self.breaks_constraint
         self._measure_constraint()
         self._measure_signs()
         self._measure_repair()
-        is_admissible = ~self.breaks_constraint & ~self.uses_excluded
+        is_admissible = self._surely_fits & ~self.uses_excluded
         self.is_optimal_nearby = is_admissible & optimum.remainder.optimal_nearby(self.coefficients, self.R)
 
     def _measure_constraint(self) -> None:
@@ -67,6 +68,8 @@ class Judgement:
         self.is_infeasible = constraint.is_infeasible
         self.breaks_constraint = shares.lower > self.tol
         self.violation = shares.upper
+        remainder = self.optimum.remainder  # An optimum of zero is allowed the last places of its terms too.
+        self._surely_fits = misfit.upper - widest <= self.tol * remainder.norm.upper + remainder.last_places.upper
 
     def _measure_signs(self) -> None:
         """‖min(C, 0)‖ may be tol·‖C‖, or so small that its fit is surely within the allowance for a residual."""
@@ -100,7 +103,8 @@ class Judgement:
             return
         point, self.repaired, moved = optimum.made_feasible(self.coefficients)
         self.is_moved = moved > 0
-        self.is_near_repair = cut.penalty.value(point - self.coefficients).upper <= np.sqrt(self.tol) * self.repaired
+        distance = cut.penalty.value((point - self.coefficients) * np.full(1, 1 / np.sqrt(self.tol)))
+        self.is_near_repair = (distance * (cut.problem.lam or 1)).upper <= self.repaired
         optimum.keep(point.centre, self.repaired, moved)
 
     def objective(self, groups: np.ndarray | slice = slice(None)) -> float:

@@ -12,11 +12,10 @@ from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual
-from bgsc.verification._certificates._repair import Repair
+from bgsc.verification._certificates._repair import NEGLIGIBLE, Repair
 from bgsc.verification._certificates._zero import Remainder
 
 WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
-NEGLIGIBLE = 1e-8  # of the objective: a repair that costs less ends the search, and is worth it to avoid a caveat
 TIGHTEST_FAST_TOL = 1e-13
 TIGHTEST_REFERENCE_TOL = 1e-10
 

@@ -13,6 +13,7 @@ from bgsc.verification._certificates._constraint import Constraint, Range
 from bgsc.verification._certificates._least_squares import PASSES, fitting_step, signed_step
 
 INSIDE = 1e-13  # how far within the bound a step aims, relatively, on top of the radius of the residual
+NEGLIGIBLE = 1e-8  # of the objective: a repair that costs less ends the search, and is worth it to avoid a caveat
 ROOM = 1e3  # Under C ≥ 0, entries are raised to this many times the step that may yet lower them.
 ROUNDING = 32  # epsilons of its terms: a residual this small is taken for the rounding of X, with a caveat
 MAX_MOVING_ENTRIES = 5 * 10**7  # of the atoms of a sparse D that a repair moves, as an array
@@ -60,6 +61,10 @@ class Repair:
 
         for atoms in self._movable_atoms(C):
             closest, left = self._closest(point, R, atoms)
+            if cut.is_sparse and (is_needed := self._is_needed(closest, left) & ~atoms).any():
+                if not self._fit_in_an_array(atoms := atoms | is_needed):
+                    continue
+                closest, left = self._closest(closest, left, atoms)
             if eps.any():
                 yield self._onto_bound(point, R, closest.centre - C)
             if self._inverses:
@@ -73,8 +78,20 @@ class Repair:
         cut = self.cut
         if not cut.is_sparse:
             return [~cut.is_excluded]
-        sets = [C.any(axis=1) | cut.is_free, ~cut.is_excluded]
-        return [atoms for atoms in sets if atoms.sum() * len(cut.X) <= MAX_MOVING_ENTRIES]
+        return list(filter(self._fit_in_an_array, [C.any(axis=1) | cut.is_free, ~cut.is_excluded]))
+
+    def _fit_in_an_array(self, atoms: np.ndarray) -> bool:
+        return bool(atoms.sum() * len(self.cut.X) <= MAX_MOVING_ENTRIES)
+
+    def _is_needed(self, point: Ball, R: Ball) -> np.ndarray:
+        """The atoms whose own step against R would show in the objective. A tiny atom may need a large one."""
+        cut = self.cut
+        steps = ratio(cut.A.T @ (cut.W * R.centre), (cut.A**2).T @ cut.W)
+        steps = np.where(cut.is_nonnegative[:, None], np.maximum(steps, 0), np.abs(steps))
+        ridge = cut.by_column(cut.problem.ridge[cut.problem.blocks], 0)[:, None]
+        costs = steps * (cut.penalty.slopes()[:, None] + ridge * steps)
+        objectives = cut.penalty.value(point).upper[self.groups.labels]
+        return (costs > NEGLIGIBLE * objectives).any(axis=1) & ~cut.is_excluded
 
     def preimage(self, R: Ball) -> Ball:
         """A ball around a step Δ, of any signs, whose fit is the part of R in the range."""
@@ -120,11 +137,17 @@ class Repair:
     def _to_rounding(self, point: Ball, R: Ball) -> Candidate:
         """Where X is on the boundary of what can be reached, rounding may have put it outside."""
         cut = self.cut
-        size = self.groups.estimate(np.sqrt(cut.W) * cut.X)
-        terms = size + self.groups.estimate(np.sqrt(cut.W) * (abs(cut.A) @ np.abs(point.centre)))
-        precision = max(cut.problem._precision, cut.problem._signal_precision)
         moved = np.maximum(self.constraint.misfit_above(R) - self.constraint.eps_in_range.lower, 0)
-        is_rounding = moved <= ROUNDING * precision * np.minimum(terms, MAX_TERMS * size)
+        precision = max(cut.problem._precision, cut.problem._signal_precision)
+        inside = self.constraint.project_roughly(R.centre)
+        change = inside * ratio(moved, self.groups.estimate(inside))[self.groups.labels]
+        last_places = ROUNDING * precision * self.groups.estimate(np.sqrt(cut.W) * cut.X)
+        is_rounding = moved <= 2 * self.groups.estimate(inside) + last_places
+        for roots in np.sqrt(cut.W), np.sign(cut.W):  # Rounding is small in the light rows too.
+            size = self.groups.estimate(roots * cut.X)
+            terms = size + self.groups.estimate(roots * (abs(cut.A) @ np.abs(point.centre)))
+            limit = ROUNDING * precision * np.minimum(terms, MAX_TERMS * size)
+            is_rounding &= self.groups.estimate(change * ratio(roots, np.sqrt(cut.W))) <= limit
         return Candidate(point, is_rounding & self._has_right_signs(point), moved)
 
     def _has_right_signs(self, point: Ball) -> np.ndarray:

@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 
 from bgsc import _rank
 from bgsc._precision import DOUBLE
+from bgsc.reference._cut._double_double import DoubleDouble, Matrix, widen
 from bgsc.reference._penalty import p_norm
-from bgsc.reference._solver._double_double import DoubleDouble, Matrix, widen
 
 ORTHONORMAL = 1e-13  # A basis that is further from it, as that of ill-conditioned atoms is, is orthonormalised again.
 REFINEMENTS = 3  # Each removes the rounding errors of the step before.

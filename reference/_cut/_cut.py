@@ -15,9 +15,9 @@ from bgsc._partition import members
 from bgsc._precision import DOUBLE
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._complex import constant, joined, product
+from bgsc.reference._cut._double_double import DoubleDouble, widen
+from bgsc.reference._cut._span import Span, atom_norms, numerical_rank
 from bgsc.reference._penalty import Penalty, p_norm
-from bgsc.reference._solver._double_double import DoubleDouble, widen
-from bgsc.reference._solver._span import Span, atom_norms, numerical_rank
 
 OUT_OF_RANGE = 32  # by how many epsilons of its terms rounding may have put X outside the range of D
 SPANNED = 1e4 * DOUBLE**2  # of an atom. If the free span leaves less of it, that is the error of double-doubles.

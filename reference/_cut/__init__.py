@@ -1,0 +1,1 @@
+"""The rank rule, which `formulate` and `solve` both start from."""
