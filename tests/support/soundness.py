@@ -8,7 +8,7 @@ A caveat excuses a contradiction only as far as the change that it names can exp
 import sys
 from collections import Counter
 from functools import lru_cache
-from itertools import product
+from itertools import combinations, product
 from unittest.mock import patch
 
 import hostile
@@ -69,6 +69,11 @@ def allowed_caveats(problem, C):
     costless = [A[rows][:, is_free] for rows in observed]
     if problem.reconstructed:
         costless += [problem.D[:, (problem.blocks == b) & has_no_terms[:-1]] for b in range(len(problem.weights))]
+    if problem.nonnegative:  # The rank rule then applies to any set of the free atoms.
+        faces = (
+            np.array(face) for rank in range(2, len(A) + 1) for face in combinations(np.flatnonzero(is_free), rank)
+        )
+        costless += [A[rows][:, face] for face in faces for rows in observed]
     ranges = [] if problem.lam else [A[rows][:, is_usable] for rows in observed]
     allowed = set()
     if any(is_nearly_dependent(atoms, problem) for atoms in costless):

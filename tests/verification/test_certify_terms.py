@@ -262,3 +262,18 @@ def test_an_intercept_needs_no_array_of_atoms_by_atoms(rng):
         assert tracemalloc.get_traced_memory()[1] < 3000**2
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("others", [2, 5], ids=["in a subspace", "of full rank"])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_rounding_of_opposed_atoms_fails_no_answer(seed, others):
+    """As given, the first atoms reach new directions with coefficients of 1e16."""
+    rng = np.random.default_rng(seed)
+    D = np.hstack([np.outer(rng.normal(size=5), [0.7, -1.3, 0.3, -0.9]), rng.normal(size=(5, others + 1))])
+    weights = np.arange(D.shape[1]) == D.shape[1] - 1
+    problem = Problem(
+        D, rng.normal(size=(5, 3)), blocks=1, groups="all", weights=1.0 * weights, lam=1, nonnegative=True
+    )
+    C = reference.solve(problem).coef
+    assert certify(problem, C)
+    assert certify(problem, 0.9 * C).verdict == "fail"

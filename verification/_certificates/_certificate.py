@@ -98,7 +98,7 @@ def changes(optimum: Optimum, is_moved: np.ndarray | bool = False) -> tuple[str,
     """How the problem that the bounds are about may differ from the user's. `is_moved` is that of a point."""
     constraint = optimum.constraint
     applies = {
-        BLOCK_CUT: optimum.cut.changed,
+        BLOCK_CUT: optimum.cut.changed or optimum.cut.has_cut_face,
         RANGE_CUT: constraint and constraint.is_changed,
         PROJECTED: constraint and (constraint.is_projected | is_moved).any(),
     }

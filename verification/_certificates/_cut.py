@@ -23,6 +23,7 @@ class CutProblem(Fit):
         whole: The same for all the rows, with no weights.
         cut_blocks: The blocks to which the rank rule applies: the reconstructed ones, and each pattern's free atoms.
         changed: Those that it may have changed.
+        has_cut_face: Whether it has also cut some of the free atoms by themselves, for a lower bound under C ≥ 0.
     """
 
     def __init__(self, problem: Problem, threshold_factor: float = 1) -> None:
@@ -34,6 +35,7 @@ class CutProblem(Fit):
         self.patterns = [Pattern(self, self.W[:, each[0]], each) for each in signals]
         self.cut_blocks = self.penalty.cut_blocks + [pattern.free for pattern in self.patterns if pattern.free]
         self.changed = [block for block in self.cut_blocks if block.is_changed]
+        self.has_cut_face = False
 
     def residual(self, C: np.ndarray, X: np.ndarray | None = None) -> Ball:
         """X − AC with the cut blocks."""
@@ -135,7 +137,11 @@ class Pattern:
         return atoms
 
     def span_of(self, which: np.ndarray) -> Subspace | None:
-        """That of these cut atoms, with coefficients for all of A. It is None unless it is proved to hold them all."""
+        """That of these cut atoms, with coefficients for all of A. It is None unless it is proved to hold them all.
+
+        Under C ≥ 0, free atoms that are opposed to within rounding would widen their cone by that rounding, even if
+        all the free atoms together have full rank. So the rank rule applies to any set of them.
+        """
         if (key := which.tobytes()) not in self._spans:
             self._spans[key] = self._span_of(which) if which.any() else None
         return self._spans[key]
@@ -145,7 +151,9 @@ class Pattern:
             return self.free.span.among(self.free.atoms, len(which))
         svd = unit_svd(self.atoms(which), self.cut.rule)
         if not self.has_rank(which, len(svd.S)):
-            return None
+            if not (svd.is_clear and self.cut.problem.nonnegative and self.cut.is_free[which].all()):
+                return None
+            self.cut.has_cut_face = True
         T = np.zeros((len(which), len(svd.S)))
         T[which] = svd.V / svd.S / svd.norms[:, None]
         return Subspace(self.fit(T), T)

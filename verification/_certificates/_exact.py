@@ -125,7 +125,8 @@ def _can_cut_exactly(optimum: Optimum) -> bool:
     """One dictionary must serve all the signals. The intercept becomes an atom, which C ≥ 0 would then hold too."""
     cut = optimum.cut
     has_signed_atom = cut.problem.intercept and cut.problem.nonnegative
-    return cut.problem.D.size <= MAX_CUT_ENTRIES and len(cut.patterns) == 1 and not has_signed_atom
+    has_one_dictionary = len(cut.patterns) == 1 and not cut.has_cut_face
+    return cut.problem.D.size <= MAX_CUT_ENTRIES and has_one_dictionary and not has_signed_atom
 
 
 def _cut_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
