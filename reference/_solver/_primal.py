@@ -11,6 +11,9 @@ from bgsc.reference._solver._reduced import Reduced
 from bgsc.reference._solver._scaled import Units
 
 ROUNDING = 16 * DOUBLE  # of an entry of AY − B, relative to its terms
+FACE_ROUNDING = (
+    1e3  # Rounding D bends a face of the cone by as much in a weak row as in a strong one, up to this ratio.
+)
 CHEAP_REPAIR = 1e-10  # of the objective. A repair that costs less ends the search for a cheaper one.
 MAX_REFINEMENTS = 10  # Each gains about 16 digits, and the weights can span 120.
 NEAR_ZERO = (1e-5, 1e-7, 1e-9, 1e-11, 1e-13)  # shares of the objective and of the fit, below which zero is tried
@@ -24,7 +27,8 @@ def is_feasible(reduced: Reduced, units: Units, Y: np.ndarray) -> bool:
         return bool(_surplus(reduced, Y) <= CHEAP_REPAIR * reduced.excess)
     row_norms = np.maximum(units.rows - units.residual, 0)
     by_row = row_norms * p_norm(Y / units.coef[:, None], 2, axis=0)
-    terms = np.abs(reduced.B) + np.minimum(by_row, (reduced.lengths * np.abs(Y)).sum(axis=0))
+    of_all_rows = (reduced.lengths * np.abs(Y)).sum(axis=0)
+    terms = np.abs(reduced.B) + np.minimum(by_row * (FACE_ROUNDING if reduced.nonnegative else 1), of_all_rows)
     beyond_rounding = np.maximum(np.abs(reduced.B - reduced.fit(Y)) - ROUNDING * terms, 0)
     return bool(p_norm(beyond_rounding, 2) <= reduced.max_residual)
 
