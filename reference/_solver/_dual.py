@@ -18,7 +18,7 @@ from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced
 from bgsc.reference._solver._splits import Term, beyond, proposed_splits, pull_inside
 
-ROUNDING = 8 * DOUBLE  # of a correlation, relative to its terms. So much may be over its limit, and is paid for.
+ROUNDING = 32 * DOUBLE  # of a correlation, relative to its terms. So much may be over its limit, and is paid for.
 CHEAP = 1e-2  # θ is moved for the atoms whose limit is a smaller part than this of their terms,
 GOOD_ENOUGH = 1e-12  # unless the gap is below this already.
 
