@@ -18,6 +18,7 @@ from bgsc.reference._solver._backends import FALLBACKS, Backend, attempt
 FAR_OUTSIDE = 1e3  # Correlations of more than this many times their limits are scaled down for the solver.
 SMALL_LOSS = 1e-10  # No other back end is asked once every split loses less,
 LARGE_LOSS = 1e-3  # nor if a Z is further over its limit, which is no matter of accuracy
+LEFT_TO_L1 = 1e-9  # So slight an excess costs less there than in Z, which nearly dependent atoms would magnify.
 BACKENDS = [backend for backend in FALLBACKS if backend.solver == "CLARABEL"]
 MAX_ROUNDS = 10  # of `pull_inside`, each of which holds more correlations at their limits
 
@@ -92,7 +93,7 @@ def _solved(terms: list[Term], q: float, nonnegative: bool, backend: Backend) ->
         return [], False
 
     proposals = []
-    reached = np.maximum(limits.value, 0) * unit
+    reached = np.maximum(limits.value, 0) * unit * (1 + LEFT_TO_L1)
     for b, (term, part) in enumerate(zip(terms, np.split(Z.value, len(terms)), strict=True)):
         part = part * term.weight * scales[b]
         rest = term.G - term.L.conj().T @ part  # The solver meets its constraints only nearly.
