@@ -21,6 +21,6 @@ def threshold(rows: int, atoms: Any, largest: Any, precision: float) -> Any:
     return FEW * np.maximum(rounding_of_entries, error_of_svd)
 
 
-def is_unclear(S: np.ndarray, threshold: float) -> bool:
+def is_unclear(S: np.ndarray, threshold: Any) -> bool:
     """Whether a nearby threshold would keep another number of the singular values S."""
     return bool(((min(NEARBY_FACTORS) * threshold < S) & (max(NEARBY_FACTORS) * threshold >= S)).any())

@@ -1,51 +1,13 @@
-"""Cut a problem's signals into batches, and put the batches' answers together as a `Solution`."""
+"""Put the batches' answers together as a `Solution`."""
 
 import numpy as np
 
 from bgsc._memory import require_memory
-from bgsc._partition import members_by_size
 from bgsc._problem import Problem
 from bgsc._solution import Solution
-from bgsc.fast._linalg._arrays import as_slice
-from bgsc.fast._standard import Answer
-
-# Enough signals for BLAS to run at speed, and few enough to stay in cache. The batches never depend on n_jobs.
-BATCH_SIGNALS = 160
-BATCH_ENTRIES = 2**20
-TINY_OBJECTIVE = 1e-300  # stands in for zero, so that a group with no objective still keeps its relative gap
-
-
-def batches_of(problem: Problem) -> list[np.ndarray]:
-    """The signals of each batch, one row per group. At p = 1 only a bound on the residual ties signals together."""
-    separable = problem.p == 1 and not problem.max_residual
-    groups = np.arange(len(problem.groups)) if separable else problem.groups
-    if not np.count_nonzero(groups):
-        return [np.arange(len(groups))[None]]
-    max_signals = max(min(BATCH_SIGNALS, BATCH_ENTRIES // max(problem._D.shape)), 1)
-    batches = []
-    for _, signals in members_by_size(groups):
-        batches += np.array_split(signals, min(len(signals), -(-signals.size // max_signals)))
-    return batches
-
-
-def gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    """A batch's columns of X or C, as groups × signals × entries."""
-    rows = columns.reshape(len(columns), -1).T
-    return np.ascontiguousarray(rows[signals])
-
-
-def only_group(problem: Problem, answer: Answer) -> Solution:
-    """One group's answer needs no assembly, which would be a fifth of the time of a small problem."""
-    signal_axes = problem.X.shape[1:]
-    return Solution(
-        coef=answer.C[0].T.reshape(-1, *signal_axes),
-        objective=answer.objective.item(),
-        gap=answer.gap.item(),
-        dual=answer.Theta[0].T.reshape(-1, *signal_axes),
-        active_blocks=np.bincount(problem.blocks, answer.C[0].any(axis=0))[:, None] > 0,
-        iterations=answer.iterations.item(),
-        block_labels=problem.block_labels,
-    )
+from bgsc.fast._gap._gap import TINY
+from bgsc.fast._model._model import Model
+from bgsc.fast._restore import Restored
 
 
 def require_solution_fits(problem: Problem) -> None:
@@ -56,48 +18,47 @@ def require_solution_fits(problem: Problem) -> None:
 
 
 class Assembly:
-    """The answers so far, with signals and groups as rows."""
+    """The answers for one λ so far, with signals and groups as rows."""
 
-    def __init__(self, problem: Problem) -> None:
-        n, m = problem._D.shape
-        n_groups = problem.groups.max() + 1
-        require_solution_fits(problem)
-        self.problem = problem
-        self.blocks_by_size = members_by_size(problem.blocks)
-        self.coef = np.empty((len(problem.groups), m))
-        self.dual = np.empty((len(problem.groups), n))
-        self.objective = np.zeros(n_groups)
-        self.absolute_gap = np.zeros(n_groups)
-        self.active = np.zeros((n_groups, len(problem.weights)), dtype=bool)
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        n, m = model.data.D.shape
+        n_signals, n_groups = len(model.parts), len(model.problem.group_labels)
+        self.coef, self.dual = np.empty((n_signals, m)), np.empty((n_signals, n))
+        self.intercept = np.empty((n_signals, model.data.parts * model.problem.intercept))
+        self.objective, self.absolute_gap = np.zeros((2, n_groups))
+        self.active = np.zeros((n_groups, len(model.problem.weights)), dtype=bool)
+        self.is_lost_to_rounding = np.zeros(n_groups, bool)
         self.iterations = 0
+        self.unclear = model.unclear
 
-    def add(self, signals: np.ndarray, answer: Answer) -> None:
+    def add(self, signals: np.ndarray, restored: Restored) -> None:
         """A group that was solved a signal at a time comes in parts, which add up."""
-        rows = as_slice(signals.ravel())
-        groups = self.problem.groups[signals[:, 0]]
-        self.coef[rows] = answer.C.reshape(signals.size, -1)
-        self.dual[rows] = answer.Theta.reshape(signals.size, -1)
-        np.add.at(self.objective, groups, answer.objective)
-        np.add.at(self.absolute_gap, groups, answer.gap * np.maximum(answer.objective, TINY_OBJECTIVE))
-        self.iterations = max(self.iterations, int(answer.iterations.max()))
-        used_atoms = np.asarray(answer.C.any(axis=1))
-        for labels, atoms in self.blocks_by_size:
-            used_blocks = used_atoms[:, as_slice(atoms.ravel())].reshape(-1, *atoms.shape).any(axis=2)
-            which_group, which_block = np.nonzero(used_blocks)
-            self.active[groups[which_group], labels[which_block]] = True
+        data, (answer, intercept, is_lost_to_rounding) = self.model.data, restored
+        self.coef[signals], self.dual[signals], self.intercept[signals] = answer.C, answer.Theta, intercept
+        groups, count = data.groups[signals[:, 0]], len(self.objective)
+        self.objective += np.bincount(groups, answer.objective, count)
+        self.absolute_gap += np.bincount(groups, answer.gap * (answer.objective + TINY), count)
+        which_group, which_atom = np.divmod(answer.C.any(axis=1).ravel().nonzero()[0], answer.C.shape[2])
+        self.active[groups[which_group], data.blocks[which_atom]] = True
+        self.is_lost_to_rounding[groups[is_lost_to_rounding]] = True
+        self.iterations = max(self.iterations, *answer.iterations.tolist())
+        self.unclear |= bool(np.count_nonzero(answer.unclear))
 
     def gaps(self) -> np.ndarray:
         """The relative gap of each group."""
-        return self.absolute_gap / np.maximum(self.objective, TINY_OBJECTIVE)
+        return self.absolute_gap / (self.objective + TINY)
 
     def solution(self) -> Solution:
-        signal_axes = self.problem.X.shape[1:]
+        problem, to_user = self.model.problem, self.model.data.to_user
+        signal_axes = problem.X.shape[1:]
         return Solution(
-            coef=self.coef.T.reshape(-1, *signal_axes),
+            coef=to_user(self.coef.T).reshape(-1, *signal_axes),
             objective=float(self.objective.sum()),
             gap=float(self.gaps().max()),
-            dual=self.dual.T.reshape(-1, *signal_axes),
+            dual=to_user(self.dual.T).reshape(-1, *signal_axes),
             active_blocks=self.active.T,
+            intercept=to_user(self.intercept.T).reshape(signal_axes)[()] if problem.intercept else 0.0,
             iterations=self.iterations,
-            block_labels=self.problem.block_labels,
+            block_labels=problem.block_labels,
         )

@@ -1,96 +1,113 @@
-"""Solve one batch of equal-sized groups: its signals into the standard form, through the methods, and back."""
+"""One batch of equal-sized groups, along the route of the plan and back to the user's atoms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bgsc.fast._gap import BestIterate, Limits, is_small_lam
-from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal, times
-from bgsc.fast._linalg._double_double import DoubleDouble, residual, rounded
-from bgsc.fast._linalg._signals import fewer_signals
-from bgsc.fast._methods._choice import choose_methods
-from bgsc.fast._methods._near_bound import shrink_to_bound, surplus_of, widen_margin
-from bgsc.fast._methods._within_bound import move_within_bound
-from bgsc.fast._objective import objective_at
-from bgsc.fast._presolve._pipeline import Presolve
-from bgsc.fast._presolve._rows import Rows
-from bgsc.fast._presolve._scaling import SignalScaling
-from bgsc.fast._standard import Answer, StandardForm
+from bgsc.fast import _plan
+from bgsc.fast._model._model import Model, Signals
+from bgsc.fast._model._standard import Answer, Limits
+from bgsc.fast._plan import Plan
+from bgsc.fast._presolve._rotation import Presolve
+from bgsc.fast._restore import Restored, restore
+from bgsc.fast._routes._blocks import DenseBlocks
+from bgsc.fast._routes._fewer_rows import path_on_fewer_rows
+from bgsc.fast._routes._path import follow_path
+from bgsc.fast._routes._presolved import solve_presolved
+from bgsc.fast._routes._root import root_in_lam
+from bgsc.fast._routes._small import try_small
+from bgsc.fast._routes._sparse_constraint import solve_sparse_constraint
+from bgsc.fast._routes._working_set import Prepared, WorkingSet
+from bgsc.fast._threads import blas_threads_for, threads_for_products
+
+LEAST_ROOT = (
+    1e-4  # of λ_max. A bound that needs a smaller λ is left to presolve, which also sees if it is out of reach.
+)
 
 
-def solve_batch(presolve: Presolve, lam: float, X: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
-    """X and `init` are groups × signals × columns. λ is 0 unless penalised."""
-    remainder = presolve.remainder(X)
-    standard, rows, inside, outside = _choose_rows(presolve, lam, remainder, limits.tol)
-    eps = np.sqrt(np.maximum(presolve.max_residual**2 - inner(outside, outside), 0))
-    if standard is None or not standard.A.size:
-        answer = _zero_answer(presolve.width, outside, lam)
+def prepare(model: Model, plan: Plan) -> Prepared:
+    """What the batches share is done first, once."""
+    presolve = Presolve(model, None)
+    if plan.route == "presolve" and not model.problem.lam and plan.n_batches > 1 and model.data.W.ndim == 1:
+        with blas_threads_for(model.D.shape, plan.n_batches):
+            presolve.pattern(model.span.roots[0, 0])
+    if not plan.is_whole or plan.route in ("small", "presolve"):
+        return Prepared(presolve, None)
+    blocks = DenseBlocks(model)
+    with threads_for_products(model.D.size), np.errstate(over="ignore", invalid="ignore"):
+        blocks.select(np.arange(len(model.penalty.w)))
+        count, s = sum(map(len, plan.batches)), plan.batches[-1].shape[1]
+        if plan.n_batches > 1 and model.data.W.ndim == 1 and _plan.gram_pays_for_all(*blocks.atoms.T.shape, s, count):
+            blocks.extend_gram()
+    return Prepared(presolve, blocks)
+
+
+def solve_batch(
+    model: Model,
+    plan: Plan,
+    prepared: Prepared,
+    indices: np.ndarray,
+    lams: Sequence[float],
+    start: np.ndarray | None,
+    limits: Limits,
+) -> Iterator[Restored]:
+    """One answer for each λ, which descends, and is 0 unless penalised. `start` is groups × signals × atoms."""
+    signals = model.signals(indices)
+    start = None if start is None else model.from_user(start)
+    answers = _answers(model, plan, prepared, signals, lams, start, limits)
+    for lam, answer in zip(lams, answers, strict=True):
+        yield restore(model, None if model.is_sparse else prepared.presolve, signals, answer, lam, limits.tol)
+
+
+def _answers(
+    model: Model,
+    plan: Plan,
+    prepared: Prepared,
+    signals: Signals,
+    lams: Sequence[float],
+    start: np.ndarray | None,
+    limits: Limits,
+) -> Iterator[Answer]:
+    if plan.route == "small":
+        yield _by_shortcut(model, signals, lams[0], limits, start)
+    elif plan.route == "working sets":
+        yield from follow_path(WorkingSet(model, prepared, plan.n_batches > 1), signals, lams, limits, start)
+    elif plan.route == "fewer rows":
+        yield from path_on_fewer_rows(model, signals, lams, limits, start)
+    elif model.is_sparse:
+        yield solve_sparse_constraint(model, signals, limits, start)
+    elif plan.route == "root in λ":
+        working_set = WorkingSet(model, prepared, plan.n_batches > 1)
+        answer = root_in_lam(working_set, signals, signals.remainder, limits, start, LEAST_ROOT)
+        (missed,) = (
+            (answer.gap > limits.tol) & ((answer.iterations < limits.max_iter) | (answer.gap == np.inf))
+        ).nonzero()
+        if missed.size:
+            own_limits = limits.left_after(answer.iterations, missed)
+            answer.improve(missed, _by_presolve(prepared, signals.take(missed), 0.0, own_limits, None))
+        yield answer
     else:
-        scaling = SignalScaling(inside, lam, presolve.scale)
-        batch, near_bound = widen_margin(scaling.batch(inside, eps), limits.tol)
-        best = BestIterate(standard, batch, limits)
-        _iterate(best, None if init is None else scaling.start(init, presolve.from_user))
-        for group in near_bound:
-            surplus = surplus_of(remainder[group], presolve.max_residual)
-            shrink_to_bound(best, group, surplus / scaling.norms[group] ** 2)
-        answer = scaling.restore(best.answer())
-        if rows is not None:
-            answer = rows.restore(answer, outside, lam, eps)
-    answer = answer._replace(C=presolve.to_user(answer.C, X))
-    if presolve.cancels or (rows is not None and rows.is_double_double):
-        answer = _after_rounding(answer, presolve, rows, lam, X, eps)
+        for lam in lams:
+            answer = _by_presolve(prepared, signals, lam, limits, start)
+            start = answer.C
+            yield answer
+
+
+def _by_shortcut(model: Model, signals: Signals, lam: float, limits: Limits, start: np.ndarray | None) -> Answer:
+    """It has no use for a start. What it leaves is solved with all the blocks as one working set."""
+    answer = try_small(model, signals, lam, limits) if start is None else None
+    if answer is not None and (answer.gap[0] <= limits.tol or answer.iterations[0] >= limits.max_iter):
+        return answer
+    working_set = WorkingSet(model, prepare(model, replace(_plan.plan_for(model), route="working sets", is_whole=True)))
+    if answer is None:
+        return working_set.solve(signals, np.array([lam]), limits, start)
+    answer.improve(
+        np.zeros(1, int), working_set.solve(signals, np.array([lam]), limits.left_after(answer.iterations), answer.C)
+    )
     return answer
 
 
-def _choose_rows(
-    presolve: Presolve, lam: float, X: np.ndarray | DoubleDouble, tol: float
-) -> tuple[StandardForm | None, Rows | None, np.ndarray, np.ndarray]:
-    """The standard form, its rows unless they are the user's, and the parts of X inside and outside them."""
-    nothing = rounded(X)[..., :0]
-    if presolve.standard is None:
-        return None, None, nothing, rounded(X)
-    least_mu = lam / ((frobenius(rounded(X)).max() or 1) * presolve.scale)
-    if not is_small_lam(least_mu, tol):  # In the exact and bounded forms λ is 0, which counts as small.
-        return presolve.standard, None, rounded(X), nothing
-    rows, standard = presolve.rotated()
-    return standard, rows, *rows.split(X)
-
-
-def _zero_answer(width: int, X: np.ndarray, lam: float) -> Answer:
-    """For when no penalised block reaches any of X."""
-    count, s, _ = X.shape
-    Theta = X if lam else np.zeros(X.shape)
-    objective = inner(Theta, Theta) / 2
-    return Answer(np.zeros((count, s, width)), Theta, objective, np.zeros(count), np.zeros(count, dtype=int))
-
-
-def _iterate(best: BestIterate, start: np.ndarray | None) -> None:
-    """Each method takes the groups that the last one left unfinished."""
-    if not best.standard.penalty.entrywise:
-        _iterate_on_fewer_signals(best, start)
-    for method in choose_methods(best):
-        if best.unfinished().any():
-            method(best, start)
-    move_within_bound(best)
-
-
-def _iterate_on_fewer_signals(best: BestIterate, start: np.ndarray | None) -> None:
-    U, X = fewer_signals(best.batch.X)
-    if U is None:
-        return
-    smaller = BestIterate(best.standard, best.batch._replace(X=X), best.limits)
-    _iterate(smaller, None if start is None else U.mT @ start)
-    best.iterations_left = smaller.iterations_left
-    best.update(np.arange(len(X)), U @ smaller.point.C, U @ smaller.point.Theta)
-
-
-def _after_rounding(
-    answer: Answer, presolve: Presolve, rows: Rows | None, lam: float, X: np.ndarray, eps: np.ndarray
-) -> Answer:
-    """Nearly dependent atoms can need coefficients so large that, once rounded, they cost more or no longer fit."""
-    answer = answer._replace(objective=objective_at(presolve.problem, lam, answer.C, X))
-    if lam:
-        return answer
-    R = residual(presolve.problem.D, answer.C, X).high
-    bases = [rounded(part.basis) for part in (rows, presolve.unpenalised) if part is not None]
-    R_in_range = times(R, np.hstack([np.zeros((R.shape[2], 0)), *bases]))
-    violation = (frobenius(R_in_range) - eps) * reciprocal(frobenius(X))
-    return answer._replace(gap=np.maximum(answer.gap, violation))
+def _by_presolve(prepared: Prepared, signals: Signals, lam: float, limits: Limits, start: np.ndarray | None) -> Answer:
+    with blas_threads_for(prepared.presolve.model.D.shape):
+        return solve_presolved(prepared.presolve, signals, np.full(len(signals.X), lam), limits, start)

@@ -5,11 +5,19 @@ import numpy as np
 from bgsc._precision import DOUBLE
 from bgsc._problem import Problem
 from bgsc._solution import Solution
-from bgsc.fast._gap import RESIDUAL_HEADROOM
+from bgsc.fast._assemble import Assembly
+from bgsc.fast._gap._gap import RESIDUAL_HEADROOM
 
 
-def explain_miss(problem: Problem, solution: Solution, group: int, tol: float, max_iter: int | None) -> str:
+def explain_miss(assembly: Assembly, tol: float, max_iter: int | None) -> str:
     """The message of a `ConvergenceError`."""
+    problem, solution, group = assembly.model.problem, assembly.solution(), int(assembly.gaps().argmax())
+    if assembly.is_lost_to_rounding[group]:
+        return (
+            f"The optimum of group {group} was found, but once its coefficients are rounded to doubles they have a "
+            f"relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol, take any large offset out of X, or drop "
+            "atoms that are nearly dependent."
+        )
     miss = f"Group {group} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}."
     if max_iter:
         return f"{miss} Raise max_iter or tol."

@@ -1,56 +1,43 @@
-"""The public entry points: reduce → presolve → choose a method → iterate → map back.
+"""The public entry points: model → plan → batches → solutions.
 
-The dictionary is presolved once. The signals then go in batches, and `_batch.py` takes each through the other steps.
-A problem that the reductions leave with further terms goes to `_further/` instead.
+`_batch.py` takes each batch of signals along the plan's route, for all λ, and `_assemble.py` puts the answers together.
 """
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import NamedTuple
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _inputs
 from bgsc._errors import ConvergenceError, IllPosedWarning, InputError
-from bgsc._fields import PLAIN, further, require_known
+from bgsc._fields import PLAIN, require_known
 from bgsc._problem import Problem, require_problem
 from bgsc._progress import progress
 from bgsc._solution import Solution
-from bgsc.fast._assemble import Assembly, batches_of, gather, only_group
-from bgsc.fast._batch import solve_batch
+from bgsc.fast import _plan
+from bgsc.fast._assemble import Assembly, require_solution_fits
+from bgsc.fast._batch import prepare, solve_batch
 from bgsc.fast._failure import explain_miss
-from bgsc.fast._further import _solve as further_terms
-from bgsc.fast._further._model import Model
-from bgsc.fast._gap import UNLIMITED, Limits
 from bgsc.fast._kernels._team import MIN_SHARE_SIGNALS
-from bgsc.fast._linalg._arrays import times
-from bgsc.fast._linalg._double_double import rounded
-from bgsc.fast._methods._dual_norm import largest_dual_norm
-from bgsc.fast._presolve._feasibility import require_feasible
-from bgsc.fast._presolve._pipeline import Presolve
-from bgsc.fast._presolve._reductions import Reduction
-from bgsc.fast._sparse import _route as sparse_route
-from bgsc.fast._sparse._dictionary import SparseDictionary
-from bgsc.fast._standard import Answer
-from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, count_workers, map_on_workers, one_blas_thread
-from bgsc.fast._working_set._blocks import AllBlocks
-from bgsc.fast._working_set._choice import working_set_route
-from bgsc.fast._working_set._route import WorkingSets
-from bgsc.fast._working_set._whole import WholeSet
+from bgsc.fast._lam_max import largest_lam_max
+from bgsc.fast._model._model import Model, gather
+from bgsc.fast._model._standard import UNLIMITED, Limits
+from bgsc.fast._restore import Restored
+from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, count_workers, map_on_workers
 
 SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
-
-Dictionary = Presolve | WorkingSets | WholeSet | Model
 
 
 class Options(NamedTuple):
     tol: float
     max_iter: int | None
     n_jobs: int | None
+    way: _plan.Way = _plan.Way()
 
 
 def solve(
@@ -64,8 +51,8 @@ def solve(
     """Solve a problem with p = 1 or 2, until every group's relative duality gap is within `tol`.
 
     Args:
-        problem: In any form, with either penalty. The reconstructed one takes no further term but an intercept, and
-            complex data at p = 2.
+        problem: In any form, with either penalty. The reconstructed one takes no `l1`, `ridge` or `nonnegative`,
+            and complex data only at p = 2.
         tol: The relative duality gap to reach.
         init: Coefficients, or a `Solution`, to start from. They are not modified.
         max_iter: The most iterations to spend on a group, of whatever method. By default each method has its own limit.
@@ -82,14 +69,7 @@ def solve(
     require_supported(problem)
     init = init.coef if isinstance(init, Solution) else init
     start = None if init is None else _inputs.coefficients("init", init, problem._D, problem.X)
-    options = _options(tol, max_iter, n_jobs)
-    if sparse_route.stays_sparse(problem):
-        with sparse_route.or_else_as_array(problem, max_iter):
-            return _sparse_path(problem, [problem.lam or 0.0], start, options)[0]
-    reduction = Reduction(problem)
-    batches = batches_of(reduction.problem)
-    with _presolved(reduction, batches, options.tol) as dictionary:
-        return _solve_batches(reduction, dictionary, batches, problem.lam or 0.0, start, options)
+    return next(solutions(problem, [problem.lam or 0.0], start, options_of(tol, max_iter, n_jobs)))
 
 
 def path(
@@ -107,7 +87,7 @@ def path(
     """
     require_supported(problem)
     values = np.atleast_1d(_inputs.real_array("lams", lams))
-    options = _options(tol, max_iter, n_jobs)
+    options = options_of(tol, max_iter, n_jobs)
     if values.size and not values.any() and lam_max(problem) == 0:
         raise InputError(
             "lams are all 0, and so is λ_max: X is zero, or no penalised atom is correlated with what the unpenalised "
@@ -115,21 +95,12 @@ def path(
         )
     if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
         raise InputError("lams must be a list of positive, finite numbers.")
-    problem = problem.replace(lam=values[0], max_residual=None)
-    if sparse_route.stays_sparse(problem):
-        with sparse_route.or_else_as_array(problem, max_iter):
-            return _sparse_path(problem, values.tolist(), None, options)
-    reduction = Reduction(problem)
-    batches = batches_of(reduction.problem)
     descending = np.unique(values)[::-1].tolist()
-    solutions = {}
-    start = None
-    with progress(len(descending), "lambda") as advance, _presolved(reduction, batches, options.tol) as dictionary:
-        for lam in descending:
-            solutions[lam] = _solve_batches(reduction, dictionary, batches, lam, start, options)
-            start = solutions[lam].coef
-            advance(1)
-    return [solutions[lam] for lam in values.tolist()]
+    found = solutions(problem.replace(lam=descending[0], max_residual=None), descending, None, options)
+    by_lam = {}
+    for lam in descending:  # A comprehension would be one more frame between a warning and the user's line.
+        by_lam[lam] = next(found)
+    return [by_lam[lam] for lam in values.tolist()]
 
 
 def lam_max(problem: Problem) -> float:
@@ -140,36 +111,12 @@ def lam_max(problem: Problem) -> float:
     ridge, which never makes it zero.
     """
     require_supported(problem)
-    if sparse_route.stays_sparse(problem, as_penalised=True):
-        with one_blas_thread():
-            dictionary = SparseDictionary(problem)
-            _warn_if_unclear(dictionary)
-            return sparse_route.lam_max(dictionary)
+    problem = problem if problem.lam else problem.replace(lam=1, max_residual=None)
     with blas_threads_for(problem._D.shape):
-        return _dense_lam_max(problem)
-
-
-def _dense_lam_max(problem: Problem) -> float:
-    reduction = Reduction(problem if problem.lam else problem.replace(lam=1, max_residual=None))
-    if not reduction.is_plain:
-        model = Model(reduction)
-        further_terms.examine(model, 0.0)
-        _warn_if_unclear(model, stacklevel=4)
-        return further_terms.lam_max(model)
-    problem = reduction.problem
-    if problem.weights.all() and not problem.reconstructed:  # Nothing has to be factored.
-        blocks = AllBlocks(problem)
-        return float(max(np.max(blocks.dual_norms(gather(problem.X, signals))) for signals in batches_of(problem)))
-    presolve = Presolve(problem)
-    _warn_if_unclear(presolve, stacklevel=4)
-    if presolve.standard is None:
-        return 0.0
-    A = presolve.accurate_dictionary().high if presolve.unpenalised else presolve.standard.A
-    largest = 0.0
-    for signals in batches_of(problem):
-        correlations = times(rounded(presolve.remainder(gather(problem.X, signals))), A)
-        largest = largest_dual_norm(presolve.standard.penalty, correlations, largest)
-    return float(largest * presolve.scale)
+        largest, unclear = largest_lam_max(Model(problem, as_array=not _plan.stays_sparse(problem)))
+    if unclear:
+        warnings.warn(IllPosedWarning(), stacklevel=2)
+    return largest
 
 
 def require_supported(problem: Problem) -> None:
@@ -178,109 +125,87 @@ def require_supported(problem: Problem) -> None:
     require_known(problem, SUPPORTED_FIELDS, "The fast solver", "Use reference.solve.")
     if problem.p not in (1, 2):
         raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
-    if problem.reconstructed and further(problem):
-        known = [*PLAIN, "intercept"] + ["complex"] * (problem.p == 2)
+    if problem.reconstructed:
+        known = [*PLAIN, "intercept", "fit_weights"] + ["complex"] * (problem.p == 2)
         route = f"With the reconstructed penalty at p = {problem.p:g}, the fast solver"
         require_known(problem, known, route, "Use reference.solve.")
 
 
-def _options(tol: float, max_iter: int | None, n_jobs: int | None) -> Options:
+def options_of(tol: float, max_iter: int | None, n_jobs: int | None) -> Options:
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
     return Options(_inputs.tolerance(tol), None if max_iter is None else _inputs.count("max_iter", max_iter), n_jobs)
 
 
-@contextmanager
-def _presolved(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Iterator[Dictionary]:
-    """The work on the dictionary that all batches and all λ share, and the threads that BLAS has meanwhile."""
-    problem = reduction.problem
-    dictionary: Dictionary
-    if reduction.is_plain and (route := working_set_route(problem, batches)):  # It sets the threads for each step.
-        dictionary = route(problem, batches)
-        _warn_if_unclear(dictionary, stacklevel=5)
-        yield dictionary
-        return
-    with blas_threads_for(problem._D.shape, len(batches)):
-        dictionary = _presolve_all(reduction, batches, tol)
-        _warn_if_unclear(dictionary, stacklevel=5)
-        yield dictionary
+def solutions(
+    problem: Problem, lams: list[float], start: np.ndarray | None, options: Options, may_miss: bool = False
+) -> Iterator[Solution]:
+    """One for each λ, which descends, and is 0 unless penalised. For a single batch, each is made only when asked for.
+
+    Unless they `may_miss` the tolerance, the first that does raises.
+    """
+    require_solution_fits(problem)
+    model = Model(problem, as_array=not _plan.stays_sparse(problem, options.way.keeps_sparse))
+    has_warned = False
+    for lam, assembly in zip(lams, _assemblies(model, lams, start, options), strict=False):
+        solution = assembly.solution()
+        if not solution.gap <= options.tol:
+            assembly = _second_try(assembly, lam, start, options)
+            solution = assembly.solution()
+        if assembly.unclear and not has_warned:
+            warnings.warn(IllPosedWarning(), stacklevel=3)
+            has_warned = True
+        if not (solution.gap <= options.tol or may_miss):
+            max_iter = options.max_iter or (_plan.MAX_SWEEPS if assembly.model.is_sparse else None)
+            raise ConvergenceError(explain_miss(assembly, options.tol, max_iter), solution)
+        yield solution
 
 
-def _presolve_all(reduction: Reduction, batches: list[np.ndarray], tol: float) -> Presolve | Model:
-    """It refuses a group that is out of reach."""
-    if not reduction.is_plain:
-        model = Model(reduction)
-        further_terms.examine(model, tol)
-        return model
-    presolve = Presolve(reduction.problem)
-    if reduction.problem.form != "penalised":
-        require_feasible(presolve, batches, tol)
-    return presolve
+def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: Options) -> Assembly:
+    """With a sparse D as an array, or with a huge offset taken out. It is kept if it is better."""
+    model, problem = first.model, first.model.problem
+    if options.max_iter and lam:  # These begin with descent too.
+        return first
+    if model.is_sparse and _plan.fits_in_an_array(*problem._D.shape):
+        first = next(_assemblies(Model(problem, as_array=True), [lam], start, options))
+    # Under C ≥ 0, costless atoms that carry an offset are far from their bound. Without it, they can be projected out.
+    signed = first.model.carries_offset(first.coef)
+    if first.gaps().max() <= options.tol or not signed.any():
+        return first
+    second = next(_assemblies(Model(problem, not first.model.is_sparse, signed), [lam], start, options))
+    return second if second.coef.min() >= 0 and second.gaps().max() < first.gaps().max() else first
 
 
-def _warn_if_unclear(dictionary: Dictionary | SparseDictionary, stacklevel: int = 3) -> None:
-    if dictionary.unclear:
-        warnings.warn(IllPosedWarning(), stacklevel=stacklevel)
-
-
-def _sparse_path(problem: Problem, lams: list[float], start: np.ndarray | None, options: Options) -> list[Solution]:
-    """A solution for each λ, which is 0 unless penalised."""
-    dictionary = SparseDictionary(problem)
-    _warn_if_unclear(dictionary, stacklevel=4)
-    descending = sorted(set(lams), reverse=True)
-    answers = sparse_route.path(dictionary, descending, start, *options)
-    solutions = {}
-    with progress(len(descending), "lambda") if len(lams) > 1 else nullcontext(lambda _: None) as advance:
-        for lam, (solution, gaps) in zip(descending, answers, strict=True):
-            solutions[lam] = _converged(problem, solution, gaps, options._replace(max_iter=sparse_route.MAX_SWEEPS))
-            advance(1)
-    return [solutions[lam] for lam in lams]
-
-
-def _solve_batches(
-    reduction: Reduction,
-    dictionary: Dictionary,
-    batches: list[np.ndarray],
-    lam: float,
-    start: np.ndarray | None,
-    options: Options,
-) -> Solution:
-    """λ is 0 unless penalised. The start and the solution are the user's."""
-    problem = reduction.problem
-    start = None if start is None else reduction.start(start)
-    limits = Limits(options.tol, min(options.max_iter or UNLIMITED, UNLIMITED), stop=[])
-    if len(batches) == 1 and batches[0].shape[1] > MIN_SHARE_SIGNALS:  # Otherwise the batches share the cores.
+def _assemblies(model: Model, lams: list[float], start: np.ndarray | None, options: Options) -> Iterator[Assembly]:
+    plan = _plan.plan_for(model, len(lams), options.way.route)
+    prepared = prepare(model, plan)
+    max_iter = options.max_iter or (_plan.max_sparse_sweeps(model) if model.is_sparse and not lams[0] else UNLIMITED)
+    limits = Limits(options.tol, min(max_iter, UNLIMITED), stop=[], skipped=options.way.skipped)
+    if plan.n_batches == 1 and plan.batches[0].shape[1] > MIN_SHARE_SIGNALS:  # Otherwise the batches share the cores.
         limits = limits._replace(n_threads=count_workers(options.n_jobs))
-    if len(batches) == len(batches[0]) == 1:
-        with progress(len(problem.groups), "signal") as advance:
-            answer = _work(dictionary, lam, batches[0], None if start is None else gather(start, batches[0]), limits)
-            advance(len(problem.groups))
-        return _converged(reduction.user, reduction.restore(only_group(problem, answer)), answer.gap, options)
+    columns = None if start is None else model.data.from_user(start.reshape(len(start), -1))
     tasks = (
-        (dictionary, lam, signals, None if start is None else gather(start, signals), limits) for signals in batches
+        (model, plan, prepared, signals, lams, None if columns is None else gather(columns, signals), limits)
+        for signals in plan.batches
     )
-    assembly = Assembly(problem)
+    if plan.n_batches == 1:
+        with progress(len(lams), "lambda") if len(lams) > 1 else progress(len(model.parts), "signal") as advance:
+            for restored in solve_batch(*next(tasks)):
+                assembly = Assembly(model)
+                assembly.add(plan.batches[0], restored)
+                advance(1 if len(lams) > 1 else len(model.parts))
+                yield assembly
+        return
+    assemblies = [Assembly(model) for _ in lams]
     with ExitStack() as stack:
         stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
-        advance = stack.enter_context(progress(len(problem.groups), "signal"))
-        answers = map_on_workers(_work, tasks, options.n_jobs) if len(batches) > 1 else [_work(*next(tasks))]
-        for signals, answer in zip(batches, answers, strict=True):
+        advance = stack.enter_context(progress(len(model.parts), "signal"))
+        for signals, answers in zip(plan.batches, map_on_workers(_work, tasks, options.n_jobs), strict=True):
             advance(signals.size)
-            assembly.add(signals, answer)
-    return _converged(reduction.user, reduction.restore(assembly.solution()), assembly.gaps(), options)
+            for assembly, restored in zip(assemblies, answers, strict=True):
+                assembly.add(signals, restored)
+    yield from assemblies
 
 
-def _work(dictionary: Dictionary, lam: float, signals: np.ndarray, init: np.ndarray | None, limits: Limits) -> Answer:
-    if isinstance(dictionary, Model):
-        return further_terms.solve_batch(dictionary, lam, signals, init, limits)
-    X = gather(dictionary.problem.X, signals)
-    if isinstance(dictionary, WorkingSets | WholeSet):
-        return dictionary.solve(lam, signals, X, init, limits)
-    return solve_batch(dictionary, lam, X, init, limits)
-
-
-def _converged(problem: Problem, solution: Solution, gaps: np.ndarray, options: Options) -> Solution:
-    tol, max_iter, _ = options
-    if not solution.gap <= tol:
-        raise ConvergenceError(explain_miss(problem, solution, int(gaps.argmax()), tol, max_iter), solution)
-    return solution
+def _work(*task: Any) -> list[Restored]:
+    return list(solve_batch(*task))

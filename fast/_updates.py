@@ -14,7 +14,7 @@ from bgsc._problem import Problem
 from bgsc.fast._kernels._secular import secular_roots
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import double_double, rounded
-from bgsc.fast._presolve._rank import cut_blocks
+from bgsc.fast._model._rank import cut_blocks
 from bgsc.fast._presolve._rows import double_double_rows, whole_range
 
 SHORT_OF_SPHERE = 1e-12  # a squared length that is this far under 1 is not so by rounding
@@ -32,7 +32,7 @@ def bgsc_update(D: ArrayLike, X: ArrayLike, lam: float) -> np.ndarray:
     rows = double_double_rows(atoms, whole_range(unit_atoms))  # Its dictionary is SVᵀ.
     S = np.linalg.norm(rows.A, axis=1)
     V = rows.A.T * reciprocal(S)
-    (XtU,), _ = rows.split(X.T[None])
+    XtU, _ = rows.split(double_double(X.T))
     N = S[:, None] * XtU.T
     return (V @ _shrink(N, S**2, lam)).reshape(-1, *problem.X.shape[1:])
 

@@ -242,13 +242,13 @@ def _test_errors(
     """One fold's mean squared error at each λ, and its largest gap."""
     weights = problem.fit_weights
     share = weights[train].sum() / weights.sum()
-    solutions = path(take(problem, rows=train), share * lams, tol=tol, n_jobs=1)
     X_test = problem._D[test]
-    errors = []
-    for solution in solutions:
+    errors, gaps = [], []
+    for solution in path(take(problem, rows=train), share * lams, tol):
+        gaps.append(solution.gap)
         residuals = problem.X[test] - X_test @ solution.coef - solution.intercept
         errors.append(np.average(residuals**2, axis=0, weights=weights[test]).mean())
-    return np.array(errors), max(solution.gap for solution in solutions)
+    return np.array(errors), max(gaps)
 
 
 def _require_weight(splits: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray) -> None:

@@ -1,12 +1,14 @@
 """The fast solver as scikit-learn's users expect it: a miss of `tol` is a warning, and the best answer is kept."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from bgsc import ConvergenceError, Problem, Solution, fast
+from bgsc.fast._solve import options_of, require_supported, solutions
 
 FLOATS = [np.float64, np.float32]  # Single precision is kept, as it sets the numerical rank of a block.
 TOL = 1e-10  # scikit-learn expects results to agree to 1e-7, whatever the batch, and with weights for repeated samples
@@ -20,15 +22,13 @@ def solve(problem: Problem, **options: Any) -> Solution:
         return error.solution
 
 
-def path(problem: Problem, lams: np.ndarray, **options: Any) -> list[Solution]:
-    """`fast.path` down decreasing λ, or the best that is found at each."""
-    try:
-        return fast.path(problem, lams, **options)
-    except ConvergenceError:  # It ends the path, and holds only the solution that missed.
-        solutions: list[Solution] = []
-        for lam in lams:
-            solutions.append(solve(problem.replace(lam=lam), init=solutions[-1] if solutions else None, **options))
-        return solutions
+def path(problem: Problem, lams: np.ndarray, tol: float) -> Iterator[Solution]:
+    """`fast.path` down decreasing λ, or the best that is found at each. One is made at a time, as each holds a dual point."""
+    require_supported(problem)
+    distinct, counts = (array[::-1].tolist() for array in np.unique(lams, return_counts=True))
+    found = solutions(problem.replace(lam=distinct[0]), distinct, None, options_of(tol, None, 1), may_miss=True)
+    for solution, count in zip(found, counts, strict=True):
+        yield from [solution] * count
 
 
 def warn_if_missed(subject: str, gap: float, tol: float) -> None:

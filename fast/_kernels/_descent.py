@@ -15,8 +15,9 @@ import numpy as np
 from bgsc.fast._kernels._anderson import COUNT, N_SCALARS, RESTART, accelerate, history_length
 from bgsc.fast._kernels._blas import CACHE_LINE, aligned_rows, axpy, clear, copy, dot, gemm_nt, total
 from bgsc.fast._kernels._compile import Pointer, at, helper, kernel
-from bgsc.fast._kernels._sweep import PANEL, Subproblem, panel_end, sweep
+from bgsc.fast._kernels._sweep import PANEL, Subproblem, estimated_gap, panel_end, sweep
 from bgsc.fast._kernels._team import ADDS, SETS, Team, new_mailboxes, product
+from bgsc.fast._kernels._terms import GroupTerms, Terms, group_terms, soft_threshold
 from bgsc.fast._kernels._vectors import LANES, load, store, sum_of
 
 MIN_JOINING_BLOCKS = 3  # may join a working set at once, or as many as are active if that is more
@@ -25,6 +26,7 @@ EXPECTED_SWEEPS = 30  # a larger working set is not begun without the work left 
 MIN_SWEEP_WORK = 2000  # a sweep has overheads, and takes as long as this many multiplications however small it is
 MIN_PANEL_SIGNALS = 4  # with fewer, a panel saves less than its Gram matrix costs to form
 PASS_SIGNALS = 24  # share a pass, which then runs at the speed of arithmetic and not of memory
+MAX_IDLE_SWEEPS = 100  # that find no lower gap. Single precision has then reached its limit, and the call ends.
 MAX_NET_FAILURES = 2  # the call gives up once so many more groups have run out of work than have not
 
 NOT_BEGUN = -1.0  # in place of a group's floor for the gap
@@ -35,45 +37,48 @@ SETTLED_SET_REDUCTION = 1e-5  # on any other, after which the sweeps have added 
 CALL_REDUCTION = 1e-7  # in one call, after which Q has to be formed afresh in double precision
 
 
-class Dictionary(NamedTuple):
+class Atoms(NamedTuple):
     gram_or_atoms: np.ndarray  # AᵀA, or else Aᵀ, in single precision
     is_gram: bool
-    e: np.ndarray  # the squared norm of each atom
-    starts: np.ndarray  # block b is columns starts[b] to starts[b + 1]
+    e: np.ndarray  # the squared norm of each atom, or a bound as `_sweep.py` has it
+    terms: Terms
 
 
 class Groups(NamedTuple):
-    """One entry for each group. `descend` updates all but μ in place."""
+    """One entry for each group. `descend` updates all but the first three in place."""
 
+    mu: np.ndarray
+    ridge: np.ndarray  # the factor on ρ
+    metrics: np.ndarray  # groups × signals × (W, and then the columns of U) × rows. It is empty for the identity.
     C: np.ndarray  # groups × signals × atoms
     Q: np.ndarray  # (X − CAᵀ)A
-    mu: np.ndarray
     fit: np.ndarray  # ½‖X − CAᵀ‖²
     work_left: np.ndarray
     sweeps_left: np.ndarray
 
 
 class Group(NamedTuple):
-    """One group's problem on all the blocks. The fields are those of `Groups` and `Dictionary`."""
+    """One group's problem on all the blocks. The fields are those of `Groups` and `Atoms`."""
 
     s: int  # signals
     m: int  # atoms
     C: Pointer
     Q: Pointer
-    mu: float
     gram_or_atoms: Pointer
     row_length: int  # of that matrix
     is_gram: bool
     e: Pointer
-    n_blocks: int
     starts: Pointer
+    terms: GroupTerms
+    metrics: Pointer
+    metric_rows: int
 
 
 class Workspace(NamedTuple):
     """Memory for one group at a time, so that the kernel allocates nothing. Each array has a row for each use."""
 
     indices: np.ndarray  # the working set's blocks, starts and first_rows
-    double: np.ndarray  # e, C₀, Q₀, new_C and per_atom. Between working sets the first two hold each ‖C_b‖ and ‖Q_b‖.
+    double: np.ndarray  # e, C₀, Q₀, new_C and per_atom, or between working sets those of `_duality_gap`
     single: np.ndarray  # the point (Δ, ΔAᵀ), per_entry, and the point before the sweep
     rows: np.ndarray  # of a subproblem
     panel_grams: np.ndarray
@@ -87,10 +92,10 @@ class Workspace(NamedTuple):
     images: np.ndarray  # each ΔAᵀ, and then each ΔAᵀA
 
 
-def new_workspace(dictionary: Dictionary, s: int, n_groups: int = 1, n_threads: int = 1) -> Workspace:
+def new_workspace(atoms: Atoms, s: int, n_groups: int = 1, n_threads: int = 1) -> Workspace:
     """For groups of s signals. A small one is this thread's last of that shape, so it serves one descent at a time."""
-    m, n = len(dictionary.e) + CACHE_LINE, dictionary.gram_or_atoms.shape[1] + CACHE_LINE
-    n_sharing = 1 if dictionary.is_gram else max(min(n_groups, PASS_SIGNALS // s), 1)
+    m, n = len(atoms.e) + CACHE_LINE, atoms.gram_or_atoms.shape[1] + CACHE_LINE
+    n_sharing = 1 if atoms.is_gram else max(min(n_groups, PASS_SIGNALS // s), 1)
     if m * n * s * n_sharing <= MAX_KEPT_ENTRIES:
         return _kept_workspace(threading.get_ident(), m, n, s, n_sharing, n_threads)
     return _allocate(m, n, s, n_sharing, n_threads)
@@ -102,13 +107,13 @@ def _kept_workspace(thread: int, *shape: int) -> Workspace:
 
 
 def _allocate(m: int, n: int, s: int, n_sharing: int, n_threads: int) -> Workspace:
-    length = s * (m + max(m, n))
+    length = s * (m + max(m, n)) + n
     single, rows, panel_grams, history_vectors, images = aligned_rows(
         (3, length), (1, m * n), (m, PANEL), (1, history_length(s * (m + n))), (n_sharing, length)
     )
     return Workspace(
         indices=np.empty((3, m), np.intp),
-        double=np.empty((5, s * m)),
+        double=np.empty((5, max(s, 2) * m)),
         single=single,
         rows=rows,
         panel_grams=panel_grams,
@@ -122,14 +127,14 @@ def _allocate(m: int, n: int, s: int, n_sharing: int, n_threads: int) -> Workspa
 
 
 @kernel
-def descend(dictionary: Dictionary, groups: Groups, tol: float, max_work: float, workspace: Workspace) -> bool:
+def descend(atoms: Atoms, groups: Groups, tol: float, max_work: float, workspace: Workspace) -> bool:
     """Bring the groups to a relative gap of `tol`, in their order, until the call has done `max_work`.
 
     Returns False if it gave up, as most groups so far ran out of work: they share a dictionary, so the rest would too.
     """
     live, gap_floors, work_left = at(workspace.live, 0), at(workspace.gap_floors, 0), at(groups.work_left, 0)
     count, s, m = groups.C.shape
-    n = dictionary.gram_or_atoms.shape[1]
+    n = atoms.gram_or_atoms.shape[1]
     images = at(workspace.images, 0)
     gradient_changes = at(images, len(workspace.live) * s * n)
     net_failures = last = 0
@@ -145,13 +150,13 @@ def descend(dictionary: Dictionary, groups: Groups, tol: float, max_work: float,
             for i in range(n_turns):
                 g = live[i]
                 image = at(images, n_live * s * n)
-                work = _advance(dictionary, groups, g, tol, at(gap_floors, g - first), max_work, workspace, image)
+                work = _advance(atoms, groups, g, tol, at(gap_floors, g - first), max_work, workspace, image)
                 max_work -= work
                 live[n_live] = g
                 n_live += work > 0
-            if not dictionary.is_gram:
-                atoms = at(dictionary.gram_or_atoms, 0)
-                product(_team(workspace), SETS, n_live * s, m, n, images, atoms, gradient_changes, m)
+            if not atoms.is_gram:
+                rows = at(atoms.gram_or_atoms, 0)
+                product(_team(workspace), SETS, n_live * s, m, n, images, rows, gradient_changes, m)
                 for i in range(n_live):
                     axpy(at(groups.Q, live[i] * s * m), -1.0, at(gradient_changes, i * s * m), s * m)
         for g in range(first, last):
@@ -163,7 +168,7 @@ def descend(dictionary: Dictionary, groups: Groups, tol: float, max_work: float,
 
 @helper
 def _advance(
-    dictionary: Dictionary,
+    atoms: Atoms,
     groups: Groups,
     g: int,
     tol: float,
@@ -180,16 +185,16 @@ def _advance(
     fit, work_left, sweeps_left = at(groups.fit, g), at(groups.work_left, g), at(groups.sweeps_left, g)
     if not (max_work > 0 and work_left[0] > 0 and sweeps_left[0] > 0):
         return 0.0
-    group = _group(dictionary, groups, g)
-    norms_C, norms_Q = at(workspace.double, 0), at(workspace.double, workspace.double.shape[1])
-    primal, gap = _duality_gap(group, fit[0], norms_C, norms_Q)
+    group = _group(atoms, groups, g)
+    norms_C, excesses = at(workspace.double, 0), at(workspace.double, workspace.double.shape[1])
+    primal, gap = _duality_gap(group, fit[0], norms_C, excesses, at(workspace.double, 2 * workspace.double.shape[1]))
     if gap_floor[0] == NOT_BEGUN:  # The first working set is always solved.
         gap_floor[0] = CALL_REDUCTION * abs(gap)
     elif not (gap > tol * primal and gap > gap_floor[0]):
         return 0.0
 
     blocks = at(workspace.indices, 0)
-    n_blocks, has_grown = _choose_working_set(group, norms_C, norms_Q, blocks)
+    n_blocks, has_grown = _choose_working_set(group.terms.n_blocks, norms_C, excesses, blocks)
     if n_blocks == 0:
         return 0.0
     sub = _subproblem(group, blocks, n_blocks, workspace)
@@ -202,7 +207,9 @@ def _advance(
     _form_panel_grams(sub)
     goal = max((GROWING_SET_REDUCTION if has_grown else SETTLED_SET_REDUCTION) * gap, tol * primal)
     max_sweeps = min(float(sweeps_left[0]), min(work_left[0], max_work) / sweep_work)
-    sweeps = _sweep_until(sub, group.mu, goal, max_sweeps, workspace)
+    sweeps, has_stalled = _sweep_until(sub, goal, max_sweeps, workspace)
+    if has_stalled:
+        gap_floor[0] = np.inf
 
     _update_C(group, blocks, sub)
     slope = _inner_with_Q(group, blocks, sub)
@@ -211,7 +218,7 @@ def _advance(
         fit[0] -= (slope + _inner_with_Q(group, blocks, sub)) / 2
     else:
         copy(image, sub.image, group.s * sub.row_length)
-        fit[0] -= slope - dot(image, image, group.s * sub.row_length) / 2
+        fit[0] -= slope - _squared_change_of_fit(sub) / 2
 
     work = sweeps * sweep_work + update_work
     work_left[0] -= work
@@ -225,67 +232,75 @@ def _team(workspace: Workspace) -> Team:
 
 
 @helper
-def _group(dictionary: Dictionary, groups: Groups, g: int) -> Group:
+def _group(atoms: Atoms, groups: Groups, g: int) -> Group:
     _, s, m = groups.C.shape
+    _, _, metric_rows, n = groups.metrics.shape
     return Group(
         s=s,
         m=m,
         C=at(groups.C, g * s * m),
         Q=at(groups.Q, g * s * m),
-        mu=groups.mu[g],
-        gram_or_atoms=at(dictionary.gram_or_atoms, 0),
-        row_length=dictionary.gram_or_atoms.shape[1],
-        is_gram=dictionary.is_gram,
-        e=at(dictionary.e, 0),
-        n_blocks=len(dictionary.starts) - 1,
-        starts=at(dictionary.starts, 0),
+        gram_or_atoms=at(atoms.gram_or_atoms, 0),
+        row_length=atoms.gram_or_atoms.shape[1],
+        is_gram=atoms.is_gram,
+        e=at(atoms.e, 0),
+        starts=at(atoms.terms.starts, 0),
+        terms=group_terms(atoms.terms, groups.mu[g], groups.ridge[g]),
+        metrics=at(groups.metrics, g * s * metric_rows * n),
+        metric_rows=metric_rows,
     )
 
 
 @helper
-def _duality_gap(group: Group, fit: float, norms_C: Pointer, norms_Q: Pointer) -> tuple[float, float]:
-    """The objective, and its gap to the dual point α(X − CAᵀ), where α ≤ 1 brings every ‖αQ_b‖ within μ.
-
-    It also fills in each ‖C_b‖ and ‖Q_b‖.
-    """
-    inner = zeros = load(norms_C, 0, 0)
-    for i in range(0, group.m, LANES):  # At first they hold the squared norm of each column.
-        squares_C = squares_Q = zeros
-        for t in range(group.s):
-            c, q = load(at(group.C, t * group.m), i, group.m), load(at(group.Q, t * group.m), i, group.m)
-            squares_C = squares_C + c * c
-            squares_Q = squares_Q + q * q
+def _duality_gap(group: Group, fit: float, norms_C: Pointer, excesses: Pointer, row: Pointer) -> tuple[float, float]:
+    """The objective and its `estimated_gap`. It also fills in each ‖C_b‖, and each ‖Q_b‖ − μw. `row` is workspace."""
+    terms, m = group.terms, group.m
+    inner = ridge_term = load(norms_C, 0, 0)
+    penalty = unweighted = excess = 0.0
+    for t in range(group.s):  # At first they hold the squared norm of each column.
+        C, Q, filled = at(group.C, t * m), at(group.Q, t * m), m if t else 0
+        if terms.is_entrywise:
+            copy(row, C, m)
+            penalty += soft_threshold(terms, row, np.intp(0), m)
+        for i in range(0, m, LANES):
+            c = load(C, i, m)
+            ridge_gradient = terms.ridge * load(terms.rho, i, m) * c
+            q = load(Q, i, m) - ridge_gradient
+            store(row, i, m, q)
+            store(norms_C, i, m, load(norms_C, i, filled) + c * c)
             inner = inner + c * q
-        store(norms_C, i, group.m, squares_C)
-        store(norms_Q, i, group.m, squares_Q)
-    penalty = 0.0
-    largest_Q = group.mu
-    for b in range(group.n_blocks):  # Entry b can be overwritten, as no later block starts that early.
+            ridge_term = ridge_term + c * ridge_gradient
+        if terms.is_entrywise:
+            soft_threshold(terms, row, np.intp(0), m)
+        for i in range(0, m, LANES):
+            q = load(row, i, m)
+            store(excesses, i, m, load(excesses, i, filled) + q * q)
+    for b in range(terms.n_blocks):  # Entry b can be overwritten, as no later block starts that early.
         first = group.starts[b]
         k = group.starts[b + 1] - first
         norms_C[b] = np.sqrt(total(at(norms_C, first), k))
-        norms_Q[b] = np.sqrt(total(at(norms_Q, first), k))
-        penalty += group.mu * norms_C[b]
-        largest_Q = norms_Q[b] if norms_Q[b] > largest_Q else largest_Q
-    alpha = group.mu / largest_Q
-    gap = penalty - alpha * sum_of(inner) + (1 - alpha) * (1 - alpha) * fit
-    return fit + penalty, gap
+        excesses[b] = np.sqrt(total(at(excesses, first), k)) - terms.mu * terms.w[b]
+        penalty += terms.w[b] * norms_C[b]
+        unweighted += (1 - terms.w[b]) * norms_C[b]
+        excess = excesses[b] if excesses[b] > excess else excess
+    fit += sum_of(ridge_term) / 2
+    return fit + terms.mu * penalty, estimated_gap(terms.mu, penalty, sum_of(inner), unweighted, excess, fit)
 
 
 @helper
-def _choose_working_set(group: Group, norms_C: Pointer, norms_Q: Pointer, blocks: Pointer) -> tuple[int, bool]:
-    """List the active blocks, and then the zero blocks that most violate their optimality condition ‖Q_b‖ ≤ μ.
+def _choose_working_set(n_blocks: int, norms_C: Pointer, excesses: Pointer, blocks: Pointer) -> tuple[int, bool]:
+    """List the active blocks, and then the zero blocks that most violate their optimality condition ‖Q_b‖ ≤ μw.
 
     Returns how many there are, and whether any is new.
     """
     n_active = 0
-    for b in range(group.n_blocks):
+    for b in range(n_blocks):
         if norms_C[b] > 0:
             blocks[n_active] = b
             n_active += 1
     n_listed = n_active
-    for b in range(group.n_blocks):
-        if norms_Q[b] > group.mu and not norms_C[b] > 0:
+    for b in range(n_blocks):
+        if excesses[b] > 0 and not norms_C[b] > 0:
             blocks[n_listed] = b
             n_listed += 1
 
@@ -295,10 +310,10 @@ def _choose_working_set(group: Group, norms_C: Pointer, norms_Q: Pointer, blocks
     n_joining = n_joining if n_joining < size else size
     root = n_listed - 1
     for node in range(size // 2 - 1, -1, -1):
-        _sift_down(blocks, root, node, size, norms_Q)
+        _sift_down(blocks, root, node, size, excesses)
     for last in range(size - 1, size - 1 - n_joining, -1):
         blocks[root], blocks[root - last] = blocks[root - last], blocks[root]
-        _sift_down(blocks, root, np.intp(0), last, norms_Q)
+        _sift_down(blocks, root, np.intp(0), last, excesses)
     return n_active + n_joining, n_joining > 0
 
 
@@ -319,7 +334,8 @@ def _subproblem(group: Group, blocks: Pointer, n_blocks: int, workspace: Workspa
     """Lay the working set out in the workspace. ΔAᵀ follows Δ, so that the two can be accelerated as one vector."""
     starts = at(workspace.indices, workspace.indices.shape[1])
     first_rows = at(workspace.indices, 2 * workspace.indices.shape[1])
-    has_panels = group.is_gram or group.s >= MIN_PANEL_SIGNALS  # Otherwise the atoms are read where they are.
+    # Without panels, the atoms are read where they are.
+    has_panels = group.is_gram or (group.s >= MIN_PANEL_SIGNALS and not group.metric_rows)
     starts[0] = 0
     for j in range(n_blocks):
         starts[j + 1] = starts[j] + group.starts[blocks[j] + 1] - group.starts[blocks[j]]
@@ -334,6 +350,8 @@ def _subproblem(group: Group, blocks: Pointer, n_blocks: int, workspace: Workspa
         stride=stride,
         n_blocks=n_blocks,
         starts=starts,
+        blocks=blocks,
+        terms=group.terms,
         e=at(workspace.double, 0),
         C0=at(workspace.double, length),
         Q0=at(workspace.double, 2 * length),
@@ -344,6 +362,8 @@ def _subproblem(group: Group, blocks: Pointer, n_blocks: int, workspace: Workspa
         rows=rows,
         row_length=row_length,
         first_rows=first_rows,
+        metrics=group.metrics,
+        metric_rows=group.metric_rows,
         panel_width=panel_width,
         panel_grams=at(workspace.panel_grams, 0),
         per_atom=at(workspace.double, 4 * length),
@@ -369,7 +389,8 @@ def _copy_working_set(group: Group, blocks: Pointer, sub: Subproblem) -> None:
         first = group.starts[blocks[j]]
         own_first = sub.starts[j]
         k = sub.starts[j + 1] - own_first
-        copy(at(sub.e, own_first), at(group.e, first), k)
+        for i in range(k):
+            sub.e[own_first + i] = group.e[first + i] + group.terms.ridge * group.terms.rho[first]
         for t in range(group.s):
             copy(at(sub.C0, t * sub.stride + own_first), at(group.C, t * group.m + first), k)
             copy(at(sub.Q0, t * sub.stride + own_first), at(group.Q, t * group.m + first), k)
@@ -407,8 +428,8 @@ def _form_panel_grams(sub: Subproblem) -> None:
 
 
 @helper
-def _sweep_until(sub: Subproblem, mu: float, goal: float, max_sweeps: float, workspace: Workspace) -> int:
-    """Sweep from Δ = 0 until the estimated gap is within the goal, and return how often.
+def _sweep_until(sub: Subproblem, goal: float, max_sweeps: float, workspace: Workspace) -> tuple[int, bool]:
+    """Sweep from Δ = 0 until the estimated gap is within the goal. Returns how often, and whether it stalled instead.
 
     A sweep is a map of the point (Δ, ΔAᵀ), and every sweep but the last is accelerated.
     """
@@ -418,13 +439,16 @@ def _sweep_until(sub: Subproblem, mu: float, goal: float, max_sweeps: float, wor
     vectors, scalars = at(workspace.history_vectors, 0), at(workspace.history_scalars, 0)
     scalars[COUNT] = RESTART
     clear(point, size)
-    sweeps = 0
+    sweeps = idle_sweeps = 0
+    least_gap = np.inf
     while True:
         copy(previous, point, size)
-        gap = sweep(sub, mu)
+        gap = sweep(sub)
         sweeps += 1
-        if not (gap > goal and sweeps < max_sweeps):
-            return sweeps
+        idle_sweeps = 0 if gap < least_gap else idle_sweeps + 1
+        least_gap = gap if gap < least_gap else least_gap
+        if not (gap > goal and sweeps < max_sweeps and idle_sweeps < MAX_IDLE_SWEEPS):
+            return sweeps, idle_sweeps == MAX_IDLE_SWEEPS
         axpy(point, -1.0, previous, size)  # point = previous + accelerate(point − previous)
         accelerate(point, size, vectors, scalars)
         axpy(point, 1.0, previous, size)
@@ -449,6 +473,21 @@ def _inner_with_Q(group: Group, blocks: Pointer, sub: Subproblem) -> float:
             for i in range(0, k, LANES):
                 products = products + load(delta, i, k) * load(Q, i, k)
     return sum_of(products)
+
+
+@helper
+def _squared_change_of_fit(sub: Subproblem) -> float:
+    """⟨ΔAᵀ, image⟩. Unless there is a metric, the two are the same."""
+    n = sub.row_length
+    if not sub.metric_rows:
+        return dot(sub.image, sub.image, sub.s * n)
+    square = 0.0
+    for j in range(sub.n_blocks):
+        k = sub.starts[j + 1] - sub.starts[j]
+        gemm_nt(sub.s, k, n, sub.image, at(sub.rows, sub.first_rows[j] * n), sub.per_entry, k)
+        for t in range(sub.s):
+            square += dot(at(sub.per_entry, t * k), at(sub.delta, t * sub.stride + sub.starts[j]), k)
+    return square
 
 
 @helper

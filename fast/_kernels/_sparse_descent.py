@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc.fast._kernels._compile import Pointer, at, helper, inlined, kernel
-from bgsc.fast._kernels._sparse_sweep import Blocks, Columns, Iterate, Workspace, sweep
+from bgsc.fast._kernels._sparse_sweep import Columns, Iterate, Workspace, sweep
+from bgsc.fast._kernels._terms import Terms, group_terms
 
 
 class History(NamedTuple):
@@ -23,7 +24,9 @@ class History(NamedTuple):
 @kernel
 def accelerated_sweeps(
     A: Columns,
-    blocks: Blocks,
+    terms: Terms,
+    mu: float,
+    ridge_factor: float,
     x: Iterate,
     history: History,
     work: Workspace,
@@ -34,6 +37,7 @@ def accelerated_sweeps(
 ) -> tuple[int, float, int]:
     """Until the squared `step` is at most `target`. Returns how many sweeps that took, `step` and `since_restart`."""
     previous = history.previous
+    own = group_terms(terms, mu, ridge_factor)
     sweeps = 0
     while step > target and sweeps < max_sweeps:
         momentum = (since_restart - 1) / (since_restart + 2)
@@ -43,7 +47,7 @@ def accelerated_sweeps(
         C, start = at(x.C, 0), at(history.start, 0)
         for i in range(x.C.size):
             start[i] = C[i]
-        last_step, step = step, sweep(A, blocks, history.L, x, work)
+        last_step, step = step, sweep(A, own, history.L, x, work)
         since_restart = since_restart + 1 if step <= last_step and _alignment(A, x, history) > 0 else 1
         sweeps += 1
     return sweeps, step, since_restart
@@ -67,5 +71,5 @@ def _alignment(A: Columns, x: Iterate, history: History) -> float:
         squared_norms = at(A.squared_norms, (t if len(A.values) > 1 else 0) * m)
         for j in range(m):
             i = t * m + j
-            total += squared_norms[j] * ((C[i] - start[i]).conjugate() * (C[i] - previous[i])).real
+            total += squared_norms[j] * (C[i] - start[i]) * (C[i] - previous[i])
     return total

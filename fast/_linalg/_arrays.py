@@ -1,11 +1,13 @@
 """Small operations on arrays, most of them groups × signals × columns."""
 
+import math
+
 import numpy as np
 
 
 def times(Z: np.ndarray, M: np.ndarray) -> np.ndarray:
     """ZM for all groups in one matrix product."""
-    return (Z.reshape(Z.shape[0] * Z.shape[1], Z.shape[2]) @ M).reshape(*Z.shape[:-1], M.shape[1])
+    return (Z.reshape(math.prod(Z.shape[:-1]), Z.shape[-1]) @ M).reshape(*Z.shape[:-1], M.shape[1])
 
 
 def blockwise(Z: np.ndarray, matrices: np.ndarray) -> np.ndarray:
@@ -18,7 +20,8 @@ def blockwise(Z: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 
 def inner(Y: np.ndarray, Z: np.ndarray) -> np.ndarray:
     """⟨Y, Z⟩ for each group."""
-    return np.einsum("gsn,gsn->g", Y, Z)
+    products = np.vecdot(Y, Z)
+    return products[..., 0] if products.shape[-1] == 1 else products.sum(axis=-1)
 
 
 def frobenius(Z: np.ndarray) -> np.ndarray:
@@ -28,7 +31,7 @@ def frobenius(Z: np.ndarray) -> np.ndarray:
 
 def per_group(values: np.ndarray) -> np.ndarray:
     """One value per group, shaped to multiply groups × signals × columns."""
-    return values[:, None, None]
+    return values[..., None, None]
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
@@ -38,4 +41,5 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 
 def as_slice(indices: np.ndarray) -> np.ndarray | slice:
     """The indices as a slice if they are consecutive, which spares NumPy a slow gather."""
-    return slice(indices[0], indices[-1] + 1) if (np.diff(indices) == 1).all() else indices
+    is_run = len(indices) and indices[-1] - indices[0] == len(indices) - 1 and (indices[1:] > indices[:-1]).all()
+    return slice(indices[0], indices[-1] + 1) if is_run else indices

@@ -83,13 +83,6 @@ def project_off(X: DoubleDouble, basis: DoubleDouble) -> DoubleDouble:
     return X
 
 
-def residual(D: np.ndarray, C: np.ndarray, X: DoubleDouble | np.ndarray) -> DoubleDouble:
-    """X − CDᵀ, where C and X are groups × signals × columns."""
-    used = C.any(axis=(0, 1))
-    fit = double_double(C.reshape(len(C) * C.shape[1], -1)[:, used]) @ D[:, used].T
-    return double_double(X) - fit.reshape(*X.shape)
-
-
 def _two_sum(a: np.ndarray, b: np.ndarray) -> DoubleDouble:
     """Knuth's error-free sum."""
     total = a + b

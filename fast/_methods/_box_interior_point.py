@@ -8,10 +8,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from bgsc.fast._gap import BestIterate
-from bgsc.fast._linalg._arrays import per_group, reciprocal, times
+from bgsc.fast._gap._best import BestIterate
+from bgsc.fast._gap._repair import on_support, row_squares
 from bgsc.fast._methods._box_path import BoxPath
-from bgsc.fast._methods._support import on_support
 
 MAX_STEPS = 50
 MAX_PROPOSALS = 4
@@ -21,21 +20,20 @@ LOOSEST_TOL = 1e-5  # whatever tol is: further from the optimum, the support is 
 STACK_ENTRIES = 2**19  # Each signal has its own weighted copy of L, so this many entries of them are held at once.
 
 
-def box_interior_point(best: BestIterate, start: np.ndarray | None) -> None:
-    """Warm starts are of no use to this method."""
+def box_interior_point(best: BestIterate) -> None:
+    """All the signals must see one dictionary. Warm starts are of no use to this method."""
     assert best.standard.penalty.L is not None
-    has_bound = best.batch.eps > 0
+    has_bound = best.standard.fit.eps > 0
     groups = np.flatnonzero(best.unfinished() & (has_bound == has_bound.any()))
-    count = max(STACK_ENTRIES // (best.batch.X.shape[1] * best.standard.penalty.L.size), 1)
+    count = max(STACK_ENTRIES // (best.standard.fit.X.shape[1] * best.standard.penalty.L.size), 1)
     for first in range(0, len(groups), count):
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):  # A group that breaks down is left by its gap.
             _follow(best, groups[first : first + count])
 
 
 def _follow(best: BestIterate, groups: np.ndarray) -> None:
-    P, A, e = best.standard.spectrum()
-    batch = best.batch.take(groups)
-    path = BoxPath(best.standard.penalty, A, e, batch._replace(X=times(batch.X, P)))
+    penalty, dictionary, fit = standard = best.standard.take(groups)
+    path = BoxPath(penalty, dictionary.A, row_squares(standard), fit)
     proposals = np.zeros(len(groups), int)
     for _ in range(MAX_STEPS):
         target = min(best.limits.tol, LOOSEST_TOL) * TARGET_REDUCTION ** (1 + proposals)
@@ -56,9 +54,6 @@ def _follow(best: BestIterate, groups: np.ndarray) -> None:
 
 def _propose(best: BestIterate, groups: np.ndarray, path: BoxPath, is_due: np.ndarray) -> None:
     """The iterates that are due, with exact zeros in the blocks that are near zero."""
-    P = best.standard.spectrum().P
-    X, mu, _ = best.batch.take(groups[is_due])
-    iterates = zip(path.point.C[is_due], path.support()[is_due], path.fit()[is_due], strict=True)
-    C = np.array([on_support(path.penalty, own, cells, path.A, fit) for own, cells, fit in iterates])
-    outside = (X - times(times(X, P), P.T)) * per_group(reciprocal(mu))  # the part of Θ that the spectrum leaves out
-    best.update(groups[is_due], C, times(path.point.Theta[is_due], P.T) + outside, path.Z()[is_due])
+    iterates = zip(*(part[is_due] for part in (path.point.C, path.support(), path.fit(), path.mu())), strict=True)
+    C = np.array([on_support(best.standard, *iterate) for iterate in iterates])
+    best.update(groups[is_due], C, path.point.Theta[is_due], path.Z()[is_due])

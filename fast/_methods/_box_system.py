@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc.fast._linalg._arrays import inner, per_group, times
-from bgsc.fast._penalty import Penalty
+from bgsc.fast._model._penalty import Penalty
 
 REFINEMENTS = 2
 
@@ -30,18 +30,18 @@ class BoxSystem:
         self.h = h
         self.mu = per_group(mu)
         self.u = u
-        self.block_roots = self._block_roots(penalty.L)
+        self.block_roots = block_roots(penalty.L, h)
         self.schur_root = self._schur_root()
         if u is not None:  # Sherman and Morrison's formula
-            solved = _times_square(self.schur_root, u)
+            solved = times_square(self.schur_root, u)
             self.update = solved / per_group(1 - inner(u, solved))
 
     def solve(self, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> Change:
-        base = _times_square(self.block_roots, b + self.penalty.synthesise(a / self.h))
-        Theta = _times_square(self.schur_root, c - times(base, self.A.T))
+        base = times_square(self.block_roots, b + self.penalty.synthesise(a / self.h))
+        Theta = times_square(self.schur_root, c - times(base, self.A.T))
         if self.u is not None:
             Theta += self.update * per_group(inner(self.u, Theta))
-        C = base + _times_square(self.block_roots, times(Theta, self.A))
+        C = base + times_square(self.block_roots, times(Theta, self.A))
         return Change(C, (self.penalty.analyse(C) - a) / self.h, Theta)
 
     def solve_refined(self, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> Change:
@@ -56,17 +56,18 @@ class BoxSystem:
             C, Z, Theta = C + correction.C, Z + correction.Z, Theta + correction.Theta
         return Change(C, Z, Theta)
 
-    def _block_roots(self, L: np.ndarray) -> np.ndarray:
-        """Of (LᵀH⁻¹L)⁻¹, for each signal and block. The unit rows stand in for the columns that pad L."""
-        weighted = L / np.sqrt(self.h).reshape(*self.h.shape[:2], len(L), -1, 1)
-        return _inverse_root(weighted, np.eye(L.shape[2]) * ~L.any(axis=1, keepdims=True))
-
     def _schur_root(self) -> np.ndarray:
         """Of (A·(LᵀH⁻¹L)⁻¹·Aᵀ + μ)⁻¹, for each signal."""
         n, m = self.A.shape
         weighted = self.block_roots.mT @ self.A.T.reshape(-1, self.block_roots.shape[-1], n)
         ridge = np.sqrt(self.mu[..., None]) * np.eye(n)
         return _inverse_root(weighted.reshape(*self.h.shape[:2], m, n), ridge)
+
+
+def block_roots(L: np.ndarray, h: np.ndarray) -> np.ndarray:
+    """Of (LᵀH⁻¹L)⁻¹, for each signal and block. The unit rows stand in for the columns that pad L."""
+    weighted = L / np.sqrt(h).reshape(*h.shape[:-1], len(L), -1, 1)
+    return _inverse_root(weighted, np.eye(L.shape[2]) * ~L.any(axis=1, keepdims=True))
 
 
 def _inverse_root(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
@@ -76,7 +77,7 @@ def _inverse_root(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
     return np.linalg.inv(np.linalg.qr(upper, mode="r"))
 
 
-def _times_square(roots: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def times_square(roots: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """roots·rootsᵀ times each vector, or times each of its blocks."""
     columns = vectors.reshape(*roots.shape[:-1], 1)
     return (roots @ (roots.mT @ columns)).reshape(vectors.shape)

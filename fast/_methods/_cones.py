@@ -17,9 +17,9 @@ class Scaling(NamedTuple):
 
 
 class Cones:
-    def __init__(self, owner: np.ndarray, count: int | None = None) -> None:
+    def __init__(self, owner: np.ndarray, count: int) -> None:
         """`owner` gives the cone of each tail entry. A cone with no tail is the ray t ≥ 0."""
-        self.count = count or int(owner.max()) + 1
+        self.count = count
         self.owner = np.concatenate([np.arange(self.count), owner])
         self.sign = np.where(np.arange(len(self.owner)) < self.count, 1.0, -1.0)
         self.identity = (1 + self.sign) / 2

@@ -1,17 +1,22 @@
 """A primal-dual interior-point method. It takes every case, one group at a time.
 
 Its 10 to 30 steps each cost a factorisation, but their number hardly depends on the conditioning, so it finishes the
-groups that the first-order methods leave. `_central_path.py` has the step, and this file says when to stop.
+groups that the other methods leave. `_central_path.py` has the step. This file says when to stop, and makes the inactive
+entries exactly zero.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 
 import numpy as np
 
-from bgsc.fast._gap import BREAKDOWNS, BestIterate, duality_gap
+from bgsc.fast._gap._best import BREAKDOWNS, BestIterate
+from bgsc.fast._gap._gap import measure
+from bgsc.fast._gap._repair import on_support
+from bgsc.fast._linalg._nnls import nnls
 from bgsc.fast._methods._central_path import CentralPath
-from bgsc.fast._methods._support import growing_supports, on_support
+from bgsc.fast._methods._support import growing_supports
 
 MAX_STEPS = 80
 TARGET_REDUCTION = 0.1  # the path's own gap aims at this part of tol, and falls by it again every second proposal
@@ -19,20 +24,19 @@ NEAR_TARGET = 3  # within this many times its target, an iterate is proposed
 SMALL_GAP = 1e-9  # and below this gap it always is, as the next step may break down
 RESIDUAL_PROPOSALS = 5  # the first so many are judged by the residual, the dual point that anyone can check from C
 LATE_PROPOSALS = 10  # after so many, the support is taken to be as clear as it will get
+MAX_PROPOSALS = 16  # past these the path is at the limits of double precision
+NEAR_ZERO = 100  # an entry or a block is near zero if its share of the objective is under so many times its dual slack
 
 
-def interior_point(best: BestIterate, start: np.ndarray | None) -> None:
-    """Warm starts are of no use to this method."""
-    P, A, e = best.standard.spectrum()
+def interior_point(best: BestIterate, spread: float = 1.0) -> None:
+    """Warm starts are of no use to this method. `spread` says how far inside the cones it starts."""
     for group in np.flatnonzero(best.unfinished()).tolist():
-        X, mu, eps = (array[group] for array in best.batch)
         with suppress(*BREAKDOWNS), np.errstate(all="raise", under="ignore"):
-            path = CentralPath(best.standard.penalty, A, e, X @ P, mu, eps)
+            path = CentralPath(best.standard.of_group(group), spread)
             proposed: list[CentralPath] = []
             with suppress(*BREAKDOWNS):
                 _follow(best, group, path, proposed)
-            if best.unfinished(group):
-                _propose(best, group, path, by_residual=False)
+            _propose(best, group, path, by_residual=False)
             for iterate in [path, *reversed(proposed)]:  # The last steps before a breakdown can lose accuracy.
                 _propose_larger_supports(best, group, iterate)
 
@@ -43,11 +47,11 @@ def _follow(best: BestIterate, group: int, path: CentralPath, proposed: list[Cen
     residual_is_dual = best.residual_is_dual and path.penalty.L is None
     proposals = 0
     for _ in range(MAX_STEPS):
-        if not best.unfinished(group):
+        if not best.unfinished(group) or proposals == MAX_PROPOSALS:
             return
         best.iterations_left[group] -= 1
-        path.step(target)  # At the target it only centres the point, which aligns each cell of C with its cell of Z.
-        if path.gap() > max(NEAR_TARGET * target, SMALL_GAP) and best.iterations_left[group]:
+        path.step(target)  # At the target it only centres the point, which aligns each block of C with its dual.
+        if path.gap() > max(NEAR_TARGET * target, SMALL_GAP):
             continue
         proposals += 1
         if proposals % 2 == 0:
@@ -60,30 +64,47 @@ def _follow(best: BestIterate, group: int, path: CentralPath, proposed: list[Cen
 
 
 def _propose(best: BestIterate, group: int, path: CentralPath, *, by_residual: bool) -> None:
-    """The iterate, with exact zeros in the cells that are near zero."""
-    C = on_support(path.penalty, path.C, path.support(), path.A, path.X - path.R)
-    Theta = None if by_residual else _dual_point(best, group, path)
-    best.update(np.array([group]), C[None], Theta, path.Z[None])
+    """The iterate, with exact zeros where it is near zero."""
+    for support in _supports(path):
+        if best.point.gap[group] <= best.limits.tol:
+            return
+        C = on_support(path.group, _without_junk(path), support, path.X - path.residual(), path.ridge())
+        best.update(np.array([group]), C[None], None if by_residual else path.Theta[None], path.cells())
 
 
 def _propose_larger_supports(best: BestIterate, group: int, path: CentralPath) -> None:
     """If the iterate is within tol but its support is not, propose larger supports until one is."""
     if not best.unfinished(group):
         return
-    index = np.array([group])
-    Theta = _dual_point(best, group, path)
-    if duality_gap(best.standard, best.batch.take(index), path.C[None], Theta, path.Z[None]).gap > best.limits.tol:
+    if measure(path.group, path.C[None], best.point.Theta[[group]], path.cells()).gap > best.limits.tol:
         return
-    rho = float(np.linalg.norm(path.R) / np.linalg.norm(path.Theta))
-    for C in growing_supports(best.standard, path.C, path.support(), path.X - path.R, rho):
-        best.update(index, C[None], Theta, path.Z[None])
+    fit = path.X - path.residual()
+    for C in growing_supports(path.group, _without_junk(path), next(_supports(path)), fit, path.ridge()):
+        best.update(np.array([group]), C[None], path.Theta[None], path.cells())
         if not best.unfinished(group):
             return
 
 
-def _dual_point(best: BestIterate, group: int, path: CentralPath) -> np.ndarray:
-    """Θ in the rows of the batch, with the part of X that the spectrum's rows leave out."""
-    X = best.batch.X[group]
-    P = best.standard.spectrum().P
-    outside = (X - X @ P @ P.T) / path.mu if path.mu else 0
-    return (path.Theta @ P.T + outside)[None]
+def _supports(path: CentralPath) -> Iterator[np.ndarray]:
+    """Those of prox_tΩ(C + tΘA), which drops an entry or a block that is less than t times its dual slack."""
+    penalty, objective = path.penalty, path.objective()
+    Z = path.correlations(path.Theta)
+    last = None
+    for t in sorted([NEAR_ZERO * objective, np.vdot(path.C, path.C) / objective], reverse=True):
+        if penalty.L is None:
+            support = penalty.moduli(penalty.prox(path.C + t * Z, t)) > 0
+        else:
+            is_active = np.abs(penalty.analyse(path.C) + t * path.cells()[0]) > t
+            support = penalty.per_column(is_active.reshape(len(Z), len(penalty.w), -1).any(axis=2))
+        if last is None or (support != last).any():
+            yield support
+        last = support
+
+
+def _without_junk(path: CentralPath) -> np.ndarray:
+    """Where costless atoms can cancel each other, the path lets them grow without bound."""
+    C, costless, dictionary = path.C.copy(), path.penalty.costless, path.group.dictionary
+    for signal, c in enumerate(C) if costless.size else ():
+        A = dictionary.of_signal(signal).A[:, costless]
+        c[costless] = nnls(A, A @ c[costless], dictionary.norms()[costless])[0]
+    return C

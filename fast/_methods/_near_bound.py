@@ -7,49 +7,53 @@ surplus ‖X‖² − ε², in formulas that cancel nothing.
 import numpy as np
 
 from bgsc._precision import DOUBLE
-from bgsc.fast._gap import RESIDUAL_HEADROOM, BestIterate
-from bgsc.fast._linalg._arrays import times
+from bgsc.fast._gap._gap import RESIDUAL_HEADROOM, measure
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double
 from bgsc.fast._methods._dual_norm import largest_dual_norm
-from bgsc.fast._standard import Batch
+from bgsc.fast._model._standard import Answer, Standard
 
 MAX_MARGIN = 1e-4  # a wider one would turn the direction of C by more than any tol gains
 
 
-def widen_margin(batch: Batch, tol: float) -> tuple[Batch, list[int]]:
+def widen_margin(standard: Standard, tol: float) -> tuple[Standard, list[int]]:
     """Lower each ε that is too near ‖X‖ = 1 for a gap of `tol` to be measured. Also returns those groups."""
+    eps = standard.fit.eps
     margin = min(RESIDUAL_HEADROOM * DOUBLE / tol, MAX_MARGIN)
-    near_bound = np.abs(1 - batch.eps) < margin
-    return batch._replace(eps=np.where(near_bound, 1 - margin, batch.eps)), np.flatnonzero(near_bound).tolist()
+    is_near = (np.abs(1 - eps) < margin) & (not standard.penalty.costless.size)
+    fit = standard.fit._replace(eps=np.where(is_near, 1 - margin, eps))
+    return standard._replace(fit=fit), np.flatnonzero(is_near).tolist()
 
 
-def surplus_of(X: np.ndarray | DoubleDouble, bound: float) -> float:
+def surplus_of(X: DoubleDouble, bound: float) -> float:
     """‖X‖² − ε², for one group."""
-    entries = double_double(X).reshape(1, -1)
+    entries = X.reshape(1, -1)
     return (entries @ entries.mT - double_double(np.array(bound)) * bound).high.item()
 
 
-def shrink_to_bound(best: BestIterate, group: int, surplus: float) -> None:
-    """Replace a group's answer by the multiple of it that just meets the true bound. ‖X‖ is 1."""
-    standard, point = best.standard, best.point
+def shrink_to_bound(standard: Standard, answer: Answer, g: int, surplus: float) -> None:
+    """Replace the answer of group g by the multiple of it that just meets the true bound."""
     if surplus <= 0:
-        point.C[group] = point.Theta[group] = point.primal[group] = point.gap[group] = 0
+        answer.C[g] = answer.Theta[g] = answer.objective[g] = answer.gap[g] = 0
         return
-    X = best.batch.X[group]
-    fit = point.C[group] @ standard.A.T
-    along = np.vdot(X, fit)
-    discriminant = along**2 - surplus * np.vdot(fit, fit)
+    penalty, dictionary, fit = group = standard.of_group(g)
+    C = answer.C[g : g + 1]
+    F = dictionary.image(C)
+    along = np.vdot(fit.X, F)
+    discriminant = along**2 - surplus * np.vdot(F, F)
     if not (along > 0 and discriminant >= 0):  # The methods found no direction.
-        point.gap[group] = 1
+        answer.gap[g] = 1
         return
     length = surplus / (along + np.sqrt(discriminant))
-    point.C[group] *= length
-    point.primal[group] *= length
+    C *= length
+    answer.objective[g] = primal = group.cost(C)[0]
 
-    # With R = X − F on the bound, ⟨X, R⟩ − ε‖R‖ = ⟨F, R⟩.
-    R = X - length * fit
-    as_groups = R[:, None] if standard.penalty.entrywise else R[None]
-    dual_norm = largest_dual_norm(standard.penalty, times(as_groups, standard.A), 0.0)
-    dual = np.vdot(length * fit, R) / dual_norm
-    point.Theta[group] = R / dual_norm
-    point.gap[group] = max(1 - dual / point.primal[group], 0)
+    # With R = X − F on the bound, ⟨X, R⟩ − ε‖R‖ = ⟨F, R⟩. So Θ = tR has the value that it has in the exact form for F.
+    R = fit.X - length * F
+    answer.Theta[g] = Theta = R / (largest_dual_norm(penalty, dictionary.correlations(R), 0.0) or 1)
+    dual = np.vdot(length * F, Theta)
+    if penalty.has_ridge:
+        exact_form = group._replace(fit=fit._replace(X=length * F, eps=np.zeros(1)))
+        slope = np.vdot(penalty.subgradient(C, fit.ridge), C) / np.vdot(length * F, R)
+        point = measure(exact_form, C, slope * R)
+        answer.Theta[g], dual = point.Theta[0], point.dual[0]
+    answer.gap[g] = max(1 - dual / primal, 0)

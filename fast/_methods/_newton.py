@@ -9,9 +9,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from bgsc.fast._gap import BREAKDOWNS, BestIterate
-from bgsc.fast._methods._variances import Variances
-from bgsc.fast._standard import StandardForm
+from bgsc.fast._gap._best import BREAKDOWNS, BestIterate
+from bgsc.fast._gap._repair import row_squares
+from bgsc.fast._linalg._arrays import reciprocal
+from bgsc.fast._methods._variances import Regressions, Variances
+from bgsc.fast._model._dictionary import Dictionary
+from bgsc.fast._model._penalty import Penalty
+from bgsc.fast._model._standard import Standard
 
 MAX_STEPS = 100  # for one penalised problem
 TARGET_REDUCTION = 0.5  # the steps aim at this part of tol, since their own gap leaves out rounding
@@ -26,28 +30,41 @@ LEAST_SLOPE = 0.02  # of log ‖R‖ against log ν, which is at most 1, and lev
 MAX_FACTOR = 100  # by which ν may change at once
 
 
-def newton(best: BestIterate, start: np.ndarray | None, *, max_active: float = np.inf) -> None:
+def suits_newton(penalty: Penalty) -> bool:
+    """Each block needs a weight or a ridge to give it a variance, and the thresholds must be piecewise linear."""
+    has_variances = ((penalty.w > 0) | (penalty.rho[penalty.starts[:-1]] > 0)).all()
+    return bool(has_variances) and penalty.L is None and not (penalty.has_l1 and penalty.parts == 2)
+
+
+def newton(best: BestIterate, max_active: float = np.inf) -> None:
     """It gives up on all penalised groups once one has over `max_active` active atoms, as they share a dictionary."""
     for group in np.flatnonzero(best.unfinished()).tolist():
         with suppress(*BREAKDOWNS), np.errstate(all="raise", under="ignore"):
-            if not best.batch.penalised:
+            if not best.standard.fit.penalised:
                 _solve_constrained(best, group)
-            elif _solve_penalised(best, group, start, max_active) > max_active:
+            elif _solve_penalised(best, group, max_active) > max_active:
                 return
 
 
-def _solve_penalised(best: BestIterate, group: int, start: np.ndarray | None, max_active: float) -> int:
+def _dictionaries(standard: Standard) -> list[Dictionary]:
+    """One for all the signals of a group, or one for each."""
+    count = 1 if standard.dictionary.is_shared else standard.fit.X.shape[1]
+    return [standard.dictionary.of_signal(t) for t in range(count)]
+
+
+def _solve_penalised(best: BestIterate, group: int, max_active: float) -> int:
     """Returns how many atoms are active."""
-    C = best.point.C[group] if start is None or best.point.C[group].any() else start[group]
-    eta = best.standard.penalty.cell_norms(C[None])[0] * (np.count_nonzero(C[0]) <= max_active)
-    point = Variances(best.standard, best.batch.X[group], best.batch.mu[group], eta)
+    penalty, _, fit = standard = best.standard.of_group(group)
+    C = best.point.C[group]
+    eta = penalty.block_norms(C) * (np.count_nonzero(C[0]) <= max_active)
+    point = Variances(Regressions(penalty, _dictionaries(standard), fit.X[0], fit.mu[0]), eta, np.sign(C))
     point = _converge(best, group, point, TARGET_REDUCTION * best.limits.tol, max_active)
-    index, C = np.array([group]), point.coefficients()[None]
+    index = np.array([group])
     if best.residual_is_dual:  # It is tried first, as the dual point that anyone can check from C.
-        best.update(index, C)
+        best.update(index, point.C[None].copy())
     if best.point.gap[group] > best.limits.tol:
-        best.update(index, C, point.Theta[None])
-    return len(point.ridge.active)
+        best.update(index, point.C[None], point.Theta[None])
+    return point.n_active
 
 
 def _solve_constrained(best: BestIterate, group: int) -> None:
@@ -55,24 +72,26 @@ def _solve_constrained(best: BestIterate, group: int) -> None:
 
     That is a penalised problem with its own μ = ν + ρe in each row, whose squared norm is e.
     """
-    penalty, A = best.standard.penalty, best.standard.A
-    e = best.standard.spectrum().e
-    X, eps = best.batch.X[group], best.batch.eps[group]
-    largest_rho = penalty.dual_norm((X / e @ A)[None])[0]
-    multiplier = _BoundMultiplier(eps, largest=penalty.dual_norm((X @ A)[None])[0])
-    eta = np.zeros(len(penalty.cell_starts(1)) - 1)
+    penalty, dictionary, fit = standard = best.standard.of_group(group)
+    dictionaries = _dictionaries(standard)
+    e = row_squares(standard).reshape(len(dictionaries), -1)
+    X, eps = fit.X[0], fit.eps[0]
+    largest_rho = penalty.block_norms(dictionary.correlations(fit.X * reciprocal(e))).max()
+    multiplier = _BoundMultiplier(eps, largest=penalty.block_norms(dictionary.correlations(fit.X)).max())
+    eta, signs = np.zeros(len(penalty.w)), np.zeros(best.point.C.shape[1:])
     Theta = np.zeros(X.shape)
     tol = TARGET_REDUCTION * best.limits.tol * (1 - eps)  # As ε nears 1, Ω is this small a part of a round's objective.
     gaps = []
     continuation = [share for share in FIRST_RHOS if share > eps]  # A larger bound makes ν do the same work.
     for share in continuation + [0.0] * MAX_ROUNDS:
         proximal = max(share, LEAST_RHO) * largest_rho * e
-        scales = 1 / np.sqrt(multiplier.nu + proximal)
-        scaled = StandardForm(np.multiply(A, scales[:, None], order="F"), penalty)
-        point = Variances(scaled, (X + proximal * Theta) * scales, 1.0, eta)
+        scales = reciprocal(np.sqrt(multiplier.nu + proximal))
+        pairs = zip(dictionaries, scales, strict=True)
+        scaled = [Dictionary(np.multiply(each.A, own[:, None], order="F")) for each, own in pairs]
+        point = Variances(Regressions(penalty, scaled, (X + proximal * Theta) * scales, 1.0), eta, signs)
         point = _converge(best, group, point, max(tol, share))
-        eta, Theta = point.eta, point.Theta * scales
-        gaps.append(best.update(np.array([group]), point.coefficients()[None], Theta[None]).gap[0])
+        eta, signs, Theta = point.eta, np.sign(point.S), point.Theta * scales
+        gaps.append(best.update(np.array([group]), point.C[None], Theta[None]).gap[0])
         if not best.unfinished(group) or np.argmin(gaps) + MAX_IDLE_STEPS < len(gaps):
             return
         if not share:
@@ -103,7 +122,7 @@ def _converge(best: BestIterate, group: int, point: Variances, tol: float, max_a
     least_gap = point.gap
     idle_steps = 0
     for _ in range(MAX_STEPS):
-        has_given_up = idle_steps == MAX_IDLE_STEPS or len(point.ridge.active) > max_active
+        has_given_up = idle_steps == MAX_IDLE_STEPS or point.n_active > max_active
         if point.gap <= tol or has_given_up or not best.unfinished(group):
             break
         best.iterations_left[group] -= 1

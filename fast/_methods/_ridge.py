@@ -1,8 +1,9 @@
-"""Ridge regression with a variance η for each atom, which is what the penalised form becomes once η is fixed:
+"""Ridge regression with a variance v for each atom, which is what the penalised form becomes once those are fixed:
 
-    minimise ‖X − CAᵀ‖²/2μ + Σ_i ‖column i of C‖²/2η_i,    so that    Θ = XK⁻¹,  C = ΘA·diag(η),  K = μ + A·diag(η)·Aᵀ.
+    minimise ‖X − CAᵀ‖²/2μ + Σ_i ‖column i of C‖²/2v_i,    so that    Θ = XK⁻¹,  C = ΘA·diag(v),  K = μ + A·diag(v)·Aᵀ.
 
-Signals are rows. Only the `active` atoms have η > 0, and the matrix that is factored is of their size or of the rows'.
+A `shift` adds the linear term ⟨shift, C⟩, which is an ℓ1 term whose signs are known. It is taken off ΘA in C.
+Signals are rows. Only the `active` atoms have v > 0, and the matrix that is factored is of their size or of the rows'.
 Each form also gives the curvature ⟨U_b A_bᵀ, U_c A_cᵀ K⁻¹⟩ between blocks b and c along directions U, for the active
 atoms followed by the `joining` ones. `starts` says where each block starts among those.
 """
@@ -11,7 +12,7 @@ import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
-from bgsc.fast._standard import StandardForm
+from bgsc.fast._model._dictionary import Dictionary
 
 WHOLE_GRAM_ATOMS = 4  # with at most this many atoms for each one that is wanted, the Gram matrix of all is formed once
 
@@ -19,18 +20,20 @@ WHOLE_GRAM_ATOMS = 4  # with at most this many atoms for each one that is wanted
 class RidgeByRows:
     """Factors K itself."""
 
-    def __init__(self, standard: StandardForm, active: np.ndarray, eta: np.ndarray, X: np.ndarray, mu: float) -> None:
-        self.standard = standard
+    def __init__(
+        self, dictionary: Dictionary, active: np.ndarray, v: np.ndarray, X: np.ndarray, mu: float, shift: np.ndarray
+    ) -> None:
+        self.dictionary = dictionary
         self.active = active
-        atoms = standard.A.T[active]
-        scaled = atoms * np.sqrt(eta)[:, None]
+        atoms = dictionary.A.T[active]
+        scaled = atoms * np.sqrt(v)[:, None]
         self.L = cholesky(scaled.T @ scaled, mu)
-        self.Theta = _solve(self.L, X)
-        self.C = self.Theta @ atoms.T * eta
+        self.Theta = _solve(self.L, X + (v * shift) @ atoms)
+        self.C = (self.Theta @ atoms.T - shift) * v
         self.R = X - self.C @ atoms
 
     def curvature(self, joining: np.ndarray, U: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        atoms = self.standard.A.T[np.append(self.active, joining)]
+        atoms = self.dictionary.A.T[np.append(self.active, joining)]
         if len(U) == 1:  # Each block then acts as one vector.
             return self._whitened_gram(_row_sums(atoms * U.T, starts))
         return _block_sums(self._whitened_gram(atoms), U, starts)
@@ -41,55 +44,60 @@ class RidgeByRows:
 
 
 class RidgeByAtoms:
-    """Factors N = G + μ/η, where G = AᵀA on the active atoms."""
+    """Factors N = G + μ/v, where G = AᵀA on the active atoms."""
 
-    def __init__(self, standard: StandardForm, active: np.ndarray, eta: np.ndarray, X: np.ndarray, mu: float) -> None:
-        self.standard = standard
+    def __init__(
+        self, dictionary: Dictionary, active: np.ndarray, v: np.ndarray, X: np.ndarray, mu: float, shift: np.ndarray
+    ) -> None:
+        self.dictionary = dictionary
         self.active = active
-        self.eta = eta
+        self.v = v
         self.mu = mu
-        atoms = standard.A.T[active]
-        self.G = _gram(standard, active, active)
-        self.L = cholesky(self.G.copy(), mu / eta)
-        self.C = _solve(self.L, X @ atoms.T)
+        atoms = dictionary.A.T[active]
+        self.G = gram(dictionary, active, active)
+        self.L = cholesky(self.G.copy(), mu / v)
+        self.C = _solve(self.L, X @ atoms.T - mu * shift)
         self.Theta = (X - self.C @ atoms) / mu
-        # Dividing by a tiny μ magnifies the errors of C. One step of refinement restores ΘA = C/η.
-        correction = _solve(self.L, self.Theta @ atoms.T - self.C / eta)
+        # Dividing by a tiny μ magnifies the errors of C. One step of refinement restores ΘA = C/v + shift.
+        correction = _solve(self.L, self.Theta @ atoms.T - self.C / v - shift)
         self.C += mu * correction
         self.Theta -= correction @ atoms
         self.R = X - self.C @ atoms
 
     def curvature(self, joining: np.ndarray, U: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """From M = AᵀK⁻¹A. Woodbury's identity gives μM = G − GN⁻¹G, which cancels unless both atoms have η = 0."""
+        """From M = AᵀK⁻¹A. Woodbury's identity gives μM = G − GN⁻¹G, which cancels unless both atoms have v = 0."""
         k = len(self.active)
-        cross_gram = _gram(self.standard, joining, self.active)
+        cross_gram = gram(self.dictionary, joining, self.active)
         regression = _solve(self.L, cross_gram)
         M = np.empty((k + len(joining),) * 2)
         M[:k, :k] = self._among_active()
-        M[k:, :k] = regression / self.eta
+        M[k:, :k] = regression / self.v
         M[:k, k:] = M[k:, :k].T
-        M[k:, k:] = (_gram(self.standard, joining, joining) - regression @ cross_gram.T) / self.mu
+        M[k:, k:] = (gram(self.dictionary, joining, joining) - regression @ cross_gram.T) / self.mu
         return _block_sums(M, U, starts)
 
     def _among_active(self) -> np.ndarray:
-        """M = N⁻¹G/η. Off the diagonal that is −μN⁻¹/ηηᵀ, which needs no product of matrices."""
+        """M = N⁻¹G/v. Off the diagonal that is −μN⁻¹/vvᵀ, which needs no product of matrices."""
         if not len(self.L):
             return self.L
         triangle = dpotri(self.L, lower=1)[0]
         inverse = triangle + triangle.T
         np.fill_diagonal(inverse, triangle.diagonal())
-        diagonal = np.einsum("ij,ij->i", inverse, self.G) / self.eta
-        inverse *= np.outer(-self.mu / self.eta, 1 / self.eta)
+        diagonal = np.einsum("ij,ij->i", inverse, self.G) / self.v
+        inverse *= np.outer(-self.mu / self.v, 1 / self.v)
         np.fill_diagonal(inverse, diagonal)
         return inverse
 
 
+Ridge = RidgeByRows | RidgeByAtoms
+
+
 def ridge_regression(
-    standard: StandardForm, active: np.ndarray, eta: np.ndarray, X: np.ndarray, mu: float
-) -> RidgeByRows | RidgeByAtoms:
+    dictionary: Dictionary, active: np.ndarray, v: np.ndarray, X: np.ndarray, mu: float, shift: np.ndarray | None = None
+) -> Ridge:
     """In the smaller form, which is also the one that stays well conditioned as μ goes to zero."""
-    form = RidgeByAtoms if len(active) < len(standard.A) else RidgeByRows
-    return form(standard, active, eta, X, mu)
+    form = RidgeByAtoms if len(active) < len(dictionary.A) else RidgeByRows
+    return form(dictionary, active, v, X, mu, np.zeros(len(v)) if shift is None else shift)
 
 
 def cholesky(matrix: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
@@ -105,11 +113,11 @@ def _solve(L: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return dpotrs(L, rows.T, lower=1)[0].T if rows.size else rows
 
 
-def _gram(standard: StandardForm, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    if standard.A.shape[1] <= WHOLE_GRAM_ATOMS * len(others):
-        return standard.gram().take(some, axis=0).take(others, axis=1)
-    atoms = standard.A.T[some]
-    return atoms @ (atoms if others is some else standard.A.T[others]).T
+def gram(dictionary: Dictionary, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    if dictionary.A.shape[1] <= WHOLE_GRAM_ATOMS * len(others):
+        return dictionary.gram().take(some, axis=0).take(others, axis=1)
+    atoms = dictionary.A.T[some]
+    return atoms @ (atoms if others is some else dictionary.A.T[others]).T
 
 
 def _block_sums(M: np.ndarray, U: np.ndarray, starts: np.ndarray) -> np.ndarray:

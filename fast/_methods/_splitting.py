@@ -9,15 +9,17 @@ The two products are of the changes in V and W, in single precision, and are red
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
-from bgsc.fast._gap import BestIterate, duality_gap
+from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._kernels._anderson import COUNT, RESTART, STEP_LENGTH, new_histories
 from bgsc.fast._kernels._splitting import splitting_step
-from bgsc.fast._linalg._arrays import as_slice, inner, per_group, reciprocal, times
+from bgsc.fast._linalg._arrays import inner, per_group, reciprocal, times
 from bgsc.fast._linalg._signals import shared_times
-from bgsc.fast._standard import ridge_for_bound
+from bgsc.fast._model._dictionary import OrthogonalRows
+from bgsc.fast._model._standard import ridge_for_bound
 
 BALANCE = 2.0  # t is tuned towards ‖Z‖ = BALANCE·‖S − Z‖
 TUNE_AT = (5, 10, 20, 40, 80, 160, 320)  # iterations
@@ -27,9 +29,11 @@ REFRESH_REDUCTION = 1e-4  # the products are redone once the step has shrunk by 
 FIRST_GAP_PER_STEP = 0.1  # the guess at gap/(‖step‖/t) before any is measured, times √cells
 
 
-def splitting(best: BestIterate, start: np.ndarray | None, *, max_iter: int) -> None:
-    with shared_times(best.batch.X.shape[1], best.standard.A.size, best.limits.n_threads) as product:
-        _iterate(Iterate(best, start, product), max_iter)
+def splitting(best: BestIterate, max_iter: int) -> None:
+    """All the signals must see one dictionary."""
+    _, dictionary, fit = best.standard
+    with shared_times(fit.X.shape[1], dictionary.A.size, best.limits.n_threads) as product:
+        _iterate(Iterate(best, product), max_iter)
 
 
 def _iterate(iterate: "Iterate", max_iter: int) -> None:
@@ -53,21 +57,21 @@ class Iterate:
     R and W have an entry for each live group, and the other arrays have one for each of `groups`.
     """
 
-    def __init__(self, best: BestIterate, start: np.ndarray | None, product: Callable[..., np.ndarray]) -> None:
+    def __init__(self, best: BestIterate, product: Callable[..., np.ndarray]) -> None:
         self.best = best
         self.product = product
         self.groups = np.flatnonzero(best.unfinished())
-        self.batch = best.batch.take(self.groups)
-        self.basis, self.A, self.e = best.standard.spectrum()
-        self.single_A, self.single_atoms = best.standard.single_spectrum()
-        self.X = times(self.batch.X, self.basis)
+        self.penalty, dictionary, self.fit = best.standard.take(self.groups)
+        rows = cast(OrthogonalRows, dictionary)
+        self.X, self.A, self.e = self.fit.X, rows.A, rows.e()
+        self.single_A, self.single_atoms = rows.in_single_precision()
         count, s, _ = self.X.shape
         m = self.A.shape[1]
-        self.starts = best.standard.penalty.cell_starts(s)
+        self.n_cells = len(self.penalty.w) * (1 if self.penalty.w.any() else s)
         self.live = np.arange(count)
 
         vectors, scalars = new_histories(count, s * m)
-        self.workspace = vectors, scalars, np.empty(s * m)
+        self.workspace = vectors, scalars, np.empty((s + 1) * m)
         self.history_counts = scalars[:, COUNT]
         self.step_lengths = scalars[:, STEP_LENGTH]
         self.length_at_refresh = np.full(count, np.inf)
@@ -75,9 +79,8 @@ class Iterate:
 
         self.S, self.Z, self.P = np.zeros((3, count, s, m))
         self.t = self._first_step_size()
-        start = best.point.C if best.point.C.any() else start
-        if start is not None:
-            self._start_from(start[self.groups])
+        if best.point.C[self.groups].any():
+            self._start_from(best.point.C[self.groups])
         self.R, self.W = np.empty((2, *self.X.shape))
         self._refresh(self.live)
 
@@ -85,7 +88,8 @@ class Iterate:
         W = self._ridge_solve(self.R, self.live)
         change = self.product((W - self.W).astype(np.float32), self.single_A)  # of P, and after the kernel of V
         self.W = W
-        splitting_step(self.live, self.starts, self.t, (self.S, self.Z, self.P), change, self.workspace)
+        factors, iterate = (self.t, self.fit.ridge), (self.S, self.Z, self.P)
+        splitting_step(self.live, self.penalty.for_kernel(), factors, iterate, change, self.workspace)
         self.R -= self.product(change, self.single_atoms)
         np.copyto(self.length_at_refresh, self.step_lengths, where=np.isinf(self.length_at_refresh))
 
@@ -108,7 +112,7 @@ class Iterate:
         best, live = self.best, self.live
         steps = self.step_lengths[live] / self.t[live]
         is_measured = self.gap_per_step[live] > 0
-        gap_per_step = np.where(is_measured, self.gap_per_step[live], FIRST_GAP_PER_STEP / np.sqrt(len(self.starts)))
+        gap_per_step = np.where(is_measured, self.gap_per_step[live], FIRST_GAP_PER_STEP / np.sqrt(self.n_cells))
         is_stale = self.step_lengths[live] < REFRESH_REDUCTION * self.length_at_refresh[live]
         due = (gap_per_step * steps <= best.limits.tol) | (is_stale & ~is_measured)
         due |= ~best.unfinished(self.groups[live]) | measure_all
@@ -122,17 +126,16 @@ class Iterate:
 
     def _first_step_size(self) -> np.ndarray:
         """The root-mean-square cell of the least-squares coefficients."""
-        rho = self.batch.mu + ridge_for_bound(self.X, self.e, self.batch.eps)
+        rho = self.fit.mu + ridge_for_bound(self.X, self.e, self.fit.eps)
         W = self.X / (self.e + per_group(rho))
-        t = np.sqrt(inner(W * self.e, W) / (len(self.starts) - 1))
+        t = np.sqrt(inner(W * self.e, W) / self.n_cells)
         return np.where(t == 0, 1.0, t)
 
     def _start_from(self, C: np.ndarray) -> None:
         """At a fixed point Z = C, and (S − Z)/t is a subgradient: C's direction on its support, and elsewhere ΘA."""
-        penalty = self.best.standard.penalty
-        correlations = duality_gap(self.best.standard, self.batch, C).correlations
-        correlations /= penalty.per_cell(np.maximum(penalty.cell_norms(correlations), 1))
-        subgradient = np.where(C != 0, C * penalty.per_cell(reciprocal(penalty.cell_norms(C))), correlations)
+        Z = times((self.X - times(C, self.A.T)) * per_group(reciprocal(self.fit.mu)), self.A)
+        at_zero = Z - self.penalty.beyond_subdifferential(Z)
+        subgradient = np.where(C != 0, self.penalty.subgradient(C, self.fit.ridge), at_zero)
         t = _balancing_factor(C, subgradient)
         self.t = np.where(t > 0, t, self.t)
         self.S[:] = C + per_group(self.t) * subgradient
@@ -140,8 +143,8 @@ class Iterate:
 
     def _ridge_solve(self, R: np.ndarray, which: np.ndarray) -> np.ndarray:
         """W = R/(ρ + e)."""
-        batch = self.batch
-        rho = batch.mu[which] / self.t[which] if batch.penalised else ridge_for_bound(R, self.e, batch.eps[which])
+        fit = self.fit
+        rho = fit.mu[which] / self.t[which] if fit.penalised else ridge_for_bound(R, self.e, fit.eps[which])
         return R / (per_group(rho) + self.e)
 
     def _refresh(self, rows: np.ndarray) -> None:
@@ -155,8 +158,8 @@ class Iterate:
     def _measure(self, rows: np.ndarray) -> np.ndarray:
         """Propose Z for these rows of the live groups, and return their gaps."""
         which = self.live[rows]
-        Theta = None if self.best.residual_is_dual else times(self.W[rows], self.basis.T) / per_group(self.t[which])
-        return self.best.update(self.groups[which], self.Z[as_slice(which)], Theta).gap
+        Theta = None if self.best.residual_is_dual else self.W[rows] / per_group(self.t[which])
+        return self.best.update(self.groups[which], self.Z[which], Theta).gap
 
 
 def _balancing_factor(Z: np.ndarray, dual: np.ndarray) -> np.ndarray:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal, times
-from bgsc.fast._linalg._double_double import RESOLUTION, DoubleDouble, double_double, project_off, rounded
+from bgsc.fast._linalg._arrays import reciprocal
+from bgsc.fast._linalg._double_double import RESOLUTION, DoubleDouble, project_off, rounded
 from bgsc.fast._linalg._svd import diagonalise, jacobi_rotation, orthonormaliser, right_svd
-from bgsc.fast._standard import Answer
 
 MAX_PLAIN_CONDITION = 1e3  # up to here, a change of rows in double precision moves the optimum by under 1e-12
 MAX_COSINE = 1e-11  # between rows that count as orthogonal
@@ -30,39 +29,28 @@ class Rows(NamedTuple):
     def is_double_double(self) -> bool:
         return isinstance(self.basis, DoubleDouble)
 
-    def split(self, X: np.ndarray | DoubleDouble) -> tuple[np.ndarray, np.ndarray]:
-        """X (groups × signals × rows) in the new rows, and its part outside them in the old ones."""
+    def split(self, X: DoubleDouble) -> tuple[np.ndarray, np.ndarray]:
+        """Signals in the new rows, and their part outside them in the old ones."""
         if not isinstance(self.basis, DoubleDouble):
-            inside = times(rounded(X), self.basis)
-            return inside, rounded(X) - times(inside, self.basis.T)
-        count, s, n = rounded(X).shape
-        signals = double_double(X).reshape(-1, n)
-        coordinates = signals @ self.basis
+            inside = X.high @ self.basis
+            return inside, (X.high - inside @ self.basis.T) * (len(self.A) < len(self.basis))
+        coordinates = X @ self.basis
         for rotation in self.rotations:
             coordinates = coordinates @ rotation
-        outside = project_off(signals, self.basis).high
-        outside[np.linalg.norm(outside, axis=1) <= RESOLUTION * np.linalg.norm(signals.high, axis=1)] = 0
-        return coordinates.high.reshape(count, s, len(self.A)), outside.reshape(count, s, n)
+        outside = project_off(X, self.basis).high
+        outside[np.linalg.norm(outside, axis=1) <= RESOLUTION * np.linalg.norm(X.high, axis=1)] = 0
+        return coordinates.high, outside
 
     def to_old_rows(self, Theta: np.ndarray) -> np.ndarray:
         for rotation in reversed(self.rotations):
-            Theta = times(Theta, rotation.T)
-        return times(Theta, rounded(self.basis).T)
-
-    def restore(self, answer: Answer, outside: np.ndarray, lam: float, eps: np.ndarray) -> Answer:
-        """The way back: Θ in the old rows, and the part of X outside the new ones accounted for."""
-        Theta = self.to_old_rows(answer.Theta)
-        if not lam:  # It counts against ε.
-            return answer._replace(Theta=Theta + outside * per_group(frobenius(Theta) * reciprocal(eps)))
-        objective = answer.objective + inner(outside, outside) / 2  # It adds the same to the primal and to the dual.
-        share = np.where(answer.objective > 0, answer.objective * reciprocal(objective), 1)
-        return answer._replace(Theta=Theta + outside, objective=objective, gap=answer.gap * share)
+            Theta = Theta @ rotation.T
+        return Theta @ rounded(self.basis).T
 
 
-def plain_rows(A: np.ndarray, basis: np.ndarray) -> Rows | None:
-    """In double precision, or None if A is too ill-conditioned for that."""
-    P, rotated, e = diagonalise(basis.T @ A)
-    return Rows(rotated, basis @ P, []) if e.max() < MAX_PLAIN_CONDITION**2 * e.min() else None
+def plain_rows(A: np.ndarray, basis: np.ndarray | None = None) -> Rows | None:
+    """In double precision and within a basis, or None if A is too ill-conditioned for that."""
+    P, rotated, e = diagonalise(A if basis is None else basis.T @ A)
+    return Rows(rotated, P if basis is None else basis @ P, []) if e.max() < MAX_PLAIN_CONDITION**2 * e.min() else None
 
 
 def double_double_rows(A: DoubleDouble, basis: DoubleDouble) -> Rows:

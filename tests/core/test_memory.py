@@ -41,7 +41,7 @@ def load(problem):
     [
         ("_terms", lambda problem: problem.D, "As an array, the sparse D"),
         ("_problem_file", load, "problem.npz: it"),
-        ("fast._presolve._pipeline", lambda problem: fast.solve(problem.replace(lam=None)), "Factoring D"),
+        ("fast._presolve._pattern", lambda problem: fast.solve(problem.replace(lam=None)), "Factoring D"),
         ("fast._assemble", fast.solve, "The solution for 4 atoms and 2 signals"),
         ("verification._certificates._penalty", lambda problem: certify(problem, np.eye(4, 2)), "Certifying"),
         ("verification._theory._pairs", lambda problem: coherence(problem.D, 2), "all pairs of 2 blocks"),

@@ -64,7 +64,7 @@ def test_an_offset_moves_only_the_intercept(rng, offset, options):
     x = np.round(1024 * (D[:, 1:3] @ [1, -2] + rng.normal(size=300))) / 1024  # so that adding the offset is exact
     centred = Problem(D, x, blocks=[0, 1, 1, 2, 2, 3, 3, 4, 4], weights=[0, 1, 1, 1, 1], **options)
     moved = centred.replace(X=x + offset)
-    expected, solution = fast.solve(centred, tol=1e-12), fast.solve(moved, tol=1e-12)
+    expected, solution = fast.solve(centred, tol=1e-12), methods.rounded_optimum(moved, tol=1e-12)
     np.testing.assert_allclose(solution.coef[1:], expected.coef[1:], atol=1e-9)
     assert abs(solution.coef[0] - offset - expected.coef[0]) <= np.spacing(offset)
     assert fast.lam_max(moved) == pytest.approx(fast.lam_max(centred), rel=1e-13)
@@ -75,6 +75,7 @@ def test_an_offset_moves_only_the_intercept(rng, offset, options):
         blocks = np.einsum("nbk,bk->bn", D[:, 1:].reshape(-1, 4, 2), blocks)
     penalty = np.linalg.norm(blocks, ord=moved.p, axis=1).sum()
     assert solution.objective == pytest.approx(residual @ residual / 2 + moved.lam * penalty, rel=1e-13)
+    assert 1 - expected.objective / solution.objective <= solution.gap + 1e-12
 
 
 def test_an_offset_on_the_route_for_wide_dictionaries(rng):
@@ -82,7 +83,7 @@ def test_an_offset_on_the_route_for_wide_dictionaries(rng):
     problem = Problem(D, x, blocks=1, weights=[0] + [1] * 60, lam=1)
     expected = fast.solve(problem).coef
     with methods.working_sets() as sizes:
-        solution = fast.solve(problem.replace(X=x + 1e15))
+        solution = methods.rounded_optimum(problem.replace(X=x + 1e15))
     assert len(sizes) > 1
     np.testing.assert_allclose(solution.coef[1:], expected[1:], atol=1e-5)
 

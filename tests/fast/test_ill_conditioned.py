@@ -6,11 +6,12 @@ import pytest
 
 from bgsc import ConvergenceError, InputError, Problem, fast
 from bgsc.fast._kernels._active_set import QuadraticProgram, minimise
-from bgsc.fast._methods._variances import Variances
-from bgsc.fast._penalty import Penalty
-from bgsc.fast._presolve._pipeline import Presolve
-from bgsc.fast._standard import StandardForm
-from bgsc.fast._working_set import _route
+from bgsc.fast._methods._variances import Regressions, Variances
+from bgsc.fast._model._dictionary import Dictionary
+from bgsc.fast._model._model import Model
+from bgsc.fast._model._penalty import Penalty
+from bgsc.fast._presolve._rotation import Presolve
+from bgsc.fast._routes import _working_set
 from bgsc.verification import certify
 
 
@@ -36,12 +37,13 @@ def test_the_quadratic_program_meets_its_optimality_conditions(rng, n_free):
 @pytest.mark.parametrize("signals", [1, 3])
 @pytest.mark.parametrize("rows", [4, 12], ids=["by rows", "by atoms"])
 @pytest.mark.parametrize("sizes", [[1] * 8, [2, 1, 3, 2]])
-def test_the_curvature_is_the_derivative_of_the_scores(rng, sizes, rows, signals):
-    standard = StandardForm(rng.normal(size=(rows, 8)), Penalty.of(np.array(sizes), 2))
+@pytest.mark.parametrize("l1", [0, 0.05])
+def test_the_curvature_is_the_derivative_of_the_scores(rng, sizes, rows, signals, l1):
+    penalty = Penalty(np.array(sizes), np.ones(len(sizes)), np.full(8, l1 * (sizes[0] > 1)), np.zeros(8))
+    problem = Regressions(penalty, [Dictionary(rng.normal(size=(rows, 8)))], rng.normal(size=(signals, rows)), 0.3)
     blocks = np.arange(len(sizes))
-    eta = rng.random(len(sizes)) * (blocks < blocks[-1])
-    point = Variances(standard, rng.normal(size=(signals, rows)), 0.3, eta)
-    differences = [(point.scores - point.at(eta + 1e-8 * step).scores) / 1e-8 for step in np.eye(len(sizes))]
+    point = Variances(problem, rng.random(len(sizes)) * (blocks < blocks[-1]), np.zeros((signals, 8)))
+    differences = [(point.scores - point.at(point.eta + 1e-8 * step).scores) / 1e-8 for step in np.eye(len(sizes))]
     np.testing.assert_allclose(point._curvature(blocks, blocks[-1:]) * point.scores[:, None], differences, atol=1e-3)
 
 
@@ -89,7 +91,7 @@ def test_a_working_set_is_seldom_presolved_along_a_path(rng, monkeypatch):
     weights = [1, 1, 1, 1, 1e6, 1e8, 1e10]
     problem = Problem(rng.normal(size=(200, 14)), rng.normal(size=200), blocks=2, weights=weights, lam=1)
     presolved = []
-    monkeypatch.setattr(_route, "Presolve", lambda part: presolved.append(len(part.weights)) or Presolve(part))
+    monkeypatch.setattr(_working_set, "Presolve", lambda *args: presolved.append(len(args[1])) or Presolve(*args))
     with methods.working_sets():
         fast.path(problem, np.geomspace(1e-1, 1e-10, 10))
     assert presolved == [4, 7]
@@ -106,12 +108,15 @@ def test_a_batch_over_a_spline_basis_leaves_descent_for_newton(rng):
     assert certify(problem, solution.coef)
 
 
-def test_a_spline_basis(rng, monkeypatch):
+@pytest.mark.parametrize(
+    "terms", [{}, {"ridge": 1e-12}, {"l1": 1e-12, "blocks": 13}, {"nonnegative": True, "blocks": 13}]
+)
+def test_a_spline_basis(rng, monkeypatch, terms):
     t = np.linspace(0, 1, 300)
     D = np.maximum(t[:, None] - t[:-1], 0) ** 3
-    problem = Problem(D, np.sin(8 * t) + 0.1 * rng.normal(size=300), blocks=1, lam=1)
+    problem = Problem(D, np.sin(8 * t) + 0.1 * rng.normal(size=300), blocks=1, lam=1).replace(**terms)
     problem = problem.replace(lam=1e-3 * fast.lam_max(problem))
-    monkeypatch.delattr(_route, "solve_batch")  # The working set goes to Newton's method as it is.
+    monkeypatch.delattr(_working_set, "solve_presolved")  # The working set goes to Newton's method as it is.
     solution = fast.solve(problem, max_iter=2000)
     assert certify(problem, solution.coef)
 
@@ -164,7 +169,7 @@ def test_the_residual_meets_its_bound(rng, noise, bound, p):
 def test_graded_rows_become_orthogonal_in_two_rotations(rng):
     weights = rng.permutation(np.geomspace(1e-3, 1e3, 20))
     problem = Problem(correlated(rng, 150, 100, 0.95), np.ones(150), blocks=5, weights=weights, lam=1e-20)
-    assert len(Presolve(problem).rotated()[0].rotations) <= 2
+    assert len(Presolve(Model(problem, as_array=True), None).pattern(np.ones(150)).rows.rotations) <= 2
 
 
 def test_the_usual_grid_on_a_zero_signal(small):

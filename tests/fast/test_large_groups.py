@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from bgsc import Problem, fast
-from bgsc.fast import _solve, _working_set
+from bgsc.fast import _plan, _solve
 from bgsc.fast._kernels import _team
 from bgsc.fast._linalg import _signals
-from bgsc.fast._methods import _choice
 from bgsc.verification import certify
 
 
@@ -73,8 +72,7 @@ def test_no_method_sees_more_signals_than_rows(form, rng, monkeypatch):
         monkeypatch.setattr(module, name, lambda *a, **k: sizes.add(signals_of(*a).shape[1]) or function(*a, **k))
 
     for name in methods.METHODS:
-        watch(_choice, name, lambda best, start: best.batch.X)
-    watch(_working_set._descent, "descend", lambda dictionary, groups, *_: groups.C)
+        watch(_plan, name, lambda best: best.standard.fit.X)
     if form == "path":
         solution = fast.path(problem, problem.lam * np.array([1.5, 1.2, 1]))[-1]
     else:
@@ -84,7 +82,7 @@ def test_no_method_sees_more_signals_than_rows(form, rng, monkeypatch):
     assert certify(problem, solution)
 
 
-@pytest.mark.parametrize(("m", "n_signals", "way"), [(600, 4, "atoms"), (600, 330, "gram"), (1200, 330, "atoms")])
+@pytest.mark.parametrize(("m", "n_signals", "way"), [(2400, 4, "atoms"), (600, 330, "gram"), (1200, 330, "atoms")])
 def test_the_gram_matrix_is_formed_only_if_it_pays(m, n_signals, way, rng):
     problem = Problem(rng.normal(size=(150, m)), rng.normal(size=(150, n_signals)), blocks=5, groups=1, lam=42)
     with methods.only("block_descent") as ran:

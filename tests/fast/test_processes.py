@@ -60,18 +60,19 @@ def interruptible():
 def test_an_interruption_stops_the_workers(many, monkeypatch):
     calls, first, late_answers, solve_batch = [], threading.Lock(), queue.Queue(), _solve.solve_batch
 
-    def interrupting(presolve, lam, X, init, limits):
+    def interrupting(*task):
+        limits = task[-1]
         calls.append(limits)
         time.sleep(0.05)  # Work this slow leaves the main thread time to notice, however busy the machine is.
         if len(calls) <= 8 or not first.acquire(blocking=False):
-            return solve_batch(presolve, lam, X, init, limits)
+            return solve_batch(*task)
         _thread.interrupt_main()
         deadline = time.monotonic() + 30
         while not limits.stop and time.monotonic() < deadline:
             time.sleep(0.01)
-        answer = solve_batch(presolve, lam, X, init, limits)
-        late_answers.put(answer)
-        return answer
+        (restored,) = solve_batch(*task)
+        late_answers.put(restored.answer)
+        return [restored]
 
     monkeypatch.setattr(_solve, "solve_batch", interrupting)
     with pytest.raises(KeyboardInterrupt):

@@ -7,7 +7,6 @@ from hypothesis import given
 
 from bgsc import ConvergenceError, InputError, Problem, fast, reference
 from bgsc.fast import _solve
-from bgsc.fast._presolve import _blocks
 from bgsc.verification import certify, strategies
 
 FORMS = [{}, {"lam": None}, {"lam": None, "max_residual": 1}]
@@ -124,18 +123,6 @@ def test_one_signal_is_not_worth_a_gram_matrix(rng):
     assert certify(problem, solution.coef)
 
 
-def test_a_path_leaves_its_presolve_as_it_was(monkeypatch, grouped):
-    seen, solve_batch = [], _solve.solve_batch
-
-    def watched(presolve, *args):
-        seen.append(dict(vars(presolve)))
-        return solve_batch(presolve, *args)
-
-    monkeypatch.setattr(_solve, "solve_batch", watched)
-    fast.path(grouped, [2, 1])
-    assert all(seen[-1][name] is value for name, value in seen[0].items())
-
-
 def test_a_field_that_the_solver_does_not_list_is_refused(monkeypatch, grouped):
     monkeypatch.setattr(_solve, "SUPPORTED_FIELDS", set(_solve.SUPPORTED_FIELDS) - {"weights"})
     for call in (fast.solve, fast.lam_max, lambda problem: fast.path(problem, [1])):
@@ -147,13 +134,3 @@ def test_other_p_is_refused(small):
     for call in (fast.solve, fast.lam_max, lambda problem: fast.path(problem, [1])):
         with pytest.raises(InputError, match="reference"):
             call(small.replace(p=3))
-
-
-@pytest.mark.parametrize("form", FORMS[1:])
-def test_splitting_wide_blocks_leaves_the_l1_problem_as_it_is(grouped, monkeypatch, form):
-    problem = grouped.replace(**form, p=1, weights=[1, 3, 0.5, 2])
-    whole = fast.solve(problem)
-    monkeypatch.setattr(_blocks, "MAX_L1_BLOCK", 1)
-    split = fast.solve(problem)
-    assert split.objective == pytest.approx(whole.objective, rel=1e-7)
-    assert certify(problem, split)

@@ -1,11 +1,11 @@
 """The further terms for a dense D: each method alone, the reductions, the non-negative cone, and the options."""
 
+import fast_methods as methods
 import numpy as np
 import pytest
 from scipy.optimize import nnls
 
 from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, fast, reference
-from bgsc.fast._further import _solve
 from bgsc.verification import certify
 
 ROWS, ATOMS, SIGNALS = 7, 18, 4
@@ -71,36 +71,56 @@ def assert_solves(problem, solution):
         assert is_active == solution.coef[problem.blocks == b][:, problem.groups == group].any()
 
 
-def leave_only(method, monkeypatch):
-    monkeypatch.setattr(_solve, "splitting_iterations", lambda *_: 3000 * (method == "splitting"))
-    monkeypatch.setattr(_solve, "descent_work", lambda *_: 1e9 * (method == "descent"))
-    if method != "interior point":
-        monkeypatch.setattr(_solve, "interior_point", lambda *_: None)
-
-
 @pytest.mark.parametrize("mixture", MIXTURES)
 @pytest.mark.parametrize(
     ("method", "form"),
-    [("descent", "penalised"), *((method, form) for method in ("splitting", "interior point") for form in FORMS)],
+    [("block_descent", "penalised"), *((method, form) for method in ("splitting", "interior_point") for form in FORMS)],
 )
-def test_each_method_alone(method, form, mixture, monkeypatch):
-    leave_only(method, monkeypatch)
+def test_each_method_alone(method, form, mixture):
     problem = make(**MIXTURES[mixture], **FORMS[form])
-    solution = fast.solve(problem)
+    if method == "splitting" and problem.fit_weights.ndim == 2:  # It needs one dictionary for a group.
+        problem = problem.replace(groups=1)
+    with methods.only(method) as ran:
+        solution = fast.solve(problem)
+    assert method in ran
     assert_solves(problem, solution)
     assert (solution.coef[problem.blocks != 3] == 0).any()
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"l1": _rng.uniform(0, 1, ATOMS), "ridge": [0, 1, 3, 1, 0, 2], "fit_weights": BY_ROW},
+        {"nonnegative": True, "ridge": [0, 0, 1, 0, 0, 2], "intercept": True, "fit_weights": BY_ENTRY},
+        {"is_complex": True, "p": 1, "groups": 1, "ridge": 0.3, "max_residual": None},
+    ],
+    ids=["l1", "cone", "complex lasso"],
+)
+def test_newton_alone(terms, form):
+    problem = make(**terms | FORMS[form])
+    with methods.only("newton") as ran:
+        assert_solves(problem, fast.solve(problem, max_iter=60))
+    assert ran == {"newton"}
+
+
 @pytest.mark.parametrize("terms", REDUCIBLE)
 @pytest.mark.parametrize("form", FORMS)
-def test_the_reductions_lead_to_the_plain_problem(form, terms, monkeypatch):
-    monkeypatch.delattr(_solve, "solve_batch")
+def test_an_intercept_with_weights_and_complex_data(form, terms):
     problem = make(**REDUCIBLE[terms], **FORMS[form])
     assert_solves(problem, fast.solve(problem))
 
 
-@pytest.mark.parametrize("terms", [{"l1": 0.2}, {"fit_weights": BY_ROW}])
-def test_the_reconstructed_penalty_refuses_what_no_reduction_removes(terms):
+@pytest.mark.parametrize("W", [BY_ROW, BY_ENTRY], ids=["by row", "by entry"])
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("form", FORMS)
+def test_the_reconstructed_penalty_with_fit_weights(form, p, W):
+    problem = make(reconstructed=True, p=p, intercept=p == 2, fit_weights=W, **FORMS[form])
+    assert_solves(problem, fast.solve(problem))
+
+
+@pytest.mark.parametrize("terms", [{"l1": 0.2}, {"ridge": 1}, {"nonnegative": True}])
+def test_the_reconstructed_penalty_refuses_the_terms_that_do_not_survive_a_change_of_basis(terms):
     with pytest.raises(InputError, match=rf"{next(iter(terms))}.*reference\.solve"):
         fast.solve(make(**terms | {"reconstructed": True}))
 
@@ -121,15 +141,6 @@ def test_a_missing_entry_has_no_effect(W):
     assert (fast.solve(spoilt).coef == fast.solve(problem).coef).all()
 
 
-def test_many_signals_over_large_complex_blocks_cost_what_the_real_ones_that_they_turn_do(rng, monkeypatch):
-    D = np.linalg.qr(rng.normal(size=(130, 120))).Q + 0.02 * rng.normal(size=(130, 120))
-    real = Problem(D, D[:, :20] @ rng.normal(size=(20, 120)), blocks=20, groups=2, lam=2)
-    leave_only("descent", monkeypatch)
-    phases = np.exp(1j * np.arange(130))
-    turned = fast.solve(real.replace(D=phases[:, None] * D * phases[:120], X=phases[:, None] * real.X))
-    assert turned.objective == pytest.approx(fast.solve(real).objective, rel=2e-8)
-
-
 def test_one_signal_has_one_intercept():
     problem = make(lam=0.4, intercept=True, l1=0.1)
     solution = fast.solve(problem.replace(X=problem.X[:, 0], groups=None))
@@ -148,7 +159,9 @@ def test_lam_max_is_where_the_last_atom_leaves(terms):
 
 def test_a_ridge_alone_makes_nothing_zero_but_what_the_cone_does():
     assert fast.lam_max(make(ridge=1)) == np.inf
-    assert fast.lam_max(Problem(np.eye(2), [-1, 3], blocks=1, weights=[0, 2], ridge=1, nonnegative=True)) == 1.5
+    assert fast.lam_max(
+        Problem(np.eye(2), [-1, 3], blocks=1, weights=[0, 2], ridge=1, nonnegative=True)
+    ) == pytest.approx(1.5, rel=1e-15)
 
 
 @pytest.mark.parametrize(

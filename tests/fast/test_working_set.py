@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given
 
 from bgsc import ConvergenceError, Problem, fast
-from bgsc.fast._working_set import _blocks, _descent, _rotated, _route, _small, _whole
+from bgsc.fast import _plan
+from bgsc.fast._model._model import Model
+from bgsc.fast._model._whole import WholeDictionary
+from bgsc.fast._routes import _blocks, _working_set
 from bgsc.verification import certify, strategies
 
 
@@ -18,8 +21,7 @@ def wide(rng):
 
 @pytest.fixture
 def descent_alone(monkeypatch):
-    for route in (_route, _whole):
-        monkeypatch.setattr(route, "solve_batch", lambda *_: pytest.fail("Descent gave way."))
+    monkeypatch.setattr(_working_set, "solve_presolved", lambda *_: pytest.fail("Descent gave way."))
 
 
 @given(strategies.problems({"groups", "weights", "reconstructed", "p1"}))
@@ -33,8 +35,8 @@ def test_working_sets_on_small_problems(problem):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("atoms_per_row", [0, np.inf], ids=["atoms", "gram"])
 def test_a_wide_dictionary(monkeypatch, descent_alone, wide, rng, order, atoms_per_row):
-    monkeypatch.setattr(_descent, "GRAM_ATOMS_PER_ROW", atoms_per_row)
-    monkeypatch.setattr(_descent, "GRAM_SPEED", np.inf)
+    monkeypatch.setattr(_plan, "GRAM_ATOMS_PER_ROW", atoms_per_row)
+    monkeypatch.setattr(_plan, "GRAM_SPEED", np.inf)
     labels = np.unique(np.r_[wide.blocks[:20], rng.integers(4, 300, 1480)], return_inverse=True)[1]
     weights = rng.uniform(0.8, 1.2, labels.max() + 1)
     problem = wide.replace(D=np.asarray(wide.D, order=order), blocks=labels, weights=weights)
@@ -63,11 +65,11 @@ def test_a_block_that_the_strong_rule_would_drop():
 
 
 def test_a_path_rotates_each_block_once(monkeypatch, descent_alone, wide):
-    joined, add = [], _rotated.RotatedBlocks.add
-    monkeypatch.setattr(_rotated.RotatedBlocks, "add", lambda self, mask: (joined.append(mask), add(self, mask)))
+    joined, select = [], _blocks.DenseBlocks.select
+    monkeypatch.setattr(_blocks.DenseBlocks, "select", lambda self, new: (joined.append(new), select(self, new)))
     solutions = fast.path(wide, np.geomspace(300, 10, 12))
     assert len(joined) > 1
-    assert np.sum(joined, axis=0).max() == 1
+    assert np.bincount(np.concatenate(joined)).max() == 1
     assert certify(wide.replace(lam=10), solutions[-1])
 
 
@@ -76,17 +78,8 @@ def test_a_straight_path_is_predicted(rng):
     D = rng.normal(size=(40, 10)) + rng.normal(size=(40, 1))
     lams = [0.4, 0.3, 0.2]
     problem = Problem(D, D @ rng.uniform(1, 2, 10), blocks=1, lam=1)
-    sweeps, solve = [], _descent.Descent.solve
-
-    def watched(*args):
-        answer = solve(*args)
-        sweeps.append(answer.iterations[0])
-        return answer
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_descent.Descent, "solve", watched)
-        fast.path(problem, lams, tol=1e-5)
-    assert sweeps[2] < sweeps[1] / 2
+    _, second, third = fast.path(problem, lams, tol=1e-5)
+    assert third.iterations < second.iterations / 2
 
 
 @pytest.mark.parametrize("size", [1e-25, 1e25])
@@ -109,27 +102,13 @@ def test_any_start(wide, rng, size, m):
     assert fast.solve(problem, init=cold, max_iter=1).gap <= 1e-8
 
 
-def test_a_small_dictionary_is_rotated_whole(descent_alone, rng):
-    D = rng.normal(size=(8, 12)) + rng.normal(size=(8, 1))
-    problem = Problem(D, rng.normal(size=8), blocks=[2, 0, 1, 1] * 3, weights=[0.5, 1, 2], lam=0.3)
-    small = _small.SmallDictionary(problem)
-    np.testing.assert_allclose(small.A, small.T @ D.T / small.scale, atol=1e-14)
-    cosines = small.A @ small.A.T / np.sqrt(np.outer(small.e, small.e))
-    np.testing.assert_allclose(cosines[3:9, 3:9], np.eye(6), atol=1e-4)
-    assert certify(problem, fast.solve(problem))
-
-
 @pytest.mark.parametrize(("shared", "forms_gram"), [(0, False), (3, True)])
-def test_the_gram_matrix_waits_until_sweeps_are_many(monkeypatch, descent_alone, rng, shared, forms_gram):
+def test_the_gram_matrix_waits_until_sweeps_are_many(rng, shared, forms_gram):
     D = rng.normal(size=(3000, 400)) + shared * rng.normal(size=(3000, 1))
     problem = Problem(D, D @ rng.normal(size=400), blocks=4, lam=100)
-    widths, extended = [0], _rotated.RotatedBlocks._extended_gram
-    monkeypatch.setattr(
-        _rotated.RotatedBlocks, "_extended_gram", lambda self: widths.append(len(self.A)) or extended(self)
-    )
-    monkeypatch.setattr(_route, "WHOLE_ENTRIES", np.inf)
-    fast.solve(problem, tol=1e-4)
-    assert max(widths) == 400 * forms_gram
+    with methods.only("block_descent", "newton") as ran:
+        fast.solve(problem, tol=1e-4)
+    assert ("gram" in ran) == forms_gram
 
 
 def test_a_gap_that_is_small_by_chance_leaves_no_single_precision_in_the_answer():
@@ -145,7 +124,7 @@ def test_scores_in_single_precision_are_upper_bounds(rng, size):
     Theta = rng.normal(size=(1, 1, 200))
     D = rng.normal(size=(200, 600))
     D -= (1 - 1e-7) * np.outer(Theta, Theta @ D) / np.vdot(Theta, Theta)
-    blocks = _blocks.AllBlocks(Problem(size * D, Theta[0, 0], blocks=2, weights=rng.uniform(0.1, 2, 300), lam=1))
-    (bounds,), (norms,) = blocks._bounds_in_single_precision(Theta, lam=np.inf), blocks.dual_norms(Theta)
-    assert (bounds >= norms).all()
-    assert blocks._bounds_in_single_precision(Theta, lam=norms.max()) is None
+    model = Model(Problem(size * D, Theta[0, 0], blocks=2, weights=rng.uniform(0.1, 2, 300), lam=1), as_array=True)
+    dictionary = WholeDictionary(model, model.span)
+    Z, errors = dictionary.rough_correlations(Theta)
+    assert (model.penalty.gauges(Z) + errors >= model.penalty.gauges(dictionary.correlations(Theta))).all()

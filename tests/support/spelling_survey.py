@@ -17,12 +17,17 @@ def differences(kind, seed):
     """Between the two spellings of one problem. One problem in four has no further terms to begin with."""
     problem, _ = soundness.problem_and_rng(kind, seed % 4 > 0, seed)
     first, second = outcomes(problem, chosen_spellings(problem))
-    found = [f"errors: {' and '.join(sorted([first.error, second.error]))}"] * (first.error != second.error)
+    found = []
+    for name in first.errors.keys() & second.errors.keys():
+        errors, optima = {first.errors[name], second.errors[name]}, (first.optima[name], second.optima[name])
+        if len(errors) > 1:
+            found.append(f"{name.split()[4]}: {' and '.join(sorted(errors))}")
+        elif errors == {"no error"} and not first.may_be_zero and abs(optima[0] - optima[1]) > 1e-7 * optima[0]:
+            found.append(f"{name.split()[4]}: optima")
     for name in first.verdicts.keys() & second.verdicts.keys():
         if len(verdicts := {first.verdicts[name], second.verdicts[name]}) > 1:
             found.append(f"{name.split()[3]}: {' and '.join(sorted(verdicts))}")
-    is_solved = first.error == second.error == "no error" and not first.may_be_zero
-    return found + ["optima"] * (is_solved and abs(first.optimum - second.optimum) > 1e-7 * first.optimum)
+    return found
 
 
 if __name__ == "__main__":

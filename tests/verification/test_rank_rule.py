@@ -40,7 +40,7 @@ def optimum_by(route, problem):
 
 CASES = (noisy_block, trend, small_atom)
 ROUTES = {
-    "fast": "bgsc.fast._presolve._rank.threshold",
+    "fast": "bgsc._rank.threshold",
     "reference": "bgsc._rank.threshold",
     "certificates": "bgsc._rank.threshold",
 }

@@ -32,6 +32,7 @@ MEANINGS = {
     "reference = lifted, at other p": "the two references agree with other norms",
     "fast = reference = lifted, with further terms": "all three agree with a ridge, an intercept and so on",
     "one problem in two spellings": "the way that a problem is written changes no answer",
+    "every way of the fast solver": "each route and method of the fast solver is right, also for a sparse matrix",
     "optimality conditions": "the fast answer meets the optimality conditions",
     "permuting the data": "it is right after the data are reordered",
     "rotating the data": "it is right after the data are rotated",

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, Solution, reference
+from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, Solution, fast, reference
 from bgsc._precision import as_given
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._checker._results import Violation, within
 from bgsc.verification._proofs._problem import is_small
 from bgsc.verification._proofs._prove import prove
-from bgsc.verification._selfcheck._properties import AGREEMENT, has_no_relative_gap
+from bgsc.verification._selfcheck._properties import AGREEMENT, has_no_relative_gap, is_for_fast
 
 WEIGHT = 4  # Its root is exact, so the problem is the same to the last bit.
 WRONG = 1.01  # the factor that makes the wrong answer from the right one
@@ -81,10 +81,10 @@ SPELLINGS = (with_lasso_as_l1, with_intercept_as_atom, with_constant_weights, wi
 
 
 class Outcome(NamedTuple):
-    """What the reference makes of a problem, and what each judge says of a right answer and of a wrong one."""
+    """What each solver makes of a problem, and what each judge says of a right answer and of a wrong one."""
 
-    error: str
-    optimum: float
+    errors: dict[str, str]
+    optima: dict[str, float]
     verdicts: dict[str, str]
     may_be_zero: bool
 
@@ -92,17 +92,14 @@ class Outcome(NamedTuple):
 def spellings_agree(problem: Problem) -> float:
     """The problem is spelt again in some of the ways at once, which its own numbers choose."""
     first, second = outcomes(problem, chosen_spellings(problem))
-    if first.error != second.error:
-        raise Violation(f"The reference gives {first.error} in one spelling, and {second.error} in another.")
-    for name in first.verdicts.keys() & second.verdicts.keys():
-        if first.verdicts[name] != second.verdicts[name]:
-            raise Violation(
-                f"{name} is '{first.verdicts[name]}' in one spelling, and '{second.verdicts[name]}' in another."
-            )
+    for said, other in (first.errors, second.errors), (first.verdicts, second.verdicts):
+        for name in said.keys() & other.keys():
+            if said[name] != other[name]:
+                raise Violation(f"{name} is '{said[name]}' in one spelling, and '{other[name]}' in another.")
     if first.may_be_zero:  # The objective is then rounding, which need not agree.
         return 0.0
-    difference = abs(first.optimum - second.optimum) / (max(first.optimum, second.optimum) or 1)
-    return within(difference, AGREEMENT, "The optima of two spellings differ")
+    optima = [*first.optima.values(), *second.optima.values()]
+    return within(np.ptp(optima) / (max(optima) or 1), AGREEMENT, "The optima of two spellings differ")
 
 
 def chosen_spellings(problem: Problem) -> list[Spelling]:
@@ -113,20 +110,25 @@ def chosen_spellings(problem: Problem) -> list[Spelling]:
 
 def outcomes(problem: Problem, spellings: Iterable[Spelling]) -> tuple[Outcome, Outcome]:
     """As it is given, and in all of these spellings at once. The judges get the same answers in both."""
-    error, solution = _solved(problem)
+    solved = _by_each_solver(problem)
+    solution = solved["the reference"][1]
     wrong = replace(solution, coef=WRONG * solution.coef)
     first = second = [Spelt(problem, solution), Spelt(problem, wrong)]
     for spelling in spellings:
         second = [spelling(each) for each in second]
-    other_error, other = _solved(second[0].problem)
-    return _judged(error, solution.objective, first), _judged(other_error, other.objective / second[0].factor, second)
+    return _judged(solved, first), _judged(_by_each_solver(second[0].problem), second)
 
 
-def _solved(problem: Problem) -> tuple[str, Solution]:
-    """The name of the reference's error, if any, and its best answer. That is zero if nothing is feasible."""
+def _by_each_solver(problem: Problem) -> dict[str, tuple[str, Solution]]:
+    solved = {"the reference": _solved(reference.solve, problem)}
+    return solved | {"the fast solver": _solved(fast.solve, problem)} if is_for_fast(problem) else solved
+
+
+def _solved(solve: Callable[[Problem], Solution], problem: Problem) -> tuple[str, Solution]:
+    """The name of the solver's error, if any, and its best answer. That is zero if nothing is feasible."""
     try:
         with warnings.catch_warnings(action="ignore", category=IllPosedWarning):
-            return "no error", reference.solve(problem)
+            return "no error", solve(problem)
     except ConvergenceError as error:
         return "ConvergenceError", error.solution
     except InfeasibleError:
@@ -134,7 +136,9 @@ def _solved(problem: Problem) -> tuple[str, Solution]:
         return "InfeasibleError", Solution(coef=zeros, objective=0.0, gap=0.0, dual=0 * problem.X, active_blocks=zeros)
 
 
-def _judged(error: str, optimum: float, answers: list[Spelt]) -> Outcome:
+def _judged(solved: dict[str, tuple[str, Solution]], answers: list[Spelt]) -> Outcome:
+    errors = {f"The outcome of {name}": error for name, (error, _) in solved.items()}
+    optima = {f"The outcome of {name}": each.objective / answers[0].factor for name, (_, each) in solved.items()}
     verdicts: dict[str, str] = {}
     may_be_zero = False
     for name, (problem, answer, _) in zip(("the reference's answer", "a wrong answer"), answers, strict=True):
@@ -143,4 +147,4 @@ def _judged(error: str, optimum: float, answers: list[Spelt]) -> Outcome:
         verdicts[f"The verdict of certify on {name}"] = certificate.verdict
         if is_small(problem):
             verdicts[f"The verdict of prove on {name}"] = prove(problem, answer, tol=AGREEMENT).verdict
-    return Outcome(error, optimum, verdicts, may_be_zero)
+    return Outcome(errors, optima, verdicts, may_be_zero)

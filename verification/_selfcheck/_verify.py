@@ -25,12 +25,14 @@ from bgsc.verification._selfcheck._formulations import formulations_agree, well_
 from bgsc.verification._selfcheck._reductions import reducible_problems, reductions_agree
 from bgsc.verification._selfcheck._report import MEANINGS, SelfCheckReport
 from bgsc.verification._selfcheck._spellings import spellings_agree
+from bgsc.verification._selfcheck._ways import every_way_is_right
 from bgsc.verification._theory._claims import CLAIMS
 
 DEFAULT_CASES = 20
 CASES_PER_REPEAT = 15  # A check that has many kinds of problem takes one of each for this many cases.
 SPELLINGS = "one problem in two spellings"
-COSTS = {SPELLINGS: 3}  # Each of its problems goes through every route twice, so it counts as this many cases.
+WAYS = "every way of the fast solver"
+COSTS = {SPELLINGS: 3, WAYS: 2}  # Each of their problems is solved several times, so it counts as this many cases.
 FAST = WIDENING - {"any-p"}
 
 # Each property, and the problems that it is asked of.
@@ -45,6 +47,7 @@ PROPERTIES = {
         strategies.problems(FAST | FURTHER).filter(_fields.further),
     ),
     SPELLINGS: (spellings_agree, strategies.problems(FAST | FURTHER)),
+    WAYS: (every_way_is_right, strategies.problems(FAST | FURTHER).filter(_properties.is_for_fast)),
     "optimality conditions": (_properties.optimality_conditions, strategies.problems(FAST)),
     **{
         f"{name} the data": (_properties.respects(change), strategies.problems(FAST))
@@ -102,7 +105,7 @@ def _few_signals(digits: Problem) -> Problem:
 
 def _fast_where_promised(problem: Problem) -> Solution:
     if not _properties.is_for_fast(problem):
-        raise SkipTest("The reconstructed penalty has further terms only in the reference.")
+        raise SkipTest("The reconstructed penalty has l1, ridge and nonnegative only in the reference.")
     return fast.solve(problem)
 
 

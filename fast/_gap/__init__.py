@@ -1,0 +1,1 @@
+"""The one duality gap, and the best iterate by that measure."""

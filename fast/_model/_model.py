@@ -1,0 +1,249 @@
+"""A problem with every term, as all of the solver sees it. The plain problem is the same with neutral values.
+
+The data become real. The unpenalised atoms and the intercept go into a `Span`. The other atoms are sorted block by
+block, and each block is scaled so that a coefficient of 1 costs about 1. Those are the model's columns.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bgsc import _rank
+from bgsc._problem import Problem
+from bgsc.fast._linalg._arrays import as_slice, frobenius, reciprocal, times
+from bgsc.fast._linalg._double_double import DoubleDouble, double_double
+from bgsc.fast._model._bases import Bases
+from bgsc.fast._model._dictionary import cached
+from bgsc.fast._model._penalty import Penalty
+from bgsc.fast._model._real import RealData
+from bgsc.fast._model._span import MIN_REMAINDER, Span
+from bgsc.fast._model._sparse import SparseDictionary
+from bgsc.fast._threads import blas_threads_for
+
+# Of a sparse D, the unpenalised atoms are held as an array if they are few enough. Otherwise they are columns too.
+MAX_PROJECTED_ATOMS = 200
+MAX_PROJECTED_ENTRIES = 2**22
+FEW_ACTIVE = 0.05  # If no more than this part of the columns is in use, they are gathered before a product.
+SAMPLED_SIGNALS = 32  # show the typical size of all
+
+
+class Signals(NamedTuple):
+    """A batch: groups × signals × rows, for groups of one size."""
+
+    indices: np.ndarray  # groups × signals
+    X: np.ndarray
+    span: Span
+    remainder: np.ndarray  # P(√W∘X)
+
+    def take(self, groups: np.ndarray | slice) -> "Signals":
+        return Signals(self.indices[groups], self.X[groups], self.span.take(groups), self.remainder[groups])
+
+    def size_of_terms(self) -> np.ndarray:
+        """For each group, ‖√W∘(|X| + |D||C|)‖ at the best fit by the free atoms. Rounding X is relative to that."""
+        span = self.span
+        free = span.coefficients(span.coordinates(span.weighted(self.X)))
+        return frobenius(span.weighted(np.abs(self.X) + times(np.abs(free), np.abs(span.atoms).T)))
+
+
+class Model:
+    """What all groups and all λ share. Column j of the model is scales[j]·D[:, columns[j]].
+
+    Attributes:
+        parts: For each signal, the set of signals that it must be solved with. That is its group, or itself alone.
+        free: The atoms that have neither a cost nor a sign, and are fitted last.
+        atoms: The others that are not excluded, in the order of the model's columns.
+        span: That of `free` and of the intercept. If the weights are by entry, it is without them.
+        bases: Under the reconstructed penalty, those that D holds in place of the atoms.
+    """
+
+    def __init__(self, problem: Problem, as_array: bool, signed: np.ndarray | bool = False) -> None:
+        """The `signed` atoms are released from C ≥ 0, if they cost nothing."""
+        self.problem = problem
+        self.data = data = RealData(problem, as_array)
+        self.is_sparse = sparse.issparse(data.D)
+        w, tau, rho = problem.weights[data.blocks], data.l1, problem.ridge[data.blocks]
+        is_used = (w < np.inf) & (np.diff(data.D.indptr) > 0) if self.is_sparse else w < np.inf
+        is_free = (w + tau + rho == 0) & is_used & (signed if problem.nonnegative else True)
+        if self.is_sparse and not self._can_project(np.count_nonzero(is_free)):
+            is_free[:] = False
+        (self.free,) = is_free.nonzero()
+        W = data.W if data.W.ndim == 1 else np.ones(len(data.X))
+        self.span = Span(self._free_atoms(), W, problem._precision)
+
+        ties_signals = problem.max_residual or data.splits_signals or (problem.p == 2 and w.any(where=is_used))
+        self.parts = data.groups if ties_signals else np.arange(len(data.groups))
+        self.bases = None
+        if problem.reconstructed:
+            is_penalised = (problem.weights > 0) & (problem.weights < np.inf)
+            with blas_threads_for(data.D.shape):
+                self.bases = Bases(data.D, data.blocks, is_penalised, problem._precision, padded=problem.p == 1)
+            self.D, self.atoms = self.bases.U, np.arange(self.bases.U.shape[1])
+            penalty = self._reconstructed_penalty(self.bases)
+        else:
+            order = data.blocks.argsort(kind="stable")
+            self.D, self.atoms = data.D, order[(is_used ^ is_free)[order]]
+            penalty = self._coefficient_penalty(w[self.atoms], tau[self.atoms], rho[self.atoms])
+        self.columns = as_slice(self.atoms)
+        self.penalty, self.scales = self._at_unit_cost(penalty)
+        self.unclear = self.span.unclear or bool(self.bases and self.bases.unclear)
+        self.cache: dict[str, Any] = {}
+        if self.is_sparse:
+            self.sparse_columns = self._sparse_columns()
+
+    def signals(self, indices: np.ndarray) -> Signals:
+        X, W = gather(self.data.X, indices), self.data.W
+        span = self.span if W.ndim == 1 else Span(self.span.atoms, gather(W, indices), self.problem._precision)
+        return Signals(indices, X, span, span.remainder(X))
+
+    def dense_columns(self, columns: np.ndarray) -> np.ndarray:
+        """Some of the model's columns as the rows of an array, without their scales."""
+        chosen = self.D[:, self.atoms[columns]].T if self.is_sparse else self.D.T[as_slice(self.atoms[columns])]
+        return chosen.toarray() if self.is_sparse else chosen
+
+    def exact_columns(self, columns: np.ndarray) -> DoubleDouble:
+        """The same, with no rounding between them and the user's atoms."""
+        return self.bases.exact().mT[columns] if self.bases else double_double(self.dense_columns(columns))
+
+    def projected(self, columns: np.ndarray) -> np.ndarray:
+        """The same, through `span`. A costless atom that only its rounding puts outside the span becomes zero."""
+        atoms = self.dense_columns(columns)
+        projected = self.span.remainder(atoms[None], are_signals=False)[0]
+        if self.penalty.costless.size and self.span.atoms.size:
+            projected[
+                self.is_rounding(columns, projected, np.linalg.norm(self.span.weighted(atoms[None])[0], axis=1))
+            ] = 0
+        return projected
+
+    def is_rounding(self, columns: np.ndarray, projected: np.ndarray, norms: np.ndarray) -> np.ndarray:
+        """Which of these columns cost nothing, and are inside the span by the rank rule. `norms` are from before."""
+        noise = _rank.threshold(projected.shape[1], 2, 1, self.problem._precision)
+        return np.isin(columns, self.penalty.costless) & (np.linalg.norm(projected, axis=1) <= noise * norms)
+
+    def coordinates(self, columns: np.ndarray) -> np.ndarray:
+        """Those of some columns in the basis of `span`, one row for each."""
+        if self.is_sparse or len(columns) > FEW_ACTIVE * len(self.atoms):
+            return self._all_coordinates()[columns]
+        return self.dense_columns(columns) @ self.span.weighted(self.span.basis[0])[0].T * self.scales[columns, None]
+
+    @cached
+    def _all_coordinates(self) -> np.ndarray:
+        return (self.D.T @ self.span.weighted(self.span.basis[0])[0].T)[self.columns] * self.scales[:, None]
+
+    def raw_image(self, Y: np.ndarray) -> np.ndarray:
+        """The fit of the model's coefficients, with no weights and no projection."""
+        (used,) = Y.any(axis=(0, 1)).nonzero()
+        if not self.is_sparse and len(used) <= FEW_ACTIVE * self.D.shape[1]:
+            return times(Y[..., used] * self.scales[used], self.dense_columns(used))
+        C = np.zeros((*Y.shape[:2], self.D.shape[1]))
+        C[..., self.columns] = Y * self.scales
+        return (self.D @ C[0].T).T[None] if self.is_sparse else times(C, self.D.T)
+
+    def from_user(self, C: np.ndarray) -> np.ndarray:
+        """The model's coefficients for those of `data`. Both are groups × signals × columns."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (self.bases.from_user(C) if self.bases else C[..., self.columns]) / self.scales
+
+    def to_user(self, Y: np.ndarray) -> np.ndarray:
+        """The free atoms get zeros."""
+        if self.bases:
+            return self.bases.to_user(Y * self.scales)
+        if isinstance(self.columns, slice) and len(self.atoms) == self.data.D.shape[1]:
+            return Y * self.scales
+        C = np.zeros((*Y.shape[:2], self.data.D.shape[1]))
+        C[..., self.columns] = Y * self.scales
+        return C
+
+    def carries_offset(self, C: np.ndarray) -> np.ndarray:
+        """The costless atoms under C ≥ 0 that make a large part of every signal, in these signals × atoms."""
+        is_large = np.zeros(C.shape[1], bool)
+        if self.problem.nonnegative:
+            atoms = self.atoms[self.penalty.costless]
+            norms = np.sqrt((self.D[:, atoms] ** 2).sum(axis=0))
+            sizes = np.linalg.norm(self.data.X, axis=0)[:, None]
+            is_large[atoms] = (C[:, atoms] * norms > MIN_REMAINDER * sizes).all(axis=0)
+        return is_large
+
+    def _can_project(self, count: int) -> bool:
+        copies = 1 if self.data.W.ndim == 1 else np.bincount(self.data.groups).max()
+        return bool(count <= MAX_PROJECTED_ATOMS and copies * count * len(self.data.X) <= MAX_PROJECTED_ENTRIES)
+
+    def _free_atoms(self) -> np.ndarray:
+        n, parts = len(self.data.X), self.data.parts
+        atoms = np.empty((n, 0))
+        if self.free.size:
+            atoms = self.data.D[:, self.free].toarray() if self.is_sparse else self.data.D[:, self.free]
+        return np.hstack([atoms, np.tile(np.eye(parts), (n // parts, 1))]) if self.problem.intercept else atoms
+
+    def _coefficient_penalty(self, w: np.ndarray, tau: np.ndarray, rho: np.ndarray) -> Penalty:
+        """From the terms of each column. A norm of one entry is an ℓ1 term, and the other way round."""
+        parts = self.data.parts
+        if self.problem.p == 1:
+            w, tau = np.zeros(len(w)), tau + w
+        labels = np.where(w > 0, self.data.blocks[self.atoms], -1 - self.atoms // parts)
+        is_boundary = np.ones(len(labels) + 1, bool)
+        is_boundary[1:-1] = labels[1:] != labels[:-1]
+        (starts,) = is_boundary.nonzero()
+        firsts, sizes = starts[:-1], starts[1:] - starts[:-1]
+        w = w[firsts]
+        if np.count_nonzero(tau) and self.parts.max() + 1 == len(self.parts):
+            w, tau = w + tau[firsts] * (sizes == parts), tau * (sizes > parts).repeat(sizes)
+        return Penalty(sizes, w, tau, rho, self.problem.nonnegative, parts)
+
+    def _reconstructed_penalty(self, bases: Bases) -> Penalty:
+        L = None
+        if self.problem.p == 1 and bases.labels.size:
+            L = np.ascontiguousarray(bases.U.reshape(len(bases.U), len(bases.labels), -1).swapaxes(0, 1))
+        nothing = np.zeros(bases.U.shape[1])
+        return Penalty(bases.sizes, self.problem.weights[bases.labels], nothing, nothing, L=L)
+
+    def _at_unit_cost(self, penalty: Penalty) -> tuple[Penalty, np.ndarray]:
+        """The penalty of the scaled blocks, and the scale of each column."""
+        costs = penalty.w + penalty.by_block(np.maximum, penalty.tau) if penalty.has_l1 else penalty.w
+        if penalty.has_ridge or penalty.costless.size:
+            costs = self._with_ridge_and_costless(penalty, costs)
+        scales = penalty.per_column(1 / costs)
+        scaled = penalty.w / costs, penalty.tau * scales, penalty.rho * scales * scales
+        return Penalty(penalty.sizes, *scaled, penalty.nonnegative, penalty.parts, penalty.L), scales
+
+    def _with_ridge_and_costless(self, penalty: Penalty, costs: np.ndarray) -> np.ndarray:
+        """A ridge counts by its slope where it costs a typical Ω. A costless atom becomes as long as the longest."""
+        squares = (self.D**2).sum(axis=0) if self.is_sparse else np.einsum("nm,nm->m", self.D, self.D)
+        norms = np.sqrt(penalty.by_block(np.maximum, squares[self.columns])) * np.sqrt(self.data.W.max())
+        size = self._typical_size()
+        rho, lengths = penalty.rho[penalty.starts[:-1]], size * reciprocal(norms)
+        with np.errstate(over="ignore"):
+            to_fit = costs * lengths + rho * lengths * lengths  # what it would cost each block to fit a signal alone
+        Omega = to_fit.min(where=to_fit > 0, initial=size * size / self.problem.lam if self.problem.lam else 1e300)
+        costs = costs + np.sqrt(rho) * np.sqrt(Omega)
+        longest = (norms * reciprocal(costs)).max() or 1.0
+        return np.where(costs > 0, costs, np.where(norms > 0, norms / longest, 1.0))
+
+    def _typical_size(self) -> float:
+        """Of what the free atoms leave of a signal."""
+        remainder = self.signals(np.arange(min(len(self.parts), SAMPLED_SIGNALS))[None]).remainder
+        return float(np.linalg.norm(remainder, axis=2).max()) or 1.0
+
+    def _sparse_columns(self) -> sparse.csc_array:
+        """The model's columns. One that is nearly inside the span, as with a large mean, is projected explicitly."""
+        A = self.D if len(self.atoms) == self.D.shape[1] and isinstance(self.columns, slice) else self.D[:, self.atoms]
+        if self.span.atoms.size and self.atoms.size:
+            columns = SparseDictionary(A, self.span).for_kernel()
+            inside = np.vecdot(columns.coordinates[0], columns.coordinates[0])
+            (replaced,) = (columns.squared_norms[0] < MIN_REMAINDER**2 * inside).nonzero()
+            if replaced.size:
+                dense = (self.projected(replaced) * reciprocal(self.span.roots[0])).T
+                new = sparse.csc_array(np.ones(dense.shape))  # No column may be empty, even if it is zero.
+                new.data = dense.ravel("F")
+                order = np.arange(A.shape[1])
+                order[replaced] = A.shape[1] + np.arange(len(replaced))
+                A = sparse.hstack([A, new], format="csc")[:, order]
+        data = A.data if (self.scales == 1).all() else A.data * self.scales.repeat(np.diff(A.indptr))
+        return sparse.csc_array(
+            (data, *sparse.safely_cast_index_arrays(A, sparse.get_index_dtype(maxval=max(A.nnz, *A.shape)))), A.shape
+        )
+
+
+def gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """A batch's columns of X or C, as groups × signals × entries."""
+    return np.ascontiguousarray(columns.T[signals])

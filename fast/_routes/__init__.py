@@ -1,0 +1,1 @@
+"""The ways from a batch of signals, through the methods, to its answer."""

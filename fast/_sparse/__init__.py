@@ -1,1 +1,0 @@
-"""The route for a sparse dictionary, which is never made into an array."""
