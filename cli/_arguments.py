@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bgsc import InputError, Problem, _fields
+from bgsc._arguments._labels import Series, warn_if_reordered
+from bgsc._arguments._partition import labelled_partition
 from bgsc._fields import Field
-from bgsc._labels import Series, warn_if_reordered
-from bgsc._partition import labelled_partition
 from bgsc.cli._files._arrays import split, variables
 from bgsc.cli._files._text_labels import label_array
 from bgsc.cli._reading import Reader, add_reading

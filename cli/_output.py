@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from bgsc import InputError, _fields
-from bgsc._storage import replacing
+from bgsc._system._storage import replacing
 from bgsc.cli._files._arrays import split
 from bgsc.cli._signals import termination_raises
 

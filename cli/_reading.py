@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bgsc import InputError, _fields, _inputs, _terms
-from bgsc._precision import as_given, precision_of
-from bgsc._wording import counted
+from bgsc import InputError, _fields
+from bgsc._arguments import _inputs, _terms
+from bgsc._arguments._precision import as_given, precision_of
+from bgsc._display._wording import counted
 from bgsc.cli._files._arrays import read_labels, read_table
 from bgsc.cli._files._lines import TextOptions
 from bgsc.cli._files._table import Table

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from bgsc._progress import Task, current_tasks, work_clock
+from bgsc._system._progress import Task, current_tasks, work_clock
 
 JSON_VERSION = 1
 QUIET_SECONDS = 1  # quicker work shows no bar

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bgsc import _inputs
+from bgsc._arguments import _inputs
 from bgsc._errors import InputError
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bgsc._partition import members
+from bgsc._arguments._partition import members
 
 
 def residual(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _fields, _inputs, _labels, _notebook, _objective, _problem_file, _statement, _terms
+from bgsc import _fields, _objective, _problem_file
+from bgsc._arguments import _inputs, _labels, _terms
+from bgsc._arguments._partition import Partition, labelled_partition
+from bgsc._arguments._precision import as_given, precision_of
+from bgsc._display import _notebook, _statement
 from bgsc._errors import InputError
-from bgsc._partition import Partition, labelled_partition
-from bgsc._precision import as_given, precision_of
 
 SCALARS = (type(None), str, int, float, np.generic)
 

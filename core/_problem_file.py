@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import _fields
-from bgsc._memory import require_memory
-from bgsc._storage import open_npz, replacing
+from bgsc._system._memory import require_memory
+from bgsc._system._storage import open_npz, replacing
 
 FORMAT_VERSIONS = (1, 2)
 MAX_STORED_BYTES = 2**32

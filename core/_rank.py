@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 
 FEW = 4
 NEARBY_FACTORS = (0.5, 2, 4, 8)  # multiples of the threshold at which a cut would be as reasonable

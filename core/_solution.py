@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bgsc._notebook import card
-from bgsc._wording import counted, listed
+from bgsc._display._notebook import card
+from bgsc._display._wording import counted, listed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _inputs
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import Partition, labelled_partition
 from bgsc._errors import InputError
-from bgsc._partition import Partition, labelled_partition
 from bgsc._problem import Problem, require_problem
 from bgsc._solution import Solution
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bgsc._memory import require_memory
 from bgsc._problem import Problem
 from bgsc._solution import Solution
+from bgsc._system._memory import require_memory
 from bgsc.fast._gap._gap import TINY
 from bgsc.fast._model._model import Model
 from bgsc.fast._restore import Restored

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import Problem
 from bgsc._solution import Solution
 from bgsc.fast._assemble import Assembly

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._linalg._arrays import frobenius, per_group
 from bgsc.fast._methods._dual_norm import largest_dual_norm
 from bgsc.fast._model._dictionary import Dictionary

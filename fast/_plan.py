@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from bgsc._arguments._partition import members_by_size
+from bgsc._arguments._terms import MAX_DENSE_ENTRIES
 from bgsc._errors import InputError
-from bgsc._partition import members_by_size
 from bgsc._problem import Problem
-from bgsc._terms import MAX_DENSE_ENTRIES
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._methods._box_interior_point import box_interior_point
 from bgsc.fast._methods._descent import Storage, block_descent

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._gap import ROUNDING_UNITS, TINY
 from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal, times
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double

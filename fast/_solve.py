@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _inputs
+from bgsc._arguments import _inputs
 from bgsc._errors import ConvergenceError, IllPosedWarning, InputError
 from bgsc._fields import PLAIN, require_known
 from bgsc._problem import Problem, require_problem
-from bgsc._progress import progress
 from bgsc._solution import Solution
+from bgsc._system._progress import progress
 from bgsc.fast import _plan
 from bgsc.fast._assemble import Assembly, require_solution_fits
 from bgsc.fast._batch import prepare, solve_batch

@@ -7,9 +7,9 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bgsc._arguments._inputs import number
 from bgsc._atom import atom_problem
 from bgsc._errors import IllPosedWarning
-from bgsc._inputs import number
 from bgsc._problem import Problem
 from bgsc.fast._kernels._secular import secular_roots
 from bgsc.fast._linalg._arrays import reciprocal

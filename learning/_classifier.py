@@ -12,7 +12,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bgsc import InputError, Problem, _inputs
+from bgsc import InputError, Problem
+from bgsc._arguments import _inputs
 from bgsc.learning._codes import codes, groups_by_size, warn_if_lam_is_tiny
 from bgsc.learning._solve import FLOATS, TOL
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from bgsc import _inputs
+from bgsc._arguments import _inputs
 from bgsc.learning._classifier import BlockSparseClassifier  # noqa: F401  Released pickles look for it here.
 from bgsc.learning._codes import codes
 from bgsc.learning._solve import FLOATS, TOL

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bgsc import InputError, Problem, _inputs
-from bgsc._partition import members_by_size, partition
+from bgsc import InputError, Problem
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import members_by_size, partition
 from bgsc.fast._threads import unless_configured
 from bgsc.learning._solve import solve, warn_if_missed
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bgsc import ConvergenceError, Problem, fast
 from bgsc._fields import PLAIN, require_known
-from bgsc._progress import progress
+from bgsc._system._progress import progress
 from bgsc.fast._threads import unless_configured
 
 CODING_TOL = 1e-3  # The dictionary is about to change, so better codes would be wasted.

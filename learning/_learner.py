@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
-from bgsc import InputError, Problem, _inputs
-from bgsc._partition import members, partition
-from bgsc._progress import progress
+from bgsc import InputError, Problem
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import members, partition
+from bgsc._system._progress import progress
 from bgsc.learning._coders import Coder
 from bgsc.learning._codes import codes
 from bgsc.learning._icsdl import Learner, first_dictionary

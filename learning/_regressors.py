@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bgsc import InputError, Problem, _inputs, _terms, fast
-from bgsc._labels import warn_if_frames_differ
-from bgsc._partition import partition
+from bgsc import InputError, Problem, fast
+from bgsc._arguments import _inputs, _terms
+from bgsc._arguments._labels import warn_if_frames_differ
+from bgsc._arguments._partition import partition
 from bgsc._problem import take
 from bgsc.fast._threads import map_on_workers, unless_configured
 from bgsc.learning._solve import FLOATS, TOL, path, solve, warn_if_missed

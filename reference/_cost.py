@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 
 from bgsc._errors import CostWarning
-from bgsc._memory import GB, MIN_CHECKED_BYTES, available_bytes
 from bgsc._problem import Problem
+from bgsc._system._memory import GB, MIN_CHECKED_BYTES, available_bytes
 
 MANY_ENTRIES = 4 * 10**6  # of rows × atoms × signals, which is the size of a program's matrix
 MANY_GROUPS = 2000  # each of which is compiled and solved alone

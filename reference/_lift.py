@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from bgsc import _inputs
+from bgsc._arguments import _inputs
 from bgsc._errors import InputError
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._supported import require_supported

@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from bgsc._partition import members, members_by_size
+from bgsc._arguments._partition import members, members_by_size
 from bgsc._problem import Problem
 from bgsc.reference import _lift
 from bgsc.reference._complex import as_real, moduli, product

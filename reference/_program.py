@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from bgsc import _inputs
-from bgsc._partition import members
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import members
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference import _lift
 from bgsc.reference._complex import as_real, constant, joined, product, variable

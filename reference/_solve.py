@@ -15,9 +15,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bgsc import _inputs
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import members
 from bgsc._errors import ConvergenceError, CostWarning, IllPosedWarning, InfeasibleError, InputError
-from bgsc._partition import members
 from bgsc._problem import Problem, take
 from bgsc._solution import Solution
 from bgsc.reference import _program

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc import _inputs, _rank
+from bgsc import _rank
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import members
+from bgsc._arguments._precision import DOUBLE, as_given
 from bgsc._errors import InfeasibleError, InputError
 from bgsc._fields import require_known
-from bgsc._partition import members
-from bgsc._precision import DOUBLE, as_given
 from bgsc._problem import Problem, take, weights_by_entry
 from bgsc.reference._cost import announce
 from bgsc.reference._cut._cut import OUT_OF_RANGE, Cut, warn_if_unclear

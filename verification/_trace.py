@@ -11,8 +11,9 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import InputError, Problem, _inputs, _objective, reference
-from bgsc._precision import DOUBLE
+from bgsc import InputError, Problem, _objective, reference
+from bgsc._arguments import _inputs
+from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import require_problem
 from bgsc.reference._variant import Variant, state
 from bgsc.verification._certificates._conic._judge import VariantJudge

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from bgsc import _fields
-from bgsc._partition import labelled_partition
+from bgsc._arguments._partition import labelled_partition
 from bgsc.cli._arguments import add_option, read_options
 from bgsc.cli._reading import Reader, add_reading
 from bgsc.cli._terminal import Outcome, caveat_lines

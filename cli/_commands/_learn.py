@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bgsc import InputError, _inputs
-from bgsc._partition import partition
+from bgsc import InputError
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import partition
 from bgsc.cli._arguments import read_partition
 from bgsc.cli._files._arrays import split
 from bgsc.cli._output import require_writable, write_array

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 import numpy as np
 
 from bgsc import InputError, Problem
-from bgsc._wording import counted, listed
+from bgsc._display._wording import counted, listed
 from bgsc.cli._arguments import add_problem, read_problem, with_shapes
 from bgsc.cli._output import require_format, require_writable, write_array
 from bgsc.cli._reading import Reader

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import InputError
-from bgsc._storage import open_npz
+from bgsc._system._storage import open_npz
 from bgsc.cli._files._table import checked_sparse, require_small
 
 SPARSE_NPZ = {"format", "shape", "data"}  # among the variables that scipy.sparse.save_npz writes

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from bgsc import InputError
-from bgsc._memory import require_memory
+from bgsc._system._memory import require_memory
 
 MAX_ENTRIES = 2**28  # 2 GiB as float64
 

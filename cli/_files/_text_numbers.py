@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from bgsc import InputError
-from bgsc._memory import require_memory
-from bgsc._progress import progress
+from bgsc._system._memory import require_memory
+from bgsc._system._progress import progress
 from bgsc.cli._files import _layout
 from bgsc.cli._files._cells import BOOLEAN, COMPLEX, IMAGINARY, INTEGER, MISSING, THOUSANDS, is_number
 from bgsc.cli._files._lines import (

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal
 from bgsc.fast._model._dictionary import OrthogonalRows
 from bgsc.fast._model._standard import Standard, ridge_for_bound

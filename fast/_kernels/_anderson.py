@@ -84,7 +84,7 @@ def accelerate(step: Pointer, size: int, vectors: Pointer, scalars: Pointer) -> 
 def solve_normal_equations(gram: Pointer, b: Pointer, size: int, matrix: Pointer) -> None:
     """Replace b by gram⁻¹b, in the first `size` of DEPTH unknowns. `matrix` is workspace.
 
-    At this size Gauss–Jordan elimination is faster than a call to LAPACK: see benchmarks/kernels.py.
+    At this size Gauss–Jordan elimination is faster than a call to LAPACK: see benchmarks/regression/kernels.py.
     """
     for i in range(size):  # Each row is one vector, with b as its last entry.
         row = at(matrix, i * ROW)

@@ -15,7 +15,7 @@ from numba import config, njit, types, version_info
 from numba.core import codegen, compiler, event
 from numba.extending import intrinsic
 
-from bgsc._progress import work_clock
+from bgsc._system._progress import work_clock
 
 Pointer = Any  # to the entries of an array from some place on, as `at` gives it
 

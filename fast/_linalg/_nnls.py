@@ -6,7 +6,7 @@ SciPy's takes any column that lowers the residual, and so fits noise with the ro
 import numpy as np
 from scipy.linalg import qr_delete, qr_insert, solve_triangular
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._linalg._arrays import reciprocal
 
 ROUNDING_UNITS = 16  # of DOUBLE, that a correlation or a residual may owe to rounding, relative to its terms

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bgsc._precision import SINGLE
+from bgsc._arguments._precision import SINGLE
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._kernels._descent import Atoms, Groups, descend, new_workspace
 from bgsc.fast._kernels._team import team_at

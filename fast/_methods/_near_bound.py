@@ -6,7 +6,7 @@ surplus ‖X‖² − ε², in formulas that cancel nothing.
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._gap import RESIDUAL_HEADROOM, measure
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double
 from bgsc.fast._methods._dual_norm import largest_dual_norm

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._kernels._sparse_descent import History, accelerated_sweeps
 from bgsc.fast._kernels._sparse_sweep import Iterate, Workspace

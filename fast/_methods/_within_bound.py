@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._gap._gap import ROUNDING_UNITS, relative_gap
 from bgsc.fast._gap._repair import length_to_bound, nearest_feasible, row_squares

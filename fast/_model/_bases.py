@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc._memory import require_memory
-from bgsc._partition import members_by_size
+from bgsc._arguments._partition import members_by_size
+from bgsc._system._memory import require_memory
 from bgsc.fast._linalg._arrays import as_slice, blockwise
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, rounded
 from bgsc.fast._model._rank import cut_blocks

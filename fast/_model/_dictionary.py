@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._linalg._arrays import times
 from bgsc.fast._linalg._nnls import ROUNDING_UNITS, nnls
 from bgsc.fast._model._penalty import Penalty

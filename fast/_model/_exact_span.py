@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import RESOLUTION, DoubleDouble, double_double, project_off
 from bgsc.fast._model._rank import cut_weighted

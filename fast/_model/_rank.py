@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc import _rank
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, rounded
 from bgsc.fast._linalg._svd import WELL_CONDITIONED, orthonormaliser, right_svd

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._kernels._sparse_sweep import Columns
 from bgsc.fast._model._dictionary import Dictionary, cached
 from bgsc.fast._model._penalty import Penalty

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bgsc._precision import SINGLE
+from bgsc._arguments._precision import SINGLE
 from bgsc.fast._linalg._arrays import frobenius, per_group, reciprocal, times
 from bgsc.fast._model._dictionary import Dictionary, cached
 from bgsc.fast._model._model import Model

@@ -6,7 +6,7 @@ nothing. Each step is in double-double wherever double precision would lose digi
 
 import numpy as np
 
-from bgsc._memory import require_memory
+from bgsc._system._memory import require_memory
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, rounded, stacked
 from bgsc.fast._linalg._svd import diagonalise, orthonormaliser, right_svd

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgsc._arguments._precision import DOUBLE
 from bgsc._errors import InfeasibleError
-from bgsc._precision import DOUBLE
 from bgsc.fast._gap._repair import ROW_ROUNDING, row_squares
 from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal
 from bgsc.fast._model._dictionary import Dictionary

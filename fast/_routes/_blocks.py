@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from bgsc._memory import require_memory
+from bgsc._system._memory import require_memory
 from bgsc.fast import _plan
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._kernels._descent import Atoms

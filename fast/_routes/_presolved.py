@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._gap._gap import ROUNDING_UNITS, is_small_lam
 from bgsc.fast._linalg._arrays import frobenius, inner

@@ -5,7 +5,7 @@ Its dual point, divided by λ, is feasible for the bounded form too. So each λ 
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._gap import ROUNDING_UNITS, relative_gap
 from bgsc.fast._gap._repair import length_to_bound
 from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal

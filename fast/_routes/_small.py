@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from bgsc._precision import SINGLE
+from bgsc._arguments._precision import SINGLE
 from bgsc.fast._gap._gap import is_small_lam, measure
 from bgsc.fast._kernels._descent import Atoms, Groups, descend, new_workspace
 from bgsc.fast._kernels._jacobi import rotate_blocks

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgsc._arguments._precision import DOUBLE
 from bgsc._errors import InfeasibleError
-from bgsc._precision import DOUBLE
 from bgsc.fast import _plan
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._gap._gap import relative_gap

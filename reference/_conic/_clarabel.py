@@ -7,8 +7,8 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from bgsc._interrupt import solve_interruptibly
-from bgsc._memory import require_memory
+from bgsc._system._interrupt import solve_interruptibly
+from bgsc._system._memory import require_memory
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones

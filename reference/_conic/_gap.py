@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._conic._clarabel import Point
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones

@@ -10,9 +10,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from bgsc._arguments._partition import members
+from bgsc._arguments._precision import DOUBLE
 from bgsc._errors import IllPosedWarning
-from bgsc._partition import members
-from bgsc._precision import DOUBLE
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._complex import constant, joined, product
 from bgsc.reference._cut._double_double import DoubleDouble, widen

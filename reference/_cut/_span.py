@@ -8,7 +8,7 @@ from scipy.linalg import lstsq, solve_triangular
 from scipy.optimize import nnls
 
 from bgsc import _rank
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._cut._double_double import DoubleDouble, Matrix, widen
 from bgsc.reference._penalty import p_norm
 

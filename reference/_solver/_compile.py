@@ -7,7 +7,7 @@ import numpy as np
 from cvxpy.atoms.affine.binary_operators import MulExpression
 from scipy import sparse
 
-from bgsc._memory import require_memory
+from bgsc._system._memory import require_memory
 
 MAX_SMALL_VARIABLES = 2000  # CVXPY's default compiler is faster, but its memory can grow as the square of their number.
 LEAST_BYTES_PER_ENTRY = 150  # of the program's matrix, over all the copies that CVXPY and a solver make

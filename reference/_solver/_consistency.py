@@ -10,8 +10,8 @@ import numpy as np
 from cvxpy.constraints import Equality
 
 from bgsc import _objective
-from bgsc._partition import members
-from bgsc._precision import DOUBLE
+from bgsc._arguments._partition import members
+from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._penalty import p_norm
 

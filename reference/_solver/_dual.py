@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._cut._span import atom_norms, least_squares
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc._solution import Solution
 from bgsc.reference._penalty import Penalty, p_norm
 from bgsc.reference._solver import _primal

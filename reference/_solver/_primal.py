@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._cut._span import MAY_DECREASE, least_squares, nonnegative_fit
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced

@@ -7,7 +7,7 @@ conditioned once each row is scaled to unit norm. That holds however small λ is
 import numpy as np
 from scipy.linalg import qr
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._cut._cut import Cut
 from bgsc.reference._cut._double_double import DoubleDouble, widen
 from bgsc.reference._cut._span import atom_norms, nonnegative_fit

@@ -9,7 +9,7 @@ from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver
 from cvxpy.reductions.solvers.conic_solvers.scs_conif import dims_to_solver_dict
 from scipy import sparse
 
-from bgsc._interrupt import set_up_interruptibly, solve_interruptibly
+from bgsc._system._interrupt import set_up_interruptibly, solve_interruptibly
 
 
 def run(program: cp.Problem, data: dict[str, Any], chain: Any, settings: dict[str, Any]) -> Any:

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from numba.core import event
 
-from bgsc import _progress, fast
-from bgsc._progress import Task, WorkClock, current_tasks, progress
+from bgsc import fast
+from bgsc._system import _progress
+from bgsc._system._progress import Task, WorkClock, current_tasks, progress
 from bgsc.cli import _terminal
 from bgsc.cli._terminal import progress_bar, progress_words
 from bgsc.fast._kernels import _compile

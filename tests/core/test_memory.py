@@ -8,8 +8,9 @@ import psutil
 import pytest
 from scipy import sparse
 
-from bgsc import InputError, Problem, _memory, fast
-from bgsc._memory import GB, require_memory
+from bgsc import InputError, Problem, fast
+from bgsc._system import _memory
+from bgsc._system._memory import GB, require_memory
 from bgsc.verification import certify, coherence, restricted_isometry
 
 

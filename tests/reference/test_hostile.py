@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bgsc import ConvergenceError, InfeasibleError, Problem, reference
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._cut._span import Span
 from bgsc.verification import prove
 

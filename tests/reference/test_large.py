@@ -6,7 +6,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from bgsc import CostWarning, Problem, _memory, reference
+from bgsc import CostWarning, Problem, reference
+from bgsc._system import _memory
 from bgsc.reference import _cost, _solve, _sparsest
 from bgsc.reference._conic._cones import Cones
 from bgsc.reference._solver import _backends, _working_set

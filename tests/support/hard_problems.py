@@ -10,8 +10,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from bgsc import Problem
+from bgsc._arguments._precision import as_given
 from bgsc._fields import further
-from bgsc._precision import as_given
 from bgsc.verification._selfcheck._properties import optimality_conditions, routes_agree
 
 PATHS = sorted(Path(__file__).parents[1].glob("verification/hard*/*.npz"))

@@ -12,8 +12,8 @@ import numpy as np
 import soundness
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, fast, reference
+from bgsc._arguments._precision import as_given
 from bgsc._fields import further
-from bgsc._precision import as_given
 from bgsc._problem import take, weights_by_entry
 from bgsc.verification import certify, prove, strategies
 from bgsc.verification._checker._results import Results

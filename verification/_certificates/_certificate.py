@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from bgsc._notebook import card
-from bgsc._wording import with_caveats
+from bgsc._display._notebook import card
+from bgsc._display._wording import with_caveats
 from bgsc.verification._certificates._arithmetic._norms import Bounds
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import Problem, Solution, _inputs, fast, reference
+from bgsc import Problem, Solution, fast, reference
+from bgsc._arguments import _inputs
 from bgsc._fields import PLAIN, require_known
 from bgsc._problem import require_problem
 from bgsc._rank import NEARBY_FACTORS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._cut._span import MAY_DECREASE, nonnegative_multiples
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._certificates._cut import CutProblem

@@ -5,8 +5,8 @@ The reconstructed penalty has ‖D_bC_b‖_p in the first sum.
 
 import numpy as np
 
-from bgsc._memory import require_memory
-from bgsc._partition import members
+from bgsc._arguments._partition import members
+from bgsc._system._memory import require_memory
 from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
 from bgsc.verification._certificates._arithmetic._norms import Bounds, conjugate_below, starts_of
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd

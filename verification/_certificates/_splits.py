@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgsc._partition import members
+from bgsc._arguments._partition import members
 from bgsc.reference._solver._splits import Term, proposed_splits
 from bgsc.verification._certificates._arithmetic._balls import Ball, product
 from bgsc.verification._certificates._arithmetic._norms import Groups, down, ratio, starts_of, up

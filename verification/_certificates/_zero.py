@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bgsc._partition import members
-from bgsc._precision import DOUBLE
+from bgsc._arguments._partition import members
+from bgsc._arguments._precision import DOUBLE
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._arithmetic._norms import Bounds, ratio
 from bgsc.verification._certificates._dual import Dual

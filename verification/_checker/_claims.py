@@ -3,7 +3,7 @@
 import numpy as np
 
 from bgsc import Problem, _objective
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import weights_by_entry
 from bgsc.verification._certificates._certificate import Certificate
 from bgsc.verification._checker._call._answer import Answer

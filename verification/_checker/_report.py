@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bgsc import Problem, _notebook
-from bgsc._progress import progress
-from bgsc._wording import counted
+from bgsc import Problem
+from bgsc._display import _notebook
+from bgsc._display._wording import counted
+from bgsc._system._progress import progress
 
 EXPECTED_FAILURE = "expected failure"
 SHOWN_WRONG_ANSWERS = 3  # The other checks have theirs in `detail`.

@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 from tqdm import tqdm
 
-from bgsc import InputError, Problem, _fields, _inputs
+from bgsc import InputError, Problem, _fields
+from bgsc._arguments import _inputs
 from bgsc.reference._variant import Variant
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._call._fault import Fault

@@ -10,7 +10,8 @@ from unittest import SkipTest
 
 import numpy as np
 
-from bgsc import InputError, Problem, _inputs
+from bgsc import InputError, Problem
+from bgsc._arguments import _inputs
 from bgsc.reference._variant import Variant
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._call._command import Command

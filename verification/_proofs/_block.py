@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from bgsc._memory import require_memory
+from bgsc._system._memory import require_memory
 from bgsc.verification._proofs._problem import RationalProblem
 from bgsc.verification._proofs._rational import (
     ONE,

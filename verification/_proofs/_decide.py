@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bgsc._partition import members
-from bgsc._progress import progress
+from bgsc._arguments._partition import members
+from bgsc._system._progress import progress
 from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._dictionary import Dictionary
 from bgsc.verification._proofs._group import Group

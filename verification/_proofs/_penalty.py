@@ -5,7 +5,7 @@ import math
 import numpy as np
 from flint import fmpq
 
-from bgsc._partition import members
+from bgsc._arguments._partition import members
 from bgsc.verification._proofs._block import Block, Split
 from bgsc.verification._proofs._problem import RationalProblem, is_free
 from bgsc.verification._proofs._rational import ZERO, Enclosure, inner

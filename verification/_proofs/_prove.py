@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import InputError, Problem, Solution, _inputs
-from bgsc._notebook import card
+from bgsc import InputError, Problem, Solution
+from bgsc._arguments import _inputs
+from bgsc._display._notebook import card
 from bgsc._problem import require_problem, weights_by_entry
-from bgsc._progress import progress
-from bgsc._storage import replacing
+from bgsc._system._progress import progress
+from bgsc._system._storage import replacing
 from bgsc.verification._proofs._bounds import Bounds, Verdict
 from bgsc.verification._proofs._decide import Decision, decide
 from bgsc.verification._proofs._problem import (

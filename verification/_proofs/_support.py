@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from bgsc._partition import members
+from bgsc._arguments._partition import members
 from bgsc.verification._proofs._bounds import Bounds
 from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._rational import (

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from bgsc import Problem, Solution, _fields, fast, reference
-from bgsc._partition import members
-from bgsc._precision import DOUBLE
+from bgsc._arguments._partition import members
+from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate

@@ -5,8 +5,8 @@ import textwrap
 from collections import Counter
 from dataclasses import dataclass
 
-from bgsc import _notebook
-from bgsc._wording import counted
+from bgsc._display import _notebook
+from bgsc._display._wording import counted
 from bgsc.verification._checker._report import LINE_LENGTH, Check, Report, error_text
 from bgsc.verification._selfcheck._findings import Finding
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import ConvergenceError, IllPosedWarning, InfeasibleError, Problem, Solution, fast, reference
-from bgsc._precision import as_given
+from bgsc._arguments._precision import as_given
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._checker._results import Violation, within
 from bgsc.verification._proofs._problem import is_small

@@ -9,7 +9,8 @@ from unittest import SkipTest
 import numpy as np
 from tqdm import tqdm
 
-from bgsc import Problem, Solution, _fields, _inputs, fast
+from bgsc import Problem, Solution, _fields, fast
+from bgsc._arguments import _inputs
 from bgsc._problem import take
 from bgsc.verification import strategies
 from bgsc.verification._checker._check_solver import check_solver

@@ -3,7 +3,7 @@
 from scipy import sparse
 
 from bgsc import Problem, Solution
-from bgsc._precision import as_given
+from bgsc._arguments._precision import as_given
 from bgsc.fast._plan import Way
 from bgsc.fast._solve import Options, solutions
 from bgsc.verification._selfcheck._properties import proved

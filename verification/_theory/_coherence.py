@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _inputs
-from bgsc._wording import counted
+from bgsc._arguments import _inputs
+from bgsc._display._wording import counted
 from bgsc.verification._theory._dictionary import Dictionary
 from bgsc.verification._theory._pairs import (
     largest_cross_norm,

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from bgsc import InputError, _inputs
-from bgsc._memory import require_memory
-from bgsc._partition import labelled_partition, members
-from bgsc._precision import precision_of
-from bgsc._progress import progress
+from bgsc import InputError
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import labelled_partition, members
+from bgsc._arguments._precision import precision_of
+from bgsc._system._memory import require_memory
+from bgsc._system._progress import progress
 from bgsc.verification._certificates._arithmetic._rank import RankRule
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._theory._extremes import from_real_rows

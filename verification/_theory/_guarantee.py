@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import _inputs, _labels
-from bgsc._notebook import card
-from bgsc._precision import DOUBLE
-from bgsc._wording import counted, with_caveats
+from bgsc._arguments import _inputs, _labels
+from bgsc._arguments._precision import DOUBLE
+from bgsc._display._notebook import card
+from bgsc._display._wording import counted, with_caveats
 from bgsc.verification._theory._dictionary import Dictionary, Factors
 from bgsc.verification._theory._isometry import Isometry, bounds, usable
 from bgsc.verification._theory._pairs import descending_rows

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import InputError, _inputs, _labels
-from bgsc._memory import require_memory
-from bgsc._partition import members
+from bgsc import InputError
+from bgsc._arguments import _inputs, _labels
+from bgsc._arguments._partition import members
+from bgsc._system._memory import require_memory
 from bgsc.verification._certificates._arithmetic._norms import conjugate
 from bgsc.verification._theory._dictionary import Dictionary
 from bgsc.verification._theory._extremes import Interval, exactly, greatest, least

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bgsc._memory import require_memory
-from bgsc._progress import progress
+from bgsc._system._memory import require_memory
+from bgsc._system._progress import progress
 
 TILE_WIDTH = 512  # columns, unless one block has more
 

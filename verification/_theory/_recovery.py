@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import InputError, Problem, fast, reference
+from bgsc._arguments._partition import members
+from bgsc._arguments._precision import as_given
 from bgsc._fields import PLAIN, require_known
-from bgsc._partition import members
-from bgsc._precision import as_given
 from bgsc._problem import require_problem
 from bgsc.verification._certificates._arithmetic._spans import CutBlock
 from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate, changes

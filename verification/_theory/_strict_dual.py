@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc import Problem, fast, reference
-from bgsc._precision import DOUBLE
+from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._balls import INFLATION, Ball
 from bgsc.verification._certificates._arithmetic._norms import down, ratio, starts_of, up

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bgsc import InputError, Problem, _inputs, fast
-from bgsc._partition import members
-from bgsc._progress import progress
+from bgsc import InputError, Problem, fast
+from bgsc._arguments import _inputs
+from bgsc._arguments._partition import members
+from bgsc._system._progress import progress
 from bgsc.verification._certificates._arithmetic._norms import Groups
 from bgsc.verification._theory._guarantee import guarantee
 

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bgsc import InputError, Problem, Solution, _inputs
+from bgsc import InputError, Problem, Solution
+from bgsc._arguments import _inputs
 
 
 class Answer(NamedTuple):

@@ -13,7 +13,8 @@ from unittest import SkipTest
 
 import numpy as np
 
-from bgsc import InputError, Problem, _inputs
+from bgsc import InputError, Problem
+from bgsc._arguments import _inputs
 from bgsc.verification._checker._call import _processes, _protocol
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._call._fault import MalformedAnswer, ProgramError, ProgramRefusal

@@ -8,7 +8,7 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from bgsc._interrupt import solve_interruptibly
+from bgsc._system._interrupt import solve_interruptibly
 
 ACCURACY = 1e-12  # about the most that an interior-point method reaches. Stopping short of it does no harm.
 

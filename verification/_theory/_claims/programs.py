@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from bgsc import Problem, reference
-from bgsc._partition import members
+from bgsc._arguments._partition import members
 from bgsc.verification._theory._claim import Claim, Counterexample, Statement
 
 DUAL_EXPONENTS = {1: np.inf, 2: 2, np.inf: 1}  # each p that is tried, and the q with 1/p + 1/q = 1

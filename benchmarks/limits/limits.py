@@ -1,6 +1,6 @@
 """Calls just inside and just outside each stated limit, each in a process of its own with 2 GiB of address space.
 
-python benchmarks/limits.py [WORD ...] [--gib 2] [--timeout 100]
+python benchmarks/limits/limits.py [WORD ...] [--gib 2] [--timeout 100]
 
 Inside, a call must finish, or say at once what it needs. Outside, it must be refused in a second. It runs on Linux.
 To add a limit, write a function that builds the input for a size and returns the call, and give it a row in `CASES`.

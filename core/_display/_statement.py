@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bgsc import _fields
-from bgsc._wording import counted, listed
+from bgsc._display._wording import counted, listed
 
 
 def summary(problem: Any) -> str:

@@ -1,6 +1,6 @@
 """Time, peak memory and verdict of bgsc.fast on a sparse D of 100,000 × 1,000,000, with an intercept. Linux only.
 
-python benchmarks/sparse.py [--blocks 1 10] [--signals planted noise]
+python benchmarks/regression/sparse.py [--blocks 1 10] [--signals planted noise]
 
 Each case runs in a process of its own, whose peak resident memory includes Python, the data and certify.
 """

@@ -1,6 +1,6 @@
 """Time 5 folds of 100 λ on the `path` workload, in bgsc and in adelie, at a ladder of tolerances.
 
-python benchmarks/cross_validation.py PYTHON    where that interpreter has adelie
+python benchmarks/regression/cross_validation.py PYTHON    where that interpreter has adelie
 
 Beside each time is the worst relative gap that the same setting leaves along one path over all the samples.
 """

@@ -1,6 +1,6 @@
 """What ten times the rows, the atoms, the signals or the entries of a sparse D costs bgsc.fast.
 
-python benchmarks/growth.py
+python benchmarks/regression/growth.py
 
 The signals are noise-free sums of a fixed number of blocks, and λ is large enough that few others are active.
 """

@@ -1,6 +1,6 @@
 """Time bgsc.fast on ill-conditioned problems, at its default tolerance, and certify each answer.
 
-python benchmarks/conditioning.py
+python benchmarks/regression/conditioning.py
 """
 
 import timeit

@@ -1,6 +1,6 @@
 """Time bgsc.fast and four libraries on the libraries' own kind of work, to the same gap. Linux only.
 
-python benchmarks/libraries.py PYTHON [--grid] [--seed N] [--figure libraries.png]
+python benchmarks/regression/libraries.py PYTHON [--grid] [--seed N] [--figure libraries.png]
 """
 
 import argparse

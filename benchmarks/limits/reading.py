@@ -1,4 +1,4 @@
-"""Read a CSV of 60,000 × 784 integers, against numpy.loadtxt: `python benchmarks/reading.py`."""
+"""Read a CSV of 60,000 × 784 integers, against numpy.loadtxt: `python benchmarks/limits/reading.py`."""
 
 import subprocess
 import sys

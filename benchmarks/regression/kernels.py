@@ -1,6 +1,6 @@
 """The kernels' own loops against BLAS and LAPACK, both called from Numba, on one thread.
 
-python benchmarks/kernels.py
+python benchmarks/regression/kernels.py
 """
 
 import time

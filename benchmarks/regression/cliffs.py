@@ -1,6 +1,6 @@
 """What a vanishing term, C ≥ 0 and the bounded form cost, as multiples of the plain penalised problem's time.
 
-python benchmarks/cliffs.py
+python benchmarks/regression/cliffs.py
 """
 
 import timeit

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bgsc._arguments._frames import as_numpy
 from bgsc._errors import InputError
-from bgsc._frames import as_numpy
-from bgsc._memory import require_memory
+from bgsc._system._memory import require_memory
 
 # Products of four such magnitudes, as in ‖DᵀX‖², neither overflow nor underflow a float64.
 SMALLEST = 1e-60

@@ -1,6 +1,6 @@
 """Face recognition under occlusion on Extended Yale B, through the classifier and by hand through `Problem`.
 
-python benchmarks/occlusion.py FOLDER [--validate]
+python benchmarks/coding/occlusion.py FOLDER [--validate]
 """
 
 import argparse

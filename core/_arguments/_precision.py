@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bgsc._frames import as_numpy
+from bgsc._arguments._frames import as_numpy
 
 DOUBLE = float(np.finfo(np.float64).eps)
 SINGLE = float(np.finfo(np.float32).eps)

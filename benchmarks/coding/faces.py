@@ -1,6 +1,6 @@
 """Face recognition against dimension on Extended Yale B: the counterpart of the supplement's Fig. 1.
 
-python benchmarks/faces.py FOLDER [--figure faces.png]
+python benchmarks/coding/faces.py FOLDER [--figure faces.png]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """What each further term costs bgsc.fast, as a multiple of the plain problem's time on the `digits` workload.
 
-python benchmarks/terms.py FOLDER [--signals 4649] [--repeats 3] [--tol 1e-8] [--only WORD]
+python benchmarks/coding/terms.py FOLDER [--signals 4649] [--repeats 3] [--tol 1e-8] [--only WORD]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Time bgsc.fast and its peers to the same certified accuracy, and draw gap against time.
 
-python benchmarks/speed.py [--data FOLDER] [--adelie PYTHON] [--figure speed.png] [WORKLOAD ...]
+python benchmarks/coding/speed.py [--data FOLDER] [--adelie PYTHON] [--figure speed.png] [WORKLOAD ...]
 """
 
 import argparse

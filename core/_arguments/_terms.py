@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bgsc import _inputs
+from bgsc._arguments import _inputs
+from bgsc._arguments._inputs import LARGEST, SMALLEST
+from bgsc._arguments._precision import precision_of
 from bgsc._errors import InputError
-from bgsc._inputs import LARGEST, SMALLEST
-from bgsc._memory import require_memory
-from bgsc._precision import precision_of
+from bgsc._system._memory import require_memory
 
 MAX_DENSE_ENTRIES = 2**30  # of a sparse D that is read as an array: 8 GiB
 

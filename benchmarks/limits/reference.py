@@ -1,6 +1,6 @@
 """What the reference costs on large problems, beside what it says that it will cost. It needs Linux.
 
-python benchmarks/reference.py [--gigabytes 2] [--seconds 60] [WORD ...]
+python benchmarks/limits/reference.py [--gigabytes 2] [--seconds 60] [WORD ...]
 
 Each case runs in a process of its own, under those limits. The words choose the cases whose names hold one of them.
 """

@@ -1,6 +1,6 @@
 """How long a proof takes to find and to check.
 
-python benchmarks/proofs.py FOLDER
+python benchmarks/coding/proofs.py FOLDER
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Solve other libraries' own models with them and with `fast`, by the conversions of docs/terms.md, and compare.
 
     pip install --upgrade scikit-learn skglm spgl1
-    python benchmarks/models.py
+    python benchmarks/regression/models.py
 
 Each model's objective is written here as its library documents it, and is evaluated at both answers.
 """

@@ -1,6 +1,6 @@
 """The authors' USPS experiment from scratch: learn a dictionary, code each digit alone, and classify the codes.
 
-python benchmarks/digits.py FOLDER [--figure digits.png]
+python benchmarks/coding/digits.py FOLDER [--figure digits.png]
 """
 
 import argparse

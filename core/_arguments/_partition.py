@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bgsc._arguments._inputs import count, read_only
 from bgsc._errors import InputError
-from bgsc._inputs import count, read_only
 
 
 class Partition(NamedTuple):

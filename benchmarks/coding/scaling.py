@@ -1,6 +1,6 @@
 """Time and memory of bgsc.fast as the work grows, and the cost of starting it. Linux only.
 
-python benchmarks/scaling.py [--data FOLDER]
+python benchmarks/coding/scaling.py [--data FOLDER]
 """
 
 import argparse

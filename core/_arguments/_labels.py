@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bgsc._arguments._frames import is_pandas
+from bgsc._arguments._partition import Partition
+from bgsc._display._wording import listed
 from bgsc._errors import InputError
 from bgsc._fields import FIELDS, Axis
-from bgsc._frames import is_pandas
-from bgsc._partition import Partition
-from bgsc._wording import listed
 
 
 class Series(NamedTuple):

@@ -1,0 +1,1 @@
+"""Problems and results in words, and in a notebook."""

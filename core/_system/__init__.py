@@ -1,0 +1,1 @@
+"""What the process gives: memory, files, progress and Ctrl-C."""
