@@ -1,5 +1,6 @@
 """Run a solver on the data that CVXPY has compiled, so that Ctrl-C stops it."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import clarabel
@@ -10,6 +11,7 @@ from cvxpy.reductions.solvers.conic_solvers.scs_conif import dims_to_solver_dict
 from scipy import sparse
 
 from bgsc._system._interrupt import set_up_interruptibly, solve_interruptibly
+from bgsc.reference._solver._log import note_failure
 
 
 def run(program: cp.Problem, data: dict[str, Any], chain: Any, settings: dict[str, Any]) -> Any:
@@ -38,7 +40,13 @@ def _run_clarabel(data: dict[str, Any], settings: Any) -> Any:
     c = data["c"]
     P = sparse.triu(data.get("P", sparse.csc_array((len(c), len(c)))), format="csc")
     cones = dims_to_solver_cones(data["dims"])
-    return solve_interruptibly(clarabel.DefaultSolver(P, c, data["A"], data["b"], cones, settings))
+    result = solve_interruptibly(clarabel.DefaultSolver(P, c, data["A"], data["b"], cones, settings))
+    if status_of(result) != "NumericalError":
+        return result
+    # Clarabel can break down at the optimum. CVXPY would discard that iterate, but keeps one that has only stalled.
+    note_failure(cp.CLARABEL, status_of(result))
+    fields = {name: getattr(result, name) for name in ("x", "z", "obj_val", "iterations", "solve_time")}
+    return SimpleNamespace(status="InsufficientProgress", **fields)
 
 
 def _run_scs(data: dict[str, Any], settings: dict[str, Any]) -> Any:
