@@ -21,9 +21,8 @@ from bgsc.fast._routes._sparse_constraint import solve_sparse_constraint
 from bgsc.fast._routes._working_set import Prepared, WorkingSet
 from bgsc.fast._threads import blas_threads_for, threads_for_products
 
-LEAST_ROOT = (
-    1e-4  # of λ_max. A bound that needs a smaller λ is left to presolve, which also sees if it is out of reach.
-)
+# A bound that needs a smaller part of λ_max is left to presolve, which also sees if it is infeasible.
+LEAST_ROOT = 1e-4
 
 
 def prepare(model: Model, plan: Plan) -> Prepared:
@@ -78,15 +77,7 @@ def _answers(
     elif model.is_sparse:
         yield solve_sparse_constraint(model, signals, limits, start)
     elif plan.route == "root in λ":
-        working_set = WorkingSet(model, prepared, plan.n_batches > 1)
-        answer = root_in_lam(working_set, signals, signals.remainder, limits, start, LEAST_ROOT)
-        (missed,) = (
-            (answer.gap > limits.tol) & ((answer.iterations < limits.max_iter) | (answer.gap == np.inf))
-        ).nonzero()
-        if missed.size:
-            own_limits = limits.left_after(answer.iterations, missed)
-            answer.improve(missed, _by_presolve(prepared, signals.take(missed), 0.0, own_limits, None))
-        yield answer
+        yield _by_root(WorkingSet(model, prepared, plan.n_batches > 1), prepared, signals, limits, start)
     else:
         for lam in lams:
             answer = _by_presolve(prepared, signals, lam, limits, start)
@@ -99,12 +90,25 @@ def _by_shortcut(model: Model, signals: Signals, lam: float, limits: Limits, sta
     answer = try_small(model, signals, lam, limits) if start is None else None
     if answer is not None and (answer.gap[0] <= limits.tol or answer.iterations[0] >= limits.max_iter):
         return answer
-    working_set = WorkingSet(model, prepare(model, replace(_plan.plan_for(model), route="working sets", is_whole=True)))
+    whole = replace(_plan.plan_for(model), route="working sets", is_whole=True)
+    working_set = WorkingSet(model, prepare(model, whole))
     if answer is None:
         return working_set.solve(signals, np.array([lam]), limits, start)
-    answer.improve(
-        np.zeros(1, int), working_set.solve(signals, np.array([lam]), limits.left_after(answer.iterations), answer.C)
-    )
+    finished = working_set.solve(signals, np.array([lam]), limits.left_after(answer.iterations), answer.C)
+    answer.improve(np.zeros(1, int), finished)
+    return answer
+
+
+def _by_root(
+    working_set: WorkingSet, prepared: Prepared, signals: Signals, limits: Limits, start: np.ndarray | None
+) -> Answer:
+    """Presolve takes the groups for which no root is found."""
+    answer = root_in_lam(working_set, signals, signals.remainder, limits, start, LEAST_ROOT)
+    may_go_on = (answer.iterations < limits.max_iter) | (answer.gap == np.inf)
+    missed = np.flatnonzero((answer.gap > limits.tol) & may_go_on)
+    if missed.size:
+        own_limits = limits.left_after(answer.iterations, missed)
+        answer.improve(missed, _by_presolve(prepared, signals.take(missed), 0.0, own_limits, None))
     return answer
 
 

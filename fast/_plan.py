@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -158,8 +158,9 @@ def batches_of(model: Model) -> list[np.ndarray]:
 def stays_sparse(problem: Problem, however_small: bool = False) -> bool:
     if not problem._is_sparse or however_small:
         return problem._is_sparse and not problem.reconstructed
-    entries = math.prod(problem._D.shape)
-    if entries <= min(max(_small_entries(problem), ENTRIES_PER_NONZERO * problem._D.nnz), MAX_DENSE_ENTRIES):
+    D: Any = problem._D
+    entries = math.prod(D.shape)
+    if entries <= min(max(_small_entries(problem), ENTRIES_PER_NONZERO * D.nnz), MAX_DENSE_ENTRIES):
         return False
     if problem.reconstructed and entries > MAX_DENSE_ENTRIES:
         raise InputError(
@@ -182,7 +183,7 @@ def max_sparse_sweeps(model: Model) -> int:
 
 
 def _small_entries(problem: Problem) -> int:
-    """In the penalised form an array pays only for many groups, or for unpenalised blocks, which it cuts to their rank."""
+    """In the penalised form an array pays only for many groups, or to find the rank of unpenalised blocks."""
     if not (problem.lam and problem.weights.all()):
         return SMALL_ENTRIES
     n_parts = len(problem.groups) if problem.p == 1 else problem.groups.max() + 1
@@ -199,9 +200,8 @@ def methods_for_array(best: BestIterate, storage: Storage | None) -> Iterator[Me
 
     Without a `storage`, descent is known to be too slow.
     """
-    if (
-        storage is not None and "descent" not in best.limits.skipped
-    ):  # The budget takes many atoms to be active. If they are few, the sweeps are the limit.
+    if storage is not None and "descent" not in best.limits.skipped:
+        # The budget assumes that many atoms are active. If they are few, the number of sweeps is the limit.
         yield partial(_within, NEWTON_SWEEPS, partial(block_descent, storage=storage, budget=partial(_budget, best)))
     if best.unfinished().any() and _may_use_newton(best):
         yield partial(newton, max_active=_few_active_atoms(best) if _splitting_iterations(best) else math.inf)

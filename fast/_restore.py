@@ -6,7 +6,7 @@ import numpy as np
 
 from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._gap import ROUNDING_UNITS, TINY
-from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal, times
+from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal, times, used_columns
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double
 from bgsc.fast._model._exact_span import ExactSpan
 from bgsc.fast._model._model import Model, Signals
@@ -14,6 +14,7 @@ from bgsc.fast._model._standard import Answer
 from bgsc.fast._presolve._rotation import Presolve, Rotation
 
 NEGLIGIBLE = 0.01  # of tol. A rounding error that may cost more is measured, in double-double.
+SETTLED = 1e-12  # With no larger gap, the model's residual is its optimum's, as far as doubles can tell.
 MAX_EXACT_ENTRIES = 2**24  # of the atoms of a sparse D that are in use. Past this, their fit is left in doubles.
 
 
@@ -50,7 +51,7 @@ def restore(
         C[groups], free[groups], R, slack = _in_double_double(model, own, C[groups], is_free)
         cost = _cost(model, answer.C[groups], C[groups])
         if lam:
-            _count_objective(answer, groups, inner(R, R) / 2 + lam * cost, R, np.where(is_free, 1, 0), slack)
+            _count_objective(answer, groups, inner(R, R) / 2 + lam * cost, R, is_free, slack)
         else:
             _count_violation(model, presolve, own, answer, groups, cost, R, frobenius(slack) * is_free)
     C[..., model.free] = free[..., : len(model.free)]
@@ -63,7 +64,7 @@ def _fit_free_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.n
     span = signals.span
     of_X = span.coordinates(span.weighted(signals.X))
     if span.is_shared:
-        (used,) = Y.any(axis=(0, 1)).nonzero()
+        used = used_columns(Y)
         Y_used, coordinates = Y[..., used], model.coordinates(used)
         of_fit, terms = times(Y_used, coordinates), times(np.abs(Y_used), np.abs(coordinates))
     else:
@@ -72,9 +73,8 @@ def _fit_free_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.n
     size = frobenius(of_X) + frobenius(terms) + frobenius(np.abs(free) * span.norms)
     if model.penalty.costless.size:
         norms = np.linalg.norm(model.dense_columns(model.penalty.costless), axis=1) if not model.is_sparse else 1
-        size += (
-            frobenius(Y[..., model.penalty.costless] * model.scales[model.penalty.costless] * norms) * span.roots.max()
-        )
+        C = Y[..., model.penalty.costless] * model.scales[model.penalty.costless]
+        size += frobenius(C * norms) * span.roots.max()
     return free, size
 
 
@@ -84,7 +84,7 @@ def _in_double_double(model: Model, signals: Signals, C: np.ndarray, is_free: np
     A group that `is_free` has Ω = 0. Its optimum may be 0, so it is fitted entry by entry.
     """
     span = signals.span
-    (used,) = C.any(axis=(0, 1)).nonzero()
+    used = used_columns(C)
     if model.is_sparse and len(model.data.X) * len(used) > MAX_EXACT_ENTRIES:
         left = double_double(signals.X - (model.data.D @ C[0].T).T)
         atoms, used = np.empty((len(model.data.X), 0)), used[:0]
@@ -106,7 +106,7 @@ def _in_double_double(model: Model, signals: Signals, C: np.ndarray, is_free: np
     R = _less_fit(left, free, span.atoms).high * span.roots
     of_fit = (abs(model.data.D) @ np.abs(C[0]).T).T if model.is_sparse else times(np.abs(C[..., used]), np.abs(atoms).T)
     terms = np.abs(signals.X) + of_fit + times(np.abs(free), np.abs(span.atoms).T)
-    return C, free, R, ROUNDING_UNITS * DOUBLE * span.roots * terms
+    return C, free, R, ROUNDING_UNITS * DOUBLE * span.roots * model.data.moduli(terms)
 
 
 def _less_fit(X: np.ndarray | DoubleDouble, C: np.ndarray, atoms: np.ndarray) -> DoubleDouble:
@@ -148,7 +148,8 @@ def _count_objective(
     gap = np.maximum(np.abs(objective - dual) / (np.maximum(objective, dual) + TINY), answer.gap[groups])
     is_met = (np.abs(R) <= slack).all(axis=(1, 2))
     is_near = (np.abs(R - answer.Theta[groups]) <= slack).all(axis=(1, 2)) & (frobenius(R) <= frobenius(slack))
-    answer.gap[groups] = np.where(is_free & (is_met | (is_near & (answer.gap[groups] < 1e-12))), 0, gap)
+    is_near &= answer.gap[groups] < SETTLED
+    answer.gap[groups] = np.where(is_free & (is_met | is_near), 0, gap)
     answer.objective[groups] = objective
 
 
@@ -165,7 +166,9 @@ def _count_violation(
     """By what part of the remainder the residual misses its bound, within the range and beyond the last places of X."""
     excess = frobenius(R) - (model.problem.max_residual or 0.0)
     last_places = np.maximum(slack, ROUNDING_UNITS * DOUBLE * signals.size_of_terms())
-    for g in np.flatnonzero(excess > last_places) if presolve else ():
+    for g in np.flatnonzero(excess > last_places):
+        if presolve is None:
+            break
         rotation = Rotation(presolve, signals.take(slice(g, g + 1)), np.zeros(1))
         squares = sum(np.square(pattern.in_range(R[g][own[1]])).sum() for pattern, own in rotation.patterns)
         excess[g] = np.sqrt(squares) - rotation.eps[0]

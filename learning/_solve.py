@@ -23,7 +23,7 @@ def solve(problem: Problem, **options: Any) -> Solution:
 
 
 def path(problem: Problem, lams: np.ndarray, tol: float) -> Iterator[Solution]:
-    """`fast.path` down decreasing λ, or the best that is found at each. One is made at a time, as each holds a dual point."""
+    """`fast.path` down decreasing λ, or the best found at each. They come one at a time, to save memory."""
     require_supported(problem)
     distinct, counts = (array[::-1].tolist() for array in np.unique(lams, return_counts=True))
     found = solutions(problem.replace(lam=distinct[0]), distinct, None, options_of(tol, None, 1), may_miss=True)

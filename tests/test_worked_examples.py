@@ -73,6 +73,6 @@ def test_each_image_is_shown_and_is_named_by_a_script_that_saves_a_figure():
     pages = [ROOT / "README.md", *(page for suffix in ("md", "rst", "py") for page in DOCS.rglob(f"*.{suffix}"))]
     shown = {(page.parent / link).resolve() for page in pages for link in IMAGE.findall(page.read_text("utf-8"))}
     assert shown == {image.resolve() for image in DOCS.glob("figures/*.png")}
-    scripts = [script.read_text("utf-8") for script in [*ROOT.glob("benchmarks/*.py"), *DOCS.glob("figures/*.py")]]
+    scripts = [script.read_text("utf-8") for script in [*ROOT.glob("benchmarks/*/*.py"), *DOCS.glob("figures/*.py")]]
     for image in shown:
         assert any(f'"{image.name}"' in script and ".savefig(" in script for script in scripts), image.name

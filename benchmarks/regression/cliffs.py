@@ -30,14 +30,8 @@ def planted(
 def shapes(rng: np.random.Generator) -> Iterator[tuple[str, Problem]]:
     yield "wide", planted(rng, chain(rng, 300, 15_000, 0.6), 5)
     yield "tall", planted(rng, chain(rng, 10_000, 500, 0.8), 5)
-    yield (
-        "sparse",
-        planted(
-            rng,
-            sparse.random_array((5000, 30_000), density=0.002, rng=rng, data_sampler=rng.standard_normal).tocsc(),
-            5,
-        ),
-    )
+    D = sparse.random_array((5000, 30_000), density=0.002, rng=rng, data_sampler=rng.standard_normal)
+    yield "sparse", planted(rng, D.tocsc(), 5)
     yield "one group of 50", planted(rng, chain(rng, 150, 6000, 0.5), 3, signals=50)
     yield "1,000 groups", planted(rng, chain(rng, 128, 500, 0.5), 10, signals=1000, groups=1)
 

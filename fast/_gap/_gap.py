@@ -17,6 +17,7 @@ from bgsc.fast._model._standard import Standard
 
 RESIDUAL_HEADROOM = 100  # how far below `tol` the rounding errors of a residual must stay
 ROUNDING_UNITS = 4  # of DOUBLE, by which a residual may be wrong, relative to its terms
+MAX_DUAL_NORM = 1e100  # A larger R/μ is scaled down first, so that its square does not overflow.
 TINY = 1e-300  # stands in for an objective of zero
 
 
@@ -60,17 +61,18 @@ def measure(
     """
     penalty, dictionary, fit = standard
     R = standard.residual(C) if R is None else R
+    misfit = frobenius(R)
     upper = primal = standard.cost(C)
     if fit.penalised:
-        upper = primal = primal + inner(R, R) / (2 * fit.mu)
+        upper = primal = primal + misfit * misfit / (2 * fit.mu)
         violation = np.zeros(len(C))
     else:  # Nearly feasible is not enough: the nearest feasible point has to be as good.
         upper = np.maximum(primal, standard.cost(nearest_feasible(standard, C, R)))
-        violation = np.maximum(frobenius(R) - fit.eps, 0)
+        violation = np.maximum(misfit - fit.eps, 0)
 
     is_residual = Theta is None
     if Theta is None:
-        Theta = R / per_group(fit.mu) if fit.penalised else np.zeros(R.shape)
+        Theta = R / per_group(np.maximum(fit.mu, misfit / MAX_DUAL_NORM)) if fit.penalised else np.zeros(R.shape)
     if counts_rounding:
         upper = upper + _rounding(standard, C, Theta)
     Z = correlations = dictionary.correlations(Theta)

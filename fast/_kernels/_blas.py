@@ -1,4 +1,6 @@
-"""What the kernels would ask of BLAS. On such thin shapes these loops match or beat it: see benchmarks/regression/kernels.py.
+"""What the kernels would ask of BLAS.
+
+On such thin shapes these loops match or beat it: see benchmarks/regression/kernels.py.
 
 Matrices are stored by rows. A and `out` have s rows, and B has k rows of length n. The products keep a tile of sums in
 registers. A tile that runs over the edge of a matrix repeats a row.

@@ -39,6 +39,11 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros(np.shape(values)), where=values != 0)
 
 
+def used_columns(C: np.ndarray) -> np.ndarray:
+    """Those that are not zero in every signal of every group."""
+    return np.flatnonzero(C.any(axis=(0, 1)))
+
+
 def as_slice(indices: np.ndarray) -> np.ndarray | slice:
     """The indices as a slice if they are consecutive, which spares NumPy a slow gather."""
     is_run = len(indices) and indices[-1] - indices[0] == len(indices) - 1 and (indices[1:] > indices[:-1]).all()

@@ -38,14 +38,14 @@ def block_descent(best: BestIterate, storage: Storage, budget: Callable[[int, in
     """While `count` groups with `n_active` atoms are unfinished, each may have done `budget(count, n_active)`."""
     standard, tol = best.standard, best.limits.tol
     s = standard.fit.X.shape[1]
-    groups = np.flatnonzero(best.unfinished())
+    groups: np.ndarray = np.flatnonzero(best.unfinished())
     point = best.point
     C, correlations, primal, error = (array[groups] for array in (point.C, point.correlations, point.primal, point.gap))
     metrics = _metrics(standard)
-    spent = np.zeros(len(groups))
+    spent: np.ndarray = np.zeros(len(groups))
     rounds = 0
     while groups.size and rounds < MAX_ROUNDS:
-        n_active = np.count_nonzero(C[:, 0]) // len(C)
+        n_active = int(np.count_nonzero(C[:, 0])) // len(C)
         work_left = budget(len(groups), n_active) - spent
         if work_left.max() <= 0:
             return

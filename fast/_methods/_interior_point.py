@@ -1,8 +1,8 @@
 """A primal-dual interior-point method. It takes every case, one group at a time.
 
 Its 10 to 30 steps each cost a factorisation, but their number hardly depends on the conditioning, so it finishes the
-groups that the other methods leave. `_central_path.py` has the step. This file says when to stop, and makes the inactive
-entries exactly zero.
+groups that the other methods leave. `_central_path.py` has the step. This file says when to stop, and makes the
+inactive entries exactly zero.
 """
 
 from collections.abc import Iterator

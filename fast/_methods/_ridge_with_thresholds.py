@@ -1,5 +1,6 @@
 """The ridge regression of `_ridge.py` for one signal, with an ℓ1 term or C ≥ 0 as well. Then c = v·S(ΘA), where S
-soft-thresholds. With the signs of c known that is a ridge regression on its support, so it is the signs that are sought.
+soft-thresholds. With the signs of c known that is a ridge regression on its support, so it is the signs that are
+sought.
 
 They are guessed from the last regression. If that does not settle, an active-set method finds them.
 """

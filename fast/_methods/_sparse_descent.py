@@ -1,4 +1,4 @@
-"""Block descent over a sparse dictionary, for one group in the penalised form. The step is in `_kernels/_sparse_sweep.py`.
+"""Block descent over a sparse dictionary, for one penalised group. The step is in `_kernels/_sparse_sweep.py`.
 
 The gap falls about as the length of a sweep does, so the sweeps go on until that has fallen as far as the gap must.
 """

@@ -2,10 +2,10 @@
 
     ‖C_b‖ = the least of (η_b + ‖C_b‖²/η_b)/2 over η_b ≥ 0.
 
-With η fixed, what is left is a ridge regression (`_ridge.py`), in which each coefficient has the variance
-v = η/(w + ρη), and C = v·S. Here S is the correlations ΘA, soft-thresholded if there is an ℓ1 term or C ≥ 0. Let f(η) be
-the objective at that C, and q_b = ‖S_b‖/(w + ρη) the block's score. The gradient of f is w(1 − q²)/2. So at the optimum
-q_b = 1 wherever η_b > 0, and q_b ≤ 1 elsewhere. Newton's step solves those conditions, linearised along the direction of
+With η fixed, what is left is a ridge regression (`_ridge.py`), in which each coefficient has the variance v = η/(w +
+ρη), and C = v·S. Here S is the correlations ΘA, soft-thresholded if there is an ℓ1 term or C ≥ 0. Let f(η) be the
+objective at that C, and q_b = ‖S_b‖/(w + ρη) the block's score. The gradient of f is w(1 − q²)/2. So at the optimum q_b
+= 1 wherever η_b > 0, and q_b ≤ 1 elsewhere. Newton's step solves those conditions, linearised along the direction of
 each S_b. It does not depend on the sizes of the blocks, and a block with η_b = 0 is exactly zero.
 
 A block with only a ridge has the variance 1/ρ whatever η is, so its η stays at 1.

@@ -68,7 +68,7 @@ class Dictionary:
         return Dictionary((weighted - weighted @ basis.T @ basis).T, norms=self.norms())
 
     def for_costless_atoms(self, penalty: Penalty, Theta: np.ndarray, C: np.ndarray) -> np.ndarray:
-        """The nearest Θ with ΘA ≤ 0, up to rounding, on the atoms that cost nothing. No multiple of Θ need have that."""
+        """The nearest Θ with ΘA ≤ 0, up to rounding, on the unpenalised atoms. No multiple of Θ need have that."""
         norms = self.norms()[penalty.costless]
         rounding = ROUNDING_UNITS * DOUBLE * np.linalg.norm(Theta, axis=2, keepdims=True) * norms
         is_violated = (self.correlations(Theta)[..., penalty.costless] > rounding).any(axis=2)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from bgsc import _rank
 from bgsc._problem import Problem
-from bgsc.fast._linalg._arrays import as_slice, frobenius, reciprocal, times
+from bgsc.fast._linalg._arrays import as_slice, frobenius, reciprocal, times, used_columns
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double
 from bgsc.fast._model._bases import Bases
 from bgsc.fast._model._dictionary import cached
@@ -65,7 +65,7 @@ class Model:
         w, tau, rho = problem.weights[data.blocks], data.l1, problem.ridge[data.blocks]
         is_used = (w < np.inf) & (np.diff(data.D.indptr) > 0) if self.is_sparse else w < np.inf
         is_free = (w + tau + rho == 0) & is_used & (signed if problem.nonnegative else True)
-        if self.is_sparse and not self._can_project(np.count_nonzero(is_free)):
+        if self.is_sparse and not self._can_project(int(is_free.sum())):
             is_free[:] = False
         (self.free,) = is_free.nonzero()
         W = data.W if data.W.ndim == 1 else np.ones(len(data.X))
@@ -74,6 +74,7 @@ class Model:
         ties_signals = problem.max_residual or data.splits_signals or (problem.p == 2 and w.any(where=is_used))
         self.parts = data.groups if ties_signals else np.arange(len(data.groups))
         self.bases = None
+        self.D: Any
         if problem.reconstructed:
             is_penalised = (problem.weights > 0) & (problem.weights < np.inf)
             with blas_threads_for(data.D.shape):
@@ -110,9 +111,8 @@ class Model:
         atoms = self.dense_columns(columns)
         projected = self.span.remainder(atoms[None], are_signals=False)[0]
         if self.penalty.costless.size and self.span.atoms.size:
-            projected[
-                self.is_rounding(columns, projected, np.linalg.norm(self.span.weighted(atoms[None])[0], axis=1))
-            ] = 0
+            norms = np.linalg.norm(self.span.weighted(atoms[None])[0], axis=1)
+            projected[self.is_rounding(columns, projected, norms)] = 0
         return projected
 
     def is_rounding(self, columns: np.ndarray, projected: np.ndarray, norms: np.ndarray) -> np.ndarray:
@@ -132,7 +132,7 @@ class Model:
 
     def raw_image(self, Y: np.ndarray) -> np.ndarray:
         """The fit of the model's coefficients, with no weights and no projection."""
-        (used,) = Y.any(axis=(0, 1)).nonzero()
+        used = used_columns(Y)
         if not self.is_sparse and len(used) <= FEW_ACTIVE * self.D.shape[1]:
             return times(Y[..., used] * self.scales[used], self.dense_columns(used))
         C = np.zeros((*Y.shape[:2], self.D.shape[1]))
@@ -239,9 +239,8 @@ class Model:
                 order[replaced] = A.shape[1] + np.arange(len(replaced))
                 A = sparse.hstack([A, new], format="csc")[:, order]
         data = A.data if (self.scales == 1).all() else A.data * self.scales.repeat(np.diff(A.indptr))
-        return sparse.csc_array(
-            (data, *sparse.safely_cast_index_arrays(A, sparse.get_index_dtype(maxval=max(A.nnz, *A.shape)))), A.shape
-        )
+        index_type = sparse.get_index_dtype(maxval=max(A.nnz, *A.shape))
+        return sparse.csc_array((data, *sparse.safely_cast_index_arrays(A, index_type)), A.shape)
 
 
 def gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from bgsc._problem import Problem
 
 
 class RealData:
-    """`D`, `X`, `W`, `blocks`, `l1` and `groups` are as in a `Problem`. W is by row if it can be, and X is 0 where W is.
+    """`D`, `X`, `W`, `blocks`, `l1` and `groups` are as in a `Problem`. W is by row if it can be. X is 0 where W is.
 
     Attributes:
         parts: How many rows and atoms stand for one of the user's.
@@ -47,6 +47,12 @@ class RealData:
         if self.splits_signals:
             return _real_rows(columns.T).T
         return _real_rows(columns) if self.parts == 2 else columns
+
+    def moduli(self, rows: np.ndarray) -> np.ndarray:
+        """For groups × signals × rows: the modulus of each of the user's entries, in both of its parts."""
+        if self.splits_signals:
+            return np.hypot(rows[:, ::2], rows[:, 1::2]).repeat(2, axis=1)
+        return np.hypot(rows[..., ::2], rows[..., 1::2]).repeat(2, axis=2) if self.parts == 2 else np.abs(rows)
 
     def to_user(self, columns: np.ndarray) -> np.ndarray:
         if self.splits_signals:

@@ -1,4 +1,4 @@
-"""What the atoms can reach, which under C ≥ 0 is a cone, and whether the exact or bounded form can meet its constraint."""
+"""The range of the atoms, which under C ≥ 0 is a cone, and whether the exact or bounded form is feasible."""
 
 from typing import NamedTuple
 

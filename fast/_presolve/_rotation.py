@@ -19,6 +19,7 @@ class Presolve:
         """By default it has all the blocks."""
         self.model = model
         everything = model.penalty, np.arange(len(model.atoms))
+        self.columns: np.ndarray
         self.penalty, self.columns = everything if blocks is None else model.penalty.take(blocks)
         self._patterns: dict[tuple[bytes, bool], Pattern] = {}
 
@@ -53,7 +54,7 @@ class Rotation:
         for pattern, own in self.patterns:
             remainder = pattern.remainder(signals.X[own])
             coordinates, outside = pattern.rows.split(remainder)
-            inside[(*own, slice(coordinates.shape[1]))] = coordinates
+            inside[own[0], own[1], : coordinates.shape[1]] = coordinates
             entries = _entries(pattern, own)
             self.outside[entries], high[entries], low[entries] = outside, remainder.high, remainder.low
         self.remainder = DoubleDouble(high, low)

@@ -1,7 +1,6 @@
 """The blocks of a working set as descent needs them. They are one kind for an array, and another for a sparse D."""
 
 import math
-from collections.abc import Iterator
 from copy import copy
 from functools import partial
 
@@ -9,8 +8,6 @@ import numpy as np
 
 from bgsc._system._memory import require_memory
 from bgsc.fast import _plan
-from bgsc.fast._gap._best import BestIterate
-from bgsc.fast._kernels._descent import Atoms
 from bgsc.fast._linalg._arrays import as_slice, blockwise, reciprocal
 from bgsc.fast._linalg._svd import block_rotations, right_svd
 from bgsc.fast._model._dictionary import Dictionary
@@ -22,7 +19,6 @@ from bgsc.fast._routes._run import Methods
 
 STACK_ENTRIES = 2**16  # blocks are copied and rotated a stack at a time, which stays in cache
 SPARE_ROWS = 4  # times as many as are needed are reserved, which costs nothing until they are written
-FIRST_SWEEPS_PER_DECADE = 2.0  # as on nearly orthogonal blocks
 
 
 class DenseBlocks:
@@ -113,7 +109,7 @@ class DenseBlocks:
         V = np.ones((len(columns), 1, 1))
         if is_rotated:
             # The Gram matrix hides weak directions, but so does single precision. V is orthogonal whatever it hides.
-            # Without the copy NumPy would call BLAS's symmetric product, which is several times as slow on small blocks.
+            # Without the copy NumPy calls BLAS's symmetric product, which is several times as slow on small blocks.
             V = np.linalg.eigh(stack @ stack.copy().mT)[1] if k <= n else block_rotations(stack.mT)[1]
         if not self.scale:
             self.scale = float((np.sqrt(np.vecdot(stack, stack)) * scales[..., 0]).max()) or 1.0
@@ -159,47 +155,6 @@ def _bound_on_gram(stack: np.ndarray, squared_norms: np.ndarray, parts: int) -> 
     e = squared_norms * np.maximum(right_svd(unit_atoms.mT)[0].max(axis=1, keepdims=True), 1) ** 2
     e = np.where(e > 0, e, e.max(axis=1, keepdims=True))
     return e.reshape(-1, parts).max(axis=1).repeat(parts)
-
-
-class DescentHistory:
-    """What one batch has learnt of descent on its blocks: whether it wants their Gram matrix, or is too slow."""
-
-    def __init__(self, blocks: DenseBlocks, is_shared: bool) -> None:
-        """Blocks that batches share have a Gram matrix from the start or never, so that no answer depends on n_jobs."""
-        self.blocks = blocks
-        self.is_shared = is_shared
-        self.is_slow = False  # Once descent has been too slow, it would be on a larger set or at a smaller λ too.
-        self.work_on_atoms = 0.0  # since the last Gram matrix
-        self.sweeps_per_decade = FIRST_SWEEPS_PER_DECADE  # of the gap, in the last call of the kernel
-
-    def methods(self, best: BestIterate) -> Iterator[_plan.Method]:
-        self._count, self._signals, _ = best.standard.fit.X.shape
-        self._has_metric = not best.standard.dictionary.is_shared
-        for step, method in enumerate(_plan.methods_for_array(best, None if self.is_slow else self)):
-            self.is_slow |= step > 0 and self._count == 1 and self._signals < _plan.LARGE_GROUP
-            yield method
-
-    def for_kernel(self, n_active: int, decades: float) -> tuple[Atoms, float]:
-        blocks = self.blocks
-        m, n = blocks.atoms.shape
-        work = 0.0 if len(blocks.gram) and self.is_shared else math.inf
-        if not (self.is_shared or self._has_metric):
-            foreseen = self.work_on_atoms + self._count * decades * self.sweeps_per_decade * 2 * n * m
-            work = _plan.work_before_gram(n, m, len(blocks.gram), self._signals, n_active, foreseen)
-        if not work:
-            blocks.extend_gram()
-            self.work_on_atoms = 0.0
-        atoms = Atoms(blocks.single if work else blocks.gram, not work, blocks.e, blocks.penalty.for_kernel())
-        return atoms, work or math.inf
-
-    def record(self, work: float, sweeps_per_decade: float) -> None:
-        self.work_on_atoms += work * (len(self.blocks.gram) < len(self.blocks.atoms))
-        self.sweeps_per_decade = sweeps_per_decade
-
-    def expected_work(self, decades: float) -> float:
-        """Of the kernel, to lower the gap by so many."""
-        m, n = self.blocks.atoms.shape
-        return decades * self.sweeps_per_decade * m * min(m, 2 * n)
 
 
 class SparseBlocks:

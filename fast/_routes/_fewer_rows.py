@@ -5,6 +5,7 @@ That only proposes the coefficients. Their gaps are measured in the user's rows,
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import islice
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
@@ -32,10 +33,9 @@ def path_on_fewer_rows(
     count = max(MEASURED_ENTRIES // signals.X.size, 1)
     for first in range(0, len(lams), count):
         lam = np.array(lams[first : first + count])
-        C, iterations = zip(
-            *((each.C[0], each.iterations[0]) for _, each in zip(lam, proposals, strict=False)), strict=True
-        )
-        answers = _measured(model, signals, lam, np.array(C))._replace(iterations=np.array(iterations))
+        proposed = list(islice(proposals, count))
+        answers = _measured(model, signals, lam, np.concatenate([each.C for each in proposed]))
+        answers = answers._replace(iterations=np.concatenate([each.iterations for each in proposed]))
         for i in range(len(lam)):
             answer = answers.take(slice(i, i + 1))
             if not answer.gap[0] <= limits.tol and answer.iterations[0] < limits.max_iter:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bgsc.fast._linalg._arrays import per_group
+from bgsc.fast._linalg._arrays import per_group, used_columns
 from bgsc.fast._model._model import Signals
 from bgsc.fast._model._standard import Answer, Limits
 from bgsc.fast._routes._working_set import WorkingSet
@@ -29,7 +29,7 @@ class Predictor:
         if not self.known:
             return None if self.start is None else self.start[groups]
         last_lam, last = self.known[-1][0][groups], self.known[-1][1][groups]
-        (used,) = last.any(axis=(0, 1)).nonzero()
+        used = used_columns(last)
         known = [(each[groups], C[groups][..., used]) for each, C in self.known]
         errors = [
             np.linalg.norm(_extrapolated(known[-1 - count : -1], last_lam) - known[-1][1])

@@ -1,6 +1,6 @@
 """The bounded form as a root in λ: at the λ whose residual has the norm ε, the penalised form has the same optimum.
 
-Its dual point, divided by λ, is feasible for the bounded form too. So each λ gives a gap, once C is scaled to the bound.
+Its dual point, divided by λ, is feasible for the bounded form too. So each λ gives a gap, once C meets the bound.
 """
 
 import numpy as np

@@ -18,9 +18,8 @@ def run(standard: Standard, methods: Methods, limits: Limits, start: np.ndarray 
     if dictionary.is_shared and not penalty.is_entrywise:
         U, X = fewer_signals(fit.X)
         if U is not None:
-            smaller = run(
-                standard._replace(fit=fit._replace(X=X)), methods, limits, None if start is None else U.mT @ start
-            )
+            own_start = None if start is None else U.mT @ start
+            smaller = run(standard._replace(fit=fit._replace(X=X)), methods, limits, own_start)
             smaller.expand(standard, U)
             return smaller
     best = BestIterate(standard, limits, start)

@@ -14,7 +14,7 @@ from bgsc._errors import InfeasibleError
 from bgsc.fast import _plan
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._gap._gap import relative_gap
-from bgsc.fast._linalg._arrays import frobenius, inner
+from bgsc.fast._linalg._arrays import frobenius, inner, used_columns
 from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._penalty import Penalty
 from bgsc.fast._model._sparse import SparseDictionary
@@ -153,7 +153,7 @@ def _repaired(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """C fitted to X on its own support, and a feasible point near that, for which any atom may help."""
     dictionary, X, _, rounding = constraint
-    (atoms,) = C.any(axis=(0, 1)).nonzero()
+    atoms = used_columns(C)
     answer, own = np.zeros_like(C), C[..., atoms]
     answer[..., atoms] = dictionary.take_columns(atoms).refitted(X, own, own != 0, penalty.nonnegative)
     needs_others = rounding < constraint.excess(answer) <= tol * np.linalg.norm(X)

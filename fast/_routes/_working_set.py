@@ -15,7 +15,8 @@ from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._standard import Answer, Limits, Scaling, Standard
 from bgsc.fast._model._whole import WholeDictionary, whole_dictionary
 from bgsc.fast._presolve._rotation import Presolve
-from bgsc.fast._routes._blocks import DenseBlocks, DescentHistory, SparseBlocks
+from bgsc.fast._routes._blocks import DenseBlocks, SparseBlocks
+from bgsc.fast._routes._descent_history import DescentHistory
 from bgsc.fast._routes._presolved import solve_presolved
 from bgsc.fast._routes._run import run
 from bgsc.fast._threads import blas_threads_for, one_blas_thread, threads_for_products
@@ -107,9 +108,7 @@ class WorkingSet:
             answer.improve(missed, other)
         return answer
 
-    @np.errstate(
-        over="ignore", invalid="ignore"
-    )  # If single precision overflows, the gap is NaN, and descent gives way.
+    @np.errstate(over="ignore", invalid="ignore")  # If single precision overflows, descent gives way.
     def _by_quick_methods(self, signals: Signals, lam: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
         blocks = self.blocks
         dictionary, scale = blocks.dictionary(signals.span)
@@ -179,7 +178,7 @@ class WorkingSet:
                     self.blocks.select(joining.nonzero()[0])
 
     def _active_blocks(self, C: np.ndarray) -> np.ndarray:
-        return self.model.penalty.by_block(np.logical_or, C.any(axis=(0, 1)))
+        return self.model.penalty.by_block(np.logical_or, np.asarray(C.any(axis=(0, 1))))
 
 
 def _scale_dual(answer: Answer, X: np.ndarray, alpha: np.ndarray) -> None:

@@ -40,7 +40,7 @@ def load(problem):
 @pytest.mark.parametrize(
     ("module", "call", "subject"),
     [
-        ("_terms", lambda problem: problem.D, "As an array, the sparse D"),
+        ("_arguments._terms", lambda problem: problem.D, "As an array, the sparse D"),
         ("_problem_file", load, "problem.npz: it"),
         ("fast._presolve._pattern", lambda problem: fast.solve(problem.replace(lam=None)), "Factoring D"),
         ("fast._assemble", fast.solve, "The solution for 4 atoms and 2 signals"),

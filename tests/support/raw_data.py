@@ -35,9 +35,8 @@ def coded(features, coding):
 
 
 def problem(name, coding, term, form):
-    features, targets = getattr(datasets, f"load_{name}")(
-        return_X_y=True, **{"scaled": False} if name == "diabetes" else {}
-    )
+    options = {"scaled": False} if name == "diabetes" else {}
+    features, targets = getattr(datasets, f"load_{name}")(return_X_y=True, **options)
     D, blocks = coded(features[:600], coding)
     X, rng = 1.0 * targets[:600], np.random.default_rng(0)
     plain = Problem(D, X, blocks=blocks, groups="all", lam=1)

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bgsc import reference
+from bgsc.fast import _plan
 from bgsc.verification._checker._results import Violation
+from bgsc.verification._selfcheck import _verify
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
 from bgsc.verification._selfcheck._verify import PROPERTIES
 
@@ -48,3 +50,18 @@ def test_a_wrong_formulation_is_found(monkeypatch, wrong_if_lifted, mistake, mes
     monkeypatch.setattr(reference, "formulate", wrong)
     with pytest.raises(Violation, match=message):
         formulations_agree(next(well_scaled_problems(seed=0, repeats=1)))
+
+
+def test_the_generated_problems_reach_every_method_of_the_fast_solver(monkeypatch):
+    methods = {"block_descent", "sparse_descent", "newton", "splitting", "only_point", "interior_point"}
+    methods |= {"box_interior_point"}
+    reached = set()
+
+    def recorded(name, method):
+        return lambda *arguments, **options: reached.add(name) or method(*arguments, **options)
+
+    for name in methods:
+        monkeypatch.setattr(_plan, name, recorded(name, getattr(_plan, name)))
+    for name in ("fast = reference = lifted", _verify.WAYS):
+        assert _verify.check_property(name, _verify.DEFAULT_CASES, seed=0).passed
+    assert reached == methods
