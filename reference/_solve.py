@@ -35,6 +35,8 @@ from bgsc.reference._solver._working_set import programs
 from bgsc.reference._supported import require_supported
 from bgsc.reference._variant import Variant, state
 
+CLOSER = 0.01  # of tol, for a second try
+
 
 def solve(
     problem: Problem,
@@ -97,6 +99,9 @@ def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], l
             if not bounds.is_within_reach(tol):
                 raise InfeasibleError(g, bounds.least_residual, problem.nonnegative)
             solution = bounds.solution()
+            if solution.gap > tol and bounds.is_settled(tol):  # Rounding took more than was left for it.
+                closer = _solve_group(cut, signals, backends, lifted, tol * CLOSER).solution()
+                solution = min(solution, closer, key=lambda each: each.gap)
             parts.append((solution, _complaint(g, solution, bounds, backends, tol)))
 
     solution = _joined(problem, [part for part, _ in parts])
