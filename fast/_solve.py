@@ -31,6 +31,7 @@ from bgsc.fast._restore import Restored
 from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, count_workers, map_on_workers
 
 SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
+CLOSER = 0.01  # of tol, for a second try
 
 
 class Options(NamedTuple):
@@ -162,12 +163,15 @@ def solutions(
 
 
 def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: Options) -> Assembly:
-    """With a sparse D as an array, or with a huge offset taken out. It is kept if it is better."""
+    """With a sparse D as an array, with room for rounding, or with a huge offset taken out. It is kept if better."""
     model, problem = first.model, first.model.problem
     if options.max_iter and lam:  # These begin with descent too.
         return first
     if model.is_sparse and _plan.fits_in_an_array(*problem._D.shape):
         first = next(_assemblies(Model(problem, as_array=True), [lam], start, options))
+    if first.is_lost_to_rounding.any():
+        closer = next(_assemblies(first.model, [lam], start, options._replace(tol=CLOSER * options.tol)))
+        first = closer if closer.gaps().max() <= options.tol else first
     # Under C ≥ 0, costless atoms that carry an offset are far from their bound. Without it, they can be projected out.
     signed = first.model.carries_offset(first.coef)
     if first.gaps().max() <= options.tol or not signed.any():

@@ -17,7 +17,7 @@ from threadpoolctl import LibController, ThreadpoolController
 # LAPACK's threads wait for each other at every panel, and on a busy machine each wait can last a time slice. Only a
 # matrix with this many rows and columns has enough work between the waits.
 MIN_THREADED_ORDER = 1000
-MIN_THREADED_PRODUCT = 4_000_000  # multiplications
+MIN_THREADED_PRODUCT = 400_000  # multiplications
 MAX_UNSHARED_PRODUCT = 9000  # OpenBLAS's least bound for these is 9,216, for a matrix times a vector
 RETRY_SECONDS = 0.05  # between attempts to restore a count that another thread owns
 

@@ -16,10 +16,7 @@ from bgsc.fast._model._sparse import SparseDictionary
 
 ENTRIES_PER_CALL = 10**7  # that the kernel visits before it returns, in some hundredths of a second
 GAP_HEADROOM = 0.3  # The sweeps aim at this part of `tol`,
-LEAST_REDUCTION, MOST_REDUCTION = (
-    0.5,
-    1e-4,
-)  # but shorten the step by a factor between these before the gap is measured.
+LEAST_REDUCTION, MOST_REDUCTION = 0.5, 1e-4  # but shorten the step by a factor between these before the next gap.
 MAX_SWEEPS_UNMEASURED = 2000
 MAX_IDLE_ROUNDS = 8  # that lower neither the gap nor the objective
 

@@ -16,10 +16,11 @@ from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._span import Span
 from bgsc.fast._model._standard import Answer, Limits, Scaling, Standard
 from bgsc.fast._model._whole import whole_dictionary
-from bgsc.fast._routes._blocks import STACK_ENTRIES
 from bgsc.fast._routes._path import follow_path
 from bgsc.fast._routes._working_set import WorkingSet
+from bgsc.fast._threads import blas_threads_for
 
+SLAB_ENTRIES, MIN_SLAB_ROWS = 2**21, 1000
 MEASURED_ENTRIES = 2**22  # of the residuals that are formed at once
 TOL_SHARE = 0.9  # The rest is left for the rounding of the Gram matrix.
 
@@ -46,14 +47,10 @@ def path_on_fewer_rows(
 
 def _with_fewer_rows(model: Model, signals: Signals) -> tuple[Model, Signals]:
     """The atoms and the signals become the columns of a Cholesky factor of their joint Gram matrix."""
-    m, (_, s, n) = len(model.atoms), signals.X.shape
-    vectors = np.empty((m + s, n))
-    for columns in np.array_split(np.arange(m), min(-(-m * n // STACK_ENTRIES), m)):
-        vectors[columns[0] : columns[-1] + 1] = model.projected(columns)
-    vectors[m:] = signals.remainder[0]
-    gram = vectors @ vectors.T
+    m, gram = len(model.atoms), _joint_gram(model, signals)
     norms = np.sqrt(gram.diagonal())
-    factor, pivots, rank, _ = dpstrf(gram * np.outer(reciprocal(norms), reciprocal(norms)))
+    with blas_threads_for(gram.shape):
+        factor, pivots, rank, _ = dpstrf(gram * np.outer(reciprocal(norms), reciprocal(norms)))
     F = np.triu(factor)[: max(rank, 1), np.argsort(pivots)] * norms
 
     square = copy(model)
@@ -63,6 +60,23 @@ def _with_fewer_rows(model: Model, signals: Signals) -> tuple[Model, Signals]:
     square.span = Span(np.empty((len(F), 0)), np.ones(len(F)), model.problem._precision)
     X = np.ascontiguousarray(F[:, m:].T)[None]
     return square, Signals(signals.indices, X, square.span, X)
+
+
+def _joint_gram(model: Model, signals: Signals) -> np.ndarray:
+    """Of the weighted and projected atoms, and of the signals. It is summed over slabs of rows, to save memory."""
+    m, (_, s, n) = len(model.atoms), signals.X.shape
+    roots, basis = signals.span.roots[0, 0], signals.span.basis[0, 0]
+    coordinates = model.coordinates(np.arange(m)) / model.scales[:, None]
+    gram = np.zeros((m + s, m + s))
+    height = max(SLAB_ENTRIES // (m + s), MIN_SLAB_ROWS)
+    for first in range(0, n, height):
+        rows = slice(first, first + height)
+        slab = np.empty((m + s, len(roots[rows])))
+        np.multiply(model.D[rows, model.columns].T, roots[rows], out=slab[:m])
+        slab[:m] -= coordinates * basis[0, rows] if len(basis) == 1 else coordinates @ basis[:, rows]
+        slab[m:] = signals.remainder[0, :, rows]
+        gram += slab @ slab.T
+    return gram
 
 
 def _measured(model: Model, signals: Signals, lam: np.ndarray, C: np.ndarray) -> Answer:

@@ -1,6 +1,5 @@
 """The penalised form along descending λ. Each starts from an extrapolation of the answers before it."""
 
-import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 
@@ -15,29 +14,33 @@ MAX_DEGREE = 2  # of the polynomial in λ
 
 
 class Predictor:
-    """It keeps the last few answers' coefficients, each with its groups' λ."""
+    """It keeps the last few answers' coefficients, each with its groups' λ, from the latest to the earliest."""
 
     def __init__(self, start: np.ndarray | None) -> None:
         self.start = start
         self.known: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MAX_DEGREE + 2)
 
     def add(self, lam: np.ndarray, C: np.ndarray) -> None:
-        self.known.append((lam, C))
+        self.known.appendleft((lam, C))
 
+    @np.errstate(all="ignore")  # Two λ may coincide.
     def predict(self, lam: np.ndarray, groups: np.ndarray | slice = slice(None)) -> np.ndarray | None:
-        """By the polynomial whose degree would have predicted the last answer best, on that answer's support."""
+        """By Newton's polynomial, of the degree that would have predicted the last answer best, on its support."""
         if not self.known:
             return None if self.start is None else self.start[groups]
-        last_lam, last = self.known[-1][0][groups], self.known[-1][1][groups]
+        last = self.known[0][1][groups]
         used = used_columns(last)
-        known = [(each[groups], C[groups][..., used]) for each, C in self.known]
-        errors = [
-            np.linalg.norm(_extrapolated(known[-1 - count : -1], last_lam) - known[-1][1])
-            for count in range(1, len(known))
-        ]
-        count = 1 + int(np.nanargmin(errors)) if len(errors) > 1 else len(known)
-        C = np.zeros(last.shape)
-        C[..., used] = np.nan_to_num(_extrapolated(known[-count:], lam)) * (known[-1][1] != 0)
+        lams = per_group(np.array([each[groups] for each, _ in self.known]))
+        differences = np.array([C[groups].take(used, axis=-1) for _, C in self.known])
+        for order in range(1, len(lams)):
+            differences[order:] = (differences[order:] - differences[order - 1 : -1]) / (lams[order:] - lams[:-order])
+
+        # Entry d is the error, at the last λ, of the polynomial of degree d through the answers before it.
+        errors = np.square(differences[1:] * np.cumprod(lams[0] - lams[1:], axis=0)).sum(axis=(1, 2, 3))
+        degree = np.fmin(errors, np.inf).argmin() if len(errors) > 1 else len(errors)
+        change = (differences[1 : degree + 1] * np.cumprod(per_group(lam) - lams[:degree], axis=0)).sum(axis=0)
+        C = last.copy()
+        C[..., used] += np.where(np.isfinite(change) & (differences[0] != 0), change, 0)
         return C
 
 
@@ -50,13 +53,3 @@ def follow_path(
         answer = working_set.solve(signals, lam, limits, predictor.predict(lam))
         predictor.add(lam, answer.C)
         yield answer
-
-
-@np.errstate(all="ignore")  # Two λ may coincide.
-def _extrapolated(known: list[tuple[np.ndarray, np.ndarray]], lam: np.ndarray) -> np.ndarray:
-    """By Lagrange's formula."""
-    total = np.zeros(known[0][1].shape)
-    for own, C in known:
-        factors = ((lam - other) / (own - other) for other, _ in known if other is not own)
-        total += C * per_group(math.prod(factors, start=np.ones(len(lam))))
-    return total

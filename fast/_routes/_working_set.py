@@ -21,7 +21,7 @@ from bgsc.fast._routes._presolved import solve_presolved
 from bgsc.fast._routes._run import run
 from bgsc.fast._threads import blas_threads_for, one_blas_thread, threads_for_products
 
-JOINING_SCORE = 0.97  # a block may join if its gauge is over this, where 1 is the dual's limit
+JOINING_SCORE = 0.98  # a block may join if its gauge is over this, where 1 is the dual's limit
 JOINING_ATOMS = 200  # so many may join at once, if that costs no more than another round,
 JOINING_PER_ACTIVE = 2  # or so many for each active one
 JOINING_COST = 5  # of an atom, as a multiple of its share of a pass over D
@@ -29,6 +29,7 @@ ROUND_ENTRIES = 1e6  # a pass over so many takes as long as the Python of a roun
 SETTLED = 0.3  # A working set is settled once the atoms that must join are at most this part of the active ones.
 GROWING_SET_REDUCTION = 0.01  # until then, it is solved to this part of the gap over all the blocks
 PASS_WORK = 2  # unless going on to tol costs less than a pass, which is so much of the kernel's work for each entry
+GAUGE_TREND = 1.5  # Along a path, a gauge is expected to grow by up to so many times its last growth.
 MAX_ROUNDS = 200  # The set grows by half in each, so only rounding could make it take so many.
 DOUBLE_PASSES = 8  # After so many, as along a path, a copy of D in single precision repays its cost.
 MAX_SCORE_ERROR = 0.01  # of a gauge in single precision. A block that is so near its limit joins anyway.
@@ -59,6 +60,7 @@ class WorkingSet:
             self.methods = self.history.methods
         self._last_pass: tuple[np.ndarray, float] | None = None  # each block's largest gauge, and the λ
         self._n_passes = 0
+        self._earlier_gauges: np.ndarray | None = None  # at the λ before that
 
     def solve(self, signals: Signals, lam: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
         """Each group has its λ."""
@@ -88,11 +90,16 @@ class WorkingSet:
     def _begin(self, lam: np.ndarray, tol: float, start: np.ndarray | None) -> float:
         """Along a path, the blocks that were near their limit join at once. Returns the tolerance to solve to."""
         if self._last_pass is not None and start is not None:
-            gauges, last_lam = self._last_pass
-            return self._grow(gauges * (last_lam / lam.max()), start, 1.0, tol)
+            return self._grow(self._foreseen_gauges(*self._last_pass, lam.max()), start, 1.0, tol)
         first = self.model.penalty.slopes == 0
         self._select(first | self._active_blocks(start) if start is not None else first)
         return tol if self.members.any() else max(GROWING_SET_REDUCTION, tol)
+
+    def _foreseen_gauges(self, gauges: np.ndarray, last_lam: float, lam: float) -> np.ndarray:
+        """Each goes on as it did over the last step, but grows by no more than if the residual stayed as it is."""
+        before, self._earlier_gauges = self._earlier_gauges, gauges
+        most = gauges * (last_lam / lam)
+        return most if before is None else np.minimum(gauges + GAUGE_TREND * np.maximum(gauges - before, 0), most)
 
     def _on_members(self, signals: Signals, lam: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
         """The quick methods, and for the groups that they leave, the sure route."""

@@ -77,3 +77,15 @@ def test_the_rounding_of_a_complex_entry_is_relative_to_its_modulus(complex_one)
         arrays = {"D": D, "X": D @ rng.normal(size=(4, 3))}
         arrays[complex_one] = arrays[complex_one].astype(complex)
         assert fast.solve(Problem(**arrays, blocks=2, groups="all", lam=0.1, weights=[0, 0])).gap == 0
+
+
+@pytest.mark.parametrize("solver", [fast, reference])
+def test_a_solver_makes_room_for_rounding_the_intercept(solver):
+    """Doubles near the offset are 1/4 apart, so rounding costs up to 20·(1/8)²/2. The tolerance is a little more."""
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        D, x = rng.normal(size=(20, 40)), 2.0**50 + rng.integers(-40, 41, 20) / 4
+        problem = Problem(D, x, blocks=2, lam=1, intercept=True)
+        problem = problem.replace(lam=0.3 * fast.lam_max(problem))
+        tol = 1.05 * (20 / 128) / solver.solve(problem.replace(X=x - 2.0**50)).objective
+        assert solver.solve(problem, tol=tol).gap <= tol
