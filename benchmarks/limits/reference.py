@@ -1,4 +1,4 @@
-"""What the reference costs on large problems, beside what it says that it will cost. It needs Linux.
+"""What the reference costs on large problems, and when it warns of that. It needs Linux.
 
 python benchmarks/limits/reference.py [--gigabytes 2] [--seconds 60] [WORD ...]
 

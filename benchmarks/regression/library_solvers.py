@@ -1,8 +1,8 @@
-"""Take one library down a ladder of its own tolerances, until its answers reach the gap that is asked of bgsc.
+"""Take one library down a ladder of its own tolerances, until its answers are as accurate as those of bgsc.
 
 libraries.py starts this file in the libraries' environment, so it does not import bgsc. Each line of input is a
-workload's name, its seed and a limit in seconds, as JSON. The line of output is the time, or null if it was not within
-the limit.
+workload's name, its seed, a limit in seconds, and the optima or null, as JSON. The line of output is the time, or null
+if it was not within the limit.
 """
 
 import json
@@ -17,11 +17,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
-from regressions import TOL, WORKLOADS, Regression, chain, grid, regression, scattered
+from regressions import FURTHER_WORKLOADS, TOL, WORKLOADS, Regression, chain, grid, regression, scattered, worst_error
 from scipy import sparse
 
 MANY = 10**6  # iterations: only the tolerance is to stop a solver
-LADDER = 10 ** -np.arange(3, 15, 0.5)
+LADDER = 10 ** -np.arange(2, 15, 0.5)
 NEAR = 20  # times TOL. Further from it than this, a rung is skipped.
 REPEATS = 3
 THREADED_ENTRIES = 5e6  # adelie is quicker on one thread with fewer
@@ -34,11 +34,13 @@ def adelie_arguments(work: Regression) -> dict[str, Any]:
     n, m = work.D.shape
     threads = os.cpu_count() if work.X.size * m > THREADED_ENTRIES else 1
     matrix = adelie.matrix.sparse if sparse.issparse(work.D) else adelie.matrix.dense
+    W = None if work.fit_weights is None else work.fit_weights / work.fit_weights.sum()
     return {
         "X": matrix(work.D, n_threads=threads),
-        "glm": adelie.glm.gaussian(work.X.ravel()) if work.X.size == n else adelie.glm.multigaussian(work.X),
+        "glm": adelie.glm.gaussian(work.X.ravel(), W) if work.X.size == n else adelie.glm.multigaussian(work.X),
         "groups": np.arange(0, m, work.block),
         "penalty": np.ones(m // work.block),
+        "alpha": 1 / (1 + work.ridge),
         "n_threads": threads,
         "max_iters": MANY,
         "progress_bar": False,
@@ -49,17 +51,22 @@ def adelie_path(work: Regression, tol: float) -> list[np.ndarray]:
     """Its loss is a mean, and its tolerance is on squares."""
     from adelie import grpnet
 
-    lams = work.lams / work.X.size
+    if work.nonnegative:
+        raise ValueError("It is not timed with a sign constraint.")
+    lams = work.lams * (1 + work.ridge) / (work.X.size if work.fit_weights is None else work.fit_weights.sum())
     state = grpnet(**adelie_arguments(work), lmda_path=lams, tol=tol * tol, intercept=False, early_exit=False)
     return [row.toarray().ravel() for row in state.betas]
 
 
 def estimator_path(library: str, work: Regression, tol: float) -> list[np.ndarray]:
+    if work.ridge or work.fit_weights is not None:
+        raise ValueError("It has no group elastic net.")
     models = import_module(library)
     n, s = work.X.shape
     name = "GroupLasso" if work.block > 1 else "Lasso" if s == 1 else "MultiTaskLasso"
     model = getattr(models, name)(**{"groups": work.block} if work.block > 1 else {})
     model.set_params(fit_intercept=False, tol=tol, max_iter=MANY // 10, warm_start=len(work.lams) > 1)
+    model.set_params(**{"positive": True} if work.nonnegative else {})
     path = []
     for lam in work.lams:
         model.set_params(alpha=lam / n).fit(work.D, work.X.ravel() if s == 1 else work.X)
@@ -75,7 +82,7 @@ LIBRARIES = {
 }
 
 
-def climb(library: str, works: list[Regression], pipe: Connection) -> None:
+def climb(library: str, works: list[Regression], optima: list | None, pipe: Connection) -> None:
     """Send the seconds of each run, and whether it was accurate."""
     rung = accurate_runs = 0
     while rung < len(LADDER) and accurate_runs < REPEATS:
@@ -83,18 +90,18 @@ def climb(library: str, works: list[Regression], pipe: Connection) -> None:
         try:
             paths = [LIBRARIES[library](work, LADDER[rung]) for work in works]
             seconds = time.perf_counter() - start
-            gap = max(work.worst_gap(path) for work, path in zip(works, paths, strict=True))
+            error = worst_error(works, paths, optima)
         except (AttributeError, ValueError):  # It has no such model, or returned too few answers.
             return
-        pipe.send((seconds, gap <= TOL))
-        accurate_runs += gap <= TOL
-        rung += 0 if gap <= TOL else 1 if gap < NEAR * TOL else 2
+        pipe.send((seconds, error <= TOL))
+        accurate_runs += error <= TOL
+        rung += 0 if error <= TOL else 1 if error < NEAR * TOL else 2
 
 
-def best_time(library: str, works: list[Regression], limit: float) -> float | None:
+def best_time(library: str, works: list[Regression], optima: list | None, limit: float) -> float | None:
     """In a child process, which can be stopped, and inherits what has been compiled."""
     ours, theirs = multiprocessing.Pipe()
-    child = multiprocessing.get_context("fork").Process(target=climb, args=(library, works, theirs))
+    child = multiprocessing.get_context("fork").Process(target=climb, args=(library, works, optima, theirs))
     child.start()
     theirs.close()
     times = []
@@ -122,11 +129,12 @@ def warm_up(library: str) -> None:
 def main(library: str) -> None:
     warnings.simplefilter("ignore")
     warm_up(library)
-    workloads = WORKLOADS | dict(grid())
+    workloads = WORKLOADS | FURTHER_WORKLOADS | dict(grid())
     print(flush=True)
     for line in sys.stdin:
-        name, seed, limit = json.loads(line)
-        print(json.dumps(best_time(library, workloads[name](np.random.default_rng(seed)), limit)), flush=True)
+        name, seed, limit, optima = json.loads(line)
+        works = workloads[name](np.random.default_rng(seed))
+        print(json.dumps(best_time(library, works, optima, limit)), flush=True)
 
 
 if __name__ == "__main__":

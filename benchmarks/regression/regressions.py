@@ -19,12 +19,15 @@ class Regression(NamedTuple):
     X: np.ndarray
     block: int
     lams: np.ndarray
+    ridge: float = 0
+    nonnegative: bool = False
+    fit_weights: np.ndarray | None = None
 
     def block_norms(self, Z: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square(Z).reshape(self.D.shape[1] // self.block, -1).sum(axis=1))
 
     def worst_gap(self, path: list[np.ndarray]) -> float:
-        """The relative duality gap, from the coefficients alone."""
+        """The relative duality gap, from the coefficients alone. It knows none of the further terms."""
         gaps = []
         for lam, coef in zip(self.lams, path, strict=True):
             R = self.X - self.D @ coef.reshape(-1, self.X.shape[1])
@@ -33,6 +36,22 @@ class Regression(NamedTuple):
             dual = (np.square(self.X).sum() - np.square(self.X - Theta).sum()) / 2
             gaps.append((primal - dual) / primal)
         return max(gaps)
+
+    def objectives(self, path: list[np.ndarray]) -> np.ndarray:
+        values = []
+        for lam, coef in zip(self.lams, path, strict=True):
+            squares = np.square(self.X - self.D @ coef.reshape(-1, self.X.shape[1])).sum(axis=1)
+            fit = squares.sum() if self.fit_weights is None else self.fit_weights @ squares
+            penalty = self.block_norms(coef).sum() + self.ridge * np.square(coef).sum() / 2
+            values.append(np.inf if self.nonnegative and coef.min() < 0 else fit / 2 + lam * penalty)
+        return np.array(values)
+
+
+def worst_error(works: list[Regression], paths: list[list[np.ndarray]], optima: list[list[float]] | None) -> float:
+    """The largest relative gap. If the optima are given, it is the largest relative excess over them instead."""
+    if optima is None:
+        return max(work.worst_gap(path) for work, path in zip(works, paths, strict=True))
+    return max(max(work.objectives(path) / own - 1) for work, path, own in zip(works, paths, optima, strict=True))
 
 
 def chain(rng: np.random.Generator, n: int, m: int, correlation: float) -> np.ndarray:
@@ -65,6 +84,20 @@ WORKLOADS: dict[str, Workload] = {
     "sparse": lambda rng: [regression(rng, scattered(rng, 5_000, 30_000, 300_000), 5, 100, 0.05)],
     "multitask": lambda rng: [regression(rng, chain(rng, 300, 7_500, 0.95), 1, 10, 0.03, signals=50)],
     "small": lambda rng: [regression(rng, chain(rng, 30, 60, 0.5), 3, 3, 0.1) for _ in range(300)],
+}
+
+
+def _weighted_path(rng: np.random.Generator) -> list[Regression]:
+    work = regression(rng, chain(rng, 20_000, 500, 0.8), 5, 20, np.logspace(0, -2, 50))
+    return [work._replace(ridge=0.05, fit_weights=rng.uniform(0.2, 2, 20_000))]
+
+
+# These are timed only to an equal objective.
+FURTHER_WORKLOADS: dict[str, Workload] = {
+    "easy": lambda rng: [regression(rng, chain(rng, 2_500, 300, 0), 6, 10, 0.001)],
+    "elastic-net path": lambda rng: [WORKLOADS["path"](rng)[0]._replace(ridge=0.05)],
+    "weighted path": _weighted_path,
+    "positive lasso": lambda rng: [WORKLOADS["lasso"](rng)[0]._replace(nonnegative=True)],
 }
 
 
