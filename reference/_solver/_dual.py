@@ -108,6 +108,9 @@ class Dual:
             L, norms = penalty.D[:, atoms], atom_norms(penalty.D[:, atoms])
             is_within_l1 = not beyond(G[atoms], self.l1[atoms], nonnegative).any()
             Z[b] = least_squares((L / norms).conj().T, G[atoms] * (not is_within_l1) / norms[:, None])
+            if self.l1[atoms].any():  # If atoms are dependent, those with an ℓ1 term take all of G's rounding.
+                rest = G[atoms] - L.conj().T @ Z[b]
+                Z[b] += pull_inside(L, rest, np.broadcast_to(self.l1[atoms], rest.shape), nonnegative)
             is_best = self.q == 2 and not (nonnegative or self.l1[atoms].any() or self.ridge[atoms].any())
             if not (is_best or self.rough) and p_norm(Z[b], self.q) > self.weights[b]:
                 ridge = np.sqrt(2 * self.ridge[atoms].max() * self.upper)

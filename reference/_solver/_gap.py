@@ -111,6 +111,7 @@ class Bounds:
         self._update_lower(found.theta)
 
     def _keep_if_feasible(self, units: Units, Y: np.ndarray) -> None:
+        Y = _primal.without_cancellation(self.reduced, Y)
         Y = _primal.onto_bound(self.reduced, units, Y, self.everything, self.closest)
         if _primal.is_feasible(self.reduced, units, Y):
             self._keep(Y)

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgsc._arguments._precision import DOUBLE
-from bgsc.reference._cut._span import MAY_DECREASE, least_squares, nonnegative_fit
+from bgsc.reference._cut._span import MAY_DECREASE, atom_norms, least_squares, nonnegative_fit, nonnegative_multiples
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced
 from bgsc.reference._solver._scaled import Units
 
 ROUNDING = 16 * DOUBLE  # of an entry of AY − B, relative to its terms
-FACE_ROUNDING = (
-    1e3  # Rounding D bends a face of the cone by as much in a weak row as in a strong one, up to this ratio.
-)
+FACE_ROUNDING = 1e3  # Rounding D bends a face of the cone as much in a weak row as in a strong one, up to this ratio.
+CANCELLATION = 1e3  # of a block's terms over their sum, from which its coefficients are sought again
 CHEAP_REPAIR = 1e-10  # of the objective. A repair that costs less ends the search for a cheaper one.
 MAX_REFINEMENTS = 10  # Each gains about 16 digits, and the weights can span 120.
 NEAR_ZERO = (1e-5, 1e-7, 1e-9, 1e-11, 1e-13)  # shares of the objective and of the fit, below which zero is tried
@@ -31,6 +30,23 @@ def is_feasible(reduced: Reduced, units: Units, Y: np.ndarray) -> bool:
     terms = np.abs(reduced.B) + np.minimum(by_row * (FACE_ROUNDING if reduced.nonnegative else 1), of_all_rows)
     beyond_rounding = np.maximum(np.abs(reduced.B - reduced.fit(Y)) - ROUNDING * terms, 0)
     return bool(p_norm(beyond_rounding, 2) <= reduced.max_residual)
+
+
+def without_cancellation(reduced: Reduced, Y: np.ndarray) -> np.ndarray:
+    """Under C ≥ 0 a reconstructed block keeps its dependent atoms. Opposed ones can then grow together at no cost."""
+    penalty, Y = reduced.penalty, Y.copy()
+    if penalty.D is None or not reduced.nonnegative:
+        return Y
+    for atoms in penalty.atoms:
+        atoms = atoms[penalty.l1[atoms] + penalty.ridge[atoms] == 0]
+        L, norms = penalty.D[:, atoms], atom_norms(penalty.D[:, atoms])
+        terms, sums = norms @ Y[atoms], p_norm(L @ Y[atoms], 2, axis=0)
+        for t in np.flatnonzero((terms > CANCELLATION * sums) & (sums > 0)):
+            part = L @ Y[atoms, t]
+            y = nonnegative_multiples(L / norms, part / sums[t]) * sums[t] / norms
+            if p_norm(L @ y - part, 2) <= ROUNDING * terms[t] and norms @ y < terms[t]:
+                Y[atoms, t] = y
+    return Y
 
 
 def with_fit(reduced: Reduced, units: Units, Y: np.ndarray, fit: np.ndarray, may_move: np.ndarray) -> np.ndarray:
@@ -129,7 +145,7 @@ def closest_fit(reduced: Reduced, units: Units) -> np.ndarray:
             if p_norm(rows * (x - M @ y), 2) > ROUNDING * p_norm(rows * x, 2):
                 y = nonnegative_fit(M * rows, x * rows, Y[:, [t]])
             Y[:, [t]] = y
-    return Y * units.coef[:, None]
+    return without_cancellation(reduced, Y * units.coef[:, None])
 
 
 def _solve_each_row(M: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from bgsc.reference._solver._backends import FALLBACKS, Backend, attempt
 
 FAR_OUTSIDE = 1e3  # Correlations of more than this many times their limits are scaled down for the solver.
 SMALL_LOSS = 1e-10  # No other back end is asked once every split loses less,
-LARGE_LOSS = 1e-3  # nor if a Z is further over its limit, which is no matter of accuracy
+LARGE_LOSS = 1e-3  # nor if a Z is further over its limit, by as much as the solver says that it is
 LEFT_TO_L1 = 1e-9  # So slight an excess costs less there than in Z, which nearly dependent atoms would magnify.
 BACKENDS = [backend for backend in FALLBACKS if backend.solver == "CLARABEL"]
 MAX_ROUNDS = 10  # of `pull_inside`, each of which holds more correlations at their limits
@@ -41,13 +41,12 @@ def proposed_splits(terms: list[Term], q: float, nonnegative: bool) -> list[np.n
     short = [term if Q is None else term._replace(L=Q.conj().T @ term.L) for term, Q in zip(terms, bases, strict=True)]
     best: dict[int, tuple[float, np.ndarray]] = {}
     for backend in BACKENDS:
-        found, is_optimal = _solved(short, q, nonnegative, backend)
+        found, is_final = _solved(short, q, nonnegative, backend)
         for b, Z in enumerate(found):
             loss = _loss(short[b], Z, q, nonnegative)
             if b not in best or loss < best[b][0]:
                 best[b] = loss, Z
-        is_far_outside = any(p_norm(Z, q) > (1 + LARGE_LOSS) * short[b].weight for b, (_, Z) in best.items())
-        if is_optimal or is_far_outside or (best and max(loss for loss, _ in best.values()) <= SMALL_LOSS):
+        if is_final or (best and max(loss for loss, _ in best.values()) <= SMALL_LOSS):
             break
     return [Z if Q is None else Q @ Z for (_, Z), Q in zip(best.values(), bases, strict=False)]
 
@@ -59,7 +58,7 @@ def _loss(term: Term, Z: np.ndarray, q: float, nonnegative: bool) -> float:
 
 
 def _solved(terms: list[Term], q: float, nonnegative: bool, backend: Backend) -> tuple[list[np.ndarray], bool]:
-    """One back end's proposals, and whether it met its tolerance. Each block's limits are multiplied by its gauge."""
+    """One back end's proposals, and whether no other need be asked. Each block's limits are times its gauge."""
     units = [term.weight * p_norm(term.L, 2, axis=0)[:, None] + term.l1 + term.ridge for term in terms]
     units = [np.where(unit > 0, unit, 1) for unit in units]
     excesses = [np.abs(beyond(term.G / unit, 0, nonnegative)).max() for term, unit in zip(terms, units, strict=True)]
@@ -98,7 +97,9 @@ def _solved(terms: list[Term], q: float, nonnegative: bool, backend: Backend) ->
         part = part * term.weight * scales[b]
         rest = term.G - term.L.conj().T @ part  # The solver meets its constraints only nearly.
         proposals.append(part + pull_inside(term.L, rest, reached[labels == b] * scales[b], nonnegative))
-    return proposals, program.status == cp.OPTIMAL
+    found = np.array([p_norm(part, q) / term.weight for part, term in zip(proposals, terms, strict=True)])
+    is_far_outside = (found > 1 + LARGE_LOSS) & (np.abs(gauges.value * scales / found - 1) < LARGE_LOSS)
+    return proposals, program.status == cp.OPTIMAL or bool(is_far_outside.any())
 
 
 def beyond(E: np.ndarray, limits: np.ndarray | float, nonnegative: bool) -> np.ndarray:

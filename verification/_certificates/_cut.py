@@ -150,8 +150,11 @@ class Pattern:
         if self.free and np.array_equal(which, self.cut.is_free):
             return self.free.span.among(self.free.atoms, len(which))
         svd = unit_svd(self.atoms(which), self.cut.rule)
+        is_face = self.cut.problem.nonnegative and self.cut.is_free[which].all()
+        if is_face:  # Cutting all the free atoms moves each by an SVD's error, which can raise the rank of a few.
+            svd = min(svd, unit_svd(self.cut.columns(which)[self.rows], self.cut.rule), key=lambda each: len(each.S))
         if not self.has_rank(which, len(svd.S)):
-            if not (svd.is_clear and self.cut.problem.nonnegative and self.cut.is_free[which].all()):
+            if not (is_face and svd.is_clear):
                 return None
             self.cut.has_cut_face = True
         T = np.zeros((len(which), len(svd.S)))

@@ -51,13 +51,23 @@ def bounded_step(M: np.ndarray, R: np.ndarray, C: np.ndarray, is_nonnegative: np
         size = np.abs(r).max()  # The tolerance of nnls is absolute.
         if not 0 < size < np.inf:
             continue
-        may_decrease = ~is_nonnegative | (C[:, t] * svd.norms > MAY_DECREASE * size)
-        step[may_decrease, t] = np.linalg.lstsq(unit[:, may_decrease], r / size)[0]
-        if np.abs(r / size - unit @ step[:, t]).max() > 1 / MAY_DECREASE:  # The atoms in use are not enough.
-            both_ways = np.hstack([unit, -unit[:, may_decrease]])
-            small = C[:, t] * ~may_decrease * svd.norms / size  # These start again from 0, so they can go down too.
-            multiples = nonnegative_multiples(both_ways, r / size + unit @ small)
-            step[:, t] = multiples[: len(C)] - small
-            step[may_decrease, t] -= multiples[len(C) :]
-        step[:, t] *= size / svd.norms
+        room = np.where(is_nonnegative, C[:, t] * svd.norms / size, np.inf)
+        step[:, t] = _step_within(unit, r / size, room) * size / svd.norms
     return np.where(is_nonnegative[:, None], np.maximum(step, -C), step)
+
+
+def _step_within(unit: np.ndarray, r: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """The step ≥ −room that fits r best. An atom is taken to have no bound until its step would pass that."""
+    is_loose = room > MAY_DECREASE
+    while True:
+        step = np.zeros(len(room))
+        step[is_loose] = np.linalg.lstsq(unit[:, is_loose], r)[0]
+        if np.abs(r - unit @ step).max() > 1 / MAY_DECREASE:  # The atoms in use are not enough.
+            small = np.where(is_loose, 0, room)  # These start again from 0, so they can go down too.
+            multiples = nonnegative_multiples(np.hstack([unit, -unit[:, is_loose]]), r + unit @ small)
+            step = multiples[: len(room)] - small
+            step[is_loose] -= multiples[len(room) :]
+        overshoots = is_loose & (step < -room)
+        if not overshoots.any():
+            return step
+        is_loose &= ~overshoots
