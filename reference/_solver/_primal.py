@@ -60,7 +60,7 @@ def with_fit(reduced: Reduced, units: Units, Y: np.ndarray, fit: np.ndarray, may
         slack = np.diag(units.residual / rows[:, 0]) if units.residual else M[:, :0]
         if reduced.nonnegative and not units.residual:
             for t, movable in enumerate(may_move[:, places].T):
-                start[movable, t : t + 1] = nonnegative_fit(M[:, movable], target[:, [t]], start[movable, t : t + 1])
+                start[movable, t : t + 1] = _in_cone(M[:, movable], rows, target[:, [t]], start[movable, t : t + 1])
         else:
             movable = may_move[:, places]
             if reduced.nonnegative:
@@ -141,11 +141,16 @@ def closest_fit(reduced: Reduced, units: Units) -> np.ndarray:
             Y[:, places] = _solve_each_row(M, target)
             continue
         for t, x in zip(places, target.T[..., None], strict=True):
-            y = nonnegative_fit(M, x, Y[:, [t]])  # Scaled rows are the more accurate, if the signal is in the cone.
-            if p_norm(rows * (x - M @ y), 2) > ROUNDING * p_norm(rows * x, 2):
-                y = nonnegative_fit(M * rows, x * rows, Y[:, [t]])
-            Y[:, [t]] = y
+            Y[:, [t]] = _in_cone(M, rows, x, Y[:, [t]])
     return without_cancellation(reduced, Y * units.coef[:, None])
+
+
+def _in_cone(M: np.ndarray, rows: np.ndarray, x: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The y ≥ 0 that fits x. M and x were divided by `rows`, which is more accurate only if x is in the cone."""
+    y = nonnegative_fit(M, x, start)
+    if p_norm(rows * (x - M @ y), 2) > ROUNDING * p_norm(rows * x, 2):
+        return nonnegative_fit(M * rows, x * rows, start)
+    return y
 
 
 def _solve_each_row(M: np.ndarray, target: np.ndarray) -> np.ndarray:
