@@ -60,13 +60,15 @@ def _step_within(unit: np.ndarray, r: np.ndarray, room: np.ndarray) -> np.ndarra
     """The step ≥ −room that fits r best. An atom is taken to have no bound until its step would pass that."""
     is_loose = room > MAY_DECREASE
     while True:
+        loose, tight = unit[:, is_loose], unit[:, ~is_loose]
         step = np.zeros(len(room))
-        step[is_loose] = np.linalg.lstsq(unit[:, is_loose], r)[0]
-        if np.abs(r - unit @ step).max() > 1 / MAY_DECREASE:  # The atoms in use are not enough.
-            small = np.where(is_loose, 0, room)  # These start again from 0, so they can go down too.
-            multiples = nonnegative_multiples(np.hstack([unit, -unit[:, is_loose]]), r + unit @ small)
-            step = multiples[: len(room)] - small
-            step[is_loose] -= multiples[len(room) :]
+        step[is_loose] = np.linalg.lstsq(loose, r)[0]
+        if tight.size and np.abs(r - unit @ step).max() > 1 / MAY_DECREASE:  # The atoms in use are not enough.
+            # The others start again from 0, so that they can go down too. They fit what the loose ones cannot.
+            both = np.column_stack([tight, r + tight @ room[~is_loose]])
+            both -= loose @ np.linalg.lstsq(loose, both)[0]
+            step[~is_loose] = nonnegative_multiples(both[:, :-1], both[:, -1]) - room[~is_loose]
+            step[is_loose] = np.linalg.lstsq(loose, r - tight @ step[~is_loose])[0]
         overshoots = is_loose & (step < -room)
         if not overshoots.any():
             return step
