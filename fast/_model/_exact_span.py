@@ -34,10 +34,6 @@ class ExactSpan:
         is_outside = np.linalg.norm(R.high, axis=1) > RESOLUTION * np.linalg.norm(weighted.high, axis=1)
         return R * (1.0 * is_outside[:, None] * (self.rank < np.count_nonzero(self.roots)))
 
-    def remainder(self, X: np.ndarray) -> DoubleDouble:
-        """The same, but zero for a signal that is met in every entry to its last places: the rest is its rounding."""
-        return self.project_off(X) * (1.0 * ~self.fit_entrywise(double_double(X))[1][:, None])
-
     def fit(self, X: DoubleDouble, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The least-squares coefficients, by iterative refinement, and the residual that they leave once rounded."""
         C = X.high * self.roots @ self.basis.high @ self.T.T if start is None else start

@@ -11,7 +11,7 @@ from copy import copy
 import numpy as np
 
 from bgsc.fast._linalg._arrays import times
-from bgsc.fast._linalg._double_double import rounded
+from bgsc.fast._linalg._double_double import double_double, rounded
 from bgsc.fast._model._exact_span import ExactSpan
 from bgsc.fast._model._rank import cut_weighted
 
@@ -70,7 +70,7 @@ class Span:
         return R - self._combination(self.coordinates(R)) if self.atoms.size else R
 
     def remainder(self, X: np.ndarray, are_signals: bool = True) -> np.ndarray:
-        """P(√W∘X), however large X is along the span. For signals, it is zero where it is only their rounding."""
+        """P(√W∘X), however large X is along the span. It is zero for a group of signals if all is rounding."""
         weighted = self.weighted(X)
         if not self.atoms.size:
             return weighted
@@ -78,9 +78,14 @@ class Span:
         R = self._combination(-coordinates)
         R += weighted
         has_lost_digits = np.vecdot(R, R) < MIN_REMAINDER**2 * np.vecdot(coordinates, coordinates)
+        if not has_lost_digits.any():
+            return R
+        is_met = ~R.any(axis=2)  # in every entry, to its last places
         for roots, places in self.patterns(has_lost_digits):
             exact = self.exact(roots)
-            R[places] = (exact.remainder if are_signals else exact.project_off)(X[places]).high
+            R[places] = exact.project_off(X[places]).high
+            is_met[places] = are_signals and exact.fit_entrywise(double_double(X[places]))[1]
+        R[is_met.all(axis=1)] = 0
         return R
 
     def patterns(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, ...]]]:

@@ -61,7 +61,7 @@ class Pattern:
     def remainder(self, X: np.ndarray) -> DoubleDouble:
         """What the unpenalised atoms leave of √W∘X."""
         X = X[:, self.observed]
-        return self.span.remainder(X) if self.span else double_double(X) * self.roots
+        return self.span.project_off(X) if self.span else double_double(X) * self.roots
 
     def in_range(self, R: np.ndarray) -> np.ndarray:
         """The coordinates of a weighted residual in the unpenalised span and in the new rows."""

@@ -60,11 +60,11 @@ def onto_cone(standard: Standard, reach: Reach) -> Standard:
     return standard._replace(fit=fit._replace(X=X, eps=fit.eps * ~is_outside))
 
 
-def inside_cone(standard: Standard, reach: Reach) -> Standard:
+def inside_cone(standard: Standard, reach: Reach, margin: float = INSIDE) -> Standard:
     """With the signals of the exact form just inside. On a face, where rounding decides, the dual is unbounded."""
     _, dictionary, fit = standard
     largest_terms = (reach.C * dictionary.norms()).max(axis=2, keepdims=True)
-    X = dictionary.image(reach.C + INSIDE * largest_terms * reciprocal(dictionary.norms()))
+    X = dictionary.image(reach.C + margin * largest_terms * reciprocal(dictionary.norms()))
     return standard._replace(fit=fit._replace(X=np.where(per_group(fit.eps > 0), fit.X, X)))
 
 
@@ -83,6 +83,11 @@ def require_feasible(presolve: Presolve, rotation: Rotation, reach: Reach, tol: 
         sizes = _squared_sizes(whole, closest_fit(whole.standard))
         if not _is_allowed(presolve, sizes, tol):
             raise InfeasibleError(group, float(np.sqrt(sizes[0, 0])), model.problem.nonnegative)
+
+
+def is_rounding(presolve: Presolve, rotation: Rotation, reach: Reach) -> bool:
+    """Whether one group's residual is no more than the rounding of its terms."""
+    return bool(_is_allowed(presolve, _squared_sizes(rotation, reach), tol=0.0)[0])
 
 
 def _squared_sizes(rotation: Rotation, reach: Reach) -> np.ndarray:

@@ -51,8 +51,9 @@ class Rotation:
         dictionary, self.scale = self._dictionary()
         inside = np.zeros((*everything.shape, dictionary.A.shape[-2]))
         self.outside, high, low = np.zeros((3, *signals.X.shape))
+        is_more_than_rounding = 1.0 * signals.remainder.any(axis=(1, 2))
         for pattern, own in self.patterns:
-            remainder = pattern.remainder(signals.X[own])
+            remainder = pattern.remainder(signals.X[own]) * is_more_than_rounding[own[0], None]
             coordinates, outside = pattern.rows.split(remainder)
             inside[own[0], own[1], : coordinates.shape[1]] = coordinates
             entries = _entries(pattern, own)

@@ -7,15 +7,25 @@ import numpy as np
 from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._gap._gap import ROUNDING_UNITS, is_small_lam
-from bgsc.fast._linalg._arrays import frobenius, inner
+from bgsc.fast._linalg._arrays import frobenius, inner, used_columns
 from bgsc.fast._methods._near_bound import shrink_to_bound, surplus_of, widen_margin
 from bgsc.fast._methods._within_bound import move_within_bound
 from bgsc.fast._model._model import Signals
 from bgsc.fast._model._standard import Answer, Limits, Standard
 from bgsc.fast._plan import Method, methods_after_presolve
-from bgsc.fast._presolve._reach import closest_fit, closest_in_range, inside_cone, onto_cone, require_feasible
+from bgsc.fast._presolve._reach import (
+    Reach,
+    closest_fit,
+    closest_in_range,
+    inside_cone,
+    is_rounding,
+    onto_cone,
+    require_feasible,
+)
 from bgsc.fast._presolve._rotation import Presolve, Rotation
 from bgsc.fast._routes._run import run
+
+WIDE_MARGIN = 0.01  # of tol, by which a signal is moved into the cone to find a dual point
 
 
 def solve_presolved(
@@ -77,6 +87,28 @@ def _within_cone(
         for own in (on_cone, inside_cone(on_cone, reach)):
             if answer.gap[g] > limits.tol and (own_limits := limits.left_after(answer.iterations, g)).max_iter > 0:
                 answer.improve(g, _iterate(own, np.zeros(1, int), own_limits, None, answer.C[g]))
+        own_limits = limits.left_after(answer.iterations, g)
+        if answer.gap[g] > limits.tol and own_limits.max_iter > 0 and not standard.fit.eps[g]:
+            answer.improve(g, _on_a_face(presolve, rotation, reach, own_limits, answer.C[g]))
+
+
+def _on_a_face(presolve: Presolve, rotation: Rotation, reach: Reach, limits: Limits, start: np.ndarray) -> Answer:
+    """Where the cone nearly holds a line, rounding X can multiply the optimum, and the dual is all but unbounded.
+
+    A signal further inside has a bounded dual point. If the atoms that it uses fit X to rounding, that fit stands for
+    X, and the same dual point serves it.
+    """
+    _, dictionary, fit = standard = rotation.standard
+    first = np.zeros(1, int)
+    further = _iterate(inside_cone(standard, reach, WIDE_MARGIN * limits.tol), first, limits, None, start)
+    C = dictionary.nonnegative_fit(fit.X, used_columns(further.C))
+    face = Reach(C, standard.residual(C))
+    if not is_rounding(presolve, rotation, face):
+        return further._replace(gap=np.full(1, np.inf))
+    best = BestIterate(onto_cone(standard, face), limits)
+    for proposal in (C, further.C):
+        best.update(first, proposal, further.Theta)
+    return best.answer()._replace(iterations=further.iterations)
 
 
 def _rotation(presolve: Presolve, signals: Signals, lam: np.ndarray, tol: float) -> Rotation:
