@@ -80,7 +80,7 @@ class Span:
         has_lost_digits = np.vecdot(R, R) < MIN_REMAINDER**2 * np.vecdot(coordinates, coordinates)
         if not has_lost_digits.any():
             return R
-        is_met = ~R.any(axis=2)  # in every entry, to its last places
+        is_met = np.asarray(~R.any(axis=2))  # in every entry, to its last places
         for roots, places in self.patterns(has_lost_digits):
             exact = self.exact(roots)
             R[places] = exact.project_off(X[places]).high

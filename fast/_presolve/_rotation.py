@@ -51,7 +51,7 @@ class Rotation:
         dictionary, self.scale = self._dictionary()
         inside = np.zeros((*everything.shape, dictionary.A.shape[-2]))
         self.outside, high, low = np.zeros((3, *signals.X.shape))
-        is_more_than_rounding = 1.0 * signals.remainder.any(axis=(1, 2))
+        is_more_than_rounding = np.asarray(signals.remainder.any(axis=(1, 2)), float)
         for pattern, own in self.patterns:
             remainder = pattern.remainder(signals.X[own]) * is_more_than_rounding[own[0], None]
             coordinates, outside = pattern.rows.split(remainder)
