@@ -95,7 +95,20 @@ class Model:
     def signals(self, indices: np.ndarray) -> Signals:
         X, W = gather(self.data.X, indices), self.data.W
         span = self.span if W.ndim == 1 else Span(self.span.atoms, gather(W, indices), self.problem._precision)
-        return Signals(indices, X, span, span.remainder(X))
+        remainder = span.remainder(X)
+        if span.atoms.size and indices.shape[1] == 1:  # Such a signal may belong to a group that is more than rounding.
+            for g in np.flatnonzero(X.any(axis=(1, 2)) & ~remainder.any(axis=(1, 2))):
+                remainder[g] = self._remainder_within_group(indices[g, 0])
+        return Signals(indices, X, span, remainder)
+
+    def _remainder_within_group(self, signal: int) -> np.ndarray | float:
+        label = self.data.groups[signal]
+        group = np.flatnonzero(self.data.groups == label)
+        if len(group) == 1:
+            return 0.0
+        if (key := f"remainder of group {label}") not in self.cache:
+            self.cache[key] = self.signals(group[None]).remainder[0]
+        return self.cache[key][np.searchsorted(group, signal)]
 
     def dense_columns(self, columns: np.ndarray) -> np.ndarray:
         """Some of the model's columns as the rows of an array, without their scales."""

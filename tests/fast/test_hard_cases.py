@@ -91,8 +91,9 @@ def test_a_solver_makes_room_for_rounding_the_intercept(solver):
         assert solver.solve(problem, tol=tol).gap <= tol
 
 
-def test_a_signal_is_taken_for_rounding_only_with_its_whole_group():
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_signal_is_taken_for_rounding_only_with_its_whole_group(p):
     """The unpenalised atom leaves one unit in the last place of the first signal, and 32 of the second."""
     X = 1 + np.array([[0, 0], [1, 32]]) * 2.0**-52
-    problem = Problem([[1, 0], [1, 1]], X, blocks=1, groups="all", weights=[0, 1])
-    assert fast.solve(problem).objective / 2.0**-52 == pytest.approx(np.hypot(1, 32), rel=1e-7)
+    problem = Problem([[1, 0], [1, 1]], X, blocks=1, groups="all", weights=[0, 1], p=p)
+    assert fast.solve(problem).objective / 2.0**-52 == pytest.approx(np.linalg.norm([1, 32], p), rel=1e-7)
