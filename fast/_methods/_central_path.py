@@ -215,6 +215,8 @@ class CentralPath:
             affine_length = min(self._max_step(scaling, affine), 1)
             next_gap = max(next_gap, (1 - affine_length) ** 3 * gap)
             second_order = affine_length * cones.product(affine.scaled_x, affine.scaled_y)
+        # A gap below the cost of removing the primal residual would jam the iterate at the edge of the cones.
+        next_gap = max(next_gap, np.vdot(self.Theta, newton.primal_residual))
 
         centre = next_gap / cones.count * cones.identity
         combined = newton.direction(cones.divide(centre - second_order, scaling.point) - scaling.point)
