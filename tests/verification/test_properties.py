@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bgsc import reference
+from bgsc import Problem, reference
 from bgsc.fast import _plan
 from bgsc.verification._checker._results import Violation
-from bgsc.verification._selfcheck import _verify
+from bgsc.verification._generate._symmetries import SYMMETRIES
+from bgsc.verification._selfcheck import _properties, _verify
 from bgsc.verification._selfcheck._formulations import formulations_agree, well_scaled_problems
 from bgsc.verification._selfcheck._verify import PROPERTIES
 
@@ -65,3 +66,10 @@ def test_the_generated_problems_reach_every_method_of_the_fast_solver(monkeypatc
     for name in ("fast = reference = lifted", _verify.WAYS):
         assert _verify.check_property(name, _verify.DEFAULT_CASES, seed=0).passed
     assert reached == methods
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_symmetry_asks_nothing_of_an_optimum_that_is_only_rounding(seed):
+    (path,) = (path for path in hard_problems.PATHS if path.stem == "an-optimum-that-is-only-rounding")
+    problem = hard_problems.perturbed(Problem.load(path), seed)
+    assert _properties.respects(SYMMETRIES["scaling"])(problem) <= _properties.AGREEMENT

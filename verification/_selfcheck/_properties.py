@@ -13,6 +13,7 @@ from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certific
 from bgsc.verification._certificates._certify import certify
 from bgsc.verification._certificates._cut import CutProblem, objective
 from bgsc.verification._certificates._dual import Dual
+from bgsc.verification._certificates._optimum import bounds_from
 from bgsc.verification._checker._results import Violation, within
 from bgsc.verification._generate._symmetries import Changed
 from bgsc.verification._theory._coherence import coherence
@@ -67,6 +68,14 @@ def _without_zero_optima(holds: Callable[[Problem], float], problem: Problem) ->
     return max(holds(take(problem, signals=signals)) for signals in members(problem.groups))
 
 
+def _moves_with_rounding(problem: Problem, solution: Solution) -> bool:
+    """Whether some group's optimum may be zero, or depends on the last places of X. The solution has to pass."""
+    if has_no_relative_gap(proved(problem, solution, "the fast answer")):
+        return True
+    optimum = bounds_from(problem, solution.coef, solution.dual)
+    return bool((optimum.gain_by_rounding() > AGREEMENT * optimum.upper).any())
+
+
 def optimality_conditions(problem: Problem) -> float:
     """The fast answer and its own dual point Θ satisfy the optimality conditions, block by block.
 
@@ -74,8 +83,7 @@ def optimality_conditions(problem: Problem) -> float:
     residual in the penalised form, and parallel to it in the bounded form.
     """
     solution = fast.solve(problem)
-    certificate = proved(problem, solution, "the fast answer")
-    if has_no_relative_gap(certificate):
+    if _moves_with_rounding(problem, solution):
         return _without_zero_optima(optimality_conditions, problem)
     cut = CutProblem(problem)
     lam = problem.lam or 1
@@ -121,8 +129,8 @@ def respects(symmetry: Callable[[Problem], Changed]) -> Callable[[Problem], floa
         answer = back(fast.solve(changed).coef)
         if certificate := certify(problem, answer, tol=AGREEMENT):
             return certificate.gap
-        if has_no_relative_gap(proved(problem, fast.solve(problem), "the fast answer")):
-            # The change rounds X, which is enough to move an optimum of zero. Only its own problem can judge it.
+        if _moves_with_rounding(problem, fast.solve(problem)):
+            # The change rounds X, which is enough to move such an optimum. Only its own problem can judge it.
             proved(changed, fast.solve(changed), "the answer to the changed problem")
             return _without_zero_optima(holds, problem)
         return proved(problem, answer, "the answer to the changed problem").gap
