@@ -1,5 +1,7 @@
 """The arguments that state a problem, which several commands share."""
 
+import zipfile
+import zlib
 from argparse import ArgumentParser
 from typing import Any
 
@@ -9,6 +11,7 @@ from bgsc import InputError, Problem, _fields
 from bgsc._arguments._labels import Series, warn_if_reordered
 from bgsc._arguments._partition import labelled_partition
 from bgsc._fields import Field
+from bgsc._system._storage import open_npz
 from bgsc.cli._files._arrays import split, variables
 from bgsc.cli._files._text_labels import label_array
 from bgsc.cli._reading import Reader, add_reading
@@ -35,6 +38,8 @@ def add_option(parser: ArgumentParser, field: Field) -> None:
         flags.append("-" + field.name)
     if field.kind == "flag":
         parser.add_argument(*flags, action="store_true", default=None, help=field.help)
+    elif field.kind == "named":
+        parser.add_argument(*flags, action="append", metavar="NAME=NUMBER", help=f"{field.help}; it may be repeated")
     elif field.kind == "number":
         parser.add_argument(*flags, type=float, help=field.help)
     else:
@@ -104,6 +109,8 @@ def read_options(reader: Reader, D: Any, X: Any = None) -> dict[str, Any]:
             continue
         if field.kind == "labels" and value != "all":
             value = read_partition(reader, field.name, "X", X)
+        elif field.kind == "named":
+            value = read_params(value)
         elif field.kind == "amounts" and _is_number(value):
             value = float(value)
         elif field.kind in ("array", "amounts"):
@@ -111,6 +118,27 @@ def read_options(reader: Reader, D: Any, X: Any = None) -> dict[str, Any]:
             value = _by_label(reader, field.name, value) if field.axes == ("blocks",) else value
         options[field.name] = value
     return options
+
+
+def read_params(arguments: list[str]) -> dict[str, Any]:
+    """Each argument is NAME=NUMBER, or an .npz file, whose arrays keep their names and their types."""
+    params: dict[str, Any] = {}
+    for argument in arguments:
+        name, _, number = argument.partition("=")
+        if _is_number(number):
+            given = {name: int(number) if number.removeprefix("-").isdecimal() else float(number)}
+        else:
+            try:
+                with open_npz(argument) as archive:
+                    given = dict(archive)
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+                raise InputError(
+                    f"--params takes NAME=NUMBER or an .npz file, and cannot read {argument}: {error}"
+                ) from error
+        if repeated := params.keys() & given.keys():
+            raise InputError(f"--params gives {min(repeated)} twice.")
+        params |= given
+    return params
 
 
 def _is_number(argument: str) -> bool:

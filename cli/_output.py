@@ -28,6 +28,7 @@ def require_writable(args: Namespace, path: str | None, *, is_array: bool = True
     if is_array and Path(path).suffix.lower() not in (".npy", ".npz", ".mat", *SEPARATORS):
         raise InputError(f"Cannot write {path}: its name must end in .npy, .npz, .mat, .csv, .tsv or .txt.")
     arguments = [getattr(args, name, None) for name in (*_fields.array_names(), *OTHER_INPUTS)]
+    arguments += getattr(args, "params", None) or []
     if Path(path).resolve() in [split(argument)[0].resolve() for argument in arguments if argument]:
         raise InputError(f"Cannot write {path}: it is one of the inputs. Name another file.")
     with suppress(_Unwritten), written(path):

@@ -15,13 +15,14 @@ class Field(NamedTuple):
 
     Attributes:
         kind: "labels" are a size, or one label for each place along the axis. "amounts" are one number, or one each.
+            "named" are for the user's own model, and no route reads them.
         axes: What an array has one entry for, along each of its dimensions.
         neutral: The value at which a program that does not know the field is still right. None if it is left out.
         help: Its line in the command line's help.
     """
 
     name: str
-    kind: Literal["array", "labels", "amounts", "number", "flag"]
+    kind: Literal["array", "labels", "amounts", "number", "flag", "named"]
     axes: tuple[Axis, ...] = ()
     neutral: Any = None
     help: str = ""
@@ -52,6 +53,7 @@ FIELDS = (
         neutral=1,
         help="an array with a weight for each row or entry of X; 0 marks a missing one",
     ),
+    Field("params", "named", help="for a variant and its solver: NAME=NUMBER, or an .npz file of named arrays"),
 )
 PLAIN = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")  # the paper's problem
 
@@ -67,7 +69,7 @@ def array_names() -> list[str]:
 
 def further(problem: Any, known: Collection[str] = PLAIN) -> list[str]:
     """The other fields that a problem uses, and "complex" if its data are."""
-    others = [field for field in FIELDS if field.name not in known]
+    others = [field for field in FIELDS if field.name not in known and field.kind != "named"]
     used = [field.name for field in others if np.count_nonzero(getattr(problem, field.name) != field.neutral)]
     return used + ["complex"] * (problem._is_complex and "complex" not in known)
 

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from bgsc import _fields, _objective, _problem_file
 from bgsc._arguments import _inputs, _labels, _terms
+from bgsc._arguments._params import Params
 from bgsc._arguments._partition import Partition, labelled_partition
 from bgsc._arguments._precision import as_given, precision_of
 from bgsc._display import _notebook, _statement
@@ -59,6 +60,7 @@ class Problem(metaclass=_ShortHelp):
         nonnegative: Whether C ≥ 0.
         intercept: Whether each signal has an unpenalised constant μ.
         fit_weights: W, one per row or per entry of X, on the squared residuals. Where it is 0, X may be NaN.
+        params: Named numbers and arrays for a variant and its solver. The built-in routes ignore them.
     """
 
     D: np.ndarray
@@ -75,6 +77,7 @@ class Problem(metaclass=_ShortHelp):
     nonnegative: bool
     intercept: bool
     fit_weights: np.ndarray
+    params: Params
     block_labels: np.ndarray
     group_labels: np.ndarray
     _D: Any  # D as it is held: an array in either order, or a `csc_array`. Reading `D` makes one in C order.
@@ -101,6 +104,7 @@ class Problem(metaclass=_ShortHelp):
         nonnegative: bool = False,
         intercept: bool = False,
         fit_weights: ArrayLike | None = None,
+        params: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         shorthand = _shorthand(arguments := locals())
         _labels.warn_if_frames_differ(arguments)
@@ -130,6 +134,7 @@ class Problem(metaclass=_ShortHelp):
             nonnegative=_inputs.flag("nonnegative", nonnegative),
             intercept=_inputs.flag("intercept", intercept),
             fit_weights=fit_weights,
+            params=params if isinstance(params, Params) else Params(params),
             block_labels=in_blocks.labels,
             group_labels=in_groups.labels,
             _D=atoms,

@@ -10,7 +10,8 @@ from bgsc import _fields
 from bgsc._system._memory import require_memory
 from bgsc._system._storage import open_npz, replacing
 
-FORMAT_VERSIONS = (1, 2)
+FORMAT_VERSIONS = (1, 2, 3)
+PARAM = "param_"  # begins the name under which version 3 stores each of the params
 MAX_STORED_BYTES = 2**32
 MAX_SMALL_ENTRIES = 2**20  # of a sparse D that is stored as an array, which every release can read
 SPARSE_PARTS = ("D_data", "D_indices", "D_indptr", "D_shape")  # compressed columns
@@ -29,8 +30,10 @@ def write(path: str | os.PathLike[str], arguments: dict[str, Any], further: set[
     elif sparse.issparse(D):
         arrays |= dict(zip(SPARSE_PARTS, (D.data, D.indices, D.indptr, D.shape), strict=True))
         del arrays["D"]
+    params = {PARAM + name: value for name, value in arguments["params"].items()}
+    version = 3 if params else 1 if "D" in arrays and not further else 2
     with replacing(path) as file:
-        np.savez(file, format_version=1 if "D" in arrays and not further else 2, **arrays)
+        np.savez(file, format_version=version, **arrays, **params)
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -44,15 +47,17 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             raise ValueError(f"it has no {missing[0]}, so Problem.save did not write it")
         version = archive["format_version"].item()
         if version not in FORMAT_VERSIONS:
-            raise ValueError(f"its format version is {version}, not 1 or 2; upgrade bgsc")
+            raise ValueError(f"its format version is {version}, not 1, 2 or 3; upgrade bgsc")
         stored = [name for name in archive if name != "format_version"]
-        known = _fields.PLAIN if version == 1 else [*_fields.names(), *parts]
+        params = [name for name in stored if name.startswith(PARAM) and version == 3]
+        known = _fields.PLAIN if version == 1 else {*_fields.names(), *parts, *params} - {"params"}
         if unknown := [name for name in stored if name not in known]:
             raise ValueError(
                 f"it has the field {unknown[0]!r}, which format version {version} does not; remove it, or upgrade bgsc"
             )
         require_memory(2 * stored_bytes, "it")  # for the arrays as they are read, and for the problem's copies
         arguments = {name: archive[name][()] for name in stored}
+    arguments["params"] = {name.removeprefix(PARAM): arguments.pop(name) for name in params}
     if parts == SPARSE_PARTS:
         arguments["D"] = _sparse(*(arguments.pop(name) for name in SPARSE_PARTS))
     return arguments

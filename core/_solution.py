@@ -1,6 +1,7 @@
 """The one result type of every solver."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,8 @@ class Solution:
         iterations: From the fast solver, the most that any group took, as `max_iter` counts them. From the reference,
             all those of its conic solvers.
         block_labels: Those of the problem, which name the rows of `active_blocks`.
+        program: For a variant, its `cvxpy.Problem`, solved: each variable has its `.value`, and each constraint its
+            `.dual_value`. Otherwise it is None.
     """
 
     coef: np.ndarray
@@ -32,6 +35,7 @@ class Solution:
     intercept: np.ndarray | complex = 0.0
     iterations: int = 0
     block_labels: np.ndarray | None = None
+    program: Any = None
 
     @property
     def active_labels(self) -> list:

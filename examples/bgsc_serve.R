@@ -5,6 +5,7 @@
 #
 # `solve` gets a list of D, X, blocks, groups, weights, lam, max_residual, p, reconstructed, l1, ridge, nonnegative,
 # intercept and fit_weights. Labels count from 1. It returns the coefficients, or list(coef = , intercept = ).
+# Its entry params is a list of the problem's params, as they were given: indices among them still count from 0.
 #
 # To skip a case it calls bgsc_decline("why"), and to refuse its input bgsc_refuse("why").
 
@@ -45,6 +46,14 @@ bgsc_read_problem <- function(folder) {
   p$blocks <- as.integer(numbers("blocks")) + 1L
   p$groups <- as.integer(numbers("groups")) + 1L
   p$reconstructed <- numbers("reconstructed") == 1
+  p$params <- list()
+  if (file.exists(listing <- file.path(folder, "params.csv"))) {
+    for (words in strsplit(readLines(listing), ",")) {
+      entries <- numbers(paste0("param_", words[1]))
+      shape <- as.integer(words[2:3])
+      p$params[[words[1]]] <- if (shape[2] == 1) entries else matrix(entries, shape[1], shape[2], byrow = TRUE)
+    }
+  }
   if (p$protocol == 1) {
     p$D <- rows("D", p$blocks)
     p$X <- rows("X", p$groups)

@@ -5,6 +5,7 @@ function bgsc_serve(folder, solve)
 %
 % `folder` is the last argument of the command. `solve` gets a struct with the fields D, X, blocks, groups, weights,
 % lam, max_residual, p, reconstructed, l1, ridge, nonnegative, intercept and fit_weights. Labels count from 1.
+% Its field params is a struct of the problem's params, as they were given: indices among them still count from 0.
 % It returns the coefficients, or a struct with the fields `coef` and `intercept`.
 %
 % To skip a case it calls error('bgsc:declined', 'why'), and to refuse its input error('bgsc:refused', 'why').
@@ -44,6 +45,7 @@ function p = read_problem(folder)
   end
   p.blocks = p.blocks + 1;
   p.groups = p.groups + 1;
+  p.params = read_params(folder);
   if p.protocol == 1
     p.D = read_matrix(folder, 'D');
     p.X = read_matrix(folder, 'X');
@@ -59,6 +61,19 @@ function p = read_problem(folder)
     end
   else
     error('bgsc_serve reads versions 1 and 2 of the protocol, not %g.', p.protocol);
+  end
+end
+
+function params = read_params(folder)
+  params = struct();
+  if isfile([folder '/params.csv'])
+    for line = strsplit(strtrim(fileread([folder '/params.csv'])), char(10))
+      words = strsplit(strtrim(line{1}), ',');
+      params.(words{1}) = zeros(str2double(words(2:3)));
+      if ~isempty(params.(words{1}))
+        params.(words{1}) = read_matrix(folder, ['param_' words{1}]);
+      end
+    end
   end
 end
 

@@ -3,7 +3,8 @@
 bgsc check-solver my.py:solve --variant examples/variants.py:fused
 
 Ω is the problem's own penalty, and g runs over the groups of signals. The literature's "groups" are sets of atoms, S.
-Their norms are Frobenius norms with weight 1, whatever the problem's p and weights.
+Their norms are Frobenius norms with weight 1. The residual X − DC has the problem's fit weights and intercept.
+Each variant uses every term of its problem or refuses it, or else it would certify answers to another model.
 """
 
 import cvxpy as cp
@@ -18,6 +19,7 @@ def nonnegative_sparse_group(problem: Problem, pieces: Formulation) -> cp.Proble
 
     The penalty is from Simon, Friedman, Hastie and Tibshirani (2013), "A sparse-group lasso".
     """
+    _require(problem, real=True)
     l1 = cp.sum(cp.abs(pieces.coef))  # On a matrix, cp.norm(C, 1) is the largest column sum.
     objective = pieces.objective + problem.lam / 2 * l1
     return cp.Problem(cp.Minimize(objective), [*pieces.constraints, pieces.coef >= 0])
@@ -28,6 +30,7 @@ def overlapping(problem: Problem, pieces: Formulation) -> cp.Problem:
 
     Jenatton, Audibert and Bach (2011), "Structured variable selection with sparsity-inducing norms".
     """
+    _require(problem, plain_penalty=True)
     C = _matrix(pieces.coef)
     penalty = sum(_group_norms(problem, C[atoms]) for atoms in _neighbours(problem))
     objective = cp.sum_squares(pieces.residual) / 2 + problem.lam * penalty
@@ -39,9 +42,10 @@ def latent(problem: Problem, pieces: Formulation) -> cp.Problem:
 
     The sets are those of `overlapping`. Jacob, Obozinski and Vert (2009), "Group lasso with overlap and graph lasso".
     """
+    _require(problem, plain_penalty=True)
     C = _matrix(pieces.coef)
     sets = _neighbours(problem)
-    parts = [cp.Variable((len(atoms), C.shape[1])) for atoms in sets]
+    parts = [cp.Variable((len(atoms), C.shape[1]), complex=C.is_complex()) for atoms in sets]
     total = sum(np.eye(C.shape[0])[:, atoms] @ V for atoms, V in zip(sets, parts, strict=True))
     penalty = sum(_group_norms(problem, V) for V in parts)
     objective = cp.sum_squares(pieces.residual) / 2 + problem.lam * penalty
@@ -53,6 +57,7 @@ def tree(problem: Problem, pieces: Formulation) -> cp.Problem:
 
     Jenatton, Mairal, Obozinski and Bach (2011), "Proximal methods for hierarchical sparse coding".
     """
+    _require(problem)
     C = _matrix(pieces.coef)
     nodes = _inner_nodes(np.unique(problem.blocks))
     penalty = sum(_group_norms(problem, C[_atoms(problem, node)]) for node in nodes)
@@ -64,6 +69,7 @@ def fused(problem: Problem, pieces: Formulation) -> cp.Problem:
 
     Tibshirani, Saunders, Rosset, Zhu and Knight (2005), "Sparsity and smoothness via the fused lasso".
     """
+    _require(problem)
     C = pieces.coef
     variation = cp.sum(cp.abs(C[1:] - C[:-1])) if C.shape[0] > 1 else 0
     return cp.Problem(cp.Minimize(pieces.objective + problem.lam * variation), pieces.constraints)
@@ -74,6 +80,7 @@ def low_rank(problem: Problem, pieces: Formulation) -> cp.Problem:
 
     Richard, Savalle and Vayatis (2012), "Estimation of simultaneously sparse and low rank matrices", have Ω = ℓ1.
     """
+    _require(problem)
     nuclear = cp.normNuc(_matrix(pieces.coef))
     return cp.Problem(cp.Minimize(pieces.objective + problem.lam * nuclear), pieces.constraints)
 
@@ -84,6 +91,7 @@ def simplex(problem: Problem, pieces: Formulation) -> cp.Problem:
     The constraints are from Heinz and Chang (2001), "Fully constrained least squares linear spectral mixture analysis
     method for material quantification in hyperspectral imagery".
     """
+    _require(problem, real=True, penalised=False)
     C = pieces.coef
     return cp.Problem(cp.Minimize(pieces.objective), [*pieces.constraints, C >= 0, cp.sum(C, axis=0) == 1])
 
@@ -91,20 +99,27 @@ def simplex(problem: Problem, pieces: Formulation) -> cp.Problem:
 def huber(problem: Problem, pieces: Formulation) -> cp.Problem:
     """Σ h(X − DC) + λΩ(C), where h(r) is ½r² up to |r| = δ, and then δ|r| − ½δ². δ is half the root mean square of X.
 
-    Huber (1964), "Robust estimation of a location parameter".
+    With fit weights, r and X are multiplied by √W. Huber (1964), "Robust estimation of a location parameter".
     """
-    delta = np.sqrt(np.mean(problem.X**2)) / 2
+    _require(problem, real=True)
+    W = _fit_weights(problem)
+    delta = np.sqrt(np.mean(W[W > 0] * problem.X[W > 0] ** 2)) / 2
     fit = cp.sum(cp.huber(pieces.residual, delta)) / 2  # CVXPY's function is 2h.
     return cp.Problem(cp.Minimize(fit + problem.lam * pieces.penalty), pieces.constraints)
 
 
 def logistic(problem: Problem, pieces: Formulation) -> cp.Problem:
-    """Σ log(1 + exp(−X∘DC)) + λΩ(C), where X holds the labels ±1, and each row of D is a sample.
+    """Σ W∘log(1 + exp(−X∘(DC + μ))) + λΩ(C), where X holds the labels ±1, and each row of D is a sample.
 
     Meier, van de Geer and Bühlmann (2008), "The group lasso for logistic regression".
     """
-    margins = cp.multiply(problem.X, problem.D @ pieces.coef)
-    fit = cp.sum(cp.logistic(-margins))
+    _require(problem, real=True)
+    W = _fit_weights(problem)
+    labels = np.unique(problem.X[W > 0])
+    if len(labels) > 1 and labels[0] >= 0 and not (labels % 1).any():
+        raise ValueError("The labels must be −1 and 1. If they are 0 and 1, give 2 * X − 1.")
+    margins = cp.multiply(np.where(W > 0, problem.X, 0), problem.D @ pieces.coef + pieces.intercept)
+    fit = cp.sum(cp.multiply(W[W > 0], cp.logistic(-margins[W > 0])))
     return cp.Problem(cp.Minimize(fit + problem.lam * pieces.penalty), pieces.constraints)
 
 
@@ -113,8 +128,41 @@ def square_root(problem: Problem, pieces: Formulation) -> cp.Problem:
 
     Bunea, Lederer and She (2014), "The group square-root lasso: theoretical properties and fast algorithms".
     """
+    _require(problem)
     fit = _group_norms(problem, _matrix(pieces.residual))
     return cp.Problem(cp.Minimize(fit + problem.lam * pieces.penalty), pieces.constraints)
+
+
+def graph_guided(problem: Problem, pieces: Formulation) -> cp.Problem:
+    """½‖X − DC‖² + λΩ(C) + λγ Σ_e ‖C_i − s_e·C_j‖₁, over the edges e = (i, j) of a graph on the atoms.
+
+    The params are `gamma`, `edges` with a row (i, j) for each edge, and `signs` with its s_e = ±1.
+    """
+    _require(problem)
+    C, (i, j), signs = _matrix(pieces.coef), problem.params["edges"].T, problem.params["signs"]
+    fusion = cp.sum(cp.abs(C[i] - cp.multiply(signs[:, None], C[j]))) if len(signs) else 0
+    objective = pieces.objective + problem.lam * problem.params["gamma"] * fusion
+    return cp.Problem(cp.Minimize(objective), pieces.constraints)
+
+
+def _require(problem: Problem, *, real: bool = False, plain_penalty: bool = False, penalised: bool = True) -> None:
+    """Refuse what the variant would otherwise pass over. One that replaces Ω needs the `plain_penalty`."""
+    is_used = {
+        "the exact or bounded form": penalised and problem.lam is None,
+        "complex data": real and (np.iscomplexobj(problem.D) or np.iscomplexobj(problem.X)),
+        "a p other than 2": plain_penalty and problem.p != 2,
+        "the reconstructed penalty": plain_penalty and problem.reconstructed,
+        "weights other than 1 and inf": plain_penalty and not np.isin(problem.weights, [1, np.inf]).all(),
+        "l1": plain_penalty and problem.l1.any(),
+        "ridge": plain_penalty and problem.ridge.any(),
+    }
+    if refused := [name for name, used in is_used.items() if used]:
+        raise ValueError(f"This variant does not take {refused[0]}.")
+
+
+def _fit_weights(problem: Problem) -> np.ndarray:
+    """W, shaped as X."""
+    return np.broadcast_to(problem.fit_weights.T, problem.X.T.shape).T
 
 
 def _matrix(M: cp.Expression) -> cp.Expression:

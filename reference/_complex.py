@@ -16,8 +16,11 @@ def variable(shape: tuple[int, ...], is_complex: bool, name: str) -> Any:
     return cp.Variable(shape, name=name)
 
 
-def constant(M: np.ndarray) -> Any:
-    return cp.Constant(M.real) + 1j * cp.Constant(M.imag) if np.iscomplexobj(M) else cp.Constant(M)
+def constant(M: Any) -> Any:
+    if not np.iscomplexobj(M):
+        return cp.Constant(M)
+    imaginary = 1j * cp.Constant(M.imag)
+    return cp.Constant(M.real) + imaginary if abs(M.real).max() else imaginary
 
 
 def product(M: Any, expression: Any) -> Any:

@@ -17,7 +17,7 @@ import numpy as np
 
 from bgsc._arguments import _inputs
 from bgsc._arguments._partition import members
-from bgsc._errors import ConvergenceError, CostWarning, IllPosedWarning, InfeasibleError, InputError
+from bgsc._errors import ConvergenceError, CostWarning, IllPosedWarning, InfeasibleError
 from bgsc._problem import Problem, take
 from bgsc._solution import Solution
 from bgsc.reference import _program
@@ -54,8 +54,9 @@ def solve(
         tol: The relative duality gap to reach.
         solver: The name of a CVXPY solver. By default it is Clarabel, and then SCS. SCS goes first for a group so
             large that Clarabel would be slow.
-        variant: A function from the problem and its `formulate` pieces to a convex `cvxpy.Problem`. Clarabel solves it
-            as one program, with one gap for all groups. The solution's `dual` is then only W∘(X − DC − 1μᵀ).
+        variant: A function from the problem and its `formulate` pieces to a convex `cvxpy.Problem`. It is solved
+            as one program, with one gap for all groups. The solution's `program` is then that problem, solved, and its
+            `dual` is only W∘(X − DC − 1μᵀ).
 
     Raises:
         ConvergenceError: A group missed `tol`. The error carries the best solution, and names any solver that failed.
@@ -71,8 +72,6 @@ def solve(
     lifted = _inputs.flag("lifted", lifted)
     tol = _inputs.tolerance(tol)
     backends = backends_for(solver)
-    if variant is not None and backends[0].solver != "CLARABEL":
-        raise InputError(f"A variant is solved by Clarabel, and not by {solver}. Leave solver out.")
     announce(problem, "reference.solve", is_variant=variant is not None)
     with solver_log() as log:
         try:
@@ -87,7 +86,7 @@ def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], l
     if variant is not None:
         stated = state(problem, variant, lifted=lifted)
         warn_if_unclear(stated.is_unclear, stacklevel=4)
-        return solve_variant(stated, tol)
+        return solve_variant(stated, tol, None if backends[0].solver == "CLARABEL" else backends[0])
 
     cut = Cut(problem)
     warn_if_unclear(cut.unclear, stacklevel=4)

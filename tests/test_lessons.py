@@ -234,8 +234,9 @@ def duality_shows(lesson):
 
 
 def prototyping_shows(lesson):
-    assert lesson.first.min() == 0
-    assert norm(lesson.answer) > norm(lesson.better)
+    np.testing.assert_allclose(lesson.first_try(lesson.problem), lesson.truth.coef, atol=1e-5)
+    assert lesson.caught.failures[0].problem.lam != 1
+    assert len(np.unique(lesson.truth.coef.round(4))) < 8
 
 
 def learning_shows(lesson):

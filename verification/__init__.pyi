@@ -1,6 +1,7 @@
 from . import strategies
 from ._certificates._certificate import Certificate
 from ._certificates._certify import certify
+from ._certificates._conic._program import certify_program
 from ._checker._call._command import Command
 from ._checker._check_solver import check_path, check_solver, parametrize_with_checks
 from ._checker._report import Check, Report
@@ -27,6 +28,7 @@ __all__ = [
     "Report",
     "Trace",
     "certify",
+    "certify_program",
     "certify_recovery",
     "check_path",
     "check_solver",

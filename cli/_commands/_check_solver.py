@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from bgsc import InputError, Problem
+from bgsc.cli._arguments import read_params
 from bgsc.cli._reports import add_reporting, reported
 from bgsc.cli._terminal import Outcome
 from bgsc.cli._user_code import add_variant, imported, output_as_errors, read_variant
@@ -42,14 +43,22 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--problem", metavar="FILE.npz", help="replay this one saved problem")
     add_variant(parser)
+    parser.add_argument(
+        "--params",
+        action="append",
+        metavar="module:function",
+        help="takes a Problem and a random generator, and returns its params; or fixed ones, as for solve",
+    )
     add_reporting(parser)
 
 
 def run(args: Namespace) -> Outcome:
     if (args.solver is None) == (args.command is None):
         raise InputError("Name one solver: either module:function, or --command.")
-    if args.problem and (args.path or args.check):
-        raise InputError("--problem replays one problem at one lambda, so it takes neither --path nor --check.")
+    if args.problem and (args.path or args.check or args.params):
+        raise InputError(
+            "--problem replays one problem as it was saved, so it takes neither --path, --check nor --params."
+        )
     from bgsc.verification import Command
     from bgsc.verification._checker._check_solver import check_path, check_solver, replay
 
@@ -68,6 +77,7 @@ def run(args: Namespace) -> Outcome:
             expected_failures=dict(args.expect_failure),
             save_to=args.save_to,
             variant=variant,
+            params=_params(args.params),
             timeout=args.timeout,
             checks=args.check,
             verbose=True,
@@ -76,3 +86,10 @@ def run(args: Namespace) -> Outcome:
     title = f"bgsc check-solver {args.solver or args.command}" + (f" --variant {args.variant}" if args.variant else "")
     with output_as_errors():
         return reported(args, title, check)
+
+
+def _params(arguments: list[str] | None) -> Any:
+    """A function that draws them, or a dict."""
+    if arguments and len(arguments) == 1 and ":" in arguments[0] and not arguments[0].endswith(".npz"):
+        return imported(arguments[0], "function that draws the params")
+    return arguments and read_params(arguments)

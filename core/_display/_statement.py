@@ -13,7 +13,12 @@ def summary(problem: Any) -> str:
     options = [f"{name}={getattr(problem, name):g}" for name in ("lam", "max_residual") if getattr(problem, name)]
     options += [f"p={problem.p:g}"] * (problem.p != 2)
     options += _fields.further(problem, known=set(_fields.PLAIN) - {"reconstructed", "weights"})
-    return ", ".join([problem.form, *options, *["sparse"] * problem._is_sparse])
+    options += ["sparse"] * problem._is_sparse
+    return ", ".join([problem.form, *options, *(_param(name, value) for name, value in problem.params.items())])
+
+
+def _param(name: str, value: Any) -> str:
+    return f"{name} of shape {value.shape}" if np.ndim(value) else f"{name}={value:g}"
 
 
 def shapes(problem: Any) -> dict[str, str]:

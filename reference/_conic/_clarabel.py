@@ -1,6 +1,7 @@
 """Solve a cone program with Clarabel, again and again, each time from the last point and in better units."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import clarabel
@@ -12,6 +13,8 @@ from bgsc._system._memory import require_memory
 from bgsc.reference._conic import _units
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import Cones
+from bgsc.reference._conic._other_solver import solve_with
+from bgsc.reference._solver._backends import Backend
 from bgsc.reference._solver._log import count_iterations, note_failure
 
 Settings = dict[str, Any]
@@ -22,9 +25,11 @@ CAREFUL = TIGHT | {"max_step_fraction": 0.8, "equilibrate_enable": False, "stati
 SLOW = TIGHT | {"max_step_fraction": 0.5, "static_regularization_constant": 1e-13, "max_iter": 400}
 PROXIMAL = TIGHT | {"proximal": 1e-6}  # times ½‖step‖², which keeps the point from drifting along a ray of optima
 CURVED = TIGHT | {"linear_margins": False}  # for where some linear inequality, or its multiplier, can only be 0
+AFRESH = TIGHT | {"first_units": True}  # Near an optimum of 0, the later units shrink until no margin counts.
 DAMPED = {"static_regularization_constant": 1e-6}
 EARLY_ITERATIONS = 5  # A breakdown within this many has left no useful point.
 ALWAYS = {"verbose": False, "chordal_decomposition_enable": False, "max_threads": 1}
+ZERO, LEAST_MAGNITUDE = 1e-6, 0.1  # of a unit
 MAX_GROWTH = 1e4  # of the objective over its unit: past this, a dual margin has outweighed the smallest costs
 LEAST_BYTES_PER_ENTRY = 300  # of A, to find its units and to solve it
 LEAST_BYTES_PER_HESSIAN_ENTRY = 24  # of a semidefinite cone, whose Hessian is dense
@@ -43,15 +48,19 @@ class Point:
 
 
 class ConicSolver:
-    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins."""
+    """`last` is the latest point, and `statuses` has the solver's own finding from each attempt without margins.
 
-    def __init__(self, program: ConeProgram) -> None:
+    The first attempt is in the given `units`, or in those of the data. A `backend` takes the place of Clarabel.
+    """
+
+    def __init__(self, program: ConeProgram, units: _units.Units | None = None, backend: Backend | None = None) -> None:
         _require_room(program)
         self.program = program
+        self.backend = backend
         self.last: Point | None = None
         self.statuses: list[Status] = []
         with np.errstate(all="ignore"):
-            self.units = _units.from_data(program)
+            self.units = self.first_units = units or _units.from_data(program)
 
     @property
     def status(self) -> Status:
@@ -71,12 +80,25 @@ class ConicSolver:
             self.start_from(point)
         return point
 
+    def sizes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each number of z: its value at the last point, its unit, and its magnitude.
+
+        Where the value is zero, a tenth of the unit stands for it. That is then at least the first unit, since
+        opposed bounds or the edge of a domain can shrink the later ones to nothing.
+        """
+        z = self.program.z
+        values = (self.program.fixed if self.last is None else self.last.x)[z]
+        first = self.first_units.columns[z]
+        units = np.fmax(self.units.columns[z], first * (np.abs(values) < ZERO * first))
+        return values, units, np.fmax(np.abs(values), LEAST_MAGNITUDE * units)
+
     def start_from(self, point: Point) -> None:
         self.last = point
         self.units = _units.around(self.program, point.x, point.s, point.y, point.units)
 
     def _solve(self, settings: Settings, primal_margin: float, dual_margin: float) -> tuple[Status, Point]:
-        program, cones, units = self.program, self.program.cones, self.units
+        program, cones, settings = self.program, self.program.cones, dict(settings)
+        units = self.first_units if settings.pop("first_units", False) else self.units
         origin = program.fixed if self.last is None else self.last.x
 
         # x = origin + step·δ, and the program is stated for δ.
@@ -87,7 +109,6 @@ class ConicSolver:
         b = (program.b - program.A @ origin) / units.rows
 
         is_constant = cones.largest(np.diff(A.indptr)) == 0
-        settings = dict(settings)
         interior = cones.interior * ~is_constant
         if not settings.pop("linear_margins", True):
             interior[: cones.linear] = 0
@@ -99,7 +120,8 @@ class ConicSolver:
         rotation = cones.rotation(0.5)
         if weight := settings.pop("proximal", 0):
             P = P + weight * sparse.eye_array(len(c))
-        found = _solve_with_clarabel(settings, P, c, (rotation @ A).tocsc(), rotation @ b, cones)
+        solve = partial(solve_with, self.backend) if self.backend else partial(_solve_with_clarabel, settings)
+        found = solve(P, c, (rotation @ A).tocsc(), rotation @ b, cones)
 
         x = origin + step @ np.array(found.x)
         s = (cones.rotation(1) @ np.array(found.s) + primal_margin * interior) * units.rows
@@ -112,7 +134,7 @@ class ConicSolver:
 def _require_room(program: ConeProgram) -> None:
     """Clarabel and SuperLU end the process if an allocation fails."""
     hessian_entries = sum((order * (order + 1) // 2) ** 2 for order in program.cones.semidefinite)
-    require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "The variant, for its semidefinite cones,")
+    require_memory(LEAST_BYTES_PER_HESSIAN_ENTRY * hessian_entries, "The cone program, for its semidefinite cones,")
     require_memory(LEAST_BYTES_PER_ENTRY * program.A.nnz, f"A cone program with {program.A.nnz:,} entries")
 
 

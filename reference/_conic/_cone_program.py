@@ -1,7 +1,10 @@
-"""The cone program that CVXPY makes of a problem, with the place of the coefficients in it."""
+"""The cone program that CVXPY makes of a problem, with the place of the user's variables in it."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +13,8 @@ from scipy import sparse
 
 from bgsc.reference._conic._cones import Cones
 from bgsc.reference._solver._compile import problem_data
-from bgsc.reference._variant import VariantError
+from bgsc.reference._written._errors import ModelError
+from bgsc.reference._written._program import Written
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +24,9 @@ class ConeProgram:
     Attributes:
         free: Whether each entry of x is a variable.
         fixed: The values of the others, and 0 in the variables.
-        coef: The entry of x that holds each coefficient, atoms × signals. A complex one has two, side by side.
+        z: The entry of x that holds each number of the user's variables.
         least: A lower bound on the objective that its sign gives: 0 or −∞.
-        others: The entries that hold each of the other expressions that `compiled` was given.
+        dual_values: From x and the multipliers y to those of CVXPY's constraints, by their ids.
     """
 
     P: sparse.csr_array
@@ -33,9 +37,9 @@ class ConeProgram:
     cones: Cones
     free: np.ndarray
     fixed: np.ndarray
-    coef: np.ndarray
+    z: np.ndarray
     least: float
-    others: tuple[np.ndarray, ...] = ()
+    dual_values: Callable[[np.ndarray, np.ndarray], dict[int, Any]]
 
     def objective(self, x: np.ndarray) -> float:
         return float(x @ (self.P @ x) / 2 + self.c @ x + self.d)
@@ -48,50 +52,54 @@ class ConeProgram:
         fixed[entries] = values
         return replace(self, free=free, fixed=fixed)
 
-    def with_distance(self, C: np.ndarray, weight: float) -> "ConeProgram":
-        """With weight·t added to the objective, where t ≥ ‖coefficients − C‖ is a new last entry of x."""
+    def without_objective(self) -> "ConeProgram":
+        return replace(self, P=sparse.csr_array(self.P.shape), c=np.zeros(len(self.c)), d=0.0, least=0.0)
+
+    def with_distance(self, entries: np.ndarray, point: np.ndarray, units: np.ndarray, price: float) -> "ConeProgram":
+        """With price·t added to the objective, where t ≥ ‖(x[entries] − point)/units‖ is a new last entry of x."""
         count = len(self.c) + 1
-        entries = np.append(count - 1, self.coef.ravel())
-        cone = -sparse.eye_array(count, format="csr")[entries]
+        weights = np.append(1, 2.0 ** -np.round(np.log2(units)))  # Powers of two round nothing.
+        cone = sparse.diags_array(-weights) @ sparse.eye_array(count, format="csr")[np.append(count - 1, entries)]
         A = sparse.hstack([self.A, sparse.csr_array((len(self.b), 1))], "csr")
         linear = self.cones.linear
         return replace(
             self,
             P=sparse.block_diag([self.P, sparse.csr_array((1, 1))], "csr"),
-            c=np.append(self.c, weight),
+            c=np.append(self.c, price),
             A=sparse.vstack([A[:linear], cone, A[linear:]], "csr"),
-            b=np.concatenate([self.b[:linear], [0], -C.ravel(), self.b[linear:]]),
-            cones=self.cones.with_second_order(len(entries)),
+            b=np.concatenate([self.b[:linear], [0], -weights[1:] * point, self.b[linear:]]),
+            cones=self.cones.with_second_order(len(weights)),
             free=np.append(self.free, True),
             fixed=np.append(self.fixed, 0),
         )
 
 
-def compiled(objective: cp.Expression, constraints: list[cp.Constraint], *located: cp.Expression) -> ConeProgram:
-    """CVXPY's rewriting of the problem for Clarabel.
-
-    `located` are the coefficients and then any others, each an arrangement of the entries of plain real variables.
-    """
-    mentions = sum(0 * cp.sum(variable) for each in located for variable in each.variables())  # so each has a place
+def compiled(written: Written, objective: cp.Expression, constraints: list[cp.Constraint]) -> ConeProgram:
+    """CVXPY's rewriting, for Clarabel, of a problem in the variables of `written`."""
+    mentions = sum(0 * cp.sum(variable) for variable in written.variables)  # so that each has a place
     problem = cp.Problem(cp.Minimize(objective + mentions), constraints)
     try:
         with warnings.catch_warnings(action="ignore"):  # advice on how to compile faster
-            data, _, inverse = problem_data(problem, cp.CLARABEL, ignore_dpp=True)
+            data, chain, inverse = problem_data(problem, cp.CLARABEL, ignore_dpp=True, solver_opts={})
     except MemoryError:
         raise
     except Exception as error:
-        raise VariantError(f"CVXPY cannot make a cone program of the variant: {error}") from error
+        raise ModelError(f"CVXPY cannot make a cone program of the {written.noun}: {error}") from error
     c = data["c"]
     P = sparse.csr_array(data.get("P", (len(c), len(c))), dtype=float)
     d = float(inverse[-1][cp.settings.OFFSET])
     A, b, cones = _constraints(data)
     if not all(np.isfinite(part).all() for part in (P.data, c, d, A.data, b)):
-        raise VariantError("The variant holds NaN or infinity.")
-    coef, *others = (_entries(each, data[cp.settings.PARAM_PROB].var_id_to_col) for each in located)
+        raise ModelError(f"The {written.noun} holds NaN or infinity.")
+    if (P.diagonal() < 0).any():  # Each quad_form has been tested, and squares give only a diagonal.
+        raise ModelError(f"The {written.noun} is not convex: its objective has a square with a negative factor.")
+    offsets = data[cp.settings.PARAM_PROB].var_id_to_col
+    z = np.concatenate([offsets[variable.id] + np.arange(variable.size) for variable in written.variables])
     least = 0.0 if objective.is_nonneg() else -np.inf
     free, fixed = np.ones(len(c), bool), np.zeros(len(c))
-    program = ConeProgram((P + P.T) / 2, c, d, A, b, cones, free, fixed, coef, least, tuple(others))
-    return program.fixing(_set_to_zero(program), 0)
+    dual_values = partial(_dual_values, chain, inverse, cones)
+    program = ConeProgram((P + P.T) / 2, c, d, A, b, cones, free, fixed, z, least, dual_values)
+    return program.fixing(set_to_zero(program)[1], 0)
 
 
 def _constraints(data: dict[str, Any]) -> tuple[sparse.csr_array, np.ndarray, Cones]:
@@ -115,35 +123,13 @@ def _constraints(data: dict[str, Any]) -> tuple[sparse.csr_array, np.ndarray, Co
     return rotation @ A, rotation @ b, cones
 
 
-def _entries(coef: cp.Expression, offsets: dict[int, int]) -> np.ndarray:
-    """Number the entries of each variable as x does, which is by columns, and see where the numbers land."""
-    numbered = {
-        id(variable): cp.Constant(offsets[variable.id] + np.arange(variable.size).reshape(variable.shape, order="F"))
-        for variable in coef.variables()
-    }
-    if not numbered:
-        return np.zeros(0, int)
-    entries = np.atleast_1d(_substituted(coef, numbered).value).astype(complex if coef.is_complex() else float)
-    return np.rint(to_parts(entries.reshape(len(entries), -1))).astype(int)
+def _dual_values(chain: Any, inverse: Any, cones: Cones, x: np.ndarray, y: np.ndarray) -> dict[int, Any]:
+    result = SimpleNamespace(status="Solved", x=x, z=cones.rotation(1).T @ y, obj_val=0.0, iterations=0, solve_time=0)
+    return chain.invert(result, inverse).dual_vars
 
 
-def to_parts(M: np.ndarray) -> np.ndarray:
-    """A matrix as it is laid out in x: with the real and imaginary parts of each complex entry side by side."""
-    return np.ascontiguousarray(M).view(float)
-
-
-def from_parts(parts: np.ndarray, is_complex: bool) -> np.ndarray:
-    return np.ascontiguousarray(parts).view(complex if is_complex else float)
-
-
-def _substituted(expression: Any, leaves: dict[int, cp.Constant]) -> Any:
-    if not expression.args:
-        return leaves.get(id(expression), expression)
-    return expression.copy([_substituted(argument, leaves) for argument in expression.args])
-
-
-def _set_to_zero(program: ConeProgram) -> np.ndarray:
-    """The entries that an equality of their own sets to zero. Once fixed, they leave their other cones an interior."""
+def set_to_zero(program: ConeProgram) -> tuple[np.ndarray, np.ndarray]:
+    """The equalities that each set one entry to zero, and those entries. Fixed, they leave other cones an interior."""
     starts = program.A.indptr[: program.cones.zero + 1]
-    is_alone = (np.diff(starts) == 1) & (program.b[: program.cones.zero] == 0)
-    return program.A.indices[starts[:-1][is_alone]]
+    (rows,) = ((np.diff(starts) == 1) & (program.b[: program.cones.zero] == 0)).nonzero()
+    return rows, program.A.indices[starts[rows]]

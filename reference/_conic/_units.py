@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import cg, spsolve
 
 from bgsc.reference._conic._cone_program import ConeProgram
 from bgsc.reference._conic._cones import largest_by_label
@@ -16,6 +16,7 @@ OBJECTIVE_WEIGHT = 1e-3  # of its terms in the fit: they only set the units that
 LEAST_WEIGHT = 1e-6  # of an entry that is negligible in its row, and may be rounding noise
 NEGLIGIBLE = 1e-12  # of the largest in both its cone and its column: such an entry has that weight from the start
 REWEIGHTINGS = 2
+MIN_ITERATIVE_ENTRIES, MAX_STEPS = 50_000, 300
 RIDGE = 1e-10  # sets to 1 the units that nothing else does
 
 
@@ -54,7 +55,7 @@ def from_data(program: ConeProgram) -> Units:
     weights = importance * np.where(is_negligible, LEAST_WEIGHT, 1)
     for _ in range(1 + REWEIGHTINGS):
         weighted = design.T @ sparse.diags_array(weights)
-        fit = spsolve((weighted @ design + RIDGE * sparse.eye_array(design.shape[1])).tocsc(), -weighted @ logs)
+        fit = _solved(weighted @ design + RIDGE * sparse.eye_array(design.shape[1]), -weighted @ logs)
         scaled = np.exp(logs + design @ fit)
         largest = largest_by_label(scaled, row, count=len(program.b) + 1)
         weights = importance * np.fmax(scaled / largest[row], LEAST_WEIGHT)
@@ -62,6 +63,17 @@ def from_data(program: ConeProgram) -> Units:
     rows = np.exp(row_logs @ fit[n:])
     growth = program.cones.largest(largest[:-1])
     return Units(np.exp(fit[:n]), rows[:-1] * np.where(growth > 0, growth, 1), rows[-1] * (largest[-1] or 1))
+
+
+def _solved(normal: sparse.sparray, rhs: np.ndarray) -> np.ndarray:
+    """The normal equations. With a dense block of data, conjugate gradients take a tenth of a factorisation's time."""
+    if normal.nnz > MIN_ITERATIVE_ENTRIES:
+        fit, failure = cg(
+            normal.tocsr(), rhs, rtol=1e-12, maxiter=MAX_STEPS, M=sparse.diags_array(1 / normal.diagonal())
+        )
+        if not failure:
+            return fit
+    return spsolve(normal.tocsc(), rhs)
 
 
 def around(program: ConeProgram, x: np.ndarray, s: np.ndarray, y: np.ndarray, old: Units) -> Units:

@@ -17,6 +17,7 @@ from bgsc import ConvergenceError, Problem, reference
 from bgsc.verification import certify
 
 EXAMPLES = runpy.run_path(Path(__file__).parents[2] / "examples" / "variants.py")
+draw_graph = runpy.run_path(Path(__file__).parents[2] / "examples" / "graph_admm.py")["draw"]
 POWERS = range(-6, 7)
 LAYOUTS = {"wide vector": (8, 12, 1), "tall groups": (14, 8, 5), "tall vector": (14, 8, 1), "wide groups": (8, 12, 5)}
 WORSE = 1e-4  # relative to the optimum, and 100 times the default tol of `certify`
@@ -86,6 +87,11 @@ def fused(problem, C):
     return plain(problem, C) + problem.lam * np.abs(np.diff(C, axis=0)).sum()
 
 
+def graph_guided(problem, C):
+    (i, j), signs = problem.params["edges"].T, problem.params["signs"]
+    return plain(problem, C) + problem.lam * problem.params["gamma"] * np.abs(C[i] - signs[:, None] * C[j]).sum()
+
+
 def low_rank(problem, C):
     return plain(problem, C) + problem.lam * np.linalg.norm(C, "nuc")
 
@@ -111,6 +117,7 @@ OBJECTIVES = {
     "latent": latent,
     "tree": tree,
     "fused": fused,
+    "graph_guided": graph_guided,
     "low_rank": low_rank,
     "simplex": plain,
     "huber": huber,
@@ -135,7 +142,10 @@ def unit_problem(name, layout, rng):
     D = rng.normal(size=(rows, atoms))
     X = D @ (rng.random((atoms, n_signals)) * (blocks < 2)[:, None]) + rng.normal(size=(rows, n_signals)) / 2
     X = np.sign(X) if name == "logistic" else X
-    problem = Problem(D, X[:, 0] if n_signals == 1 else X, blocks=blocks, groups=groups, weights=rng.uniform(0.5, 2, 5))
+    weights = rng.uniform(0.5, 2, 5) ** (name not in ("overlapping", "latent"))
+    problem = Problem(D, X[:, 0] if n_signals == 1 else X, blocks=blocks, groups=groups, weights=weights)
+    if name == "graph_guided":
+        problem = problem.replace(params=draw_graph(problem, rng))
     gradient = D.T @ X / {"logistic": 2, "square_root": np.linalg.norm(X)}.get(name, 1)
     return problem.replace(lam=block_norms(problem, gradient).max() * 10 ** rng.uniform(-1.5, -0.5))
 

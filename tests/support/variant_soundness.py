@@ -11,7 +11,7 @@ import hostile
 import numpy as np
 
 from bgsc.verification import prove
-from bgsc.verification._certificates._conic._judge import VariantJudge
+from bgsc.verification._certificates._conic._variant import VariantJudge
 
 TOL = 1e-6
 
@@ -33,8 +33,8 @@ def compare(kind, seed):
             counts["contradicts, with a caveat"] += 1
             if not certificate.caveats:
                 faults.append(f"{kind} {seed}, {name}: certify says {certificate.verdict}, and prove {proof.verdict}")
-        if not (certificate.caveats or judge.stated.is_cut or judge.stated.is_projected or judge.optimum.is_cut):
-            faults += [f"{kind} {seed}, {name}: {fault}" for fault in wrong_bounds(judge.optimum, proof)]
+        if not (certificate.caveats or judge.stated.is_cut or judge.stated.is_projected or judge.judge.optimum.is_cut):
+            faults += [f"{kind} {seed}, {name}: {fault}" for fault in wrong_bounds(judge.judge.optimum, proof)]
         counts.update(["pairs", certificate.verdict])
         counts["caveat"] += bool(certificate.caveats)
     return counts, faults

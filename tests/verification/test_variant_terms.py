@@ -47,4 +47,7 @@ def test_an_intercept_that_fits_everything():
 @pytest.mark.parametrize(("form", "count"), [({"lam": 1}, 0), ({}, 1), ({"max_residual": 1}, 2)])
 def test_only_the_constraints_on_the_residual_are_fits(form, count):
     stated = state(TERMS.replace(nonnegative=True, weights=[1, np.inf], **form), unchanged)
-    assert [stated.is_fit(each) for each in stated.pieces.constraints] == [True] * count + [False, False]
+    assert [any(each is fit for fit in stated.fits) for each in stated.pieces.constraints] == [True] * count + [
+        False,
+        False,
+    ]

@@ -237,9 +237,17 @@ def test_a_faulty_variant_is_told_why(variant, message):
         certify(PAIR, np.zeros(4), variant=variant)
 
 
-def test_only_clarabel_solves_a_variant():
-    with pytest.raises(InputError, match="Clarabel"):
-        reference.solve(PAIR, variant=nonnegative, solver="SCS")
+@pytest.mark.parametrize("name", ["linear", "rotated", "exponential", "power", "semidefinite"])
+def test_another_solver(name):
+    variant, answer = KNOWN[name]
+    np.testing.assert_allclose(reference.solve(PAIR, variant=variant, solver="SCS").coef, answer, atol=1e-4)
+
+
+def test_a_solver_that_does_not_take_the_cones():
+    linear = Problem([[1, 2, -4]], [2], blocks=1, p=1)
+    np.testing.assert_allclose(reference.solve(linear, variant=nonnegative, solver="HIGHS").coef, [0, 1, 0], atol=1e-9)
+    with pytest.raises(InputError, match="does not take the cones"):
+        reference.solve(PAIR, variant=nonnegative, solver="OSQP")
 
 
 @pytest.mark.parametrize("kind", variant_soundness.hostile.KINDS)

@@ -1,7 +1,7 @@
 """A verdict, with its reason and its caveats in words."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -32,10 +32,11 @@ class Certificate:
         objective: The objective of the coefficients, summed over groups.
         gap: The worst group's relative duality gap, or its relative excess over the constraint if that is larger.
         dual: The best dual feasible point that was found, rounded to floats and shaped as X. It witnesses a pass.
-            For a variant it is a vector, with a multiplier for each row of the cone program.
+            For a variant or a program it is a vector, with a multiplier for each row of the cone program.
         better: On a fail, its witness: feasible coefficients that do better. If nothing is feasible, the closest fit.
+            From `certify_program` it is a dict, with a value for each variable.
         evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic.
-            For a variant it is "conic": the errors are bounded, but CVXPY's rewriting as a cone program is trusted.
+            For those two it is "conic": the errors are bounded, but CVXPY's rewriting is checked only at some points.
         caveats: A sentence for each change to the numbers that the verdict needs. With none, it is about them as given.
     """
 
@@ -44,7 +45,7 @@ class Certificate:
     objective: float
     gap: float
     dual: np.ndarray = field(repr=False)
-    better: np.ndarray | None = field(repr=False)
+    better: Any = field(repr=False)
     evidence: Literal["floating", "exact", "conic"] = "floating"
     caveats: tuple[str, ...] = ()
 

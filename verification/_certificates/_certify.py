@@ -16,7 +16,7 @@ from bgsc.reference._cost import announce
 from bgsc.reference._variant import Variant
 from bgsc.verification._certificates import _exact
 from bgsc.verification._certificates._certificate import Certificate, certificate
-from bgsc.verification._certificates._conic._judge import VariantJudge
+from bgsc.verification._certificates._conic._variant import VariantJudge
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import WITNESS_MARGIN, Optimum
 

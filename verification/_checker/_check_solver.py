@@ -12,6 +12,7 @@ from bgsc.reference._variant import Variant, state
 from bgsc.verification._checker._call._command import Command
 from bgsc.verification._checker._explain._diagnosis import diagnose
 from bgsc.verification._checker._explain._evidence import Folder, with_evidence
+from bgsc.verification._checker._params import ParamsOption
 from bgsc.verification._checker._report import Report
 from bgsc.verification._checker._results import Results
 from bgsc.verification._checker._suite import SolverSuite, fault_in
@@ -35,6 +36,7 @@ def check_solver(
     timeout: float | None = None,
     checks: Iterable[str] | None = None,
     verbose: bool = False,
+    params: ParamsOption = None,
 ) -> Report:
     """Run every check that applies to a solver. The report is true only if they all pass.
 
@@ -60,8 +62,10 @@ def check_solver(
         timeout: The seconds that one call may take. With it, a Python solver runs in a process of its own.
         checks: The names of the checks to run, if not all.
         verbose: Whether to print a line to standard error as each check ends.
+        params: A function `draw(problem, rng)` that returns the `params` for each problem, and for each smaller version
+            of a failure. A dict serves where they are fixed.
     """
-    options = tol, seed, cases, expected_failures, save_to, variant, timeout, checks, verbose
+    options = tol, seed, cases, expected_failures, save_to, variant, timeout, checks, verbose, params
     return SolverSuite(solve, supports, *options).report()
 
 
@@ -78,6 +82,7 @@ def check_path(
     timeout: float | None = None,
     checks: Iterable[str] | None = None,
     verbose: bool = False,
+    params: ParamsOption = None,
 ) -> Report:
     """As `check_solver`, for `path(problem, lams)`, which returns a list with an answer for each λ, in their order.
 
@@ -90,7 +95,7 @@ def check_path(
     if isinstance(path, Command):
         raise InputError("A Command is given one λ at a time. Check it with check_solver.")
     cases = DEFAULT_PATH_CASES if cases is None else cases
-    options = tol, seed, cases, expected_failures, save_to, variant, timeout, checks, verbose
+    options = tol, seed, cases, expected_failures, save_to, variant, timeout, checks, verbose, params
     return SolverSuite(path, supports, *options, is_path=True).report()
 
 

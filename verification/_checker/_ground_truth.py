@@ -3,10 +3,11 @@
 import numpy as np
 
 from bgsc import ConvergenceError, Problem, _objective, reference
-from bgsc.reference._variant import Variant, VariantError
+from bgsc.reference._variant import Variant
+from bgsc.reference._written._errors import ModelError
 from bgsc.verification._certificates._certificate import Certificate
 from bgsc.verification._certificates._certify import WITNESS_MARGIN, certify
-from bgsc.verification._certificates._conic._judge import VariantJudge
+from bgsc.verification._certificates._conic._variant import VariantJudge
 from bgsc.verification._certificates._optimum import tightest_solution
 from bgsc.verification._checker._call._answer import Answer, for_a_judge
 from bgsc.verification._checker._results import Unsuitable
@@ -49,7 +50,7 @@ class VariantTruth:
         self._judges: dict[Problem, VariantJudge] = {}  # only that of the current problem
 
     def require_solvable(self, problem: Problem) -> None:
-        status = self._judge(problem).status()
+        status = self._judge(problem).judge.status
         if status != "solvable":
             raise Unsuitable(f"the variant is {status}")
 
@@ -78,14 +79,14 @@ class VariantTruth:
 
     def suboptimality(self, problem: Problem, answer: Answer, certificate: Certificate) -> float:
         """A variant's objective may be negative."""
-        objective, best = certificate.objective, self._judge(problem).upper
+        objective, best = certificate.objective, self._judge(problem).judge.optimum.upper
         return (objective - best) / max(abs(objective), abs(best)) if best < objective < np.inf else 0.0
 
     def _judge(self, problem: Problem) -> VariantJudge:
         if problem not in self._judges:
             try:
                 self._judges = {problem: VariantJudge(problem, self.variant)}
-            except VariantError as error:
+            except ModelError as error:
                 raise Unsuitable("the variant cannot be stated", f"On {problem}: {error}") from error
         return self._judges[problem]
 

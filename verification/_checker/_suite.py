@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -28,8 +29,9 @@ from bgsc.verification._checker._explain._evidence import FailureFolder, Folder,
 from bgsc.verification._checker._explain._shrink import shrink
 from bgsc.verification._checker._known_answers import known_answers
 from bgsc.verification._checker._notes import notes
+from bgsc.verification._checker._params import ParamsOption, ParamSource
 from bgsc.verification._checker._report import EXPECTED_FAILURE, Check, Report, run_checks
-from bgsc.verification._checker._results import Results, within
+from bgsc.verification._checker._results import Results, Unsuitable, within
 from bgsc.verification._checker._under_test import Path, Solver, SolverUnderTest
 from bgsc.verification._checker._variant_checks import fair_checks
 from bgsc.verification._generate._problems import seeded
@@ -59,18 +61,20 @@ class SolverSuite:
         timeout: float | None,
         checks: Iterable[str] | None,
         verbose: bool,
+        params: ParamsOption,
         is_path: bool = False,
     ) -> None:
-        self.solver = SolverUnderTest(solve, tol, variant, timeout, SHORT_PATH * is_path)
-        self.supports = words(supports)
         self.seed = _inputs.count("seed", seed, least=0)
+        source = ParamSource(params, self.seed)
+        self.solver = SolverUnderTest(solve, tol, variant, timeout, SHORT_PATH * is_path, source)
+        self.supports = words(supports)
         default_cases = DEFAULT_CASES if variant is None else DEFAULT_VARIANT_CASES
         self.cases = default_cases if cases is None else _inputs.count("cases", cases)
         self.folder = FailureFolder(save_to)
         self.verbose = _inputs.flag("verbose", verbose)
         self.timeouts = 0
         specs = CHECKS | PATH_CHECKS if is_path else CHECKS
-        specs, unfair = (specs, {}) if variant is None else fair_checks(variant, self.supports, specs)
+        specs, unfair = (specs, {}) if variant is None else fair_checks(variant, source, self.supports, specs)
         applicable = self._applicable_runs(specs)
         self.runs = {name: run for name, run in applicable.items() if name not in unfair}
         self.left_out = {name: unfair[name] for name in applicable if name in unfair}
@@ -171,7 +175,14 @@ class SolverSuite:
 
     def _run_generated(self, name: str, holds: Callable[[Problem], float], spec: CheckSpec) -> Results:
         cases = math.ceil(spec.share * self.cases)
-        return Results(holds).add_all(seeded(spec.problems, self.supports, cases, name, self.seed))
+        problems = seeded(spec.problems, self.supports, cases, name, self.seed)
+        return Results(holds).add_all(map(self._posed, problems))
+
+    def _posed(self, problem: Problem) -> Problem:
+        """With its params, so that they are saved whatever goes wrong. If that fails, the solver's call says so."""
+        with suppress(Unsuitable):
+            return self.solver.params.posed(problem)
+        return problem
 
     def _run_known(self) -> Results:
         solutions = dict(known_answers(self.supports))
@@ -195,7 +206,7 @@ class SolverSuite:
         return max(changed_gap, original_gap)
 
     def _calls_are_independent(self, problem: Problem) -> float:
-        """D, X, λ and each further amount in turn change alone, which a stale cache would miss. All stay feasible."""
+        """D, X, λ, each further amount and the params in turn change, which a stale cache would miss."""
         amounts = [name for name in _fields.further(problem) if name in _fields.array_names()]
         changes = [
             {} if "only-identity" in self.supports else {"D": 1.5 * problem._D},
@@ -209,6 +220,8 @@ class SolverSuite:
             for change in changes:
                 problem = problem.replace(**change)
                 gaps.append(self.solver.judge(problem))
+            if callable(self.solver.params.draw):
+                gaps.append(self.solver.judge(self.solver.params.drawn(problem, variation=1)))
         except Fault as fault:
             fault.history = "It came just after a problem that differed in one argument, so alone it may pass."
             raise

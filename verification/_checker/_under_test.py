@@ -20,6 +20,7 @@ from bgsc.verification._checker._call._in_process import call
 from bgsc.verification._checker._call._worker import Worker
 from bgsc.verification._checker._claims import judge_claims
 from bgsc.verification._checker._ground_truth import ground_truth
+from bgsc.verification._checker._params import ParamSource
 from bgsc.verification._checker._results import Undecided
 
 Solver = Callable[[Problem], Any]
@@ -40,6 +41,7 @@ class SolverUnderTest:
         variant: Variant | None = None,
         timeout: float | None = None,
         path: tuple[float, ...] = (),
+        params: ParamSource | None = None,
     ) -> None:
         if not callable(solve):
             raise InputError(f"solve must be a function that takes a Problem, not {type(solve).__name__}.")
@@ -47,6 +49,7 @@ class SolverUnderTest:
         self.tol = _inputs.tolerance(tol)
         self.truth = ground_truth(variant)
         self.path = path
+        self.params = params or ParamSource()
         self.right_answers: list[tuple[Problem, Answer]] = []
         self._worker: Worker | None = None
         if timeout is not None and isinstance(solve, Command):
@@ -81,6 +84,7 @@ class SolverUnderTest:
 
     def answers(self, problem: Problem) -> list[tuple[Problem, Answer]]:
         """Its one answer, or all along its path, each with the problem that it is for."""
+        problem = self.params.posed(problem)
         self.truth.require_solvable(problem)
         lams = np.multiply(problem.lam or 0, self.path) if self.path else None
         with self._at(self._own_place()):
@@ -92,7 +96,7 @@ class SolverUnderTest:
         """The certified gap of an answer. By default it is the solver's own, or the worst along its path."""
         if answer is not None:
             with self._at(self._own_place()):
-                return self._judge(problem, answer)
+                return self._judge(self.params.posed(problem), answer)
         gaps = []
         for place, (own, each) in enumerate(self.answers(problem)):
             with self._at(place):

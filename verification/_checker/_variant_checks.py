@@ -4,14 +4,17 @@ from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-import cvxpy as cp
 import numpy as np
 
 from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, reference
-from bgsc.reference._variant import Variant, VariantError, state
+from bgsc.reference._conic._cone_program import compiled
+from bgsc.reference._variant import Variant, state
+from bgsc.reference._written._errors import ModelError
+from bgsc.reference._written._program import Written
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._checks import KNOWN_ANSWERS, PLAIN, SYMMETRY_CHECKS, TERM_SCALES, CheckSpec
 from bgsc.verification._checker._ground_truth import VariantTruth
+from bgsc.verification._checker._params import ParamSource
 from bgsc.verification._checker._results import Unsuitable
 from bgsc.verification._generate._spec import ProblemSpec
 from bgsc.verification._generate._symmetries import rescaled
@@ -47,14 +50,16 @@ class FairChecks(NamedTuple):
     left_out: dict[str, str]  # the reason, under the name of each check
 
 
-def fair_checks(variant: Variant, supports: frozenset[str], specs: dict[str, CheckSpec]) -> FairChecks:
+def fair_checks(
+    variant: Variant, params: ParamSource, supports: frozenset[str], specs: dict[str, CheckSpec]
+) -> FairChecks:
     """Raises the variant's error, if it can be stated for no probe."""
-    programs = _programs(variant, _probes(supports))
+    programs = _programs(variant, params, _probes(supports))
     solutions = _solutions(variant, list(programs))
     left_out = ABOUT_THE_PLAIN_PROBLEM | dict.fromkeys(TOO_LARGE_CHECKS, "their cone programs would take too long")
     unit_scales = {}
     for array, names in SCALE_CHECKS.items():
-        if not _scales(variant, solutions, of_D=array == "D"):
+        if not _scales(variant, params, solutions, of_D=array == "D"):
             left_out |= dict.fromkeys(names, f"the variant was not found to scale with {array} as the plain one does")
             unit_scales[f"{array}_scales"] = getattr(PLAIN, f"{array}_scales")
     # The checks on the scale of D vary that of X too, and the other way round.
@@ -80,14 +85,17 @@ def _probes(supports: frozenset[str]) -> list[Problem]:
     return [matrix.replace(X=X[:, 0]), matrix, *(probe for word, probe in others.items() if word in supports)]
 
 
-def _programs(variant: Variant, probes: list[Problem]) -> dict[Problem, cp.Problem]:
+def _programs(variant: Variant, params: ParamSource, probes: list[Problem]) -> dict[Problem, Written]:
     """The variant of each probe that has one. It may be meant only for vectors, matrices or one form."""
     programs = {}
-    errors = []
+    errors: list[InputError] = []
     for probe in probes:
         try:
-            programs[probe] = state(probe, variant).program
-        except VariantError as error:
+            posed = params.posed(probe)
+            programs[posed] = state(posed, variant).written
+        except Unsuitable as error:
+            errors.append(InputError(error.detail))
+        except ModelError as error:
             errors.append(error)
     if not programs:
         raise errors[0]
@@ -103,22 +111,21 @@ def _solutions(variant: Variant, probes: list[Problem]) -> dict[Problem, np.ndar
     return solutions
 
 
-def _scales(variant: Variant, solutions: dict[Problem, np.ndarray], of_D: bool) -> bool:
+def _scales(variant: Variant, params: ParamSource, solutions: dict[Problem, np.ndarray], of_D: bool) -> bool:
     """Whether each solution, rescaled as the plain problem's would be, solves its probe with D or X rescaled."""
     truth = VariantTruth(variant)
     for (probe, C), factor in product(solutions.items(), PROBE_FACTORS):
         a, b = (factor, 1.0) if of_D else (1.0, factor)
         try:
-            if not truth.certify(rescaled(probe, a, b), Answer(C * b / a), PROBE_TOL):
+            if not truth.certify(params.posed(rescaled(probe, a, b)), Answer(C * b / a), PROBE_TOL):
                 return False
         except Unsuitable:
             return False
     return bool(solutions)
 
 
-def _is_semidefinite(program: cp.Problem) -> bool:
-    data, _, _ = program.get_problem_data(cp.CLARABEL)
-    return bool(data["dims"].psd)
+def _is_semidefinite(written: Written) -> bool:
+    return bool(compiled(written, written.objective, written.constraints).cones.semidefinite)
 
 
 def _small(spec: ProblemSpec) -> ProblemSpec:

@@ -6,22 +6,24 @@ bound needs no estimate of the size of the optimum's variables.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bgsc.reference._conic._clarabel import CAREFUL, CURVED, SLOW, TIGHT, ConicSolver, Point
+from bgsc.reference._conic._clarabel import AFRESH, CAREFUL, CURVED, SLOW, TIGHT, ConicSolver, Point
 from bgsc.reference._conic._cone_program import ConeProgram
+from bgsc.reference._conic._units import Units, from_data
 from bgsc.verification._certificates._arithmetic._balls import Ball, matmul
 from bgsc.verification._certificates._conic._equations import enclose
 from bgsc.verification._certificates._conic._membership import contains
-from bgsc.verification._certificates._conic._sums import residual
+from bgsc.verification._certificates._conic._sums import exact_residual, residual
 
 # The solver's settings, and the margins by which its primal and dual points are to lie inside their cones. A margin
 # costs about as much of the objective, and leaves room to correct the solver's residuals.
 ATTEMPTS = (
-    (TIGHT, 1e-9, 1e-9),
+    (TIGHT | {"max_iter": 40}, 1e-9, 1e-9),  # Clarabel can idle for long just short of these tolerances.
     (TIGHT, 0, 0),
     (CAREFUL, 1e-9, 1e-9),
     (CAREFUL, 0, 0),
@@ -33,7 +35,11 @@ ATTEMPTS = (
     (CAREFUL, 1e-13, 1e-13),
     (CURVED, 0, 1e-9),
 )
+# With the user's variables fixed, the solver is more accurate, and the optimum is often 0.
+AT_A_POINT = ((TIGHT, 1e-11, 1e-11), *ATTEMPTS, (AFRESH, 1e-9, 0), (AFRESH, 1e-7, 0))
 SHARES = 4.0 ** np.arange(-16, 0)  # of a feasible point, in its mixtures with one that is just outside the cone
+TRIES_FOR_AN_INTERIOR = 1
+NO_ROWS = np.zeros(0, int)
 NEAR_ZERO = 1e-7  # in the solver's units. Smaller entries are also tried at exactly zero, on the cone's boundary.
 
 
@@ -51,17 +57,28 @@ class Witness(NamedTuple):
 
 
 class ConicBounds:
-    """`lower` ≤ the optimum ≤ `upper`, by the witnesses `dual` and `primal`. `tighten` looks for better ones."""
+    """`lower` ≤ the optimum ≤ `upper`, by the witnesses `dual` and `primal`. `tighten` looks for better ones.
 
-    def __init__(self, program: ConeProgram) -> None:
+    `inside` is an x that may be feasible. Mixing in a little of it takes a solver's point inside the cones.
+    """
+
+    def __init__(
+        self,
+        program: ConeProgram,
+        units: Units | None = None,
+        inside: np.ndarray | None = None,
+        attempts: tuple = ATTEMPTS,
+    ) -> None:
         self.program = program
-        self.solver = ConicSolver(program)
+        self.solver = ConicSolver(program, units)
         self.lower = program.least
         self.upper = np.inf
         self.primal: Witness | None = None
         self.dual: Witness | None = None
-        self._attempts = list(ATTEMPTS)
+        self._attempts = list(attempts)
         self._proved: dict[bool, list[Witness]] = {False: [], True: []}
+        if inside is not None:
+            self._try_primal(inside, self.solver.units.columns)
         self.tighten()
 
     @property
@@ -79,8 +96,17 @@ class ConicBounds:
 
     def _update_upper(self, point: Point) -> None:
         is_zero = self.program.free & (np.abs(point.x) < NEAR_ZERO * point.units.columns)
-        if not self._try_primal(point.x, point.units.columns) or self.lower <= 0 < is_zero.sum():
+        may_be_zero = self.lower <= 0 and is_zero.any()  # No interior point has an objective of exactly 0.
+        if not self._try_primal(point.x, point.units.columns) or may_be_zero:
             self._try_primal(point.x * ~is_zero, point.units.columns * ~is_zero)
+        if self.primal is None and len(self._attempts) < len(ATTEMPTS) - TRIES_FOR_AN_INTERIOR:
+            # Linear inequalities may leave no interior, as a capacity of 0 does. Those that are tight become equations.
+            program, cones, units = self.program, self.program.cones, self.solver.first_units
+            is_tight = np.abs(program.b - program.A @ point.x) < NEAR_ZERO * units.rows
+            tight = cones.zero + np.flatnonzero(is_tight[cones.zero : cones.linear])
+            is_zero = program.free & (np.abs(point.x) < NEAR_ZERO * units.columns)
+            if tight.size and not self._try_primal(point.x * ~is_zero, units.columns * ~is_zero, tight):
+                self._try_primal(point.x, units.columns, tight)
 
     def _update_lower(self, point: Point) -> None:
         units = point.units.objective / point.units.rows
@@ -92,13 +118,14 @@ class ConicBounds:
         if not self._try_dual(point, point.y * ~is_zero, units * ~is_constant):
             self._try_dual(point, point.y * ~is_zero, units * ~is_zero)
 
-    def _try_primal(self, x: np.ndarray, units: np.ndarray) -> bool:
+    def _try_primal(self, x: np.ndarray, units: np.ndarray, tight: np.ndarray = NO_ROWS) -> bool:
         program = self.program
-        equalities = slice(program.cones.zero)
+        equalities = np.append(np.arange(program.cones.zero), tight)
         solution = enclose(program.A[equalities], program.b[equalities], x, units * program.free)
         if solution is None or (solution.is_cut and self.primal and not self.primal.is_cut):
             return False
         slack = residual(program.b, program.A, solution.ball)
+        slack[tight] = Ball.exact(np.zeros(len(tight)))
         for witness in self._inside(Witness(solution.ball, slack, solution.is_cut), dual=False):
             upper = upper_end(objective(program, witness.x))
             if upper < self.upper:
@@ -131,6 +158,26 @@ class ConicBounds:
         for other in reversed(self._proved[dual]):
             mixtures = (witness.towards(other, share) for share in SHARES)
             yield from (mixture for mixture in mixtures if contains(cones, mixture.in_cone, dual))
+
+
+def bounds_at(program: ConeProgram, entries: np.ndarray, values: np.ndarray) -> ConicBounds:
+    """With these entries of x fixed. Their terms are summed once, exactly, which leaves a far smaller matrix."""
+    program = program.fixing(entries, values)
+    units = from_data(program)
+    parts = exact_residual(program.b, program.A, program.fixed)
+    if parts is None:
+        return ConicBounds(program, units, attempts=AT_A_POINT)
+    count = parts.shape[1] - 1  # The first part is the new b, and the others are columns whose entries of x are 1.
+    folded = replace(
+        program,
+        P=sparse.block_diag([program.P, sparse.csr_array((count, count))], "csr"),
+        c=np.append(program.c, np.zeros(count)),
+        A=sparse.hstack([program.A @ sparse.diags_array(1.0 * program.free), sparse.csr_array(-parts[:, 1:])], "csr"),
+        b=parts[:, 0],
+        free=np.append(program.free, np.zeros(count, bool)),
+        fixed=np.append(program.fixed, np.ones(count)),
+    )
+    return ConicBounds(folded, units._replace(columns=np.append(units.columns, np.ones(count))), attempts=AT_A_POINT)
 
 
 def objective(program: ConeProgram, x: Ball) -> Ball:

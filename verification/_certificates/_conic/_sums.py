@@ -1,7 +1,6 @@
 """Sparse products that are rounded only once, so that cancellation costs nothing and an exact zero is seen."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -15,19 +14,49 @@ LARGEST_SIZE = 1 / LEAST_SIZE  # between the two, no product of halves overflows
 def residual(b: np.ndarray, A: sparse.csr_array, x: Ball) -> Ball:
     """b − Ax. The radius is infinite if a number is too large, and holds the terms that have a factor too small."""
     factors = np.array([-A.data, x.centre[A.indices]])
-    if not (np.abs(factors) < LARGEST_SIZE).all():
+    if not ((np.abs(factors) < LARGEST_SIZE).all() and (np.abs(b) < LARGEST_SIZE**2).all()):
         return Ball(np.zeros(len(b)), np.full(len(b), np.inf))
     is_tiny = (np.abs(factors) < LEAST_SIZE).any(axis=0)
     left_out = is_tiny * _above(factors).prod(axis=0)
 
-    terms = np.column_stack(_two_product(*(factors * ~is_tiny))).ravel().tolist()
-    ranges = pairwise((2 * A.indptr).tolist())
-    sums = [math.fsum([constant, *terms[start:end]]) for constant, (start, end) in zip(b.tolist(), ranges, strict=True)]
-    centre = np.array(sums, dtype=float)
-
-    errors = left_out + _above(A.data) * _above(x.radius)[A.indices]
     rows = np.repeat(np.arange(len(b)), np.diff(A.indptr))
+    parts = _exact_sums(b, rows, *(factors * ~is_tiny))
+    centre = np.fromiter(map(math.fsum, parts.tolist()), float, len(b))
+    errors = left_out + _above(A.data) * _above(x.radius)[A.indices]
     return Ball(centre, (UNIT_ROUNDOFF * _above(centre) + np.bincount(rows, errors, len(b))) * INFLATION)
+
+
+def exact_residual(b: np.ndarray, A: sparse.csr_array, x: np.ndarray) -> np.ndarray | None:
+    """A few columns whose sum is exactly b − Ax. It is None if a product could overflow or underflow."""
+    rows = np.repeat(np.arange(len(b)), np.diff(A.indptr))
+    (used,) = (A.data * (x != 0)[A.indices]).nonzero()
+    factors = np.array([-A.data[used], x[A.indices[used]]])
+    sizes = np.abs(factors)
+    if not (
+        sizes.min(initial=1) >= LEAST_SIZE
+        and sizes.max(initial=1) < LARGEST_SIZE
+        and (np.abs(b) < LARGEST_SIZE**2).all()
+    ):
+        return None
+    return _exact_sums(b, rows[used], *factors)
+
+
+def _exact_sums(b: np.ndarray, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Columns that add up to b plus the products in each row, by the extraction of Rump, Ogita and Oishi.
+
+    Adding and subtracting a power of two σ cuts each term to a multiple of σ's last place. If σ is over twice the sum
+    of a row's absolute terms, those leading parts add up exactly, in any order. What is left is cut again.
+    """
+    terms = np.concatenate([b, *_two_product(first, second)])
+    rows = np.concatenate([np.arange(len(b)), rows, rows])
+    parts: list[np.ndarray] = [np.zeros(len(b))]
+    while (is_left := terms != 0).any():
+        terms, rows = terms[is_left], rows[is_left]
+        sigma = np.ldexp(4.0, np.frexp(np.bincount(rows, np.abs(terms), len(b)))[1])[rows]
+        leading = (sigma + terms) - sigma
+        terms -= leading
+        parts.append(np.bincount(rows, leading, len(b)))
+    return np.column_stack(parts[1:] or parts)
 
 
 def absolute_product(A: sparse.csr_array, sizes: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ def call(solve: Callable[..., Any], problem: Problem, lams: np.ndarray | None, w
     """One answer, or with `lams` one for each. The solver gets writable copies, which are compared afterwards."""
     copies = {name: copy.copy(getattr(problem, name)) for name in _fields.array_names()}
     given = copy.copy(problem)
-    vars(given).update(copies, _D=problem._D if problem._is_sparse else copies["D"])
+    params = {name: copy.copy(value) for name, value in problem.params.items()}
+    vars(given).update(copies, params=params, _D=problem._D if problem._is_sparse else copies["D"])
     given_lams = copy.copy(lams)
     try:
         results = [solve(given)] if lams is None else solve(given, given_lams)
@@ -28,6 +29,8 @@ def call(solve: Callable[..., Any], problem: Problem, lams: np.ndarray | None, w
     for name, array in copies.items():
         if not np.array_equal(array, getattr(problem, name)):
             raise Fault("changed", f"The solver modified its input, problem.{name}.", problem)
+    if problem.params != params:
+        raise Fault("changed", "The solver modified its input, problem.params.", problem)
     if lams is not None and not np.array_equal(given_lams, lams):  # type: ignore[arg-type]
         raise Fault("changed", "The solver modified its input, lams.", problem)
     try:

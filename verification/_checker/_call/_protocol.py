@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bgsc import Problem, _fields
+from bgsc import InputError, Problem, _fields
 from bgsc._problem import weights_by_entry
 from bgsc.verification._checker._call._answer import Answer
 
@@ -27,6 +27,20 @@ def write_problem(problem: Problem, folder: Path) -> None:
     for name, value in (values | {"protocol": version(problem)}).items():
         array = np.atleast_1d(0 if value is None else value).astype(float)
         np.savetxt(folder / f"{name}.csv", array, fmt="%.17g", delimiter=",")
+    if problem.params:
+        _write_params(problem, folder)
+
+
+def _write_params(problem: Problem, folder: Path) -> None:
+    """Each has a file of its own. params.csv lists them with their shapes, which an empty file would not show."""
+    listing = []
+    for name, value in problem.params.items():
+        if np.ndim(value) > 2 or np.iscomplexobj(value):
+            raise InputError(f"A program takes only real numbers, vectors and matrices as params, and not {name}.")
+        matrix = np.reshape(value, (*np.shape(value), 1, 1)[:2]).astype(float)
+        np.savetxt(folder / f"param_{name}.csv", matrix if matrix.size else [], fmt="%.17g", delimiter=",")
+        listing.append(f"{name},{matrix.shape[0]},{matrix.shape[1]}\n")
+    (folder / "params.csv").write_text("".join(listing), "ascii")
 
 
 def _version_2(problem: Problem) -> dict[str, Any]:

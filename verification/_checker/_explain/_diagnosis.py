@@ -123,7 +123,9 @@ def _solves(answers: Iterable[tuple[Problem, np.ndarray]], variant: Variant | No
 
 
 def _is_same(first: Problem, second: Problem) -> bool:
-    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in _fields.names())
+    return all(
+        np.array_equal(getattr(first, name), getattr(second, name)) for name in _fields.names() if name != "params"
+    )
 
 
 def _are_clipped(solver: SolverUnderTest, answers: Answers) -> bool:

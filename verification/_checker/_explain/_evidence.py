@@ -5,6 +5,7 @@ import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bgsc.verification._checker._call._fault import Fault
 from bgsc.verification._checker._report import Check
 
 SHOWN_ENTRIES = 12  # of an answer
-MAX_WRITTEN_ENTRIES = 60  # of D and X together, in a problem that is written out
+MAX_WRITTEN_ENTRIES = 60  # of D, X and the params together, in a problem that is written out
 DIGITS = range(4, 18)
 Folder = str | os.PathLike[str] | None
 
@@ -40,16 +41,27 @@ def with_evidence(check: Check, first: Fault, smallest: Fault) -> Check:
 
 def _written_out(problem: Problem) -> str:
     """The call that makes it, with every digit, unless that would be long."""
-    if problem.D.size + problem.X.size > MAX_WRITTEN_ENTRIES:
+    if problem.D.size + problem.X.size + sum(map(np.size, problem.params.values())) > MAX_WRITTEN_ENTRIES:
         return repr(problem)
     arguments = []
     for field in _fields.FIELDS:
         value = getattr(problem, field.name)
+        if field.kind == "named":
+            entries = [f"{name!r}: {_literal(each)}" for name, each in value.items()]
+            arguments += [f"{field.name}={{{', '.join(entries)}}}"] * bool(entries)
+            continue
         is_needed = np.any(value != field.neutral) or (field.name == "groups" and len(value) > 1)
         if value is not None and is_needed:
             text = re.sub(r"\.0\b", "", repr(np.asarray(value).tolist()))
             arguments.append(f"{field.name}={text.replace('inf', 'np.inf')}")
     return f"Problem({', '.join(arguments)})" + ", with D as a sparse matrix" * problem._is_sparse
+
+
+def _literal(value: Any) -> str:
+    """An empty list would lose its shape and its type."""
+    if not np.size(value):
+        return f"np.zeros({value.shape}, {value.dtype.name!r})"
+    return re.sub(r"\b(inf|nan)\b", r"np.\1", repr(np.asarray(value).tolist()))
 
 
 def _side_by_side(answer: np.ndarray, better: np.ndarray) -> tuple[str, str]:

@@ -1,14 +1,11 @@
 """A variant with constraints left out, which is what a solver that forgets them solves."""
 
-import textwrap
-
 import cvxpy as cp
 
 from bgsc import Problem
 from bgsc.reference._program import Formulation, formulate
 from bgsc.reference._variant import Variant
-
-SHOWN_CHARACTERS = 80  # of a constraint, whose text has all of its constants
+from bgsc.reference._written._errors import quoted
 
 
 def relaxations(variant: Variant, problem: Problem) -> dict[str, Variant]:
@@ -16,8 +13,9 @@ def relaxations(variant: Variant, problem: Problem) -> dict[str, Variant]:
     _, constraints = _with_own_constraints(variant, problem, formulate(problem))
     relaxed = {}
     for i, constraint in enumerate(constraints):
-        text = textwrap.shorten(str(constraint), SHOWN_CHARACTERS, placeholder=" …")
-        relaxed[f"the variant without its constraint {i + 1}, `{text}`"] = _without(variant, slice(i, i + 1))
+        relaxed[f"the variant without its constraint {i + 1}, {quoted(constraint)}"] = _without(
+            variant, slice(i, i + 1)
+        )
     if constraints:  # A larger problem may have more, such as one for each block.
         relaxed["the variant without any of its constraints"] = _without(variant, slice(None))
     return relaxed

@@ -1,0 +1,1 @@
+"""A CVXPY program as the user wrote it: a private copy, its convexity, and its values at a point."""
