@@ -16,7 +16,8 @@ from bgsc._arguments import _inputs
 from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import require_problem
 from bgsc.reference._variant import Variant, state
-from bgsc.verification._certificates._conic._judge import VariantJudge
+from bgsc.reference._written._values import evaluated
+from bgsc.verification._certificates._conic._variant import VariantJudge
 from bgsc.verification._certificates._optimum import TIGHTEST_REFERENCE_TOL, proposal, tightest_solution
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Trace:
         self._problem = problem
         self._variant = variant
         self._stated = None if variant is None else state(problem, variant)
-        self._records: list[tuple[float, float, float]] = []  # seconds, objective and violation
+        self._seconds: list[float] = []
+        self._measures: list[Any] = []  # objective and violation, or an iterate
         self._start = time.perf_counter()
 
     def __call__(self, coef: ArrayLike) -> None:
@@ -45,29 +47,31 @@ class Trace:
         now = time.perf_counter()
         array = _inputs.numeric_array("coef", coef, allow_complex=self._problem._is_complex)
         C = _inputs.coefficients("coef", np.nan_to_num(array), self._problem._D, self._problem.X)
-        with np.errstate(all="ignore"):
-            measures = self._measure(C) if np.isfinite(array).all() else (np.inf, 0.0)
-        self._records.append((now - self._start, *measures))
+        self._seconds.append(now - self._start)
+        if not np.isfinite(array).all():
+            self._measures.append((np.inf, 0.0))
+        else:
+            self._measures.append(C if self._has_other_variables() else self._measure(C))
         self._start += time.perf_counter() - now
 
     def __repr__(self) -> str:
-        return f"Trace({len(self._records)} iterates in {self.seconds.max(initial=0):.3g} s)"
+        return f"Trace({len(self._seconds)} iterates in {self.seconds.max(initial=0):.3g} s)"
 
     @property
     def seconds(self) -> np.ndarray:
         """The solver's own time up to each iterate."""
-        return self._column(0)
+        return np.array(self._seconds)
 
     @property
     def objectives(self) -> np.ndarray:
         """The objective of each iterate, summed over groups."""
-        return self._column(1)
+        return self._measured()[:, 0]
 
     @property
     def suboptimality(self) -> np.ndarray:
         """For each iterate, ``|objective − optimum| / |optimum|``, or its excess over a constraint if larger."""
         errors = np.abs(self.objectives - self.optimum) / (abs(self.optimum) or 1)
-        return np.maximum(np.where(np.isnan(errors), np.inf, errors), self._column(2))
+        return np.maximum(np.where(np.isnan(errors), np.inf, errors), self._measured()[:, 1])
 
     @property
     def optimum(self) -> float:
@@ -84,9 +88,15 @@ class Trace:
         # If no solver found anything, this raises the reason.
         return (solution or reference.solve(self._problem, variant=self._variant)).objective
 
-    def _column(self, index: int) -> np.ndarray:
-        return np.reshape(self._records, (-1, 3))[:, index]
+    def _has_other_variables(self) -> bool:
+        """Then it takes a cone program to measure an iterate, so that is kept until someone asks."""
+        return self._stated is not None and self._stated.written.size > self._stated.coef.size
 
+    def _measured(self) -> np.ndarray:
+        self._measures = [each if isinstance(each, tuple) else self._measure(each) for each in self._measures]
+        return np.reshape(self._measures, (-1, 2))
+
+    @np.errstate(all="ignore")
     def _measure(self, C: np.ndarray) -> tuple[float, float]:
         """The objective, and the relative excess over the constraints."""
         problem = self._problem
@@ -94,13 +104,15 @@ class Trace:
             below_zero = np.linalg.norm(np.minimum(C, 0)) / (np.linalg.norm(C) or 1) if problem.nonnegative else 0
             violation = float(max(_objective.violations(problem, C).max(), below_zero))
             return _objective.objectives(problem, C).sum(), violation
-        program: Any = self._stated.program
-        variable: Any = self._stated.pieces.coef
-        if [each.id for each in program.variables()] != [getattr(variable, "id", None)]:  # The others are minimised.
-            certificate = self._judge.certify(C, TIGHTEST_REFERENCE_TOL)
-            return certificate.objective, certificate.gap if "constraint" in certificate.reason else 0.0
-        variable.value = C.reshape(variable.shape)
-        return float(program.objective.value), max(map(_excess, program.constraints), default=0.0)
+        written = self._stated.written
+        if not self._has_other_variables():
+            z = np.empty(written.size)
+            np.put(z, *self._stated.numbers(C))
+            written.move_to(z)
+            if not np.isnan(objective := evaluated(written.objective).item()):
+                return objective, max(map(_excess, written.constraints), default=0.0)
+        certificate = self._judge.certify(C, TIGHTEST_REFERENCE_TOL)
+        return certificate.objective, certificate.gap if certificate.reason.startswith("A constraint") else 0.0
 
     @cached_property
     def _judge(self) -> VariantJudge:
@@ -112,21 +124,25 @@ def _excess(constraint: cp.Constraint) -> float:
     return float(np.linalg.norm(constraint.violation()) / (size or 1))
 
 
-def plot_traces(traces: Mapping[str, Trace], *, ax: Axes | None = None) -> Figure:
-    """Draw each trace's suboptimality against time, under its name, and return the figure.
+def plot_traces(traces: Mapping[str, Trace], *, against: str = "seconds", ax: Axes | None = None) -> Figure:
+    """Draw each trace's suboptimality against time or iterations, under its name, and return the figure.
 
     Args:
         traces: A `Trace` for each name.
+        against: "seconds", or "iterations", which counts the calls of a trace from 1.
         ax: The Matplotlib axes to draw on. By default they are those of a new figure.
     """
     from matplotlib.figure import Figure
 
     if not (isinstance(traces, Mapping) and traces and all(isinstance(each, Trace) for each in traces.values())):
         raise InputError("traces must map one name or more to a Trace each, as in {'ADMM': trace}.")
+    if against not in ("seconds", "iterations"):
+        raise InputError(f"against must be 'seconds' or 'iterations', not {against!r}.")
     axes: Any = ax or Figure(figsize=(5.5, 3.6), layout="constrained").add_subplot()
     for name, trace in traces.items():
-        axes.semilogy(trace.seconds, np.maximum(trace.suboptimality, DOUBLE), label=str(name))
+        places = trace.seconds if against == "seconds" else 1 + np.arange(len(trace.seconds))
+        axes.semilogy(places, np.maximum(trace.suboptimality, DOUBLE), label=str(name))
     for text in axes.legend().get_texts():
         text.set_parse_math(False)  # A name is text, whatever signs it holds.
-    axes.set(xlabel="seconds", ylabel="relative suboptimality")
+    axes.set(xlabel=against, ylabel="relative suboptimality")
     return axes.figure
