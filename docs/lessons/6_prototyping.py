@@ -5,12 +5,13 @@
 #
 # ## The model
 #
-# Suppose that the coefficients cannot be negative, and that even an active block uses few of its atoms:
+# Suppose that we know pairs of atoms whose coefficients should be alike, such as neighbours on a map. They are the
+# edges $(i, j)$ of a graph, and a hyper-parameter $\gamma$ says how hard to pull them together:
 #
-# $$\text{minimise}\quad \tfrac12\|x - Dc\|^2 + \lambda\sum_b\|c_b\| + \tfrac\lambda2\|c\|_1
-#   \quad\text{subject to}\quad c \ge 0.$$
+# $$\text{minimise}\quad \tfrac12\|x - Dc\|^2 + \lambda\sum_b\|c_b\| + \lambda\gamma\sum_{(i, j)}|c_i - c_j|.$$
 #
-# A [variant](../variants.md) says so in CVXPY, from the pieces of the plain program. That gives us a ground truth.
+# A [variant](../variants.md) says so in CVXPY, from the pieces of the plain program. The graph and $\gamma$ travel
+# with the problem, as its `params`. That gives us a ground truth.
 
 # %%
 import cvxpy as cp
@@ -20,114 +21,116 @@ import numpy as np
 from bgsc import Problem, fast, reference, verification
 
 
+def differences(problem):
+    """F, with a row for each edge, so that Fc holds each c_i − c_j."""
+    identity, (i, j) = np.eye(len(problem.blocks)), problem.params["edges"].T
+    return identity[i] - identity[j]
+
+
 def model(problem, pieces):
-    objective = pieces.objective + problem.lam / 2 * cp.sum(cp.abs(pieces.coef))
-    return cp.Problem(cp.Minimize(objective), [*pieces.constraints, pieces.coef >= 0])
+    fusion = cp.sum(cp.abs(differences(problem) @ pieces.coef))
+    return cp.Problem(cp.Minimize(pieces.objective + problem.lam * problem.params["gamma"] * fusion))
 
 
 rng = np.random.default_rng(0)
-problem = Problem(rng.normal(size=(10, 12)), rng.normal(size=10), blocks=3, lam=1)
+D, chain = rng.normal(size=(10, 12)), np.column_stack([np.arange(11), np.arange(1, 12)])
+x = D[:, 3:9].sum(axis=1) + rng.normal(size=10)
+problem = Problem(D, x, blocks=3, lam=1, params={"edges": chain, "gamma": 2})
 truth = reference.solve(problem, variant=model)
 print(f"The optimum is {truth.objective:.6f}, with the blocks {np.flatnonzero(truth.active_blocks)}.")
 
 # %% [markdown]
 # ## A solver
 #
-# ADMM gives the fit a copy $c$ of the coefficients, gives the rest of the model, $g$, a copy $z$, and draws the two
-# together:
+# Each penalty alone has an easy proximal step, which is the $z$ that minimises $\frac12\|z - v\|^2 + t\,g(z)$: shrink
+# each block as in lesson 1, or shrink each entry. Their sum has none. So ADMM gives each penalty a variable of its own.
+# With $K$ the identity stacked on $F$, it asks for $Kc = z$, and repeats three steps:
 #
-# $$c \leftarrow (D^\top D + \rho I)^{-1}\big(D^\top x + \rho(z - u)\big), \qquad
-#   z \leftarrow \operatorname{prox}_{g/\rho}(c + u), \qquad u \leftarrow u + c - z.$$
-#
-# Only $\operatorname{prox}_{tg}(v)$, the $z$ that minimises $\frac12\|z - v\|^2 + t\,g(z)$, knows the model. Each part
-# of $g$ has an easy one: shrink each block as in lesson 1, shrink each entry, and clip. So we do one after another.
+# $$c \leftarrow (D^\top D + \rho K^\top K)^{-1}\big(D^\top x + \rho K^\top(z - u)\big), \qquad
+#   z \leftarrow \operatorname{prox}_{g/\rho}(Kc + u), \qquad u \leftarrow u + Kc - z.$$
 
 
 # %%
-def admm(problem, prox):
-    D, x = problem.D, problem.X.ravel()
-    eigenvalues, V = np.linalg.eigh(D.T @ D)
-    rho = eigenvalues.mean() or 1
-    z = u = np.zeros(D.shape[1])
-    for iteration in range(1, 20_000):
-        c = V @ (V.T @ (D.T @ x + rho * (z - u)) / (eigenvalues + rho))
-        previous, z = z, prox(problem, c + u, 1 / rho)
-        u = u + c - z
-        primal, dual = np.linalg.norm(c - z), np.linalg.norm(z - previous)
-        if max(primal, dual) <= 1e-12 * np.linalg.norm([z, u]):
-            return z
-        if iteration % 50 == 0 and iteration < 1000:  # Balance the residuals. To converge, ρ must come to rest.
-            factor = 2 if primal > dual else 1 / 2
-            rho, u = rho * factor, u / factor
-    raise RuntimeError("The iterates did not settle.")
-
-
 def shrink_blocks(v, blocks, threshold):
     norms = np.sqrt(np.bincount(blocks, v**2))
     return v * (1 - threshold / np.maximum(norms, threshold))[blocks]
 
 
-def blocks_first(problem, v, t):
-    v = shrink_blocks(v, problem.blocks, t * problem.lam)
-    return np.maximum(v - t * problem.lam / 2, 0)
+def admm(problem, edge_threshold):
+    D, x, m = problem.D, problem.X.ravel(), len(problem.blocks)
+    K = np.vstack([np.eye(m), differences(problem)])
+    rho = np.sum(D**2) / m or 1
+    z = u = np.zeros(len(K))
+    for iteration in range(100_000):
+        if iteration % 50 == 0 and iteration <= 1000:
+            inverse = np.linalg.inv(D.T @ D + rho * K.T @ K)
+        Kc = K @ (inverse @ (D.T @ x + rho * K.T @ (z - u)))
+        previous, z, t = z, Kc + u, edge_threshold(problem) / rho
+        z[:m] = shrink_blocks(z[:m], problem.blocks, problem.lam / rho)
+        z[m:] -= z[m:].clip(-t, t)
+        u = u + Kc - z
+        primal, dual = np.linalg.norm(Kc - z), np.linalg.norm(z - previous)
+        if max(primal, dual) <= 1e-10 * np.linalg.norm([z, u]):
+            return z[:m]
+        if iteration % 50 == 49 and iteration < 1000:  # Balance the residuals. To converge, ρ must come to rest.
+            factor = 2 if primal * np.linalg.norm(u) > dual * np.linalg.norm(z) else 1 / 2
+            rho, u = rho * factor, u / factor
+    raise RuntimeError("The iterates did not settle.")
 
+
+def first_try(problem):
+    return admm(problem, lambda problem: problem.params["gamma"])
+
+
+print(verification.certify(problem, first_try(problem), variant=model).verdict)
 
 # %% [markdown]
 # ## The bug
 #
-# The iterates settle, and the answer is sparse and non-negative. It is also wrong, and the certificate holds a feasible
-# point that is better.
+# It passes, but one problem shows little. `check_solver` tries degenerate, badly scaled and larger ones. Each needs a
+# graph of its own size, so we give it a function that draws the params. It draws them again as it shrinks a failure.
+
 
 # %%
-first = admm(problem, blocks_first)
-certificate = verification.certify(problem, first, variant=model)
-print(certificate.reason)
-assert certificate.verdict == "fail"
+def draw(problem, rng):
+    m = len(problem.blocks)
+    return {"edges": rng.integers(m, size=(m, 2)), "gamma": rng.choice([0.3, 1, 3])}
+
+
+caught = verification.check_solver(first_try, variant=model, params=draw, checks=["plain problems"])
+print(caught.failures[0].detail.split("\n  saved as")[0])
 
 # %% [markdown]
-# With $D = I$ the solution is $\operatorname{prox}_g(x)$ itself, so one block is enough to see which step is at fault.
-
-# %%
-small = Problem(np.eye(3), [3.5, 4.5, -12], blocks=3, lam=1)
-answer = blocks_first(small, small.X, 1)
-better = verification.certify(small, answer, variant=model).better
-print(f"Our prox gives {answer.round(3)}, but {better.round(3)} is better.")
-
-# %% [markdown]
-# The prox of a sum is seldom one prox after another. Here it is, but in one order only. Shrinking a block multiplies
-# it by a number from 0 to 1, which keeps the signs and the zeros that the entrywise step chose. The other way round,
-# the block's norm counts entries that are about to be cut, so the block is shrunk too little. Lesson 9 has the proof.
+# The edges' threshold should be $\lambda\gamma/\rho$, and ours lacks the $\lambda$. Our own problem had $\lambda = 1$,
+# which hid that.
 #
 # ## The pass
-#
-# One right answer shows little. `check_solver` tries degenerate, badly scaled and larger problems too, and would shrink
-# and save any that failed.
 
 
 # %%
-def entries_first(problem, v, t):
-    v = np.maximum(v - t * problem.lam / 2, 0)
-    return shrink_blocks(v, problem.blocks, t * problem.lam)
+def second_try(problem):
+    return admm(problem, lambda problem: problem.lam * problem.params["gamma"])
 
 
-report = verification.check_solver(lambda problem: admm(problem, entries_first), variant=model, cases=1)
+report = verification.check_solver(second_try, variant=model, params=draw, cases=1)
 print(report)
 assert report
 
 figure, axes = plt.subplots(figsize=(7, 2.8), layout="constrained")
-axes.bar(range(12), truth.coef, color="lightsteelblue", label="CVXPY")
-axes.plot(first, "rx", label="blocks first")
-axes.plot(admm(problem, entries_first), "k.", label="entries first")
+for gamma in (0, 0.5, 2):
+    axes.plot(second_try(problem.replace(params={"edges": chain, "gamma": gamma})), "o-", label=f"γ = {gamma}")
 axes.set(xlabel="atom", ylabel="coefficient")
 axes.legend()
 plt.show()
 
 # %% [markdown]
-# One case for each check keeps this lesson quick. Leave `cases` out for a solver that you mean to use.
+# As $\gamma$ grows, neighbours share a value. One case for each check keeps this lesson quick. Leave `cases` out for a
+# solver that you mean to use.
 
 # %% [markdown]
 # ## Exercise
 #
+# Sometimes a sum of penalties does have an easy step.
 # The group elastic net has $g(z) = \lambda\sum_b\|z_b\| + \frac32\|z\|^2$. Return $\operatorname{prox}_{tg}(v)$. This
 # attempt takes the two easy ones in turn.
 

@@ -12,7 +12,8 @@
 #
 # ## The prox
 #
-# Lesson 6 found that the order of the steps matters. The prox of $tg$ at $v$ takes three:
+# The prox of $tg$ at $v$ takes three steps. Their order matters: if the block were shortened first, its norm would
+# count entries that are about to be cut.
 #
 # 1. move each entry towards zero by $t\tau$, and under $c \ge 0$ clip it at zero, which gives $s$;
 # 2. shorten the block by $t$, or to nothing;
