@@ -91,7 +91,7 @@ def test_format_version_1_opens(tmp_path):
     ("fields", "message"),
     [
         ({"D": np.eye(2)}, "no format_version"),
-        ({"format_version": 3, "D": 1, "X": 1, "blocks": 1}, "upgrade"),
+        ({"format_version": 99, "D": 1, "X": 1, "blocks": 1}, "upgrade"),
         ({"format_version": 1, "D": np.array([None]), "X": 1, "blocks": 1}, "pickle"),
     ],
 )
