@@ -35,9 +35,10 @@ def adelie_arguments(work: Regression) -> dict[str, Any]:
     threads = os.cpu_count() if work.X.size * m > THREADED_ENTRIES else 1
     matrix = adelie.matrix.sparse if sparse.issparse(work.D) else adelie.matrix.dense
     W = None if work.fit_weights is None else work.fit_weights / work.fit_weights.sum()
+    glm = adelie.glm.gaussian(work.X.ravel(), weights=W) if work.X.size == n else adelie.glm.multigaussian(work.X)
     return {
         "X": matrix(work.D, n_threads=threads),
-        "glm": adelie.glm.gaussian(work.X.ravel(), W) if work.X.size == n else adelie.glm.multigaussian(work.X),
+        "glm": glm,
         "groups": np.arange(0, m, work.block),
         "penalty": np.ones(m // work.block),
         "alpha": 1 / (1 + work.ridge),
