@@ -216,6 +216,8 @@ def methods_after_presolve(best: BestIterate, may_be_infeasible: bool = False) -
         yield box_interior_point
     if max_iter := _splitting_iterations(best):
         yield partial(splitting, max_iter=max_iter)
+        if may_be_infeasible and _fills_the_rows(best):  # Newton's method would be slow to settle which are positive.
+            yield interior_point
     if _may_use_newton(best):
         yield newton
     for spread in () if may_be_infeasible else SPREADS:
@@ -238,6 +240,12 @@ def work_before_gram(n: int, m: int, known: int, n_signals: int, n_active: int, 
         return math.inf
     cost = (m * m - known * known) * n / 2 / (GRAM_SPEED * n_signals)
     return cost if cost > foreseen else 0.0
+
+
+def _fills_the_rows(best: BestIterate) -> bool:
+    """Whether each unfinished signal uses more atoms than there are rows."""
+    n_active = np.count_nonzero(best.point.C[best.unfinished()], axis=2)
+    return bool((n_active > best.standard.dictionary.A.shape[-2]).all())
 
 
 def _may_use_newton(best: BestIterate) -> bool:
