@@ -54,7 +54,10 @@ def proposed_splits(terms: list[Term], q: float, nonnegative: bool) -> list[np.n
 def _loss(term: Term, Z: np.ndarray, q: float, nonnegative: bool) -> float:
     """Roughly, the part of the objective that the split takes from the lower bound."""
     F = beyond(term.G - term.L.conj().T @ Z, term.l1, nonnegative)
-    return max(p_norm(Z, q) / term.weight - 1, 0) + (p_norm(F / term.ridge, 2) ** 2 if term.ridge else 0)
+    over_norm = max(p_norm(Z, q) / term.weight - 1, 0)
+    if term.ridge:
+        return over_norm + p_norm(F / term.ridge, 2) ** 2
+    return max(over_norm, np.abs(F / np.where(term.l1 > 0, term.l1, np.inf)).max())
 
 
 def _solved(terms: list[Term], q: float, nonnegative: bool, backend: Backend) -> tuple[list[np.ndarray], bool]:
@@ -96,7 +99,10 @@ def _solved(terms: list[Term], q: float, nonnegative: bool, backend: Backend) ->
     for b, (term, part) in enumerate(zip(terms, np.split(Z.value, len(terms)), strict=True)):
         part = part * term.weight * scales[b]
         rest = term.G - term.L.conj().T @ part  # The solver meets its constraints only nearly.
-        proposals.append(part + pull_inside(term.L, rest, reached[labels == b] * scales[b], nonnegative))
+        pulled = part + pull_inside(term.L, rest, reached[labels == b] * scales[b], nonnegative)
+        # Nearly dependent atoms magnify that step. Where each has an ℓ1 term, the excess may cost less there.
+        is_dearer = term.l1.all() and _loss(term, pulled, q, nonnegative) > _loss(term, part, q, nonnegative)
+        proposals.append(part if is_dearer else pulled)
     found = np.array([p_norm(part, q) / term.weight for part, term in zip(proposals, terms, strict=True)])
     is_far_outside = (found > 1 + LARGE_LOSS) & (np.abs(gauges.value * scales / found - 1) < LARGE_LOSS)
     return proposals, program.status == cp.OPTIMAL or bool(is_far_outside.any())
