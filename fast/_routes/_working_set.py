@@ -177,7 +177,8 @@ class WorkingSet:
         return tol if is_settled or is_cheap else loose
 
     def _select(self, wanted: np.ndarray) -> None:
-        joining = wanted & ~self.members if self.blocks.keeps_members else wanted
+        staying = self.members & self.blocks.keeps_members
+        wanted, joining = wanted | staying, wanted & ~staying
         if (wanted != self.members).any():
             self.members, self._presolve = wanted, None
             if joining.any():

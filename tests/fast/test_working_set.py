@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 from bgsc import ConvergenceError, Problem, fast
-from bgsc.fast import _plan
+from bgsc.fast import _plan, _solve
 from bgsc.fast._model._model import Model
 from bgsc.fast._model._whole import WholeDictionary
 from bgsc.fast._routes import _blocks, _working_set
@@ -128,3 +128,14 @@ def test_scores_in_single_precision_are_upper_bounds(rng, size):
     dictionary = WholeDictionary(model, model.span)
     Z, errors = dictionary.rough_correlations(Theta)
     assert (model.penalty.gauges(Z) + errors >= model.penalty.gauges(dictionary.correlations(Theta))).all()
+
+
+def test_a_block_joins_once_when_the_start_uses_them_all(rng):
+    """Then no pass over the atoms is needed at the first λ, and the second must not begin a new set."""
+    D = rng.normal(size=(40, 30))
+    problem = Problem(D, D[:, :3].sum(axis=1) + rng.normal(size=40), blocks=3, lam=1)
+    lams = fast.lam_max(problem) * np.array([0.5, 0.2, 0.05, 0.001])
+    with methods.working_sets() as sizes:
+        found = list(_solve.solutions(problem, lams.tolist(), np.ones(30), _solve.options_of(1e-8, None, 1)))
+    assert max(sizes) <= 30
+    assert all(certify(problem.replace(lam=lam), solution) for lam, solution in zip(lams, found, strict=True))
