@@ -201,10 +201,12 @@ class Reduced:
         C = self.coefficients(self.origin)
         if self.scale > 2 * LAST_PLACES * p_norm(self.terms(C), 2) or self.wrong_signs(self.origin).any():
             return None
-        contributions = np.abs(C) * atom_norms(self.cut.A)[:, None]
-        # A coefficient that should be 0 is only near it, from the rounding of X or from that of double-doubles.
+        norms = atom_norms(self.cut.A)[:, None]
+        largest = (np.abs(C) * norms).max(axis=0)
+        # A real or imaginary part that should be 0 is only near it, from the rounding of X or of double-doubles.
         for near_zero in (DOUBLE, DOUBLE**1.5, 0):
-            clean = np.where(contributions > near_zero * contributions.max(axis=0), C, 0)
+            real, imag = (np.where(np.abs(part) * norms > near_zero * largest, part, 0) for part in (C.real, C.imag))
+            clean = real + 1j * imag if np.iscomplexobj(C) else real
             if (np.abs(self.residual(clean)) <= LAST_PLACES * self.terms(clean)).all():
                 return clean
         return None
