@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bgsc._display._notebook import card
-from bgsc._display._wording import with_caveats
+from bgsc._display._wording import printable, with_caveats
 from bgsc.verification._certificates._arithmetic._norms import Bounds
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
@@ -53,7 +53,7 @@ class Certificate:
         return self.verdict == "pass"
 
     def __repr__(self) -> str:
-        return f"Certificate({with_caveats(f'{self.verdict}: {self.reason}', self.caveats)})"
+        return printable(f"Certificate({with_caveats(f'{self.verdict}: {self.reason}', self.caveats)})")
 
     def _repr_html_(self) -> str:
         facts = {

@@ -63,7 +63,9 @@ class Remainder:
                 row_space = np.linalg.qr(block.W.T).Q
                 least_norm = row_space @ (row_space.T @ self.C[np.ix_(block.atoms, pattern.signals)])
                 terms[pattern.place] = np.maximum(terms[pattern.place], np.abs(block.D) @ np.abs(least_norm))
-        return ULPS * DOUBLE * np.sqrt(cut.W) * (np.abs(cut.X) + terms) * (1 + 4 * DOUBLE)
+        by_part = (np.abs(cut.X) + terms).reshape(-1, cut.parts, terms.shape[1])
+        sizes = by_part.max(axis=1).repeat(cut.parts, axis=0)  # A complex entry has one size, whatever its phase.
+        return ULPS * DOUBLE * np.sqrt(cut.W) * sizes * (1 + 4 * DOUBLE)
 
     def optimal_nearby(self, C: np.ndarray, R: Ball) -> np.ndarray:
         """The groups in which C, with the residual R, is optimal for a signal within the slack of X in every entry.
