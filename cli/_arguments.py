@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bgsc import InputError, Problem, _fields
-from bgsc._arguments._labels import Series, warn_if_reordered
+from bgsc._arguments._labels import Series, require_one_order
 from bgsc._arguments._partition import labelled_partition
 from bgsc._fields import Field
 from bgsc._system._storage import open_npz
@@ -58,11 +58,7 @@ def read_problem(reader: Reader) -> Problem:
     X = reader.array("X", vector=_rows(D), allow_holes=args.fit_weights is not None)
     _require_same_rows(D.shape, X.shape)
     options = read_options(reader, D, X)
-    row_names: dict[str, Any] = {
-        name: reader.row_names(name) for name in ("D", "X", "fit_weights") if name in reader.tables
-    }
-    if named := {name: names for name, names in row_names.items() if names}:
-        warn_if_reordered("rows", named)
+    require_one_order("rows", {name: reader.row_names(name) for name in ("D", "X", "fit_weights")})
     return Problem(D, X, **options)
 
 
@@ -154,7 +150,7 @@ def _by_label(reader: Reader, name: str, values: np.ndarray) -> Any:
     names = reader.row_names(name)
     if names is None or len(names) != values.size:
         return values
-    return Series(label_array(names, reader.text_options(name)).tolist(), values.ravel().tolist(), is_from_file=True)
+    return Series(label_array(names, reader.text_options(name)).tolist(), values.ravel().tolist())
 
 
 def read_partition(reader: Reader, name: str, columns_of: str, columns: Any) -> float | np.ndarray:

@@ -99,8 +99,8 @@ class Reader:
 
     def row_names(self, name: str) -> list[str] | None:
         """Those of a text file, along the first axis of the array as it was returned."""
-        array, header, index = self.tables[name]
-        if array.ndim == 1 or 1 in array.shape:
+        array, header, index = self.tables.get(name, Table(None))
+        if array is None or array.ndim == 1 or 1 in array.shape:
             return next((names for names in (index, header) if names and len(names) == array.size), None)
         return header if name in self._transposed else index
 

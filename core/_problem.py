@@ -107,7 +107,7 @@ class Problem(metaclass=_ShortHelp):
         params: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         shorthand = _shorthand(arguments := locals())
-        _labels.warn_if_frames_differ(arguments)
+        _labels.require_frames_alike(arguments)
         atoms, precision = _terms.dictionary(D)
         signals, fit_weights, is_nan = _terms.signals(X, fit_weights)
         if len(signals) != atoms.shape[0]:

@@ -98,11 +98,12 @@ def plot_cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
     if not hasattr(model, "mse_path_") or not hasattr(model, "lams_"):
         raise InputError("model must be a BlockSparseRegressorCV that has been fitted. Of a pipeline, give that step.")
     n_folds = model.mse_path_.shape[1]
-    mean = model.mse_path_.mean(axis=1)
+    weights = getattr(model, "fold_weights_", None)  # A pickle of 0.1.0 has none, and chose λ by the plain mean.
+    mean = np.average(model.mse_path_, axis=1, weights=weights)
     ax = _axes(ax)
     ax.plot(model.lams_, mean, marker=".", label="mean over the folds")
     if n_folds > 1:
-        error = model.mse_path_.std(axis=1, ddof=1) / np.sqrt(n_folds)
+        error = np.sqrt(np.average((model.mse_path_.T - mean) ** 2, axis=0, weights=weights) / (n_folds - 1))
         ax.fill_between(model.lams_, mean - error, mean + error, alpha=0.2, label="± one standard error")
     ax.axvline(model.lam_, color="0.3", linestyle="--", label=f"chosen: λ = {model.lam_:.3g}")
     ax.set(xscale="log", xlabel="λ", ylabel="mean squared error")

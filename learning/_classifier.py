@@ -10,12 +10,13 @@ from sklearn import preprocessing
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_consistent_length, check_is_fitted, column_or_1d
 
 from bgsc import InputError, Problem
 from bgsc._arguments import _inputs
 from bgsc.learning._codes import codes, groups_by_size, warn_if_lam_is_tiny
-from bgsc.learning._solve import FLOATS, TOL
+from bgsc.learning._data import checked_samples, require_rows_alike, require_target
+from bgsc.learning._solve import TOL
 
 CHUNK = 4096  # samples that are coded at once, unless one group has more
 
@@ -74,7 +75,12 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the samples."""
-        samples, y = validate_data(self, X, y, dtype=FLOATS, copy=True)
+        require_target(self, y)
+        require_rows_alike(X, y=y)
+        samples = checked_samples(self, X, reset=True, copy=True)
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_consistent_length(samples, y)
         check_classification_targets(y)
         self.components_ = self._scaled(samples)
         self.classes_, self.blocks_ = np.unique(y, return_inverse=True)
@@ -104,6 +110,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: ArrayLike | None = None
     ) -> float:
         """The part of the samples that `predict` gets right."""
+        require_rows_alike(X, y=y, sample_weight=sample_weight)
         return accuracy_score(y, self.predict(X, groups=groups), sample_weight=sample_weight)
 
     def _scaled(self, samples: np.ndarray) -> np.ndarray:
@@ -112,7 +119,8 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
     def _residuals(self, X: ArrayLike, groups: ArrayLike | None) -> np.ndarray:
         """Samples × classes."""
         check_is_fitted(self)
-        samples = self._scaled(validate_data(self, X, reset=False))
+        require_rows_alike(X, groups=groups)
+        samples = self._scaled(checked_samples(self, X, reset=False, dtype=np.float64))
         residuals = np.empty((len(samples), len(self.classes_)))
         uncoded = 0
         for members in groups_by_size(groups, len(samples)):

@@ -6,12 +6,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from bgsc._arguments import _inputs
+from bgsc._arguments._frames import labels_of
+from bgsc._arguments._labels import require_one_order
 from bgsc.learning._classifier import BlockSparseClassifier  # noqa: F401  Released pickles look for it here.
 from bgsc.learning._codes import codes
-from bgsc.learning._solve import FLOATS, TOL
+from bgsc.learning._data import checked_samples, numbers, require_features_alike, require_rows_alike
+from bgsc.learning._solve import TOL
 
 
 class Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -35,7 +38,7 @@ class Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The samples that these codes stand for."""
         check_is_fitted(self)
-        return check_array(X) @ self.components_
+        return numbers("X", X) @ self.components_
 
 
 class BlockSparseCoder(Coder):
@@ -44,15 +47,14 @@ class BlockSparseCoder(Coder):
     ½‖x − cD − μ‖² + λ (Σ_b w_b‖c_b‖_p + Σ_j τ_j|c_j| + ½ Σ_b ρ_b‖c_b‖²).
 
     For a group of samples, c has a row for each and the norms are entrywise, so that they share their blocks.
-    A NaN in a sample is a missing entry. It is left out of the fit, and `inverse_transform` fills it in.
+    A NaN or a masked entry in a sample is missing. It is left out of the fit, and `inverse_transform` fills it in.
 
     Args:
         dictionary: Atoms × features, as in `sklearn.decomposition.SparseCoder`.
         blocks: A size that divides the number of atoms, or one label per atom.
         lam: λ > 0. It is that of `Problem`, whatever the size of a group. At p = 2, s samples need about √s times
             the λ of one.
-        reconstructed: Whether to penalise c_bD_b in place of c_b. Of the further terms it takes only the intercept, and
-            no missing entry.
+        reconstructed: Whether to penalise c_bD_b in place of c_b. It takes no l1, ridge or sign.
         p: The norm within a block: 2, or 1.
         weights: w, one per block, by label or in the labels' sorted order. 0 drops its norm, and inf excludes it.
         l1: τ ≥ 0, one number or one per atom.
@@ -102,11 +104,11 @@ class BlockSparseCoder(Coder):
 
     @property
     def components_(self) -> np.ndarray:  # type: ignore[override]
-        return check_array(self.dictionary, dtype=FLOATS, input_name="dictionary")
+        return numbers("dictionary", self.dictionary)
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Only check the parameters, and note the features of X. `transform` works without it."""
-        self._codes(np.zeros_like(validate_data(self, X, ensure_all_finite="allow-nan")[:1]), None)
+        self._codes(np.zeros_like(self._samples(X, reset=True)[:1]), None)
         return self
 
     def transform(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
@@ -114,7 +116,14 @@ class BlockSparseCoder(Coder):
 
         `groups` is one label per sample, a size, or "all", and says which are coded jointly. By default each is alone.
         """
-        return self._codes(validate_data(self, X, reset=False, ensure_all_finite="allow-nan"), groups)
+        require_rows_alike(X, groups=groups)
+        return self._codes(self._samples(X, reset=False), groups)
+
+    def _samples(self, X: ArrayLike, reset: bool) -> np.ndarray:
+        require_features_alike(X, dictionary=self.dictionary)
+        by_atom = {name: labels_of(getattr(self, name), n_axes=1)[0] for name in ("blocks", "l1")}
+        require_one_order("atoms", {"dictionary": labels_of(self.dictionary)[0], **by_atom})
+        return checked_samples(self, X, reset=reset, ensure_all_finite="allow-nan")
 
     def _codes(self, X: np.ndarray, groups: ArrayLike | None) -> np.ndarray:
         options = self.get_params(deep=False)

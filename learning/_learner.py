@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from bgsc import InputError, Problem
 from bgsc._arguments import _inputs
@@ -14,6 +14,7 @@ from bgsc._arguments._partition import members, partition
 from bgsc._system._progress import progress
 from bgsc.learning._coders import Coder
 from bgsc.learning._codes import codes
+from bgsc.learning._data import checked_samples, numbers, require_features_alike, require_rows_alike
 from bgsc.learning._icsdl import Learner, first_dictionary
 from bgsc.learning._solve import TOL
 
@@ -100,7 +101,9 @@ class ICSDictionaryLearning(Coder):
             _inputs.amount("transform_lam", self.transform_lam)
         rng = check_random_state(self.random_state)
 
-        signals, groups = self._grouped(validate_data(self, X, dtype=np.float64), y, signal_groups, rng)
+        require_rows_alike(X, y=y, signal_groups=signal_groups)
+        require_features_alike(X, dict_init=self.dict_init)
+        signals, groups = self._grouped(checked_samples(self, X, reset=True, dtype=np.float64), y, signal_groups, rng)
         D = self._start(signals, groups, rng)
         self._penalty: dict[str, Any] = {"blocks": self.block_size, "reconstructed": self.reconstructed}
         learner = Learner(Problem(D, signals, groups=groups, **self._penalty), beta, gamma, self.n_jobs)
@@ -127,7 +130,8 @@ class ICSDictionaryLearning(Coder):
         """
         check_is_fitted(self)
         lam = self.history_[-1]["lam"] if self.transform_lam is None else self.transform_lam
-        samples = validate_data(self, X, reset=False)
+        require_rows_alike(X, groups=groups)
+        samples = checked_samples(self, X, reset=False)
         C = codes(self.components_, samples, groups, lam=lam, tol=TOL, n_jobs=self.n_jobs, **self._penalty)
         if samples.any() and not C.any():
             warnings.warn("Every code is zero. One sample needs less λ than a group: set transform_lam.", stacklevel=2)
@@ -161,7 +165,7 @@ class ICSDictionaryLearning(Coder):
         size = _inputs.count("block_size", self.block_size)
         if self.dict_init is None:
             return first_dictionary(signals, groups, n_blocks, size, rng, self.n_jobs)
-        D = check_array(self.dict_init, dtype=np.float64, input_name="dict_init").T
+        D = numbers("dict_init", self.dict_init, dtype=np.float64).T
         if D.shape != (len(signals), n_blocks * size):
             raise InputError(
                 f"The starting dictionary has {D.shape[1]} atoms of length {len(D)}, "

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from bgsc import InputError, Problem, fast
 from bgsc._arguments import _inputs, _terms
-from bgsc._arguments._labels import warn_if_frames_differ
+from bgsc._arguments._labels import require_frames_alike
 from bgsc._arguments._partition import partition
-from bgsc._problem import take
-from bgsc.fast._threads import map_on_workers, unless_configured
-from bgsc.learning._solve import FLOATS, TOL, path, solve, warn_if_missed
+from bgsc.learning._cross_validation import Search, weighted_folds
+from bgsc.learning._data import checked_samples, numbers, require_rows_alike, require_target
+from bgsc.learning._solve import TOL, solve, warn_if_missed
 
 SPARSE_FORMATS = ("csc", "csr")
+OWN_NAMES = {"D": "X", "X": "y", "fit_weights": "sample_weight", "rows": "samples", "atoms": "features"}
 PENALTY = ("weights", "l1", "ridge", "nonnegative", "reconstructed", "p")  # passed to `Problem` as they are
 
 
@@ -32,11 +34,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     tol: float
     n_jobs: int | None
 
+    penalty = "l1"  # By this `SelectFromModel` knows to keep every feature in use, and not only the larger half.
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """`X @ coef_.T + intercept_`, with a column for each target if y had them."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=SPARSE_FORMATS, reset=False)
-        return X @ self.coef_.T + self.intercept_
+        return checked_samples(self, X, reset=False, accept_sparse=SPARSE_FORMATS) @ self.coef_.T + self.intercept_
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R² of the predictions."""
+        require_rows_alike(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     def problem(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Problem:
         """What the last `fit` solved, if these were its data. `coef_.T` is the answer, to certify or to prove."""
@@ -45,15 +53,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, lam: float, reset: bool = True) -> Problem:
         labelled = {"D": X, "X": y, "blocks": self.blocks, "l1": self.l1, "fit_weights": sample_weight}
-        warn_if_frames_differ(labelled, names={"D": "X", "X": "y", "fit_weights": "sample_weight"})
-        X, y = validate_data(
-            self, X, y, reset=reset, accept_sparse=SPARSE_FORMATS, dtype=FLOATS, multi_output=True, y_numeric=True
-        )
+        require_frames_alike(labelled, OWN_NAMES)
+        require_target(self, y)
+        X = checked_samples(self, X, reset=reset, accept_sparse=SPARSE_FORMATS)
+        y = numbers("y", y, ensure_2d=False, estimator=self)
+        check_consistent_length(X, y)
         n_samples, n_features = X.shape
         partition("blocks", self.blocks, n_features, "feature")  # so that an error speaks of features
         return Problem(
             X,
-            _inputs.real_array("y", y),
+            y,
             blocks=self.blocks,
             groups=_target_groups(self.target_groups, y.shape[1] if y.ndim == 2 else 1),
             lam=_inputs.amount("lam", lam),
@@ -94,10 +103,10 @@ class BlockSparseRegressor(Regressor):
         l1: τ ≥ 0, one number or one per feature.
         ridge: ρ ≥ 0, one number or one per block.
         nonnegative: Whether C ≥ 0.
-        reconstructed: Whether to penalise X_bC_b, uncentred, in place of C_b. Of the further terms it takes only the
-            intercept.
+        reconstructed: Whether to penalise X_bC_b, uncentred, in place of C_b. It takes no l1, ridge or sign.
         p: The norm within a block: 2, or 1.
-        target_groups: Which targets share their blocks: "all", a size, or one label per target. 1 fits each alone.
+        target_groups: Which targets share their blocks: "all", a size, or one label per target. With 1,
+            each target has blocks of its own. All have the same λ.
         fit_intercept: Whether each target has an unpenalised constant μ.
         warm_start: Whether to start from the last fit, if it had as many features and targets.
         tol: The relative duality gap to reach. A miss is a `ConvergenceWarning`.
@@ -155,28 +164,33 @@ class BlockSparseRegressorCV(Regressor):
     """`BlockSparseRegressor`, at the λ with the least mean squared error in cross-validation.
 
     Each λ is meant for all the samples. The fit is a sum over samples, so a fold that trains on a share f of their
-    weight is solved at fλ, which keeps the balance between fit and penalty. Each fold runs one warm-started path.
+    weight is solved at fλ, which keeps the balance between fit and penalty. The reconstructed penalty shrinks with the
+    fold too, and then it is f^(1−1/p)·λ. One λ is chosen for all the targets, so give them like units.
 
     The other arguments and attributes are those of `BlockSparseRegressor`. The last fit is to all samples, at `lam_`.
 
     Args:
         lams: The values of λ, or how many to space geometrically from λ_max down to `eps`·λ_max.
-        eps: Where that grid ends, between 0 and 1.
+        eps: Where that grid ends, between 0 and 1. By default those values span three decades, and the grid goes on at
+            the same spacing for as long as a smaller λ may do better, as far as 1e-12·λ_max.
         cv: A number of folds, a splitter, or pairs of training and test indices. By default there are 5 folds.
         n_jobs: How many joblib workers share the folds; −1 is `joblib.parallel_config`'s, or one per core.
 
     Attributes:
-        lam_: The λ whose errors have the least mean over the folds. Of equals, it is the largest.
+        lam_: The λ whose errors have the least mean over the folds, by their weights. Of equals, it is the largest.
         lams_: The values of λ, in decreasing order.
         mse_path_: The test error, λ × folds: a mean over the targets, and a weighted mean over the samples.
+        fold_weights_: The weight of each fold's test samples. A fold that has none is left out.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": False}  # They are routed here if the splitter asks for them.
 
     def __init__(
         self,
         *,
         blocks: ArrayLike = 1,
         lams: int | ArrayLike = 50,
-        eps: float = 1e-3,
+        eps: float | None = None,
         cv: Any = None,
         weights: ArrayLike | None = None,
         l1: ArrayLike = 0.0,
@@ -209,56 +223,46 @@ class BlockSparseRegressorCV(Regressor):
     ) -> Self:
         """Choose λ, and fit at it. `groups` has a label for each sample, for a splitter such as `GroupKFold`."""
         problem = self._problem(X, y, sample_weight, lam=1)
-        splits = list(check_cv(self.cv).split(problem._D, problem.X, groups))
-        _require_weight(splits, problem.fit_weights)
-        lams = self._grid(problem)
-        folds = ((problem, train, test, lams, self.tol) for train, test in splits)
-        errors, gaps = zip(*map_on_workers(_test_errors, folds, unless_configured(self.n_jobs)), strict=True)
-        warn_if_missed("A fold", max(gaps), self.tol)
-        self.lams_ = lams
-        self.mse_path_ = np.column_stack(errors)
-        self.lam_ = float(lams[self.mse_path_.mean(axis=1).argmin()])
+        require_rows_alike(X, groups=groups)
+        folds = weighted_folds(check_cv(self.cv).split(problem._D, problem.X, groups), problem.fit_weights)
+        search = Search(problem, folds, self.tol, self.n_jobs)
+        if not isinstance(self.lams, int | np.integer):
+            search.add(_given_lams(self.lams))
+        elif self.eps is None:
+            search.descend(_largest_lam(problem), _inputs.count("lams", self.lams))
+        else:
+            search.add(_largest_lam(problem) * np.geomspace(1, _eps(self.eps), _inputs.count("lams", self.lams)))
+        warn_if_missed("A fold", max(fold.worst_gap for fold in search.progress), self.tol)
+        self.lams_ = search.lams
+        self.mse_path_ = np.column_stack([fold.test_errors for fold in search.progress])
+        self.fold_weights_ = search.fold_weights
+        self.lam_ = float(search.lams[search.mean("test_errors").argmin()])
         return self._fit(problem.replace(lam=self.lam_))
 
-    def _grid(self, problem: Problem) -> np.ndarray:
-        if not isinstance(self.lams, int | np.integer):
-            if np.ndim(self.lams) != 1:
-                raise InputError(f"lams must be a whole number or a list of values, not {self.lams!r}.")
-            lams = [_inputs.amount("lams", lam) for lam in _inputs.real_array("lams", self.lams)]
-            return np.sort(lams)[::-1]
-        eps = _inputs.number("eps", self.eps)
-        if not 0 < eps < 1:
-            raise InputError(
-                f"eps is the least λ as a part of the largest, so it must lie between 0 and 1, not {eps:g}."
-            )
-        largest = fast.lam_max(problem)
-        if largest == np.inf:
-            raise InputError("No λ makes a block zero if its only penalty is a ridge. Give lams as a list of values.")
-        return (largest or 1) * np.geomspace(1, eps, _inputs.count("lams", self.lams))  # If it is 0, any λ will do.
+    def get_metadata_routing(self) -> MetadataRouter:
+        """As in `LassoCV`, `fit` takes what its splitter asks for."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(splitter=check_cv(self.cv), method_mapping=MethodMapping().add(caller="fit", callee="split"))
 
 
-def _test_errors(
-    problem: Problem, train: np.ndarray, test: np.ndarray, lams: np.ndarray, tol: float
-) -> tuple[np.ndarray, float]:
-    """One fold's mean squared error at each λ, and its largest gap."""
-    weights = problem.fit_weights
-    share = weights[train].sum() / weights.sum()
-    X_test = problem._D[test]
-    errors, gaps = [], []
-    for solution in path(take(problem, rows=train), share * lams, tol):
-        gaps.append(solution.gap)
-        residuals = problem.X[test] - X_test @ solution.coef - solution.intercept
-        errors.append(np.average(residuals**2, axis=0, weights=weights[test]).mean())
-    return np.array(errors), max(gaps)
+def _given_lams(value: Any) -> np.ndarray:
+    if np.ndim(value) != 1:
+        raise InputError(f"lams must be a whole number or a list of values, not {value!r}.")
+    return np.sort([_inputs.amount("lams", lam) for lam in _inputs.real_array("lams", value)])[::-1]
 
 
-def _require_weight(splits: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray) -> None:
-    if not splits:
-        raise InputError("cv gives no folds. If it is a generator, it may have been used up: make it a list.")
-    for fold, split in enumerate(splits):
-        for side, samples in zip(("training", "test"), split, strict=True):
-            if not (len(samples) and weights[samples].any()):
-                raise InputError(f"Fold {fold} has no {side} sample whose weight is above zero. Choose another cv.")
+def _eps(value: Any) -> float:
+    eps = _inputs.number("eps", value)
+    if not 0 < eps < 1:
+        raise InputError(f"eps is the least λ as a part of the largest, so it must lie between 0 and 1, not {eps:g}.")
+    return eps
+
+
+def _largest_lam(problem: Problem) -> float:
+    largest = fast.lam_max(problem)
+    if largest == np.inf:
+        raise InputError("No λ makes a block zero if its only penalty is a ridge. Give lams as a list of values.")
+    return largest or 1  # If it is 0, any λ will do.
 
 
 def _sample_weights(value: Any, n_samples: int) -> np.ndarray:

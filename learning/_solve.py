@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from bgsc import ConvergenceError, Problem, Solution, fast
 from bgsc.fast._solve import options_of, require_supported, solutions
 
-FLOATS = [np.float64, np.float32]  # Single precision is kept, as it sets the numerical rank of a block.
 TOL = 1e-10  # scikit-learn expects results to agree to 1e-7, whatever the batch, and with weights for repeated samples
 
 
@@ -22,11 +21,13 @@ def solve(problem: Problem, **options: Any) -> Solution:
         return error.solution
 
 
-def path(problem: Problem, lams: np.ndarray, tol: float) -> Iterator[Solution]:
+def path(
+    problem: Problem, lams: np.ndarray, init: np.ndarray | None, tol: float, max_iter: int | None
+) -> Iterator[Solution]:
     """`fast.path` down decreasing λ, or the best found at each. They come one at a time, to save memory."""
     require_supported(problem)
     distinct, counts = (array[::-1].tolist() for array in np.unique(lams, return_counts=True))
-    found = solutions(problem.replace(lam=distinct[0]), distinct, None, options_of(tol, None, 1), may_miss=True)
+    found = solutions(problem.replace(lam=distinct[0]), distinct, init, options_of(tol, max_iter, 1), may_miss=True)
     for solution, count in zip(found, counts, strict=True):
         yield from [solution] * count
 

@@ -25,8 +25,6 @@ def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bo
     """The same, or a complex128 one. With the order "K" it keeps its layout, which saves transposing it."""
     if hasattr(type(value), "toarray"):
         value = value.toarray()
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
-        raise InputError(f"{name} has masked entries. Fill them in or remove them.")
     array = as_numpy(name, value)
     if array.dtype.kind == "c" and not allow_complex:
         raise InputError(f"{name} holds complex numbers, but must be real.")
@@ -48,7 +46,9 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def require_finite(name: str, array: np.ndarray, remedy: str = "") -> None:
     if not np.isfinite(array).all():
         place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
-        raise InputError(f"{name} holds NaN or infinity, first at index {place}. Every entry must be finite.{remedy}")
+        raise InputError(
+            f"{name} holds NaN or infinity, first at index {place}. Every entry must be finite, and not masked.{remedy}"
+        )
 
 
 def columns(

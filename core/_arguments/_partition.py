@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bgsc._arguments._frames import categories_of
 from bgsc._arguments._inputs import count, read_only
 from bgsc._errors import InputError
 
@@ -76,8 +77,7 @@ def _from_labels(name: str, value: Any, unit: str) -> Partition:
         raise InputError(f"{name} must be a size, or one label per {unit}, all of one sortable type.") from error
     if labels.dtype == object and {type(label) for label in labels} in ({str}, {int}):
         labels = np.array(labels.tolist())
-    categories = getattr(getattr(value, "dtype", None), "categories", labels)
-    return Partition(read_only(parts), read_only(labels), categories)
+    return Partition(read_only(parts), read_only(labels), categories_of(value) or labels)
 
 
 def _is_missing(label: Any) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from bgsc._arguments import _inputs
+from bgsc._arguments._frames import as_sparse
 from bgsc._arguments._inputs import LARGEST, SMALLEST
 from bgsc._arguments._precision import precision_of
 from bgsc._errors import InputError
@@ -34,8 +35,7 @@ def _sparse_dictionary(value: Any) -> sparse.csc_array:
     """With sorted indices, and no repeated or zero entries."""
     if value.ndim != 2 or 0 in value.shape:
         raise InputError(f"D must be 2-D and not empty, but its shape is {value.shape}.")
-    D = sparse.csc_array(value.astype(np.complex128 if value.dtype.kind == "c" else np.float64))
-    D.sum_duplicates()
+    D = as_sparse(value).astype(np.complex128 if value.dtype.kind == "c" else np.float64, copy=False)
     D.eliminate_zeros()
     atoms = np.repeat(np.arange(D.shape[1]), np.diff(D.indptr))
     if not np.isfinite(D.data).all():

@@ -65,7 +65,7 @@ plt.show()
 
 # %%
 errors = pd.DataFrame(search.mse_path_, index=search.lams_)
-mean, standard_error = errors.mean(axis=1), errors.sem(axis=1)
+mean, standard_error = errors @ search.fold_weights_ / search.fold_weights_.sum(), errors.sem(axis=1)
 lam = mean.index[mean <= mean.min() + standard_error[search.lam_]].max()
 short = BlockSparseRegressor(blocks=blocks, weights=weights, lam=lam).fit(scaled.loc[train], y[train])
 print(f"λ = {lam:.0f} keeps {short.active_labels_}")

@@ -91,19 +91,22 @@ def test_weights_beside_their_labels(bgsc, weights):
     assert "2 of 2 blocks: high, low" in solved.out
 
 
-def test_weights_beside_other_names(bgsc, recwarn):
+def test_weights_beside_other_names(bgsc):
     Path("blocks.txt").write_text("low low high high")
     line = "solve D.npy x.npy --blocks blocks.txt --weights w.csv --lam 1 -o C.npy"
     Path("w.csv").write_text(",block,w\n0,low,1\n1,high,0\n")
     assert bgsc(f"{line} --index-columns weights=2").err == ""
     np.testing.assert_allclose(np.load("C.npy"), [2.4, 3.2, 0.3, 0.4])
     Path("w.csv").write_text("Low,1\nHigh,0\n")
-    assert "by position to the sorted labels, as {'high': 1.0, 'low': 0.0}" in bgsc(line).err
+    refused = bgsc(line)
+    assert (refused.status, "no entry for the block 'high'. It has 'Low', 'High'" in refused.err) == (2, True)
 
 
-def test_rows_in_another_order(bgsc, recwarn):
+def test_rows_in_another_order(bgsc):
     D.to_csv("D.csv")
     X[::-1].to_csv("x.csv")
-    solved = bgsc("solve D.csv x.csv --blocks 2 --lam 1")
-    assert re.fullmatch(r"bgsc solve: warning: D and X label their rows alike[^\n]*\n", solved.err)
-    assert "X 4 x 1 in 1 group (header dropped, index dropped)" in solved.out
+    refused = bgsc("solve D.csv x.csv --blocks 2 --lam 1")
+    assert refused.status == 2
+    assert re.fullmatch(r"bgsc solve: D and X label their rows alike[^\n]*\n", refused.err)
+    X.to_csv("x.csv")
+    assert "X 4 x 1 in 1 group (header dropped, index dropped)" in bgsc("solve D.csv x.csv --blocks 2 --lam 1").out

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -27,6 +28,10 @@ def stated(**changes):
         (NAMES, BY_LABEL | {"unused": 5}),
         (NAMES, pd.Series(BY_LABEL)),
         (NAMES, pd.Series(BY_LABEL).to_frame()),
+        (NAMES, pd.DataFrame([BY_LABEL])),
+        (NAMES, pl.DataFrame(BY_LABEL)),
+        (pl.Series(NAMES), pl.Series([0, 1])),
+        (pl.Series(NAMES, dtype=pl.Categorical), [0, 1]),
         (pd.Series(NAMES), pd.Series([0, 1])),  # An index that only counts says nothing.
         (pd.Categorical(NAMES, categories=["low", "high"]), BY_LABEL),
         ([2, 2, 1, 1], pd.Series({2: 1, 1: 0})),
@@ -60,6 +65,8 @@ def test_everything_by_block_goes_by_label():
     [
         ({"low": 1}, "no entry for the block 'high'"),
         (pd.Series({"low": 1, "High": 0}), "no entry for the block 'high'. It has 'low', 'High'"),
+        (pl.DataFrame({"low": 1, "High": 0}), "no entry for the block 'high'"),
+        (pd.Series({5: 1, 3: 0}), "no entry for the block 'high'"),
         (pd.Series([1, 0, 2], ["low", "high", "low"]), "more than once"),
     ],
 )
@@ -68,13 +75,20 @@ def test_weights_with_other_labels(weights, message):
         stated(weights=weights)
 
 
-@pytest.mark.parametrize("wrap", [lambda categorical: categorical, pd.Series])
-def test_a_list_follows_the_sorted_labels_and_says_so(wrap):
-    with pytest.warns(UserWarning, match=r"\{'high': 1, 'low': 0\}.*Give a dict") as caught:
-        problem = stated(blocks=wrap(pd.Categorical(NAMES, categories=["low", "high"])), weights=[1, 0])
-    assert caught[0].filename == __file__
-    np.testing.assert_allclose(fast.solve(problem).coef, [3, 4, 0, 0])
-    stated(blocks=wrap(pd.Categorical(NAMES, categories=["high", "low", "a"])), weights=[1, 0])  # with no warning
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda order: pd.Categorical(NAMES, categories=order),
+        lambda order: pd.Series(pd.Categorical(NAMES, categories=order)),
+        lambda order: pl.Series(NAMES, dtype=pl.Enum(order)),
+        lambda order: {name: {"low": [0, 1], "high": [2, 3]}[name] for name in order[:2]},
+    ],
+)
+def test_a_list_beside_categories_in_their_own_order_is_refused(wrap):
+    with pytest.raises(InputError, match=r"sorted labels \('high', 'low'\). Give a dict"):
+        stated(blocks=wrap(["low", "high"]), weights=[1, 0])
+    assert stated(blocks=wrap(["low", "high"]), weights=[2, 2], ridge=1).weights.tolist() == [2, 2]
+    assert stated(blocks=wrap(["high", "low", "a"]), weights=[1, 0]).weights.tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -83,6 +97,7 @@ def test_a_list_follows_the_sorted_labels_and_says_so(wrap):
         pd.DataFrame(np.eye(4)).astype({0: bool, 1: int}),
         pd.DataFrame(np.eye(4)).astype({0: bool, 1: int}).to_numpy(),
         pd.DataFrame(np.eye(4)).astype({0: "boolean", 1: "Int8", 2: "Float64", 3: object}),
+        pl.DataFrame(np.eye(4)).cast({"column_0": pl.Boolean, "column_1": pl.Int8}),
         pd.get_dummies(pd.DataFrame({"a": [1.0, 0, 0, 0], "b": list("wxyz")}), drop_first=True),
         pd.get_dummies(pd.DataFrame({"toarray": [1.0, 0, 0, 0], "b": list("wxyz")}), drop_first=True, sparse=True),
     ],
@@ -108,16 +123,38 @@ def test_a_frame_keeps_its_precision_and_its_holes():
 )
 def test_labels_in_another_order(name, value, axis):
     D = pd.DataFrame(np.eye(4), list("abcd"), list("abcd"))
-    with pytest.warns(UserWarning, match=f"D and {name} label their {axis} alike.*matched by position") as caught:
-        problem = stated(D=D, **{name: pd.Series(value, list("dcba"))})
-    assert caught[0].filename == __file__
-    np.testing.assert_allclose(fast.solve(problem).coef, PLAIN)
-    stated(D=D, **{name: pd.Series(value, list("abcd"))})  # with no warning
+    with pytest.raises(InputError, match=f"D and {name} label their {axis} alike.*reindex.*drop the labels"):
+        stated(D=D, **{name: pd.Series(value, list("dcba"))})
+    for index in ("abcd", "bcde"):  # The second is a window that has moved on by one.
+        np.testing.assert_allclose(fast.solve(stated(D=D, **{name: pd.Series(value, list(index))})).coef, PLAIN)
 
 
-def test_an_estimator_warns_of_rows_in_another_order():
-    with pytest.warns(UserWarning, match="X and y label their rows alike"):
-        BlockSparseRegressor().fit(pd.DataFrame(np.eye(4)), pd.Series(X).sort_values())
+def test_frames_of_other_libraries():
+    holed = pl.Series([3, 4, None, 1])
+    assert stated(X=holed, fit_weights=holed.is_not_null()).X.tolist() == [3, 4, 0, 1]
+    assert stated(D=pl.DataFrame(np.eye(4, dtype="f")))._precision == np.finfo("f").eps
+    with pytest.raises(InputError, match="column 'day' holds Date"):
+        stated(D=pl.DataFrame({"size": np.array(X), "day": pl.Series(range(4)).cast(pl.Date)}))
+    with pytest.raises(InputError, match="D and l1 label their atoms alike"):
+        stated(D=pl.DataFrame(np.eye(4), list("abcd")), l1=pl.DataFrame(dict(zip("dcba", X, strict=True))))
+
+
+def test_a_masked_entry_is_missing():
+    holed = np.ma.masked_equal([3, 4, -999, 1], -999)
+    assert stated(X=holed, fit_weights=~holed.mask).X.tolist() == [3, 4, 0, 1]
+    with pytest.raises(InputError, match=r"D holds NaN.*\(0, 2\).*not masked"):
+        stated(D=[holed] * 4)
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr", "csc"])
+def test_repeated_entries_of_a_sparse_array_mean_what_toarray_gives(layout):
+    D = sparse.coo_array(([True] * 3, ([0, 0, 1], [0, 0, 1])))
+    if layout != "coo":
+        D = getattr(sparse, f"{layout}_array")(([True] * 3, [0, 0, 1], [0, 2, 3]))
+    np.testing.assert_allclose(fast.solve(Problem(D, [3, 3], blocks=1, lam=1)).coef, [2, 2])
+    model = BlockSparseRegressor(fit_intercept=False).fit(D, [3, 3])
+    np.testing.assert_allclose([model.coef_, model.predict(D)], 2)
+    assert D.nnz == 3
 
 
 @pytest.mark.parametrize(

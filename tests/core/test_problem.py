@@ -22,7 +22,7 @@ GOOD = {"D": np.eye(4, 6), "X": np.ones((4, 2)), "blocks": 2, "groups": 1, "lam"
         ({"D": np.eye(4, 6) * 1e200}, "Column 0 of D"),
         ({"D": [[1, 2], [3]]}, "D is not a rectangular"),
         ({"X": np.full((4, 2), "1")}, "X must hold real"),
-        ({"X": np.ma.masked_equal(np.eye(4, 2), 1)}, "X has masked"),
+        ({"X": np.ma.masked_equal(np.eye(4, 2), 1)}, "not masked"),
         ({"blocks": 4}, "blocks=4 does not divide"),
         ({"blocks": 0}, "blocks must be"),
         ({"blocks": 1.5}, "blocks must be"),

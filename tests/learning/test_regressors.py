@@ -176,7 +176,7 @@ def test_a_missed_tol_is_a_warning_and_the_path_goes_on(data):
         (BlockSparseRegressorCV(lams=0.5), None, "lams must be"),
         (BlockSparseRegressorCV(eps=2), None, "eps is"),
         (BlockSparseRegressorCV(cv=[]), None, "no folds"),
-        (BlockSparseRegressorCV(cv=4), np.arange(40) < 30, "Fold 3 has no test sample"),
+        (BlockSparseRegressorCV(cv=4), np.arange(40) >= 30, "Fold 3 has no training sample"),
         (BlockSparseRegressorCV(weights=np.zeros(12), ridge=1), None, "only penalty is a ridge"),
     ],
 )

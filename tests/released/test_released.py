@@ -31,6 +31,7 @@ PROBLEMS = {
         "weights": [0, np.inf, 2],
     },
 }
+NEW_DEFAULTS = {"bgsc.learning.BlockSparseRegressorCV": {"eps": "None"}}  # Each has its step in the changelog.
 LINES = {
     "solve": "solve --problem problems/penalised.npz",
     "certify": "certify --problem problems/exact.npz wrong.csv",
@@ -46,6 +47,8 @@ def test_names_signatures_and_flags(record):
     today = runpy.run_path(HERE / "surface.py")["surface"]()
     for name, released in json.loads(record.read_text()).items():
         assert name in today
+        for key in released.keys() & NEW_DEFAULTS.get(name, {}).keys():
+            released[key]["default"] = NEW_DEFAULTS[name][key]
         assert {key: today[name].get(key) for key in released} == released, name
         added = [key for key in today[name].keys() - released.keys() if today[name][key]["default"] == "required"]
         assert not added, name

@@ -1,0 +1,139 @@
+"""Choose λ by cross-validation: the folds, their errors along a grid, and how far down the default grid goes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from bgsc import InputError, Problem, Solution
+from bgsc._problem import take
+from bgsc.fast._threads import map_on_workers, unless_configured
+from bgsc.learning._solve import path
+
+FIRST_DECADES = 3  # of the default grid, below λ_max
+MAX_DECADES = 12
+NEGLIGIBLE = 0.008  # of the least error. The grid goes on while a smaller λ may gain more than this.
+MAX_LEVERAGE = 10  # The test error is taken to fall at most this many times as far as the training error does.
+ROUGH_TOL = 0.5  # for the fit at the least λ. Even this gap needs a gradient as small as λ, so it is least squares.
+ROUGH_SWEEPS = 500  # for that fit over a sparse D, which could otherwise end up as an array
+MIN_THREADED_ENTRIES = 2**17  # of D. With fewer, threads would only take turns at running Python.
+
+
+class Fold(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+
+class Progress(NamedTuple):
+    """How far a fold has come. The errors are mean squares, and all but the first two fields are at its least λ."""
+
+    test_errors: tuple[float, ...] = ()
+    worst_gap: float = 0.0
+    train_error: float = np.inf
+    penalty: float = 0.0  # 2λΩ, in the units of the training error
+    coef: np.ndarray | None = None
+
+
+def weighted_folds(splits: Iterable, weights: np.ndarray) -> list[Fold]:
+    """As arrays of indices. A fold whose test samples have no weight says nothing, and is left out."""
+    every = np.arange(len(weights))
+    folds = [Fold(*(every[np.asarray(side)] if len(side) else every[:0] for side in split)) for split in splits]
+    if not folds:
+        raise InputError("cv gives no folds. If it is a generator, it may have been used up: make it a list.")
+    for number, (train, test) in enumerate(folds):
+        if weights[test].any() and not weights[train].any():
+            raise InputError(f"Fold {number} has no training sample whose weight is above zero. Choose another cv.")
+    if not (folds := [fold for fold in folds if weights[fold.test].any()]):
+        raise InputError("No fold has a test sample whose weight is above zero. Choose another cv.")
+    return folds
+
+
+class Search:
+    """The errors of all folds along a grid that may grow. Each fold's path goes on from where it stopped."""
+
+    def __init__(self, problem: Problem, folds: list[Fold], tol: float, n_jobs: int | None) -> None:
+        self.problem = problem
+        self.folds = folds
+        self.tol = tol
+        self.n_jobs = None if n_jobs == -1 and problem._D.size < MIN_THREADED_ENTRIES else unless_configured(n_jobs)
+        self.fold_weights = np.array([problem.fit_weights[fold.test].sum() for fold in folds])
+        self.lams = np.empty(0)
+        self.progress = [Progress()] * len(folds)
+
+    def mean(self, field: str, progress: list[Progress] | None = None) -> np.ndarray:
+        """Over the folds, each by the weight of its test samples."""
+        by_fold = [getattr(each, field) for each in progress or self.progress]
+        return np.average(by_fold, axis=0, weights=self.fold_weights)
+
+    def add(self, lams: np.ndarray) -> None:
+        """They descend, and are below all that it has."""
+        self.progress = self._continued(lams, self.tol)
+        self.lams = np.append(self.lams, lams)
+
+    def descend(self, largest: float, count: int) -> None:
+        """`count` values over the first decades, and then a decade more at that spacing for as long as it may pay.
+
+        A turn in the test error is no reason to stop: a feature in small units enters only at a far smaller λ.
+        """
+        self.add(largest * np.geomspace(1, 10.0**-FIRST_DECADES, count))
+        per_decade = -(-(count - 1) // FIRST_DECADES)
+        least = largest * 10.0**-MAX_DECADES
+        least_squares = None
+        while per_decade and self.lams[-1] > least * (1 + NEGLIGIBLE) and self._may_improve(least_squares):
+            # Where the training error is on its way to zero, it is small beside the penalty.
+            if least_squares is None and self.mean("train_error") > self.mean("penalty"):
+                max_iter = ROUGH_SWEEPS if self.problem._is_sparse else None
+                least_squares = self._continued(np.array([least]), ROUGH_TOL, max_iter)
+            else:
+                self.add(self.lams[-1] * (self.lams[1] / self.lams[0]) ** np.arange(1, per_decade + 1))
+
+    def _may_improve(self, least_squares: list[Progress] | None) -> bool:
+        """Whether fitting the rest of the training error could beat the least test error so far.
+
+        That rest is what least squares would still fit. Until that is known, it is all of it.
+        """
+        test, train = self.mean("test_errors"), self.mean("train_error")
+        leverage = MAX_LEVERAGE if test[-1] >= MAX_LEVERAGE * train else max(test[-1] / train, 1)
+        if least_squares is None:
+            within_reach = test[-1] - leverage * train
+        else:
+            if_all_signal = test[-1] - leverage * (train - self.mean("train_error", least_squares))
+            # Fitting noise raises the test error about as much as it lowers the training error. So the best that can
+            # come of the signal alone lies halfway to the test error of least squares, which fits both.
+            last = self.mean("test_errors", least_squares)[-1]
+            within_reach = min((if_all_signal + last) / 2, last)
+        return bool(within_reach < (1 - NEGLIGIBLE) * test.min())
+
+    def _continued(self, lams: np.ndarray, tol: float, max_iter: int | None = None) -> list[Progress]:
+        tasks = ((self.problem, *each, lams, tol, max_iter) for each in zip(self.folds, self.progress, strict=True))
+        return list(map_on_workers(_continue_fold, tasks, self.n_jobs))
+
+
+def _continue_fold(
+    problem: Problem, fold: Fold, before: Progress, lams: np.ndarray, tol: float, max_iter: int | None
+) -> Progress:
+    own, share = _training_problem(problem, fold.train)
+    test_rows = problem._D[fold.test], problem.X[fold.test], problem.fit_weights[fold.test]
+    errors, gaps = list(before.test_errors), [before.worst_gap]
+    for solution in path(own, share * lams, before.coef, tol, max_iter):
+        errors.append(_mean_square(solution, *test_rows))
+        gaps.append(solution.gap)
+    train_error = _mean_square(solution, own._D, own.X, own.fit_weights)
+    objective = 2 * solution.objective / (own.fit_weights.sum() * len(own.groups))
+    return Progress(tuple(errors), max(gaps), train_error, objective - train_error, solution.coef)
+
+
+def _mean_square(solution: Solution, D: np.ndarray, X: np.ndarray, weights: np.ndarray) -> float:
+    squares = (X - D @ solution.coef - solution.intercept) ** 2
+    return float((weights @ squares).mean() / weights.sum())
+
+
+def _training_problem(problem: Problem, train: np.ndarray) -> tuple[Problem, float]:
+    """The fold's problem, and the factor of λ that keeps the balance between the fit and the penalty.
+
+    The fit shrinks with the fold's share of the weight. ‖D_bC_b‖_p shrinks too, with its share of the rows.
+    """
+    own = take(problem, rows=train)
+    if problem.reconstructed:
+        own = own.replace(weights=own.weights * (len(problem.X) / len(train)) ** (1 / problem.p))
+    return own, own.fit_weights.sum() / problem.fit_weights.sum()
