@@ -10,7 +10,7 @@ import numpy as np
 
 from bgsc import InputError
 from bgsc.cli._files._lines import TextOptions
-from bgsc.cli._files._mat import mat_contents, read_mat
+from bgsc.cli._files._mat import AN_OBJECT, mat_contents, read_mat
 from bgsc.cli._files._numpy import SPARSE_NPZ, npz_contents, read_matrix_market, read_npy, read_npz
 from bgsc.cli._files._table import Table, require_small
 from bgsc.cli._files._text_labels import read_text_labels
@@ -118,6 +118,8 @@ def _binary(path: Path, variable: str | None) -> Any:
         return read_npz(path, None if is_sparse else _chosen(path, variable, names))
     contents = mat_contents(path)
     variable, *fields = (variable or "").split(".")
+    if variable and variable not in contents and "None" in contents:  # SciPy gives every object that name.
+        raise InputError(f"{variable} is not there, or is {AN_OBJECT}")
     variable = _chosen(path, variable or None, list(contents))
     return read_mat(path, variable, fields, contents[variable])
 

@@ -7,6 +7,7 @@ DIGITS = r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
 NUMBER = re.compile(rf"[+-]?({DIGITS}|inf|infinity)", re.IGNORECASE | re.ASCII)
 INTEGER = re.compile(r"[+-]?\d+")
 BOOLEAN = re.compile(r"true|false", re.IGNORECASE)
+YES_OR_NO = re.compile(r"yes|no|on|off|[yntf]", re.IGNORECASE)
 COMPLEX = re.compile(rf"\(?\s*[+-]?{DIGITS}\s*[+-][\s-]*{DIGITS}[ij]\)?", re.IGNORECASE | re.ASCII)
 IMAGINARY = re.compile(rf"[+-]?{DIGITS}[ij]", re.IGNORECASE | re.ASCII)
 MISSING = re.compile(r"|[-?.]|[+-]?nan|<?na>?|n/a|null|none|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)

@@ -7,6 +7,7 @@ from bgsc.cli._files._cells import (
     BOOLEAN,
     DECIMAL_COMMA,
     MISSING,
+    YES_OR_NO,
     are_counting,
     are_distinct_integers,
     are_integers,
@@ -84,7 +85,14 @@ def count_index_columns(header: Row | None, body: list[Row], options: TextOption
         return 1  # R's write.table
     if n_names != width and _has_quoted_index(header, body):
         return 1
-    return int(all(map(is_word, first)) and not any(is_word(cell) for row in body for cell in row.cells[1:]))
+    if not all(map(is_word, first)) or any(is_word(cell) for row in body for cell in row.cells[1:]):
+        return 0
+    if len(set(first)) < len(first) or all(map(YES_OR_NO.fullmatch, first)):
+        raise InputError(
+            f"its first column holds words such as {first[0]!r}, which may be an index or a feature. If it is an "
+            f"index, give {options.flag('index_columns', 1)}. If it is a feature, code it as numbers."
+        )
+    return 1
 
 
 def _has_quoted_index(header: Row | None, body: list[Row]) -> bool:

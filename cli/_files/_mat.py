@@ -11,6 +11,7 @@ from bgsc import InputError
 from bgsc.cli._files._table import checked_sparse, require_small
 
 ENTRY_BYTES = {"double": 8, "single": 4}  # A double may be stored in less, but is a double once it is in a problem.
+AN_OBJECT = "an object, such as a string or a table. In MATLAB, save cellstr(labels), or table2array(T)."
 
 
 def mat_contents(path: Path) -> dict[str, tuple[tuple[int, ...], str]]:
@@ -36,14 +37,34 @@ def read_mat(path: Path, variable: str, fields: list[str], declared: tuple[tuple
         value = _from_extra("matio").load_from_mat(str(path), variable_names=[variable], spmatrix=False)[variable]
     else:
         is_single = False
-        if kind != "sparse":
+        if kind not in ("sparse", "logical"):  # SciPy lists a sparse logical as it does a full one.
             require_small(shape, ENTRY_BYTES.get(kind, 1))
         value = io.loadmat(str(path), variable_names=[variable], spmatrix=False)[variable]
+        if _field(value, variable, fields, path).dtype == np.complex64 and io.matlab.matfile_version(str(path))[0]:
+            value = _read_exactly(path, variable)
     value = _field(value, variable, fields, path)
     if sparse.issparse(value):
         return checked_sparse(value)
     array = np.asarray(value)
     return array.astype(np.complex64) if is_single and array.dtype.kind == "c" else array  # mat-io widens it.
+
+
+def _read_exactly(path: Path, variable: str) -> Any:
+    """SciPy rounds a complex double to single precision if it is stored in 32-bit integers. This widens those."""
+    from scipy.io.matlab._mio5 import MatFile5Reader, VarReader5
+
+    class Widening(VarReader5):
+        def read_numeric(self, *options: Any) -> np.ndarray:
+            part = super().read_numeric(*options)
+            return part.astype(np.int64) if part.dtype.kind in "iu" else part
+
+    class Reader(MatFile5Reader):
+        def initialize_read(self) -> None:
+            super().initialize_read()
+            self._matrix_reader = Widening(self)
+
+    with path.open("rb") as file:
+        return Reader(file).get_variables([variable])[variable]
 
 
 def _field(value: Any, name: str, fields: list[str], path: Path) -> Any:
@@ -56,6 +77,8 @@ def _field(value: Any, name: str, fields: list[str], path: Path) -> Any:
             raise InputError(f"{name} is an array of {value.size} structs. Save one of them alone.")
         value = value[field].item()
         name = f"{name}.{field}"
+    if type(value).__name__ == "MatlabOpaque":
+        raise InputError(f"{name} is {AN_OBJECT}")
     if names := _field_names(value):
         raise InputError(f"{name} is a struct ({', '.join(names)}). Name a field, as in {path}:{name}.{names[0]}.")
     return value

@@ -1,5 +1,6 @@
 """Arrays from NumPy's and Matrix Market's files. Each declares its size first, and nothing is unpickled."""
 
+import re
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,9 +12,9 @@ from bgsc._system._storage import open_npz
 from bgsc.cli._files._table import checked_sparse, require_small
 
 SPARSE_NPZ = {"format", "shape", "data"}  # among the variables that scipy.sparse.save_npz writes
-INTEGER_BYTES = b"0123456789+- \t\r\n"
-NUMBER_BYTES = INTEGER_BYTES + b".eEinfINFatyATY"  # with infinity and NaN
-CHUNK_BYTES = 2**22
+INDEX, INTEGER = rb"\d+", rb"[+-]?\d+"
+REAL = rb"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan)"
+VALUES = {"pattern": [], "integer": [INTEGER], "unsigned-integer": [INDEX], "complex": [REAL, REAL]}  # or one REAL
 
 
 def read_npy(path: Path) -> np.ndarray:
@@ -47,21 +48,34 @@ def _check_header(file: IO[bytes]) -> None:
 def read_matrix_market(path: Path) -> Any:
     from scipy import io  # slow to import
 
-    rows, columns, entries, layout, field, _ = io.mminfo(path)
+    rows, columns, entries, layout, field, symmetry = io.mminfo(path)
     require_small((rows, columns) if layout == "array" else (entries,), entry_bytes=8)
-    _require_plain_numbers(path, INTEGER_BYTES if field == "integer" else NUMBER_BYTES)
+    if symmetry != "general" and rows != columns:
+        raise InputError(f"its header says {symmetry}, but it is {rows} x {columns}.")
+    if symmetry != "general" and layout == "array":  # Only a triangle is stored.
+        entries = rows * (rows - 1) // 2 + rows * (symmetry != "skew-symmetric")
+    _require_entries(path, entries, [INDEX] * 2 * (layout != "array") + VALUES.get(field, [REAL]))
     array = io.mmread(path, spmatrix=False)
-    return sparse.csc_array(checked_sparse(array)) if sparse.issparse(array) else array
+    matrix = sparse.csc_array(checked_sparse(array)) if sparse.issparse(array) else array
+    if symmetry != "general" and layout != "array" and matrix.nnz < array.nnz:
+        raise InputError(f"its header says {symmetry}, but an entry is given twice. Keep one triangle, or say general.")
+    return matrix
 
 
-def _require_plain_numbers(path: Path, allowed: bytes) -> None:
-    """SciPy ignores what follows a number that it can parse, and may crash on a last line that does not end."""
+def _require_entries(path: Path, count: int, cells: list[bytes]) -> None:
+    """SciPy ignores what follows a number that it can parse, may fill in missing lines, and may crash on a cut one."""
+    entry = re.compile(rb"[ \t]*%b[ \t]*\r?\n" % rb"[ \t]+".join(cells), re.IGNORECASE)
     with path.open("rb") as file:
-        chunk = next(line for line in file if line.strip() and not line.startswith(b"%"))
-        while chunk:
-            if other := chunk.translate(None, allowed):
-                raise InputError(f"it has {chr(other[0])!r} among its numbers, which its header does not allow.")
-            has_ended = chunk.endswith(b"\n")
-            chunk = file.read(CHUNK_BYTES)
-    if not has_ended:
-        raise InputError("its last line does not end, so it may be truncated. If it is whole, add a line break.")
+        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip() and not line.startswith(b"%"))
+        next(lines)  # the sizes
+        for number, line in lines:
+            count -= 1
+            if not entry.fullmatch(line):
+                raise InputError(
+                    f"line {number} must be {len(cells)} plain numbers, of which indices are whole, and a line break. "
+                    f"It is {line[:60].decode(errors='replace')!r}, so the file may be truncated or damaged."
+                )
+    if count:
+        raise InputError(
+            f"it has {'fewer' if count > 0 else 'more'} entries than its header says. It may be truncated."
+        )

@@ -1,3 +1,4 @@
+import struct
 import sys
 import zipfile
 from pathlib import Path
@@ -83,6 +84,8 @@ def test_text_as_people_save_it(saved, text):
         (",u,v\na,1.5,\nb,2.5,3.5\n", "line 2, column 3 is a hole"),
         (",,u\n1,5,0.5\n1,7,1.5\n", "--index-columns NAME=2"),
         ("k,u\nFalse,1.5\nTrue,3.5\n", "may be an index"),
+        ("smoker,age\nyes,31.5\nno,40\n", "--index-columns NAME=1.*code it as numbers"),
+        ("kind,age\nred,31.5\nblue,40\nred,7\n", "an index or a feature"),
         ("a\n1,234\n2,345\n", "decimal comma"),
         ("# name: c\n# type: cell\n# name: <cell-element>\n# type: scalar\n1\n", "cell.*save -v7"),
         ("a,b\n", "no rows of numbers"),
@@ -155,14 +158,57 @@ def test_a_matlab_object_beside_the_array(tmp_path):
     text = np.array(["a"], dtype=np.dtypes.StringDType())
     pytest.importorskip("matio").save_to_mat(str(tmp_path / "v7.mat"), {"D": np.eye(2), "text": text}, version="v7")
     assert read_array(f"{tmp_path / 'v7.mat'}:D").tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(InputError, match=r"is an object.*cellstr"):
+        read_labels(f"{tmp_path / 'v7.mat'}:text", 1)
 
 
 @pytest.mark.parametrize(
-    "end", ["real general\n1 1 1\n1 1 2.5E", "real general\n1 1 1\n1 1 1.5D+02\n", "integer general\n1 1 1\n1 1 1.5\n"]
+    ("end", "message"),
+    [
+        ("coordinate real general\n1 1 1\n1 1 2.5E", "line 3 must be 3 plain numbers"),
+        ("coordinate real general\n1 1 1\n1 1 2.5", "line break"),
+        ("coordinate real general\n1 1 1\n1 1 1.5D+02\n", "line 3"),
+        ("coordinate real general\n1 1 1\n1 1 1.5.2\n", "line 3"),
+        ("coordinate integer general\n1 1 1\n1 1 1.5\n", "line 3"),
+        ("coordinate real general\n2 2 1\n1 2.0 5\n", "indices are whole"),
+        ("coordinate real general\n2 2 1\n1 2 5 7\n", "line 3"),
+        ("coordinate pattern general\n2 2 1\n1 2 5\n", "must be 2 plain"),
+        ("array real general\n2 1\n1 7\n2 8\n", "must be 1 plain"),
+        ("array real symmetric\n2 2\n1\n2\n", "fewer entries"),
+        ("array real skew-symmetric\n2 2\n1\n2\n", "more entries"),
+        ("array real symmetric\n2 3\n1\n2\n3\n", "symmetric, but it is 2 x 3"),
+        ("coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5\n", "given twice"),
+    ],
 )
-def test_matrix_market_that_scipy_would_misread(saved, end):
-    with pytest.raises(InputError, match=r"truncated|among its numbers"):
-        read_array(saved(f"%%MatrixMarket matrix coordinate {end}", "D.mtx"))
+def test_matrix_market_that_scipy_would_misread(saved, end, message):
+    with pytest.raises(InputError, match=message):
+        read_array(saved(f"%%MatrixMarket matrix {end}", "D.mtx"))
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.coo_array])
+@pytest.mark.parametrize("A", [[[1, 2], [2, 0]], [[0, 2.5], [-2.5, 0]], [[1, 2j], [-2j, 3]], [[1e-300, -np.inf, 3]]])
+def test_matrix_market_as_scipy_writes_it(tmp_path, store, A):
+    io.mmwrite(tmp_path / "A.mtx", store(np.array(A)))
+    assert sparse.coo_array(read_array(str(tmp_path / "A.mtx"))).toarray().tolist() == A
+
+
+def test_a_sparse_logical_that_would_be_too_large_as_an_array(tmp_path):
+    io.savemat(tmp_path / "D.mat", {"D": sparse.eye_array(20_000, dtype=bool, format="csc")})
+    assert read_array(str(tmp_path / "D.mat"), stays_sparse=True).sum() == 20_000
+
+
+@pytest.mark.parametrize("name", ["Z", "s.Z"])
+def test_complex_doubles_that_are_stored_as_integers(tmp_path, name):
+    """MATLAB stores whole numbers so. Here the parts of a single-precision array are overwritten, and its class."""
+    path, Z = tmp_path / "data.mat", np.complex64([[3 + 5j]])
+    io.savemat(path, {"Z": Z} if name == "Z" else {"s": {"Z": Z}})
+    content = path.read_bytes().replace(struct.pack("<III", 6, 8, 0x807), struct.pack("<III", 6, 8, 0x806))
+    for part, whole in ((3, 2**24 + 1), (5, -(2**30) - 1)):
+        content = content.replace(struct.pack("<HHf", 7, 4, part), struct.pack("<HHi", 5, 4, whole))
+    path.write_bytes(content)
+    assert read_array(f"{path}:{name}").item() == complex(2**24 + 1, -(2**30) - 1)
+    io.savemat(path, {"Z": Z})
+    assert read_array(str(path)).dtype == np.complex64
 
 
 def test_a_line_of_numbers_is_a_vector(saved):
