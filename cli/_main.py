@@ -11,9 +11,10 @@ from importlib.metadata import version
 from tqdm import tqdm
 
 from bgsc import ConvergenceError, InfeasibleError, InputError
+from bgsc._display._wording import printable
 from bgsc.cli._commands import _certify, _check_solver, _coherence, _learn, _prove, _solve, _verify
 from bgsc.cli._signals import Terminated
-from bgsc.cli._terminal import Outcome, as_json, progress_bar
+from bgsc.cli._terminal import Outcome, as_json, progress_bars
 
 # Each has `configure` and `run`, and imports the solvers only when it runs, so that help and errors come quickly.
 COMMANDS = {
@@ -52,7 +53,7 @@ def _run(args: argparse.Namespace) -> tuple[int, Outcome]:
         _say(f"bgsc {args.name}: warning: {message}")
 
     try:
-        with progress_bar(args.name), warnings.catch_warnings():
+        with progress_bars(args.name), warnings.catch_warnings():
             warnings.showwarning = show_warning  # type: ignore[assignment]
             outcome = COMMANDS[args.name].run(args)
     except (InputError, InfeasibleError, ConvergenceError, MemoryError, KeyboardInterrupt) as error:
@@ -60,6 +61,9 @@ def _run(args: argparse.Namespace) -> tuple[int, Outcome]:
         message = " ".join([cause, *getattr(error, "__notes__", [])])
         _say(f"bgsc {args.name}: {message}")
         return status, Outcome(False, "", {"error": message})
+    if error_after := outcome.fields.get("error"):  # There is a result, but its file could not be written.
+        _say(f"bgsc {args.name}: {error_after}")
+        return BAD_INPUT, outcome
     return SUCCESS if outcome.success else NOT_PASSED, outcome
 
 
@@ -79,9 +83,8 @@ def _say(line: str) -> None:
 
 def _has_printed(text: str) -> bool:
     """Write to standard output, or else say why not."""
-    encoding = sys.stdout.encoding or "utf-8"  # The mathematics has letters that some terminals lack.
     try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+        print(printable(text), end="", flush=True)
     except OSError as error:
         _say(f"bgsc: Cannot write the result to standard output: {error.strerror}.")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would try again as it exits.

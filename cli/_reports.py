@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from bgsc import InputError
 from bgsc.cli._output import require_writable, written
 from bgsc.cli._signals import termination_raises
 from bgsc.cli._terminal import Outcome
@@ -23,11 +24,15 @@ def reported(args: Namespace, title: str, run: Callable[[], Any], figure_rows: I
         from bgsc.verification._html._page import page
 
         report = run()
+        fields = report.as_dict()
         if args.report:
             html = page(report, title, figure_rows).encode(errors="replace")
-            with written(args.report) as file:
-                file.write(html)
-    return Outcome(report.passed, str(report), report.as_dict())
+            try:
+                with written(args.report) as file:
+                    file.write(html)
+            except InputError as error:  # The text is still printed.
+                fields["error"] = str(error)
+    return Outcome(report.passed, str(report), fields)
 
 
 @contextmanager

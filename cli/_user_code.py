@@ -1,9 +1,10 @@
 """Import the user's solver or variant, and keep what it prints apart from the result."""
 
-import importlib
+import importlib.util
 import os
 import pkgutil
 import sys
+import zlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -50,12 +51,21 @@ def imported(name: str, role: str) -> Any:
         raise InputError(f"Name the {role} as module:function or file.py:function, not as {name}.")
     file = Path(module).resolve() if module.endswith(".py") else None
     sys.path.insert(0, str(file.parent if file else Path.cwd()))
-    try:  # A file is imported as a module too, so that Numba's cache and pickle can find it again.
-        if file:
-            module = file.stem
-            found = importlib.import_module(module).__file__
-            if Path(str(found)).resolve() != file:
-                raise ImportError(f"another module is called {module}, so rename the file")
-        return pkgutil.resolve_name(f"{module}:{function}")
+    try:
+        return pkgutil.resolve_name(f"{_load(file) if file else module}:{function}")
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot load {name}: {type(error).__name__}: {error}") from error
+
+
+def _load(file: Path) -> str:
+    """Returns the module's name. That is the file's own if it can be, so that pickle finds it again."""
+    if file.stem.isidentifier():
+        if Path(str(importlib.import_module(file.stem).__file__)).resolve() != file:
+            raise ImportError(f"another module is called {file.stem}, so rename the file")
+        return file.stem
+    name = f"bgsc_file_{zlib.crc32(bytes(file)):x}"
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, file)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return name

@@ -19,7 +19,6 @@ from threadpoolctl import LibController, ThreadpoolController
 MIN_THREADED_ORDER = 1000
 MIN_THREADED_PRODUCT = 400_000  # multiplications
 MAX_UNSHARED_PRODUCT = 9000  # OpenBLAS's least bound for these is 9,216, for a matrix times a vector
-RETRY_SECONDS = 0.05  # between attempts to restore a count that another thread owns
 
 
 class _Unset(int):
@@ -108,29 +107,18 @@ class _SharedCounts:
         self.lock = threading.RLock()
         self.holders: set[object] = set()
         self.counts: dict[LibController, int] = {}
-        self.retry: threading.Timer | None = None
 
     def restore(self) -> None:
-        """Limits that the user entered meanwhile took our 1 for the original, so they are waited out."""
-        if self.holders:
-            return
-        self.counts = {library: count for library, count in self.counts.items() if not _restore(library, count)}
-        if self.counts and self.retry is None:
-            self.retry = threading.Timer(RETRY_SECONDS, self._restore_again)
-            self.retry.daemon = True
-            self.retry.start()
-
-    def _restore_again(self) -> None:
-        with self.lock, _briefly_owned():
-            self.retry = None
-            self.restore()
+        """A count that the user's own limits have taken over meanwhile is left for the next call to restore."""
+        if not self.holders:
+            self.counts = {library: count for library, count in self.counts.items() if not _restore(library, count)}
 
     def forget_other_threads(self) -> None:
         self.lock = threading.RLock()
         self.holders = set()
-        self.retry = None
         if self.counts:
-            self._restore_again()
+            with _briefly_owned():
+                self.restore()
 
 
 _shared = _SharedCounts()

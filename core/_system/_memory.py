@@ -3,9 +3,17 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 MIN_CHECKED_BYTES = 2**27  # smaller work does not pay for asking the system
 GB = 10**9
+CGROUP = Path("/sys/fs/cgroup")  # A container sees its own control group here.
+CGROUP_FILES = [  # of versions 2 and 1: the limit, the use, the statistics, and their name for the cache of files
+    ("memory.max", "memory.current", "memory.stat", "file"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat", "total_cache"),
+]
 
 
 def require_memory(n_bytes: int, what: str) -> None:
@@ -20,15 +28,21 @@ def require_memory(n_bytes: int, what: str) -> None:
 
 
 def available_bytes() -> int:
-    """The least of what the machine has free, with its swap, and what `ulimit -v` leaves this process."""
+    """The least of what the machine has free, with its swap, and what a container or `ulimit -v` leaves."""
     import psutil
 
     if sys.platform != "linux":  # macOS and Windows enforce no such limit, and their swap grows on demand.
         return psutil.virtual_memory().available + psutil.disk_usage(os.path.abspath(os.sep)).free
     with warnings.catch_warnings(action="ignore"):  # In a container psutil may miss statistics that are not used here.
-        free = psutil.virtual_memory().available + psutil.swap_memory().free
+        free = min([psutil.virtual_memory().available, *_left_in_container()]) + psutil.swap_memory().free
     process = psutil.Process()
     limit, _ = process.rlimit(psutil.RLIMIT_AS)
-    if limit == psutil.RLIM_INFINITY:
-        return free
-    return max(0, min(free, limit - process.memory_info().vms))
+    return max(0, free if limit == psutil.RLIM_INFINITY else min(free, limit - process.memory_info().vms))
+
+
+def _left_in_container() -> Iterator[int]:
+    """The cache of files counts as free, since it gives way."""
+    for *names, cache in CGROUP_FILES:
+        with suppress(OSError, ValueError, KeyError):  # There is no such group, or its limit is "max".
+            limit, used, statistics = ((CGROUP / name).read_text() for name in names)
+            yield int(limit) - int(used) + int(dict(map(str.split, statistics.splitlines()))[cache])

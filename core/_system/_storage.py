@@ -1,9 +1,9 @@
 """Write a file whole or not at all, and read one without unpickling."""
 
 import os
-import tempfile
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,14 +23,16 @@ def open_npz(path: str | os.PathLike[str]) -> Iterator[Any]:
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends well. A bad path is reported on entry."""
     target = Path(path).resolve()
+    # Beside the target, so that the rename is atomic. A file of `tempfile`'s would be for its owner only.
+    temporary = target.parent / f".bgsc-{secrets.token_hex(8)}"
     try:
         if target.exists() and not target.is_file():
             raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
-        # A private folder beside the target, so that the file gets ordinary permissions and the rename is atomic.
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bgsc-") as folder:
-            temporary = Path(folder, target.name)
-            with temporary.open("wb") as file:
-                yield file
-            temporary.replace(target)
+        with temporary.open("xb") as file:
+            yield file
+        temporary.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()

@@ -1,21 +1,21 @@
 """How the kernels are compiled. The first solve waits for it, so they are written to compile quickly.
 
 Three options, the helpers' pipeline and the pointers of `at` go beyond Numba's everyday interface.
-Each says below what it saves.
+Each says below what it saves, and benchmarks/limits/compiling.py shows that together they halve the wait.
 """
 
 import zlib
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from importlib.resources import files
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding
 from numba import config, njit, types, version_info
-from numba.core import codegen, compiler, event
+from numba.core import codegen, compiler
 from numba.extending import intrinsic
-
-from bgsc._system._progress import work_clock
 
 Pointer = Any  # to the entries of an array from some place on, as `at` gives it
 
@@ -27,33 +27,46 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,  # Undocumented. Nothing calls from C, and the wrappers add a twentieth to compilation.
     "_nrt": False,  # Undocumented. Nothing is allocated, and reference counts add a quarter to compilation.
 }
+_HELPER_OPTIONS = {"no_cpython_wrapper": True}  # Undocumented. Wrappers add a tenth.
 
 
-class _PauseWorkClock(event.Listener):
-    def on_start(self, compilation: event.Event) -> None:
-        work_clock.pause()
+class _Kernel:
+    """It is compiled on first use, and cached on disk. A fault of that cache costs a compilation, and nothing more."""
 
-    def on_end(self, compilation: event.Event) -> None:
-        if work_clock.pauses:  # There is none if this module was imported during the compilation.
-            work_clock.resume()
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # Numba's cache notices a change only in the kernel's own file. It also numbers the files of different CPUs
+        # alike, without a lock. So a checksum of the folder and the CPU goes into the files' names.
+        function.__qualname__ += f"_{_checksum():x}"
+        self._compile: Any = partial(njit, function, nogil=True, **_OPTIONS)
+        try:
+            self.compiled = self._compile(cache=True)
+        except RuntimeError:  # Numba found no writable folder for its cache
+            self.compiled = self._compile()
 
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return self.compiled(*arguments)
+        except Exception:  # A kernel raises nothing of its own, and a damaged pickle may raise anything.
+            return self._despite_cache(arguments)
 
-event.register("numba:compile", _PauseWorkClock())
+    def _despite_cache(self, arguments: tuple) -> Any:
+        with suppress(Exception):  # If only saving failed, the code is there by now.
+            return self.compiled(*arguments)
+        with suppress(Exception):
+            self._compile(cache=True).recompile()  # With nothing compiled yet, this only empties the cache.
+            return self.compiled(*arguments)
+        self.compiled = self._compile()
+        return self.compiled(*arguments)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile for Python to call, on first use, and cache on disk where there is somewhere to write."""
-    # Numba's cache notices a change only in the kernel's own file, so a checksum of the folder goes into its name.
-    function.__qualname__ += f"_{_checksum():x}"
-    try:
-        return njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # Numba found no writable folder for its cache
-        return njit(nogil=True, **_OPTIONS)(function)
+    """Compile for Python to call."""
+    return function if config.DISABLE_JIT else _Kernel(function)  # type: ignore[attr-defined]
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile for the kernels to call. Python must not call it."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}  # Undocumented. Wrappers add a tenth.
+    options: dict[str, Any] = _OPTIONS | _HELPER_OPTIONS
     if version_info.short <= LAST_KNOWN_NUMBA:
         options["pipeline_class"] = _link_only()
     return njit(**options)(function)
@@ -91,9 +104,17 @@ def inlined(function: Callable[..., Any]) -> Any:
     return njit(inline="always", **_OPTIONS)(function)
 
 
+def cpu_features() -> str:
+    """Those that Numba compiles for."""
+    given = config.CPU_FEATURES  # type: ignore[attr-defined]
+    return binding.get_host_cpu_features().flatten() if given is None else given
+
+
+@cache
 def _checksum() -> int:
+    cpu = f"{binding.get_process_triple()} {config.CPU_NAME or binding.get_host_cpu_name()} {cpu_features()}"  # type: ignore[attr-defined]
     sources = [path.read_bytes() for path in files("bgsc.fast._kernels").iterdir() if path.name.endswith(".py")]
-    return zlib.crc32(b"".join(sorted(sources)))
+    return zlib.crc32(b"".join([cpu.encode(), *sorted(sources)]))
 
 
 def _slice_from(values: Any, offset: int) -> Pointer:

@@ -11,23 +11,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from bgsc.fast._kernels._compile import Pointer
+from bgsc.fast._kernels._compile import Pointer, cpu_features
 
 Vector = Any
 
 
-def _has_avx512() -> bool:
-    """Whether Numba compiles for it. Its cache is keyed by the same features."""
-    features = config.CPU_FEATURES  # type: ignore[attr-defined]
-    return "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features)
-
-
-HAS_AVX512 = _has_avx512()
+HAS_AVX512 = "+avx512f" in cpu_features()
 LANES = 16 if HAS_AVX512 else 8  # single-precision numbers in a register
 WIDE = 4 * LANES  # a vector of four registers
 _INT = ir.IntType(32)

@@ -22,9 +22,24 @@ def test_swap_counts_and_so_does_the_limit_of_the_process(monkeypatch, limit, av
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=4 * GB))
     monkeypatch.setattr(psutil, "swap_memory", lambda: SimpleNamespace(free=GB))
     monkeypatch.setattr(psutil, "Process", lambda: process)
+    monkeypatch.setattr(_memory, "CGROUP_FILES", [])
     require_memory(available * GB, "This")
     with pytest.raises(MemoryError, match=f"This needs at least 6.00 GB of memory, and {available}.00 GB are"):
         require_memory(6 * GB, "This")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has control groups")
+@pytest.mark.parametrize("files", _memory.CGROUP_FILES, ids=["version 2", "version 1"])
+@pytest.mark.parametrize(("limit", "available"), [(3 * GB, 2), ("max", 4), (2**63, 4)])
+def test_the_limit_of_a_container(monkeypatch, tmp_path, files, limit, available):
+    *names, cache = files
+    (tmp_path / "memory").mkdir()
+    for name, content in zip(names, [limit, 2 * GB, f"anon 7\n{cache} {GB}"], strict=True):
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(_memory, "CGROUP", tmp_path)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=4 * GB))
+    monkeypatch.setattr(psutil, "swap_memory", lambda: SimpleNamespace(free=0))
+    assert _memory.available_bytes() == available * GB
 
 
 def test_small_work_does_not_ask_the_system(monkeypatch):

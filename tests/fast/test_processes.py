@@ -119,7 +119,7 @@ tempfile.TemporaryFile = refuse
 from bgsc import Problem, fast
 from bgsc.fast._kernels._descent import descend
 print(fast.solve(Problem([[1, 0], [0, 1]], [3, 4], blocks=2, lam=1)).objective.__round__(6))
-print(descend.stats.cache_path, len(descend.signatures), "cvxpy" in sys.modules)
+print(descend.compiled.stats.cache_path, len(descend.compiled.signatures), "cvxpy" in sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout.split() == ["4.5", "None", "1", "False"]

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -123,11 +122,8 @@ def test_limits_that_are_entered_during_a_call(start_call, limit):
     with threadpool_limits(limit):
         finish()
         assert counts() == {limit}
-    deadline = time.monotonic() + 30
-    while (counts() != {FOUND} or _threads._shared.retry) and time.monotonic() < deadline:
-        time.sleep(0.01)
+    start_call()()
     assert counts() == {FOUND}
-    assert _threads._shared.retry is None
 
 
 @has_pools

@@ -11,7 +11,7 @@ import numpy as np
 
 from bgsc import Problem
 from bgsc._display import _notebook
-from bgsc._display._wording import counted
+from bgsc._display._wording import Text, counted, printable
 from bgsc._system._progress import progress
 
 EXPECTED_FAILURE = "expected failure"
@@ -61,8 +61,11 @@ class Check:
     lams: tuple[float, ...] = ()
     _cause: str = field(default="", repr=False)  # what failures of the same sort have in common
 
+    def __post_init__(self) -> None:
+        vars(self).update(detail=Text(self.detail), diagnosis=Text(self.diagnosis))
+
     def __repr__(self) -> str:
-        return f"Check({self.name!r}: {self.outcome}, on {counted(self.cases, 'case')})"
+        return printable(f"Check({self.name!r}: {self.outcome}, on {counted(self.cases, 'case')})")
 
     @property
     def outcome(self) -> str:
@@ -97,6 +100,9 @@ class Report:
     left_out: dict[str, str] = field(default_factory=dict, hash=False)
     diagnosis: str = ""
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        vars(self).update(diagnosis=Text(self.diagnosis), notes=tuple(map(Text, self.notes)))
 
     @property
     def failures(self) -> list[Check]:
@@ -182,7 +188,7 @@ class Report:
             remarks.append("No known mistake explains every wrong answer. Work the smallest example above by hand.")
         if remarks:
             lines += ["", *remarks]
-        return "\n".join([*lines, "", self.summary])
+        return printable("\n".join([*lines, "", self.summary]))
 
     def __repr__(self) -> str:
         diagnosis = f" {self.diagnosis}" if self.diagnosis else ""

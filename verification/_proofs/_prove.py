@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from bgsc import InputError, Problem, Solution
 from bgsc._arguments import _inputs
 from bgsc._display._notebook import card
+from bgsc._display._wording import printable
 from bgsc._problem import require_problem, weights_by_entry
 from bgsc._system._progress import progress
 from bgsc._system._storage import replacing
@@ -68,7 +69,7 @@ class Proof:
         return self.verdict == "pass"
 
     def __repr__(self) -> str:
-        return f"Proof({self.verdict}: {self.reason})"
+        return printable(f"Proof({self.verdict}: {self.reason})")
 
     def _repr_html_(self) -> str:
         return card(f"Proof: {self.verdict}", {"reason": self.reason, **self._facts()}, self.verdict)

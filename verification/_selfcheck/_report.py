@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from bgsc._display import _notebook
-from bgsc._display._wording import counted
+from bgsc._display._wording import counted, printable
 from bgsc.verification._checker._report import LINE_LENGTH, Check, Report, error_text
 from bgsc.verification._selfcheck._findings import Finding
 
@@ -121,7 +121,7 @@ class SelfCheckReport(Report):
         for number, erratum in enumerate(self._errata, 1):
             lines += ["", f"   Erratum {number}. {erratum.name}"]
             lines += [_paragraph(text, f"     {part}:".ljust(21)) for part, text in self._explanation(erratum).items()]
-        return "\n".join([*lines, "", self.summary])
+        return printable("\n".join([*lines, "", self.summary]))
 
     def _repr_html_(self) -> str:
         answers = {"Is bgsc right?": self._is_bgsc_right, "Is the paper right?": self._is_the_paper_right}

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bgsc._arguments import _inputs, _labels
 from bgsc._arguments._precision import DOUBLE
 from bgsc._display._notebook import card
-from bgsc._display._wording import counted, with_caveats
+from bgsc._display._wording import counted, printable, with_caveats
 from bgsc.verification._theory._dictionary import Dictionary, Factors
 from bgsc.verification._theory._isometry import Isometry, bounds, usable
 from bgsc.verification._theory._pairs import descending_rows
@@ -43,7 +43,7 @@ class Guarantee:
     caveats: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"Guarantee(k={self.k}: {with_caveats(self.reason, self.caveats)})"
+        return printable(f"Guarantee(k={self.k}: {with_caveats(self.reason, self.caveats)})")
 
     def _repr_html_(self) -> str:
         facts = {"reason": self.reason, "caveats": "\n".join(self.caveats), "a, b": f"{self.a:.6g}, {self.b:.6g}"}

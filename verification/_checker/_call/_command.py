@@ -1,5 +1,6 @@
 """A solver in any language, called through files. docs/files.md gives the protocol."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -34,13 +35,14 @@ class Command:
     program may stay running, and take one problem after another. It is ended with the check, or with this object.
 
     Args:
-        command: Its words, or a string to split as a POSIX shell would. No shell is run.
+        command: Its words, or a string to split as a POSIX shell would. On Windows its backslashes are kept. No shell
+            is run.
         timeout: The seconds that one call may take.
     """
 
     def __init__(self, command: str | Sequence[str], *, timeout: float = 30) -> None:
         try:
-            self._words = shlex.split(command) if isinstance(command, str) else list(map(str, command))
+            self._words = _words_of(command) if isinstance(command, str) else list(map(str, command))
         except ValueError as error:
             raise InputError(f"command cannot be split into words: {error}.") from error
         if not self._words or not shutil.which(self._words[0]):
@@ -65,6 +67,15 @@ class Command:
     def _close(self) -> None:
         while self._waiting:
             self._waiting.pop().close()
+
+
+def _words_of(command: str, on_windows: bool = os.name == "nt") -> list[str]:
+    """On Windows a backslash separates folders, and escapes nothing."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if on_windows:
+        lexer.escape = ""
+    return list(lexer)
 
 
 class _Run:

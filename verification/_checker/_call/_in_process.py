@@ -1,7 +1,10 @@
 """Call a solver or a path, so that whatever goes wrong is a `Fault`."""
 
 import copy
-from collections.abc import Callable, Iterable
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from unittest import SkipTest
 
@@ -20,8 +23,9 @@ def call(solve: Callable[..., Any], problem: Problem, lams: np.ndarray | None, w
     vars(given).update(copies, params=params, _D=problem._D if problem._is_sparse else copies["D"])
     given_lams = copy.copy(lams)
     try:
-        results = [solve(given)] if lams is None else solve(given, given_lams)
-        results = list(results) if isinstance(results, Iterable) else results  # A generator does its work here.
+        with _printing_cannot_fail():
+            results = [solve(given)] if lams is None else solve(given, given_lams)
+            results = list(results) if isinstance(results, Iterable) else results  # A generator does its work here.
     except SkipTest:
         raise
     except (Exception, SystemExit) as error:
@@ -38,6 +42,21 @@ def call(solve: Callable[..., Any], problem: Problem, lams: np.ndarray | None, w
         return [read_answer(problem, result, with_dual) for result in results]
     except Exception as error:  # Turning it into an array runs the solver's code too.
         raise Fault("malformed", str(error), problem) from error
+
+
+@contextmanager
+def _printing_cannot_fail() -> Iterator[None]:
+    """A solver that prints λ on a Windows code page is not wrong. It gets an escape, as on standard error."""
+    stream = sys.stdout
+    if not isinstance(stream, io.TextIOWrapper) or stream.errors == "backslashreplace":
+        yield
+        return
+    errors = stream.errors
+    stream.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        stream.reconfigure(errors=errors)
 
 
 def _require_one_each(results: Any, count: int) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
+import psutil
+
 MAX_QUOTED_BYTES = 1500  # of its output, when it fails
 
 
@@ -38,6 +40,13 @@ def _signals_deferred() -> Iterator[None]:
 
 
 def kill(process: subprocess.Popen) -> None:
+    """Its descendants are found by their parents, which Windows allows too, and orphans by their process group."""
+    descendants: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        descendants = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    for descendant in descendants:
+        with suppress(psutil.Error):
+            descendant.kill()
     with suppress(AttributeError, OSError):  # Windows has no process groups, and this one may be empty.
         os.killpg(process.pid, signal.SIGKILL)
     process.kill()

@@ -1,6 +1,7 @@
 """A Python solver in a process of its own, which can be stopped, and whose crash ends no more than one call.
 
-The process is not forked, since OpenMP may hang in a fork, and a right solver would then look too slow.
+The process is not forked, since OpenMP may hang in a fork, and a right solver would then look too slow. Nor is it a
+worker of loky's, which is replaced when its memory grows, so that the solver would lose its state unannounced.
 """
 
 import faulthandler
@@ -26,7 +27,7 @@ from bgsc.verification._checker._call._in_process import call
 
 START_SECONDS = 120  # for Python and the solver's imports, which do not count against the timeout
 GRACE_SECONDS = 1  # in which the process can end itself, and say where it was
-ENDED = EOFError, BrokenPipeError, pickle.UnpicklingError
+ENDED = EOFError, OSError, pickle.UnpicklingError  # A pipe to a dead process is broken, or on Windows invalid.
 SERVE = f"import pickle, sys; sys.path = pickle.load(sys.stdin.buffer); from {__name__} import serve; serve()"
 
 
@@ -60,15 +61,14 @@ class Worker:
         if self._process is not None:
             return
         try:
-            with suppress(*ENDED):
-                self._start()
+            self._start()
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         self._process = None
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self._resources.close()
 
     def _start(self) -> None:
@@ -76,8 +76,9 @@ class Worker:
         self._log.touch()
         words = [sys.executable, "-P", "-c", SERVE, str(self._log), str(self.timeout)]
         self._process = _processes.start(words, self._resources, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        pickle.dump(sys.path, self._process.stdin)
-        self._send_solver()
+        with suppress(*ENDED):
+            pickle.dump(sys.path, self._process.stdin)
+            self._send_solver()
 
     def _send_solver(self) -> None:
         """A module that only this process can find, as pytest's may be, goes with its code."""

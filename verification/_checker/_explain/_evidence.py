@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,9 @@ class FailureFolder:
             return check
         self.name = self.name or tempfile.mkdtemp(prefix="bgsc-failures-")
         stem = re.sub(r"[^a-z0-9]+", "-", check.name.lower())
-        path = Path(self.name, f"{stem}-{seed}.npz")
+        endings = chain([""], (f"-{number}" for number in count(2)))  # An earlier check's failures stay.
+        paths = (Path(self.name, f"{stem}-{seed}{ending}.npz") for ending in endings)
+        path = next(path for path in paths if not os.path.exists(path))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             check.problem.save(path)
