@@ -1,6 +1,7 @@
 """One row or column of labels from a text file."""
 
 import re
+import unicodedata
 from itertools import islice
 from pathlib import Path
 
@@ -63,7 +64,13 @@ def read_text_labels(path: Path, count: int, options: TextOptions) -> np.ndarray
             f"it must hold {count} labels, but it has {count - 1} after the header {found[0]!r}. "
             f"If that is a label, give {options.flag('header_rows', 0)}."
         )
-    return label_array(found, options)
+    labels = label_array(found, options)
+    spellings: dict[str, str] = {}
+    for label in np.unique(labels).tolist() if labels.dtype.kind == "U" else ():
+        other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if other != label and len(label) > 1:  # Single letters may well differ only in their case.
+            raise InputError(f"{other!a} and {label!a} may be one label or two. Spell them alike, or further apart.")
+    return labels
 
 
 def _spaces_separate(lines: list[Line], count: int, options: TextOptions) -> bool:
@@ -102,4 +109,4 @@ def label_array(found: list[str], options: TextOptions) -> np.ndarray:
         return np.array([int(label) for label in found])  # Long identifiers would collide as floats.
     if all(map(is_number, found)):
         return np.array(found, dtype=float)
-    return np.array([with_points(label, options) for label in found])
+    return np.array([unicodedata.normalize("NFC", with_points(label, options)) for label in found])

@@ -13,7 +13,7 @@ from bgsc import InputError
 from bgsc._system._memory import require_memory
 from bgsc._system._progress import progress
 from bgsc.cli._files import _layout
-from bgsc.cli._files._cells import BOOLEAN, COMPLEX, IMAGINARY, INTEGER, MISSING, THOUSANDS, is_number
+from bgsc.cli._files._cells import BOOLEAN, COMPLEX, IMAGINARY, INTEGER, MISSING, THOUSANDS, TOTAL, is_number
 from bgsc.cli._files._lines import (
     Line,
     Row,
@@ -49,6 +49,8 @@ def read_numbers(path: Path, options: TextOptions, allow_holes: bool = False) ->
             numbers += parser.parse(chunk).tobytes()
             advance(_length(chunk))
     array = np.frombuffer(numbers, dtype=parser.dtype).reshape(-1, parser.width - parser.n_index)
+    if parser.index and TOTAL.fullmatch(parser.index[-1]) and np.allclose(array[:-1].sum(axis=0), array[-1], rtol=1e-3):
+        raise InputError(f"its last row, {parser.index[-1]!r}, is the sum of the others. Remove it, or rename it.")
     return Table(array, parser.header, parser.index or None)
 
 

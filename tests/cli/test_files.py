@@ -84,6 +84,7 @@ def test_text_as_people_save_it(saved, text):
         (",u,v\na,1.5,\nb,2.5,3.5\n", "line 2, column 3 is a hole"),
         (",,u\n1,5,0.5\n1,7,1.5\n", "--index-columns NAME=2"),
         ("k,u\nFalse,1.5\nTrue,3.5\n", "may be an index"),
+        ("name,a\nu,1.5\nv,2\nTotal,3.5\n", "'Total', is the sum of the others"),
         ("smoker,age\nyes,31.5\nno,40\n", "--index-columns NAME=1.*code it as numbers"),
         ("kind,age\nred,31.5\nblue,40\nred,7\n", "an index or a feature"),
         ("a\n1,234\n2,345\n", "decimal comma"),
@@ -116,6 +117,7 @@ def test_ambiguous_text(saved, text, message):
         "# name: c\n# type: sq_string\n# elements: 3\n# length: 2\nb \n# length: 2\naa\n# length: 2\nb \n",
         '"400","450","500"\n7,2,7\n',
         "True\nFalse\nTrue\n",
+        "caf\xe9\nbar\ncafe\u0301\n",
         "# name: c\n# type: cell\n" + "".join(f"# name: <cell-element>\n# type: sq_string\n{x}\n\n" for x in "bab"),
         "9007199254740993\n9007199254740992\n9007199254740993\n",
     ],
@@ -143,6 +145,13 @@ def test_labels_that_do_not_fit(saved, text):
 )
 def test_no_row_or_column_is_lost(saved, text, numbers):
     np.testing.assert_array_equal(read_array(saved(text), allow_holes=True), numbers, strict=False)
+
+
+@pytest.mark.parametrize("other", ["Café", "café.", "ｃafé"])
+def test_labels_that_are_nearly_alike(saved, other):
+    with pytest.raises(InputError, match="one label or two"):
+        read_labels(saved(f"café\n{other}\ntea\n"), 3)
+    assert read_labels(saved("a\nA\nb\n"), 3).tolist() == ["a", "A", "b"]
 
 
 def test_labels_beside_an_index(saved):
