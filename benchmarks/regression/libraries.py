@@ -81,7 +81,7 @@ def main() -> None:
     parser.add_argument("--objective", action="store_true", help="ask only for an objective near the optimum")
     parser.add_argument("--grid", action="store_true", help="time the grid of shapes, and list its worst cells")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--figure", type=Path, default=Path("libraries.png"))
+    parser.add_argument("--figure", type=Path, help="where to draw the times")
     args = parser.parse_args()
     processes = {library: start(args.python, library) for library in LIBRARIES}
     results, speedups = {}, {}
@@ -96,7 +96,7 @@ def main() -> None:
         listed = ", ".join(f"{solver} {seconds:.3g} s" for solver, seconds in times.items() if seconds < np.inf)
         print(f"{name}: {listed}; {speedups[name]:.2f}×", flush=True)
     if not args.grid:
-        draw(results, args.figure)
+        draw(results, args.figure or Path("libraries-objective.png" if args.objective else "libraries.png"))
         return
     wins = sum(speedup > 1 for speedup in speedups.values())
     print(f"bgsc is the fastest in {wins} of {len(speedups)} cells. The worst:")
