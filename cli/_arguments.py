@@ -40,6 +40,8 @@ def add_option(parser: ArgumentParser, field: Field) -> None:
         parser.add_argument(*flags, action="store_true", default=None, help=field.help)
     elif field.kind == "named":
         parser.add_argument(*flags, action="append", metavar="NAME=NUMBER", help=f"{field.help}; it may be repeated")
+    elif field.kind == "word":
+        parser.add_argument(*flags, help=field.help)
     elif field.kind == "number":
         parser.add_argument(*flags, type=float, help=field.help)
     else:
@@ -58,7 +60,7 @@ def read_problem(reader: Reader) -> Problem:
     X = reader.array("X", vector=_rows(D), allow_holes=args.fit_weights is not None)
     _require_same_rows(D.shape, X.shape)
     options = read_options(reader, D, X)
-    require_one_order("rows", {name: reader.row_names(name) for name in ("D", "X", "fit_weights")})
+    require_one_order("rows", {name: reader.row_names(name) for name in ("D", "X", "fit_weights", "offset")})
     return Problem(D, X, **options)
 
 
@@ -109,7 +111,7 @@ def read_options(reader: Reader, D: Any, X: Any = None) -> dict[str, Any]:
             value = read_params(value)
         elif field.kind == "amounts" and _is_number(value):
             value = float(value)
-        elif field.kind in ("array", "amounts"):
+        elif field.kind in ("array", "amounts") and (field.name, value) != ("weights", "sqrt"):
             value = reader.array(field.name, vector=lengths.get(field.axes[0]))
             value = _by_label(reader, field.name, value) if field.axes == ("blocks",) else value
         options[field.name] = value

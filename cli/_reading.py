@@ -75,7 +75,7 @@ class Reader:
     def __init__(self, args: Namespace) -> None:
         self.args = args
         self.tables: dict[str, Table] = {}
-        self._transposed = self._names("transpose", ("D", "X", "C", "dual", "fit_weights", "init"))
+        self._transposed = self._names("transpose", ("D", "X", "C", "dual", "fit_weights", "offset", "init"))
         self._normalised = self._names("normalise", ("D", "X", "init"))
         self._text_options = {option: self._by_name(option) for option in TEXT_OPTIONS}
 

@@ -22,7 +22,7 @@ class Field(NamedTuple):
     """
 
     name: str
-    kind: Literal["array", "labels", "amounts", "number", "flag", "named"]
+    kind: Literal["array", "labels", "amounts", "number", "flag", "word", "named"]
     axes: tuple[Axis, ...] = ()
     neutral: Any = None
     help: str = ""
@@ -39,7 +39,7 @@ FIELDS = (
     Field("max_residual", "number", help="for the bounded form; with neither, the form is exact"),
     Field("p", "number", neutral=2, help="the norm within a block, from 1 to inf (default 2)"),
     Field("reconstructed", "flag", neutral=False, help="penalise D_b C_b in place of C_b"),
-    Field("weights", "array", ("blocks",), neutral=1, help="an array with one weight per block"),
+    Field("weights", "array", ("blocks",), neutral=1, help="an array with one weight per block, or sqrt"),
     Field("l1", "amounts", ("atoms",), neutral=0, help="the weight of an l1 term: a number, or an array by atom"),
     Field(
         "ridge", "amounts", ("blocks",), neutral=0, help="the weight of a ridge term: a number, or an array by block"
@@ -53,6 +53,8 @@ FIELDS = (
         neutral=1,
         help="an array with a weight for each row or entry of X; 0 marks a missing one",
     ),
+    Field("loss", "word", neutral="squares", help="squares (the default), logistic, multinomial or poisson"),
+    Field("offset", "array", ("rows", "signals"), neutral=0, help="an array to add to DC, by row or shaped as X"),
     Field("params", "named", help="for a variant and its solver: NAME=NUMBER, or an .npz file of named arrays"),
 )
 PLAIN = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")  # the paper's problem
@@ -77,4 +79,5 @@ def further(problem: Any, known: Collection[str] = PLAIN) -> list[str]:
 def require_known(problem: Any, known: Collection[str], route: str, remedy: str) -> None:
     """Refuse a problem that uses a field which a route does not list, so that no route can drop a term silently."""
     if unknown := further(problem, known):
-        raise InputError(f"{route} does not take {unknown[0].replace('complex', 'complex data')}. {remedy}")
+        names = {"complex": "complex data", "loss": f"the {problem.loss} loss"}
+        raise InputError(f"{route} does not take {names.get(unknown[0], unknown[0])}. {remedy}")

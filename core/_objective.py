@@ -4,19 +4,31 @@ from typing import Any
 
 import numpy as np
 
+from bgsc import _losses
 from bgsc._arguments._partition import members
 
 
 def residual(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
-    """X − DC − 1μᵀ, by default with the best μ."""
+    """X − DC − 1μᵀ, by default with the best μ. With another loss than squares it is X less the means."""
+    if problem.loss != "squares":
+        X, W = _losses.observed(problem)
+        return X - np.exp(_losses.log_means(problem, np.where(W > 0, predictor(problem, C, mu), 0)))
     R = _without_intercept(problem, C)
     if not problem.intercept:
         return R
     return R - (_mean(problem, R) if mu is None else np.ravel(mu))
 
 
+def predictor(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
+    """η = DC + 1μᵀ + offset, by default with the best μ."""
+    mu = best_intercept(problem, C) if mu is None else mu
+    return problem._D @ C + np.ravel(mu) + problem.offset.reshape(len(problem.X), -1)
+
+
 def best_intercept(problem: Any, C: np.ndarray) -> np.ndarray:
-    """The weighted mean of each signal's residual, or 0 if the problem has no intercept."""
+    """With squares it is the weighted mean of each signal's residual. It is 0 if the problem has no intercept."""
+    if problem.loss != "squares" and problem.intercept:
+        return _losses.best_intercept(problem, predictor(problem, C, np.zeros(1)))
     return problem.intercept * _mean(problem, _without_intercept(problem, C))
 
 
@@ -55,6 +67,8 @@ def objectives(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.
     """One for each group."""
     if not problem.lam:
         return penalties(problem, C)
+    if problem.loss != "squares":
+        return _losses.fits(problem, predictor(problem, C, mu)) + problem.lam * penalties(problem, C)
     return squared_norms(problem, residual(problem, C, mu)) / 2 + problem.lam * penalties(problem, C)
 
 
@@ -80,7 +94,7 @@ def _cell_norms(problem: Any, Z: np.ndarray, row_labels: np.ndarray) -> np.ndarr
 
 
 def _without_intercept(problem: Any, C: np.ndarray) -> np.ndarray:
-    return problem.X.reshape(len(problem.X), -1) - problem._D @ C
+    return (problem.X.T - problem.offset.T).T.reshape(len(problem.X), -1) - problem._D @ C
 
 
 def _mean(problem: Any, R: np.ndarray) -> np.ndarray:

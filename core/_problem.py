@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc import _fields, _objective, _problem_file
-from bgsc._arguments import _inputs, _labels, _terms
+from bgsc._arguments import _inputs, _labels, _loss, _terms
 from bgsc._arguments._params import Params
 from bgsc._arguments._partition import Partition, labelled_partition
 from bgsc._arguments._precision import as_given, precision_of
@@ -55,11 +55,15 @@ class Problem(metaclass=_ShortHelp):
         p: The norm within a block, from 1 to infinity.
         reconstructed: Whether to penalise D_b C_b in place of C_b.
         weights: w, by label or in the labels' sorted order. 0 leaves a block unpenalised, and inf excludes it.
+            "sqrt" gives each block the square root of its size.
         l1: τ, one number or one per atom. It adds Σ_j τ_j‖c_j‖₁ to Ω, over the rows c_j of C.
         ridge: ρ, one number or one per block. It adds ½ Σ_b ρ_b‖C_b‖² to Ω.
         nonnegative: Whether C ≥ 0.
         intercept: Whether each signal has an unpenalised constant μ.
         fit_weights: W, one per row or per entry of X, on the squared residuals. Where it is 0, X may be NaN.
+        loss: "squares", or in the penalised form half the deviance of "logistic", "multinomial" or "poisson" in place of
+            ½‖X − DC‖². X then holds labels of 0 and 1, a column for each class, or counts.
+        offset: A number, one per row or one per entry of X, that is added to DC.
         params: Named numbers and arrays for a variant and its solver. The built-in routes ignore them.
     """
 
@@ -77,6 +81,8 @@ class Problem(metaclass=_ShortHelp):
     nonnegative: bool
     intercept: bool
     fit_weights: np.ndarray
+    loss: str
+    offset: np.ndarray
     params: Params
     block_labels: np.ndarray
     group_labels: np.ndarray
@@ -104,6 +110,8 @@ class Problem(metaclass=_ShortHelp):
         nonnegative: bool = False,
         intercept: bool = False,
         fit_weights: ArrayLike | None = None,
+        loss: str = "squares",
+        offset: ArrayLike | None = None,
         params: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         shorthand = _shorthand(arguments := locals())
@@ -134,6 +142,8 @@ class Problem(metaclass=_ShortHelp):
             nonnegative=_inputs.flag("nonnegative", nonnegative),
             intercept=_inputs.flag("intercept", intercept),
             fit_weights=fit_weights,
+            loss=_loss.loss(loss),
+            offset=_loss.offset(offset, signals.shape),
             params=params if isinstance(params, Params) else Params(params),
             block_labels=in_blocks.labels,
             group_labels=in_groups.labels,
@@ -146,6 +156,8 @@ class Problem(metaclass=_ShortHelp):
         )
         if self.nonnegative and self._is_complex:
             raise InputError("nonnegative=True needs real data, but D or X is complex, and so are the coefficients.")
+        if self.loss != "squares":
+            _loss.require_fitting_data(self)
 
     if not TYPE_CHECKING:  # where it would hide every misspelt attribute
 
@@ -187,7 +199,10 @@ class Problem(metaclass=_ShortHelp):
         is_named = np.iterable(blocks) and isinstance(next(iter(blocks), None), str)  # Numbers may only count them.
         by_label = self._by_label if is_named else {}
         arguments: dict[str, Any] = self._arguments() | self._shorthand | by_label | {"D": D} | changes
-        return Problem(**arguments)
+        changed = Problem(**arguments)
+        if changes.keys() <= {"lam", "max_residual"} and "_is_attained" in vars(self):
+            vars(changed)["_is_attained"] = True
+        return changed
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem to `path` as a versioned .npz file, whole or not at all."""
@@ -219,6 +234,19 @@ class Problem(metaclass=_ShortHelp):
 def require_problem(problem: Any) -> None:
     if not isinstance(problem, Problem):
         raise InputError(f"problem must be a bgsc.Problem, not {type(problem).__name__}.")
+
+
+def posed(problem: Problem) -> Problem:
+    """As a route takes it. With squares the offset is subtracted from X, and with another loss an optimum must exist."""
+    if problem.loss != "squares" and "_is_attained" not in vars(problem):
+        _loss.require_attained(problem)
+        vars(problem)["_is_attained"] = True
+    if problem.loss != "squares" or not problem.offset.any():
+        return problem
+    X = (problem.X.T - problem.offset.T).T
+    moved = problem.replace(X=X, offset=None)
+    vars(moved)["_signal_precision"] = problem._signal_precision
+    return moved
 
 
 def weights_by_entry(problem: Problem) -> np.ndarray:

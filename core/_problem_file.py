@@ -10,7 +10,8 @@ from bgsc import _fields
 from bgsc._system._memory import require_memory
 from bgsc._system._storage import open_npz, replacing
 
-FORMAT_VERSIONS = (1, 2, 3)
+FORMAT_VERSIONS = (1, 2, 3, 4)
+LOSS_FIELDS = {"loss", "offset"}  # of version 4
 PARAM = "param_"  # begins the name under which version 3 stores each of the params
 MAX_STORED_BYTES = 2**32
 MAX_SMALL_ENTRIES = 2**20  # of a sparse D that is stored as an array, which every release can read
@@ -31,7 +32,7 @@ def write(path: str | os.PathLike[str], arguments: dict[str, Any], further: set[
         arrays |= dict(zip(SPARSE_PARTS, (D.data, D.indices, D.indptr, D.shape), strict=True))
         del arrays["D"]
     params = {PARAM + name: value for name, value in arguments["params"].items()}
-    version = 3 if params else 1 if "D" in arrays and not further else 2
+    version = 4 if further & LOSS_FIELDS else 3 if params else 1 if "D" in arrays and not further else 2
     with replacing(path) as file:
         np.savez(file, format_version=version, **arrays, **params)
 
@@ -47,11 +48,11 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             raise ValueError(f"it has no {missing[0]}, so Problem.save did not write it")
         version = archive["format_version"].item()
         if version not in FORMAT_VERSIONS:
-            raise ValueError(f"its format version is {version}, not 1, 2 or 3; upgrade bgsc")
+            raise ValueError(f"its format version is {version}, not 1, 2, 3 or 4; upgrade bgsc")
         stored = [name for name in archive if name != "format_version"]
-        params = [name for name in stored if name.startswith(PARAM) and version == 3]
+        params = [name for name in stored if name.startswith(PARAM) and version >= 3]
         known = _fields.PLAIN if version == 1 else {*_fields.names(), *parts, *params} - {"params"}
-        if unknown := [name for name in stored if name not in known]:
+        if unknown := [name for name in stored if name not in known or (name in LOSS_FIELDS and version < 4)]:
             raise ValueError(
                 f"it has the field {unknown[0]!r}, which format version {version} does not; remove it, or upgrade bgsc"
             )

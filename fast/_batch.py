@@ -15,6 +15,7 @@ from bgsc.fast._routes._blocks import DenseBlocks
 from bgsc.fast._routes._fewer_rows import path_on_fewer_rows
 from bgsc.fast._routes._path import follow_path
 from bgsc.fast._routes._presolved import solve_presolved
+from bgsc.fast._routes._proximal_newton import follow_loss_path
 from bgsc.fast._routes._root import root_in_lam
 from bgsc.fast._routes._small import try_small
 from bgsc.fast._routes._sparse_constraint import solve_sparse_constraint
@@ -31,7 +32,7 @@ def prepare(model: Model, plan: Plan) -> Prepared:
     if plan.route == "presolve" and not model.problem.lam and plan.n_batches > 1 and model.data.W.ndim == 1:
         with blas_threads_for(model.D.shape, plan.n_batches):
             presolve.pattern(model.span.roots[0, 0])
-    if not plan.is_whole or plan.route in ("small", "presolve"):
+    if not plan.is_whole or plan.route in ("small", "presolve", "proximal Newton"):
         return Prepared(presolve, None)
     blocks = DenseBlocks(model)
     with threads_for_products(model.D.size), np.errstate(over="ignore", invalid="ignore"):
@@ -54,6 +55,9 @@ def solve_batch(
     """One answer for each λ, which descends, and is 0 unless penalised. `start` is groups × signals × atoms."""
     signals = model.signals(indices)
     start = None if start is None else model.from_user(start)
+    if plan.route == "proximal Newton":
+        yield from follow_loss_path(model, signals, lams, limits, start)
+        return
     answers = _answers(model, plan, prepared, signals, lams, start, limits)
     for lam, answer in zip(lams, answers, strict=True):
         yield restore(model, None if model.is_sparse else prepared.presolve, signals, answer, lam, limits.tol)

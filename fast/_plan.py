@@ -24,9 +24,10 @@ from bgsc.fast._methods._only_point import has_one_feasible_point, only_point
 from bgsc.fast._methods._sparse_descent import sparse_descent
 from bgsc.fast._methods._splitting import splitting
 from bgsc.fast._model._model import Model
+from bgsc.fast._model._penalty import Penalty
 
 Method = Callable[[BestIterate], None]  # It improves the unfinished groups, and leaves those that resist it.
-Route = Literal["small", "working sets", "fewer rows", "root in λ", "multipliers", "presolve"]
+Route = Literal["small", "working sets", "fewer rows", "root in λ", "multipliers", "presolve", "proximal Newton"]
 
 # There are more methods for an array, so a sparse D is made into one if that is small, or not much larger than D is.
 SMALL_ENTRIES = 2**22
@@ -44,6 +45,9 @@ ENTRY_COST, JACOBI_COST = 4, 2  # for each entry of D and of the rotations, and 
 MIN_ROOT_ENTRIES = 2_000  # of D, below which the bounded form is as quick by presolve
 TALL = 4  # rows for each atom, from which a path of at least MIN_TALL_PATH values of λ is followed on the Gram matrix
 MIN_TALL_PATH = 5
+
+MAX_COUPLED = 4000  # atoms × classes, of the multinomial Hessian
+MIN_JOINING = 10  # blocks that may join that Hessian at once, or as many as it has
 
 MAX_GRAM_ATOMS = 4000  # the Gram matrix takes 4m² bytes
 MAX_GRAM_ATOMS_PER_ROW = 5  # With more, a working set can be so wide that the Gram matrix lengthens its sweeps.
@@ -118,6 +122,8 @@ def _routes(model: Model, n_groups: int, n_lams: int) -> dict[Route, bool]:
     """Those that apply, and whether each is expected to be quicker than the ones after it."""
     problem, penalty = model.problem, model.penalty
     n, m = len(model.data.X), len(model.atoms)
+    if problem.loss != "squares":
+        return {"proximal Newton": True}
     if model.is_sparse:
         return {"working sets" if problem.lam else "root in λ" if problem.max_residual else "multipliers": True}
     routes: dict[Route, bool] = {}
@@ -145,10 +151,11 @@ def _is_small(model: Model) -> bool:
 
 
 def batches_of(model: Model) -> list[np.ndarray]:
-    """Over a sparse D, each group is a batch."""
+    """Over a sparse D, or with another loss than squares, each group is a batch."""
     if not np.count_nonzero(model.parts):
         return [np.arange(len(model.parts))[None]]
-    max_signals = 1 if model.is_sparse else max(min(BATCH_SIGNALS, BATCH_ENTRIES // max(model.data.D.shape)), 1)
+    is_alone = model.is_sparse or model.problem.loss != "squares"
+    max_signals = 1 if is_alone else max(min(BATCH_SIGNALS, BATCH_ENTRIES // max(model.data.D.shape)), 1)
     batches = []
     for _, signals in members_by_size(model.parts):
         batches += np.array_split(signals, min(len(signals), -(-signals.size // max_signals)))
@@ -172,6 +179,14 @@ def stays_sparse(problem: Problem, however_small: bool = False) -> bool:
 
 def fits_in_an_array(rows: int, columns: int) -> bool:
     return rows * columns <= MAX_DENSE_ENTRIES
+
+
+def coupled_blocks(penalty: Penalty, is_kept: np.ndarray, gauges: np.ndarray, least: float, s: int) -> np.ndarray | None:
+    """Those of a multinomial Hessian: the kept, and the nearest to their limits. None if they are too many."""
+    candidates = np.flatnonzero((gauges > least) & ~is_kept)
+    joining = candidates[np.argsort(-gauges[candidates])[: max(MIN_JOINING, is_kept.sum())]]
+    blocks = np.union1d(np.flatnonzero(is_kept), joining)
+    return blocks if s * penalty.sizes[blocks].sum() <= MAX_COUPLED else None
 
 
 def max_sparse_sweeps(model: Model) -> int:

@@ -35,7 +35,7 @@ def restore(
     free = np.empty((*C.shape[:2], 0))
     is_doubtful = answer.may_cancel | bool(model.bases and model.bases.may_cancel)
     if span.atoms.size or model.penalty.costless.size:
-        free, terms = _fit_free_atoms(model, signals, answer.C)
+        free, terms = fit_free_atoms(model, signals, answer.C)
         error = ROUNDING_UNITS * DOUBLE * terms
         if lam:
             is_doubtful |= error**2 > NEGLIGIBLE * tol * answer.objective
@@ -59,7 +59,7 @@ def restore(
     return Restored(answer, free[..., len(model.free) :], was_solved & (answer.gap > tol))
 
 
-def _fit_free_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_free_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Their least-squares coefficients, and for each group the size of the terms that cancel in its residual."""
     span = signals.span
     of_X = span.coordinates(span.weighted(signals.X))

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgsc._arguments import _inputs
+from bgsc._arguments._precision import as_given
 from bgsc._errors import ConvergenceError, IllPosedWarning, InputError
 from bgsc._fields import PLAIN, require_known
-from bgsc._problem import Problem, require_problem
+from bgsc._problem import Problem, posed, require_problem
 from bgsc._solution import Solution
 from bgsc._system._progress import progress
 from bgsc.fast import _plan
@@ -30,8 +31,9 @@ from bgsc.fast._model._standard import UNLIMITED, Limits
 from bgsc.fast._restore import Restored
 from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, count_workers, map_on_workers
 
-SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
+SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "loss", "offset")
 CLOSER = 0.01  # of tol, for a second try
+NULL_TOL = 1e-13  # for the fit by the unpenalised atoms, from which λ_max comes
 
 
 class Options(NamedTuple):
@@ -53,7 +55,7 @@ def solve(
 
     Args:
         problem: In any form, with either penalty. The reconstructed one takes no `l1`, `ridge` or `nonnegative`,
-            and complex data only at p = 2.
+            and complex data and the multinomial loss only at p = 2.
         tol: The relative duality gap to reach.
         init: Coefficients, or a `Solution`, to start from. They are not modified.
         max_iter: The most iterations to spend on a group, of whatever method. By default each method has its own limit.
@@ -112,12 +114,26 @@ def lam_max(problem: Problem) -> float:
     ridge, which never makes it zero.
     """
     require_supported(problem)
-    problem = problem if problem.lam else problem.replace(lam=1, max_residual=None)
+    problem = posed(problem if problem.lam else problem.replace(lam=1, max_residual=None))
+    if problem.loss != "squares":
+        problem = _with_the_same_residual(problem)
     with blas_threads_for(problem._D.shape):
         largest, unclear = largest_lam_max(Model(problem, as_array=not _plan.stays_sparse(problem)))
     if unclear:
         warnings.warn(IllPosedWarning(), stacklevel=2)
     return largest
+
+
+def _with_the_same_residual(problem: Problem) -> Problem:
+    """A problem with squares that has the same λ_max: its signals are X − M at the best fit that costs nothing."""
+    is_free = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0
+    atoms = problem._D[:, is_free] if is_free.any() else np.zeros((len(problem.X), 1))
+    terms = {"weights": np.zeros(atoms.shape[1]), "l1": None, "ridge": None, "reconstructed": False}
+    free = problem.replace(D=as_given(atoms, problem._precision), blocks=1, **terms)
+    vars(free)["_is_attained"] = True
+    Theta = next(solutions(free, [1.0], None, Options(NULL_TOL, None, 1), may_miss=True)).dual
+    W = problem.fit_weights
+    return problem.replace(loss="squares", offset=None, X=(Theta.T / np.where(W > 0, W, 1).T).T)
 
 
 def require_supported(problem: Problem) -> None:
@@ -127,7 +143,8 @@ def require_supported(problem: Problem) -> None:
     if problem.p not in (1, 2):
         raise InputError(f"The fast solver takes p = 1 or 2, not p = {problem.p:g}. Use reference.solve for other p.")
     if problem.reconstructed:
-        known = [*PLAIN, "intercept", "fit_weights"] + ["complex"] * (problem.p == 2)
+        known = [*PLAIN, "intercept", "fit_weights", "offset"] + ["complex"] * (problem.p == 2)
+        known += ["loss"] * (problem.p == 2 or problem.loss != "multinomial")
         route = f"With the reconstructed penalty at p = {problem.p:g}, the fast solver"
         require_known(problem, known, route, "Use reference.solve.")
 
@@ -146,6 +163,7 @@ def solutions(
     Unless they `may_miss` the tolerance, the first that does raises.
     """
     require_solution_fits(problem)
+    problem = posed(problem)
     model = Model(problem, as_array=not _plan.stays_sparse(problem, options.way.keeps_sparse))
     has_warned = False
     for lam, assembly in zip(lams, _assemblies(model, lams, start, options), strict=False):
@@ -169,6 +187,8 @@ def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: 
         return first
     if model.is_sparse and _plan.fits_in_an_array(*problem._D.shape):
         first = next(_assemblies(Model(problem, as_array=True), [lam], start, options))
+    if problem.loss != "squares":
+        return first
     if first.is_lost_to_rounding.any():
         closer = next(_assemblies(first.model, [lam], start, options._replace(tol=CLOSER * options.tol)))
         first = closer if closer.gaps().max() <= options.tol else first

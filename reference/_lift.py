@@ -10,8 +10,9 @@ from scipy import sparse
 
 from bgsc._arguments import _inputs
 from bgsc._errors import InputError
+from bgsc._fields import require_known
 from bgsc._problem import Problem, weights_by_entry
-from bgsc.reference._supported import require_supported
+from bgsc.reference._supported import KNOWN_FIELDS, require_supported
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +61,7 @@ class Lift:
 def lift(problem: Problem) -> Lift:
     """Lift a problem that has one group."""
     require_supported(problem)
+    require_known(problem, set(KNOWN_FIELDS) - {"loss", "offset"}, "lift", "Use formulate(lifted=True).")
     if problem.groups.any():
         raise InputError(
             f"The lift is of one group, but groups makes {problem.groups.max() + 1}. "

@@ -9,8 +9,8 @@ import numpy as np
 
 from bgsc._arguments import _inputs
 from bgsc._arguments._partition import members
-from bgsc._problem import Problem, weights_by_entry
-from bgsc.reference import _lift
+from bgsc._problem import Problem, posed, weights_by_entry
+from bgsc.reference import _lift, _losses
 from bgsc.reference._complex import as_real, constant, joined, product, variable
 from bgsc.reference._cost import announce
 from bgsc.reference._cut._cut import Cut, warn_if_unclear
@@ -25,9 +25,10 @@ class Formulation:
     Attributes:
         coef: C, atoms × signals, or one entry per atom when X is 1-D.
         intercept: μ, one per signal, or a scalar when X is 1-D. It is the constant 0 if the problem has none.
-        residual: √W ∘ (X − DC − 1μᵀ), shaped as X.
+        residual: √W ∘ (X − DC − 1μᵀ), shaped as X. With squares, the offset has been taken from X.
         penalty: Ω(C) with its ℓ1 and ridge terms, summed over groups, without λ.
-        objective: ½‖residual‖² + λ·penalty in the penalised form, and the penalty in the others.
+        objective: ½‖residual‖² + λ·penalty in the penalised form, and the penalty in the others. Another loss
+            takes the place of the first term.
         constraints: The fit of the exact and bounded forms, then C ≥ 0 if asked, then zeros for excluded blocks.
     """
 
@@ -51,6 +52,7 @@ def formulate(problem: Problem, *, lifted: bool = False) -> Formulation:
     """P_ℓ1,p (Eq. 3) or P′_ℓ1,p (Eq. 7), in the problem's own units. If `lifted`, they are Eq. 4 and 6, over D′."""
     require_supported(problem)
     lifted = _inputs.flag("lifted", lifted)
+    problem = problem if problem.loss != "squares" else posed(problem)
     announce(problem, "reference.formulate", with_solving=False)
     cut = Cut(problem)  # Rounding noise would otherwise give new directions at no cost.
     warn_if_unclear(cut.unclear)
@@ -79,10 +81,13 @@ def program(problem: Problem, D: np.ndarray, lifted: bool, project: Callable) ->
     if problem.intercept:
         mu = variable(mu.shape, problem._is_complex, "mu")
         R = R - np.ones((len(X), 1)) @ mu[None, :]
+    eta = constant(X) - R + problem.offset.reshape(len(X), -1)
     if (W != 1).any():
         R = cp.multiply(np.sqrt(W), R)
 
     objective, fits = form(problem, R, Omega, project)
+    if problem.loss != "squares":
+        objective = _losses.expression(problem, eta) + (problem.lam or 0) * Omega
     constraints = fits + domain(problem, C)
     if problem.X.ndim == 1:
         C, R, mu = C[:, 0], R[:, 0], mu[0]

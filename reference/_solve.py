@@ -8,6 +8,8 @@ Every problem, whatever its terms, takes the same steps. Their files are in `_so
 4. State the program in those units, and solve it: `_scaled.py`, for each program of `_working_set.py`.
 5. Make the point feasible, and its inactive blocks exactly zero: `_primal.py`.
 6. Measure the gap of the coefficients as they are returned, against a feasible dual point: `_dual.py` and `_gap.py`.
+
+Another loss than squares takes those steps for each of its quadratic models: `../_losses.py`.
 """
 
 import warnings
@@ -18,12 +20,13 @@ import numpy as np
 from bgsc._arguments import _inputs
 from bgsc._arguments._partition import members
 from bgsc._errors import ConvergenceError, CostWarning, IllPosedWarning, InfeasibleError
-from bgsc._problem import Problem, take
+from bgsc._problem import Problem, posed, take
 from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._solve import solve_variant
 from bgsc.reference._cost import announce
 from bgsc.reference._cut._cut import Cut, warn_if_unclear
+from bgsc.reference._losses import Newton
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._backends import Backend, backends_for
 from bgsc.reference._solver._consistency import require_consistent
@@ -88,25 +91,44 @@ def _solve(problem: Problem, variant: Variant | None, backends: list[Backend], l
         warn_if_unclear(stated.is_unclear, stacklevel=4)
         return solve_variant(stated, tol, None if backends[0].solver == "CLARABEL" else backends[0])
 
+    problem = posed(problem)
     cut = Cut(problem)
     warn_if_unclear(cut.unclear, stacklevel=4)
-    parts = []
     with np.errstate(all="ignore"):  # What overflows is never the best point, so it is not kept.
         _check_program(cut, lifted)
-        for g, signals in enumerate(members(problem.groups)):
-            bounds = _solve_group(cut, signals, backends, lifted, tol)
-            if not bounds.is_within_reach(tol):
-                raise InfeasibleError(g, bounds.least_residual, problem.nonnegative)
-            solution = bounds.solution()
-            if solution.gap > tol and bounds.is_settled(tol):  # Rounding took more than was left for it.
-                closer = _solve_group(cut, signals, backends, lifted, tol * CLOSER).solution()
-                solution = min(solution, closer, key=lambda each: each.gap)
-            parts.append((solution, _complaint(g, solution, bounds, backends, tol)))
+        if problem.loss == "squares":
+            parts = _solve_squares(cut, backends, lifted, tol)
+        else:
+            parts = _solve_loss(problem, backends, lifted, tol)
 
     solution = _joined(problem, [part for part, _ in parts])
     if not solution.gap <= tol:
         raise ConvergenceError(parts[np.argmax([part.gap for part, _ in parts])][1], solution)
     return solution
+
+
+def _solve_squares(cut: Cut, backends: list[Backend], lifted: bool, tol: float) -> list[tuple[Solution, str]]:
+    """Each group's solution, and what to say if its gap is too large."""
+    parts = []
+    for g, signals in enumerate(members(cut.problem.groups)):
+        bounds = _solve_group(cut, signals, backends, lifted, tol)
+        if not bounds.is_within_reach(tol):
+            raise InfeasibleError(g, bounds.least_residual, cut.problem.nonnegative)
+        solution = bounds.solution()
+        if solution.gap > tol and bounds.is_settled(tol):  # Rounding took more than was left for it.
+            closer = _solve_group(cut, signals, backends, lifted, tol * CLOSER).solution()
+            solution = min(solution, closer, key=lambda each: each.gap)
+        parts.append((solution, _complaint(g, solution, bounds, backends, tol)))
+    return parts
+
+
+def _solve_loss(problem: Problem, backends: list[Backend], lifted: bool, tol: float) -> list[tuple[Solution, str]]:
+    def solve_model(model: Problem, model_tol: float) -> Solution:
+        return _joined(model, [_solve_squares(Cut(model), backends, lifted, model_tol)[0][0]])
+
+    found = [Newton(take(problem, signals=own)).solve(solve_model, tol) for own in members(problem.groups)]
+    complaint = "Newton's method brought group {} to a relative gap of {:.2g}, not tol={:g}. Raise tol, or lam."
+    return [(solution, complaint.format(g, solution.gap, tol)) for g, solution in enumerate(found)]
 
 
 def _check_program(cut: Cut, lifted: bool) -> None:

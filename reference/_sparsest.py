@@ -56,7 +56,7 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
     not start on a size of subset that would take a group past 50,000 subsets, or past 10⁹ multiplications.
     """
     require_supported(problem)
-    require_known(problem, set(KNOWN_FIELDS) - {"nonnegative"}, "sparsest", "Use reference.solve.")
+    require_known(problem, set(KNOWN_FIELDS) - {"nonnegative", "loss", "offset"}, "sparsest", "Use reference.solve.")
     if problem.lam or problem.max_residual:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
     lifted = _inputs.flag("lifted", lifted)

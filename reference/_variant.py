@@ -8,12 +8,13 @@ import cvxpy as cp
 import numpy as np
 
 from bgsc._errors import InfeasibleError, InputError
+from bgsc._fields import require_known
 from bgsc._problem import Problem
 from bgsc.reference._complex import constant
 from bgsc.reference._cut._cut import Cut
 from bgsc.reference._origin import Origin, from_origin, origin_of
 from bgsc.reference._program import Formulation, program
-from bgsc.reference._supported import require_supported
+from bgsc.reference._supported import KNOWN_FIELDS, require_supported
 from bgsc.reference._written._errors import ModelError
 from bgsc.reference._written._program import Written
 
@@ -79,6 +80,7 @@ class Stated:
 def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated:
     """The variant of the program that the reference solves."""
     require_supported(problem)
+    require_known(problem, set(KNOWN_FIELDS) - {"loss", "offset"}, "A variant", "State it in the variant itself.")
     cut = Cut(problem)
     is_projected = not (problem.lam or problem.max_residual or cut.spans_everything)
     project = cut.coordinates if is_projected else lambda R: R

@@ -23,6 +23,8 @@ def by_block(name: str, value: Any, blocks: Partition) -> Any:
     """A dict or a series as a list in the order of the sorted labels. Anything else is in that order already."""
     if value is None:
         return None
+    if name == "weights" and isinstance(value, str) and value == "sqrt":
+        return np.sqrt(np.bincount(blocks.parts))
     labels = blocks.labels.tolist()
     if (mapping := _as_mapping(name, value, blocks)) is not None:
         if missing := [label for label in labels if label not in mapping]:

@@ -13,6 +13,7 @@ def summary(problem: Any) -> str:
     options = [f"{name}={getattr(problem, name):g}" for name in ("lam", "max_residual") if getattr(problem, name)]
     options += [f"p={problem.p:g}"] * (problem.p != 2)
     options += _fields.further(problem, known=set(_fields.PLAIN) - {"reconstructed", "weights"})
+    options = [problem.loss if option == "loss" else option for option in options]
     options += ["sparse"] * problem._is_sparse
     return ", ".join([problem.form, *options, *(_param(name, value) for name, value in problem.params.items())])
 
@@ -36,12 +37,14 @@ def program(problem: Any) -> str:
     terms = [f"Σ_b {'w_b ' * ('weights' in used)}‖{part}‖_{problem.p:g}".replace("inf", "∞")]
     terms += ["Σ_j τ_j ‖c_j‖_1"] * ("l1" in used) + ["½ Σ_b ρ_b ‖C_b‖²"] * ("ridge" in used)
     penalty = " + ".join(terms)
-    residual = "X − DC" + " − 1μᵀ" * problem.intercept
+    residual = "X − DC" + " − 1μᵀ" * problem.intercept + " − offset" * ("offset" in used)
     if "fit_weights" in used:
         residual = f"√W ∘ ({residual})"
     constraints = ["C ≥ 0"] * problem.nonnegative
     if problem.lam:
-        objective = f"½‖{residual}‖² + λ " + (penalty if len(terms) == 1 else f"({penalty})")
+        eta = "DC" + " + 1μᵀ" * problem.intercept + " + offset" * ("offset" in used)
+        fit = f"½‖{residual}‖²" if problem.loss == "squares" else f"½ {problem.loss} deviance of X at η = {eta},"
+        objective = f"{fit} + λ " + (penalty if len(terms) == 1 else f"({penalty})")
     else:
         objective = penalty
         constraints.insert(0, f"‖{residual}‖ ≤ {problem.max_residual:g}" if problem.max_residual else f"{residual} = 0")

@@ -4,6 +4,7 @@ The data become real. The unpenalised atoms and the intercept go into a `Span`. 
 block, and each block is scaled so that a coefficient of 1 costs about 1. Those are the model's columns.
 """
 
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,8 @@ class Model:
         self.is_sparse = sparse.issparse(data.D)
         w, tau, rho = problem.weights[data.blocks], data.l1, problem.ridge[data.blocks]
         is_used = (w < np.inf) & (np.diff(data.D.indptr) > 0) if self.is_sparse else w < np.inf
+        is_coupled = problem.loss == "multinomial"  # Then a shift of all the classes meets C ≥ 0 at no cost.
+        signed = signed | is_coupled
         is_free = (w + tau + rho == 0) & is_used & (signed if problem.nonnegative else True)
         if self.is_sparse and not self._can_project(int(is_free.sum())):
             is_free[:] = False
@@ -72,7 +75,7 @@ class Model:
         self.span = Span(self._free_atoms(), W, problem._precision)
 
         ties_signals = problem.max_residual or data.splits_signals or (problem.p == 2 and w.any(where=is_used))
-        self.parts = data.groups if ties_signals else np.arange(len(data.groups))
+        self.parts = data.groups if ties_signals or is_coupled else np.arange(len(data.groups))
         self.bases = None
         self.D: Any
         if problem.reconstructed:
@@ -89,8 +92,18 @@ class Model:
         self.penalty, self.scales = self._at_unit_cost(penalty)
         self.unclear = self.span.unclear or bool(self.bases and self.bases.unclear)
         self.cache: dict[str, Any] = {}
+        self.atoms_cache: dict[str, Any] = {}  # for what does not depend on the weights
         if self.is_sparse:
             self.sparse_columns = self._sparse_columns()
+
+    def with_weights(self, W: np.ndarray) -> "Model":
+        """The same columns and penalty, for a fit with other weights, by row or by entry."""
+        other = copy(self)
+        other.data = copy(self.data)
+        other.data.W = W
+        other.span = Span(self.span.atoms, W if W.ndim == 1 else np.ones(len(W)), self.problem._precision)
+        other.cache = {}
+        return other
 
     def signals(self, indices: np.ndarray) -> Signals:
         X, W = gather(self.data.X, indices), self.data.W

@@ -23,7 +23,7 @@ class WholeDictionary(Dictionary):
     def __init__(self, model: Model, span: Span) -> None:
         super().__init__(model.D, span)
         self.model = model
-        self.cache = model.cache
+        self.cache = model.atoms_cache
 
     def take(self, groups: np.ndarray | slice) -> "WholeDictionary":
         return WholeDictionary(self.model, self.span.take(groups))

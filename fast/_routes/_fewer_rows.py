@@ -56,7 +56,8 @@ def _with_fewer_rows(model: Model, signals: Signals) -> tuple[Model, Signals]:
     square = copy(model)
     square.data = copy(model.data)
     square.D, square.data.X = np.asfortranarray(F[:, :m]), F[:, m:]
-    square.atoms, square.columns, square.bases, square.cache = np.arange(m), slice(m), None, {}
+    square.atoms, square.columns, square.bases = np.arange(m), slice(m), None
+    square.cache, square.atoms_cache = {}, {}
     square.span = Span(np.empty((len(F), 0)), np.ones(len(F)), model.problem._precision)
     X = np.ascontiguousarray(F[:, m:].T)[None]
     return square, Signals(signals.indices, X, square.span, X)

@@ -25,6 +25,7 @@ def require_consistent(problem: Problem, pieces: Any, out_of_range: float) -> No
     """
     is_allowed = np.isfinite(problem.weights)[problem.blocks, None]
     size = np.abs(problem.X.reshape(len(problem.X), -1) * (weights_by_entry(problem) > 0)).max() or 1
+    size = size if problem.loss == "squares" else 1 / len(problem.blocks)  # No mean may overflow.
     rng = np.random.default_rng(0)
     for variable in pieces.residual.variables():
         is_intercept = any(variable is each for each in pieces.intercept.variables())
@@ -46,13 +47,15 @@ def _compare(problem: Problem, pieces: Any, C: np.ndarray, out_of_range: float) 
     tolerance = np.sqrt(problem._precision)  # Half the digits of D leave room for the cut of its rank.
     mu = np.ravel(pieces.intercept.value)
     roots = np.sqrt(weights_by_entry(problem))
-    R = roots * _objective.residual(problem, C, mu)
+    R = roots * _objective.residual(problem.replace(loss="squares", offset=None), C, mu)
     R_size = p_norm(roots * (np.abs(problem.X).reshape(R.shape) + np.abs(problem.D) @ np.abs(C) + np.abs(mu)), 2)
     R_size += NOISE * tolerance * p_norm(roots * (p_norm(problem.D, 2, axis=0) @ np.abs(C)), 2)
     Omega = _objective.penalties(problem, C).sum()
     Omega_size = _objective.penalties(problem.replace(D=np.abs(problem.D)), np.abs(C)).sum()
     objective = _objective.objectives(problem, C, mu).sum()
     objective_size = R_size**2 + problem.lam * Omega_size if problem.lam else Omega_size
+    if problem.loss != "squares":
+        objective_size += objective + np.vdot(roots**2, 1 + np.abs(problem.X).reshape(R.shape))
     misfits = np.array([p_norm(R[:, signals], 2) for signals in members(problem.groups)])
     violation = 0 if problem.lam else p_norm(np.maximum(misfits - (problem.max_residual or 0), 0), 2)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bgsc import Problem, Solution, fast, reference
 from bgsc._arguments import _inputs
 from bgsc._fields import PLAIN, require_known
-from bgsc._problem import require_problem
+from bgsc._problem import posed, require_problem
 from bgsc._rank import NEARBY_FACTORS
 from bgsc.reference._cost import announce
 from bgsc.reference._variant import Variant
@@ -62,16 +62,16 @@ def certify(
         announce(problem, "Certifying a variant", is_variant=True)
         return VariantJudge(problem, variant).certify(C, tol, intercept)
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
-        judgement = Judgement(Optimum(problem), C, tol, intercept)
+        judgement = Judgement(Optimum(posed(problem)), C, tol, intercept)
         verdict = _decide(judgement, None if hint is None else judgement.optimum.cut.to_real(hint))
         if verdict.verdict != "undecided" and not _holds_for_nearby_cuts(judgement, verdict):
             verdict = replace(verdict, verdict="undecided", reason=ILL_POSED, better=None)
-        return _exact.as_given(judgement, verdict)
+        return verdict if problem.loss != "squares" else _exact.as_given(judgement, verdict)
 
 
 def require_supported(problem: Problem) -> None:
     require_problem(problem)
-    known = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
+    known = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "loss", "offset")
     require_known(problem, known, "certify", "Try prove, or compare the objective with reference.solve's.")
 
 
@@ -81,7 +81,8 @@ def _decide(judgement: Judgement, hint: np.ndarray | None) -> Certificate:
     if hint is not None:
         optimum.update_lower(hint)
     if optimum.constraint is None and judgement.is_open().any():
-        optimum.update_lower(optimum.cut.W * judgement.R.centre)
+        loss = optimum.cut.loss
+        optimum.update_lower(loss.residual(-judgement.R) if loss else optimum.cut.W * judgement.R.centre)
     for solver in (fast, reference):
         # On a fail, a group that has no feasible point yet still needs one to show.
         groups = np.isinf(optimum.upper) & ~judgement.is_infeasible if judgement.fails().any() else judgement.is_open()
@@ -89,7 +90,7 @@ def _decide(judgement: Judgement, hint: np.ndarray | None) -> Certificate:
             return certificate(judgement)
         if witnesses := optimum.ask(solver.solve, groups, judgement.tol / WITNESS_MARGIN):
             _try_witnesses(judgement, *witnesses)
-    return _exact.on_cut_problem(judgement, certificate(judgement))
+    return certificate(judgement) if optimum.cut.loss else _exact.on_cut_problem(judgement, certificate(judgement))
 
 
 def _try_witnesses(judgement: Judgement, C: np.ndarray, Theta: np.ndarray) -> None:

@@ -85,6 +85,8 @@ class CutProblem(Fit):
         """From the residual and Ω(C)."""
         if self.problem.lam is None:
             return penalty
+        if self.loss:
+            return self.loss.value(-R) + penalty * self.problem.lam
         misfit = self.misfit(R)
         return misfit * misfit * 0.5 + penalty * self.problem.lam
 

@@ -7,6 +7,7 @@ The bound is on the cut problem of `_cut.py`. With Φ = Θ/√W, by weak duality
 
 `_splits.py` has the scores and F. In the second, Φ lies in the range of the atoms, where the bound ε has become the ε′
 of `_constraint.py`. An unpenalised atom allows no correlation, so Φ is first projected off it. Scaling does the rest.
+Another loss than squares changes only the first two terms, which `_losses.py` has.
 """
 
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._arithmetic._norms import Bounds, down, ratio, up
 from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._losses import Loss
 from bgsc.verification._certificates._splits import NEARLY_ACTIVE, TINY_LIMIT, Splitter, projection
 
 
@@ -52,15 +54,25 @@ class Dual:
         is_held = self._atoms_to_hold(direction, C, limit * relaxed)
         if relaxed and not is_held[~self.cut.is_free].any():  # That is no other point.
             return proposal, np.zeros(self.groups.count)
-        Phi, is_orthogonal, inner = self.projected(direction, is_held)
-        Theta = self.cut.weighted(Phi)
-        scores, curvatures = self.splitter.scores(Theta, limit, is_orthogonal, C, ratio(inner, limit))
+        if loss := self.cut.loss:
+            is_held = self._alike_in_classes(is_held, loss)
+            Theta, is_orthogonal = self.in_domain(proposal, is_held, loss) * ratio(1, size)[self.groups.labels], is_held
+            objective = self.cut.objective(C).upper / self.lam
+        else:
+            Phi, is_orthogonal, inner = self.projected(direction, is_held)
+            Theta, objective = self.cut.weighted(Phi), ratio(inner, limit)
+        scores, curvatures = self.splitter.scores(Theta, limit, is_orthogonal, C, objective)
         largest_t = down(self.lam / scores.max(axis=0, initial=0))  # the largest float, if every score is zero
+        total = up(curvatures.sum(axis=0), len(curvatures))
+        curvature = Bounds(total, total) * np.nextafter(1 / self.lam, np.inf)
+        if loss:
+            t = np.fmin(size, largest_t)
+            Theta = Theta * t[self.groups.labels]
+            value = loss.lower_bound(Theta, Ball.exact(-self.cut.X)) - (curvature * t * t * 0.5).upper
+            return Theta.centre, down(np.fmax(value, 0))
 
         # The value is t·slope − ½t²·curvature, which peaks at slope/curvature.
         norm = self.groups.norms_above(Phi)
-        total = up(curvatures.sum(axis=0), len(curvatures))
-        curvature = Bounds(total, total) * np.nextafter(1 / self.lam, np.inf)
         slope = inner
         point = Phi.centre
         if self.constraint is None:
@@ -71,6 +83,33 @@ class Dual:
         t = np.where(curvature.upper == 0, largest_t, np.fmin(slope / curvature.upper, largest_t))
         value_per_t = down(np.fmax(slope - (curvature * t * 0.5).upper, 0))
         return np.sqrt(self.cut.W) * point * t[self.groups.labels], down(t * value_per_t)
+
+    def in_domain(self, Theta: np.ndarray, is_held: np.ndarray, loss: Loss) -> Ball:
+        """A ball around a point near Θ that is exactly orthogonal to these atoms, and whose classes sum to zero.
+
+        A plain projection would push the smallest means below zero. So a Newton step leaves it only rounding to remove.
+        """
+        cut, roots = self.cut, np.sqrt(self.cut.W)
+
+        def exact(Theta: np.ndarray) -> Ball:
+            return loss.balanced(cut.weighted(self.projected(ratio(Theta, roots), is_held).Phi))
+
+        Theta, room = loss.inside(Theta, exact(Theta).radius)
+        for pattern in cut.patterns:
+            for places, span in pattern.spans_of(is_held[:, pattern.signals]):
+                signals = pattern.signals[places]
+                for own in [own for own in loss.classes if own[0] in signals] or [signals] if span else ():
+                    place = np.ix_(np.arange(len(Theta))[pattern.rows], own)
+                    Phi, shares = Theta[place] / roots[place], room[place] / cut.W[place]
+                    Theta[place] -= roots[place] * loss.newton_step(span.basis.centre, Phi, shares)  # type: ignore[union-attr]
+        return exact(Theta)
+
+    def _alike_in_classes(self, is_held: np.ndarray, loss: Loss) -> np.ndarray:
+        """Correlations that sum to zero over the classes are at most zero only if they all are zero."""
+        is_held = is_held | (self.cut.is_free[:, None] & bool(loss.classes))
+        for own in loss.classes:
+            is_held[:, own] = is_held[:, own].any(axis=1, keepdims=True)
+        return is_held
 
     def scores(self, Phi: np.ndarray, limit: float) -> tuple[Ball, np.ndarray]:
         """Φ off all the unpenalised atoms, and bounds on its scores without a ridge, which are tight above `limit`."""

@@ -21,6 +21,7 @@ from bgsc.verification._certificates._arithmetic._balls import (
     sparse_product,
 )
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
+from bgsc.verification._certificates._losses import Loss
 from bgsc.verification._proofs._problem import from_parts, to_parts
 
 MAX_DENSE_ENTRIES = 2**22  # of a sparse D, or of the part in use, that is made an array
@@ -30,6 +31,7 @@ class Fit:
     """A is the dictionary in those terms. It stays sparse if it is large. X is 0 wherever W is.
 
     Attributes:
+        loss: None for squares. With another, X here is minus the offset, so that a residual X − AC is minus η.
         parts: 2 if the problem is complex, and otherwise 1.
         is_excluded, is_free, is_nonnegative: For each column of A. A free one is unpenalised, as the intercept is.
     """
@@ -40,6 +42,10 @@ class Fit:
         self.groups = Groups(problem.groups)
         self.W = weights_by_entry(problem).repeat(self.parts, axis=0)
         self.X = self.to_real(problem.X.reshape(len(problem.X), -1)) * (self.W > 0)
+        self.loss = None
+        if problem.loss != "squares":
+            self.loss = Loss(problem.loss, self.X, self.W, self.groups)
+            self.X = -problem.offset.reshape(len(problem.X), -1) * (self.W > 0)
         self.roots = roots_of(self.W)
 
         n, m = problem._D.shape

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bgsc import _objective
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._arithmetic._norms import Bounds, down, quotient_above, quotient_below, up
 from bgsc.verification._certificates._optimum import Optimum
@@ -33,8 +34,10 @@ class Judgement:
         self.tol = tol
         self.intercept = intercept
         cut = optimum.cut
-        self.coefficients = cut.coefficients(C, 0 if intercept is None else intercept)
-        if cut.problem.intercept and intercept is None:
+        takes_best = cut.problem.intercept and intercept is None
+        mu = _objective.best_intercept(cut.problem, C) if takes_best and cut.loss else intercept
+        self.coefficients = cut.coefficients(C, 0 if mu is None else mu)
+        if takes_best and not cut.loss:
             point, self.R = cut.with_best_intercept(self.coefficients)
             self.coefficients = point.centre
         else:
@@ -42,6 +45,9 @@ class Judgement:
         self.value = self.cut_value = cut.objective_from(self.R, cut.penalty.value(self.coefficients, as_given=True))
         if cut.changed:
             self.cut_value = cut.objective_from(cut.without_noise(self.R, point), cut.penalty.value(self.coefficients))
+        if takes_best and cut.loss:
+            self.value = self._at_best_intercept(self.value, self.R, as_given=True)
+            self.cut_value = self._at_best_intercept(self.cut_value, cut.without_noise(self.R, point), as_given=False)
         self.uses_excluded = cut.groups.any(self.coefficients[cut.is_excluded])
 
         self.excess = self.violation = np.zeros(cut.groups.count)
@@ -52,6 +58,15 @@ class Judgement:
         self._measure_repair()
         is_admissible = self._surely_fits & ~self.uses_excluded
         self.is_optimal_nearby = is_admissible & optimum.remainder.optimal_nearby(self.coefficients, self.R)
+
+    def _at_best_intercept(self, value: Bounds, R: Ball, as_given: bool) -> Bounds:
+        """A loss's best intercept is known only roughly. A Θ that sums to zero bounds the loss at every intercept."""
+        cut = self.optimum.cut
+        assert cut.loss
+        is_held = np.broadcast_to(cut.is_intercept[:, None], self.coefficients.shape)
+        least = cut.loss.lower_bound(self.optimum.dual.in_domain(cut.loss.residual(-R), is_held, cut.loss), -R)
+        penalty = cut.penalty.value(self.coefficients, as_given) * (cut.problem.lam or 1)
+        return Bounds((Bounds(least, least) + penalty).lower, value.upper)
 
     def _measure_constraint(self) -> None:
         """If X is projected onto the range, what that takes from it is not held against the answer."""

@@ -13,7 +13,7 @@ from bgsc.verification._certificates._constraint import Constraint
 from bgsc.verification._certificates._cut import CutProblem
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._repair import NEGLIGIBLE, Repair
-from bgsc.verification._certificates._zero import Remainder
+from bgsc.verification._certificates._zero import LossRemainder, Remainder
 
 WITNESS_MARGIN = 100  # witnesses are sought this many times more accurately than the verdict needs
 TIGHTEST_FAST_TOL = 1e-13
@@ -30,7 +30,7 @@ class Optimum:
         self.cut = cut = CutProblem(problem, threshold_factor)
         self.constraint = None if problem.lam else Constraint(cut)
         self.dual = Dual(cut, self.constraint)
-        self.remainder = Remainder(self.dual)
+        self.remainder = (LossRemainder if cut.loss else Remainder)(self.dual)
         self.repair = Repair(self.constraint) if self.constraint else None
         self.Theta = np.zeros(cut.X.shape)
         self.lower = np.zeros(cut.groups.count)

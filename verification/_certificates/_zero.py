@@ -17,6 +17,9 @@ from bgsc.verification._certificates._least_squares import bounded_step, free_fi
 from bgsc.verification._certificates._repair import MAX_TERMS
 from bgsc.verification._proofs._bounds import ULPS
 
+ETA_ULPS = 64  # No float is the logarithm of a count, and the bounds on a loss have some ulps of their own.
+MAX_ETA_TERMS = 1e3  # times η
+
 
 class Remainder:
     """The best fit C by the unpenalised atoms and the intercept, and its residual R₀."""
@@ -118,3 +121,31 @@ class Remainder:
                     weights * atoms, weights * R, C, cut.is_nonnegative[cut.is_free]
                 )
         return cut.weighted(self.R - cut.fit(step))
+
+
+class LossRemainder(Remainder):
+    """With another loss than squares, η has a size of its own: a change of 1 in each entry takes the place of R₀."""
+
+    @cached_property
+    def C(self) -> np.ndarray:
+        return np.zeros((len(self.cut.is_free), self.cut.X.shape[1]))
+
+    @cached_property
+    def norm(self) -> Bounds:
+        return self.cut.misfit(Ball.exact(np.ones(self.cut.X.shape)))
+
+    @cached_property
+    def last_places(self) -> Bounds:
+        return self.norm * (ULPS * DOUBLE)
+
+    def optimal_nearby(self, C: np.ndarray, R: Ball) -> np.ndarray:
+        """Where C costs nothing, and its loss is no more than the last places of η can make."""
+        cut, groups = self.cut, self.groups
+        assert cut.loss
+        costs_nothing = ~groups.any(C[~cut.is_free]) & ~groups.any(np.minimum(C[cut.is_nonnegative], 0))
+        if not costs_nothing.any():
+            return costs_nothing
+        sizes = 1 + np.abs(R.centre) + np.abs(cut.X)
+        sizes += np.minimum(abs(cut.A) @ np.abs(C), MAX_ETA_TERMS * sizes)  # Junk in a null space must buy nothing.
+        slack = cut.W * cut.loss.x.sum(axis=0) * (ETA_ULPS * DOUBLE * np.where(cut.W > 0, sizes, 0)) ** 2
+        return costs_nothing & (cut.loss.value(-R).upper <= groups.reduce(np.add, slack))

@@ -43,19 +43,28 @@ def with_terms(
     return problem.replace(nonnegative="nonnegative" in chosen)
 
 
+def with_offset(problem: Problem, offset: np.ndarray) -> Problem:
+    """With squares. It is of the size of X, and is added to X too."""
+    offset = offset * (np.abs(problem.X).max() or 1)
+    return problem.replace(X=(problem.X.T + offset.T).T, offset=offset)
+
+
 def words_of(problem: Problem) -> list[str]:
-    """The further words in `supports` that a problem needs."""
-    return [name.replace("_", "-") for name in _fields.further(problem)] + ["sparse"] * problem._is_sparse
+    """The further words in `supports` that a problem needs, beside its loss."""
+    names = [name.replace("_", "-") for name in _fields.further(problem) if name != "loss"]
+    return names + ["sparse"] * problem._is_sparse
 
 
 def without(problem: Problem, word: str) -> Problem:
-    """Complex data lose their imaginary parts, and missing entries become zeros."""
+    """Complex data lose their imaginary parts, and missing entries become zeros, or equal shares of the classes."""
+    filler = 1 / np.bincount(problem.groups)[problem.groups, None] if problem.loss == "multinomial" else 0
     changes: dict[str, dict[str, object]] = {
         "l1": {"l1": None},
         "ridge": {"ridge": None},
         "nonnegative": {"nonnegative": False},
         "intercept": {"intercept": False},
-        "fit-weights": {"fit_weights": None, "X": (problem.X.T * (problem.fit_weights.T > 0)).T},
+        "fit-weights": {"fit_weights": None, "X": np.where(problem.fit_weights.T > 0, problem.X.T, filler).T},
+        "offset": {"offset": None},
         "complex": {"D": problem._D.real, "X": problem.X.real},
         "sparse": {"D": problem.D},
     }

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bgsc import Problem
+from bgsc._objective import residual
 from bgsc._problem import weights_by_entry
 from bgsc.verification._certificates._arithmetic._norms import conjugate
 from bgsc.verification._generate._least_squares import group_norms, least_residual, outside_range, weighted_signals
@@ -22,10 +23,13 @@ def max_residual(problem: Problem, fraction: float) -> float:
 
 
 def lam_scale(problem: Problem) -> float:
-    """λ_max of the atoms that can vanish. For the reconstructed penalty it may be only near that.
+    """λ_max of the atoms that can vanish. For the reconstructed penalty, or another loss, it may be only near that.
 
     Where it is zero, that of X itself takes its place, or else the λ at which a ridge matters, or 1.
     """
+    if problem.loss != "squares" or problem.offset.any():
+        R = residual(problem, np.zeros((len(problem.blocks), len(problem.groups))))
+        problem = problem.replace(X=R.reshape(problem.X.shape), loss="squares", offset=None)
     roots = np.sqrt(weights_by_entry(problem))
     lam_max = dual_norm(problem, roots * least_residual(problem, _free_atoms(problem)), problem.nonnegative)
     without_fit = dual_norm(problem, roots * weighted_signals(problem), nonnegative=False)

@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bgsc import Problem
+from bgsc._problem import posed
 from bgsc.verification._generate import _further, _levels
 from bgsc.verification._generate._dictionaries import dictionary
 from bgsc.verification._generate._hidden import with_hidden_block
 from bgsc.verification._generate._least_squares import outside_range
-from bgsc.verification._generate._spec import BOOLEANS, Choose, ProblemSpec, T, normal, small_integers
+from bgsc.verification._generate._losses import with_loss
+from bgsc.verification._generate._spec import BOOLEANS, LOSSES, Choose, ProblemSpec, T, losses_of, normal, small_integers
 
 EXPONENTS = {"": [2.0], "p1": [1.0], "any-p": [np.inf, 1.5, np.pi]}
+MAX_CLASSES = 7
 
 
 def seeded(spec: ProblemSpec, supports: frozenset[str], count: int, name: str, seed: int) -> Iterator[Problem]:
@@ -33,6 +36,14 @@ def problem_of(choose: Choose, spec: ProblemSpec, rng: np.random.Generator, supp
         required = [word for word in allowed if word in spec.always]
         return choose(required or allowed)
 
+    loss = _loss(choose, spec, supports)
+    if loss != "squares":
+        supports = supports - {"exact", "bounded", "complex", "no-penalised"}
+        spec = spec._replace(X_scales=(1.0,), offsets=(0,))
+    if loss == "multinomial":
+        spec = spec._replace(group_sizes=tuple(min(max(size, 2), MAX_CLASSES) for size in spec.group_sizes))
+    if loss == "multinomial" and "groups" not in supports:
+        supports, spec = supports | {"groups"}, spec._replace(n_groups=range(1, 2))
     is_identity = "only-identity" in supports
     if is_identity and "zero" not in spec.signals:
         # A planted signal would have blocks of zeros, which are another check's difficulty.
@@ -58,12 +69,24 @@ def problem_of(choose: Choose, spec: ProblemSpec, rng: np.random.Generator, supp
         problem = _further.with_real_signals(problem, in_range=form == "exact")
     if terms:
         problem = _further.with_terms(choose, spec, rng, problem, terms)
+    if "offset" in supports and ("offset" in spec.always or (spec.terms and choose(spec.has_term))):
+        offset = rng.normal(size=problem.X.shape[: choose((1, 2))])
+        problem = problem.replace(offset=offset) if loss != "squares" else _further.with_offset(problem, offset)
+    if loss != "squares":
+        problem = with_loss(choose, spec, rng, problem, loss)
     if form == "penalised":
         problem = problem.replace(lam=choose(spec.lams) * _levels.lam_scale(problem))
-        return with_hidden_block(problem, rng) if "hidden block" in spec.always else problem
+        return with_hidden_block(posed(problem), rng) if "hidden block" in spec.always else problem
     if form == "bounded":
-        return problem.replace(max_residual=_levels.max_residual(problem, choose(spec.bounds)))
+        return problem.replace(max_residual=_levels.max_residual(posed(problem), choose(spec.bounds)))
     return problem
+
+
+def _loss(choose: Choose, spec: ProblemSpec, supports: frozenset[str]) -> str:
+    """There is no choice to make if squares are all that a solver takes, or all that these features go with."""
+    if not supports & LOSSES or spec.always & {"exact", "bounded", "complex", "hidden block"}:
+        return "squares"
+    return choose([loss for loss in losses_of(supports) if loss != "squares" or "a loss" not in spec.always])
 
 
 def _groups(choose: Choose, spec: ProblemSpec, rng: np.random.Generator) -> np.ndarray:

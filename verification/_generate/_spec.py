@@ -9,6 +9,7 @@ from bgsc import InputError
 
 WIDENING = frozenset({"groups", "weights", "reconstructed", "exact", "bounded", "p1", "any-p"})
 FURTHER = frozenset({"l1", "ridge", "nonnegative", "intercept", "fit-weights", "complex", "sparse"})
+LOSSES = frozenset({"logistic", "multinomial", "poisson"})
 EQUAL_BLOCKS = frozenset({"only-equal-blocks", "only-lasso"})
 NARROWING = EQUAL_BLOCKS | {"only-identity", "no-penalised"}
 
@@ -50,8 +51,12 @@ class ProblemSpec(NamedTuple):
     offsets: tuple[float, ...] = (1, 10, 0, 1e3)  # of the signals, over their largest entry
     fit_weights: tuple[str, ...] = ("uneven", "missing", "uneven and missing")
     fit_scales: tuple[float, ...] = FIT_SCALES
+    strengths: tuple[float, ...] = (2, 0.5, 30, 8)  # the spread of η. At 30 the labels are nearly separated.
+    rarities: tuple[float, ...] = (0, 0, 3)  # by which the first signal's η is lowered
+    trials: tuple[int, ...] = (1, 1, 1, 4)  # behind each label
+    counts: tuple[float, ...] = (3, 0.3, 100, 1e6)  # about their mean
     any_shape: bool = True  # whether one signal is a vector or a column by chance, and not by "groups" in `supports`
-    # Widening or further words, "penalised", "uneven", "scattered", "any D", "vector" or "hidden block".
+    # Widening or further words, "penalised", "uneven", "scattered", "any D", "vector", "a loss" or "hidden block".
     always: frozenset[str] = frozenset()
 
 
@@ -71,17 +76,26 @@ def small_integers(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarr
 def words(supports: Iterable[str]) -> frozenset[str]:
     """`supports` as a set of known words."""
     chosen = frozenset([supports] if isinstance(supports, str) else supports or ())
-    known = WIDENING | FURTHER | NARROWING
+    known = WIDENING | FURTHER | NARROWING | LOSSES | {"squares", "offset"}
     if unknown := sorted(map(repr, chosen - known)):
         raise InputError(f"supports has the unknown word {unknown[0]}. Use {', '.join(sorted(known))}.")
     if "no-penalised" in chosen and not chosen & {"exact", "bounded"}:
         raise InputError("With no-penalised, supports must also name the form that is solved: exact, bounded, or both.")
+    if "squares" not in losses_of(chosen) and (others := chosen & {"exact", "bounded", "complex", "only-identity"}):
+        raise InputError(f"{min(others)} goes only with the loss squares. Add that word to supports, or leave it out.")
     return chosen
+
+
+def losses_of(supports: frozenset[str]) -> list[str]:
+    """A solver that names no loss takes squares."""
+    return sorted(supports & (LOSSES | {"squares"}), reverse=True) or ["squares"]
 
 
 def applies(features: frozenset[str] | set[str], supports: frozenset[str]) -> bool:
     """Whether a solver claims to take problems with all of these features."""
-    claimed = {"vector", "hidden block", *supports}
+    claimed = {"vector", *supports, *losses_of(supports), *["a loss"] * bool(supports & LOSSES)}
+    if "squares" in claimed:
+        claimed |= {"hidden block"}
     if "no-penalised" not in supports:
         claimed |= {"penalised"}
     if "only-identity" not in supports:

@@ -38,7 +38,8 @@ def has_no_relative_gap(certificate: Certificate) -> bool:
 
 def is_for_fast(problem: Problem) -> bool:
     """What the fast solver promises to take. It is not asked, so that a refusal of any of this is a failure."""
-    known = [*_fields.PLAIN, "intercept", "fit_weights"] + ["complex"] * (problem.p == 2)
+    known = [*_fields.PLAIN, "intercept", "fit_weights", "offset"] + ["complex"] * (problem.p == 2)
+    known += ["loss"] * (problem.p == 2 or problem.loss != "multinomial")
     return problem.p in (1, 2) and not (problem.reconstructed and _fields.further(problem, known))
 
 

@@ -1,0 +1,74 @@
+"""The losses in plain floating point, for `Problem.objective`. No solver's gap and no verdict rests on them.
+
+Arrays are rows × signals. Each loss is half a deviance, Σ W·KL(x, m), between what X holds and the means at η.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bgsc._arguments._partition import members
+
+NEWTON_STEPS = 100
+
+
+def observed(problem: Any) -> tuple[np.ndarray, np.ndarray]:
+    """X, with 0 where it is missing, and W."""
+    X = problem.X.reshape(len(problem.X), -1)
+    W = np.broadcast_to(problem.fit_weights.reshape(len(X), -1), X.shape)
+    return np.where(W > 0, X, 0), W
+
+
+def log_means(problem: Any, eta: np.ndarray) -> np.ndarray:
+    if problem.loss != "multinomial":
+        return special.log_expit(eta) if problem.loss == "logistic" else eta
+    logs = np.empty(eta.shape)
+    for classes in members(problem.groups):
+        logs[:, classes] = special.log_softmax(eta[:, classes], axis=1)
+    return logs
+
+
+@np.errstate(all="ignore")  # A mean may overflow, and log 0 is not used.
+def half_deviances(loss: str, X: np.ndarray, eta: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    """For each entry, given the `logs` of its means. The logistic loss has a second outcome, 1 − X."""
+    total = np.zeros(eta.shape)
+    for x, log_mean in [(X, logs), (1 - X, logs - eta)][: 1 + (loss == "logistic")]:
+        delta = log_mean - np.log(x)
+        total += np.where(delta < 1, x * (np.expm1(delta) - delta), np.exp(log_mean) - np.nan_to_num(x * (1 + delta)))
+    return total
+
+
+@np.errstate(over="ignore")
+def fits(problem: Any, eta: np.ndarray) -> np.ndarray:
+    """Σ W·ℓ for each group."""
+    X, W = observed(problem)
+    entries = np.where(W > 0, half_deviances(problem.loss, X, eta, log_means(problem, eta)), 0)
+    return np.bincount(problem.groups, (W * entries).sum(axis=0))
+
+
+@np.errstate(all="ignore")
+def best_intercept(problem: Any, eta: np.ndarray) -> np.ndarray:
+    """The μ that is best added to η, by Newton's method within a radius that follows its success."""
+    X, W = observed(problem)
+    eta = np.where(W > 0, eta, np.nanmedian(np.where(W > 0, eta, np.nan), axis=0))
+    if problem.loss == "poisson":
+        return np.log((W * X).sum(axis=0)) - special.logsumexp(eta, axis=0, b=W)
+    mu = -np.median(eta, axis=0)
+    value, radii = fits(problem, eta + mu), np.full(problem.groups.max() + 1, 4.0)
+    for _ in range(NEWTON_STEPS):
+        M = np.exp(log_means(problem, eta + mu))
+        gradient, step = (W * (X - M)).sum(axis=0), np.zeros(len(mu))
+        for group, own in enumerate(members(problem.groups)):
+            products = (W * M)[:, own].T @ M[:, own]
+            hessian = np.diag((W * M)[:, own].sum(axis=0)) - products * (problem.loss != "logistic" or np.eye(len(own)))
+            step[own] = np.linalg.solve(hessian + 1e-14 * W[:, own].sum() * np.eye(len(own)), gradient[own])
+            step[own] -= step[own].mean() * (problem.loss == "multinomial")
+            step[own] *= min(1, radii[group] / np.abs(step[own]).max(initial=1e-300))
+        new = fits(problem, eta + mu + step)
+        is_lower = new <= value * (1 + 1e-13)
+        mu, value = mu + step * is_lower[problem.groups], np.where(is_lower, new, value)
+        radii *= np.where(is_lower, 2, 0.25)
+        if not np.abs(step).max() > 1e-11:
+            break
+    return mu

@@ -1,0 +1,211 @@
+"""A loss other than squares, for one group: minimise its quadratic model, search along that step, and repeat.
+
+A dual point's constraints do not depend on the loss. So the model's own Θ is feasible, and the gap is the model's gap
+and the loss's Fenchel–Young gap at Θ. The multinomial Θ must also sum to zero in each row, so it is measured apart.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bgsc._arguments._precision import DOUBLE
+from bgsc.fast import _plan
+from bgsc.fast._gap._gap import measure
+from bgsc.fast._model._losses import LOSSES, Multinomial
+from bgsc.fast._model._model import Model, Signals, gather
+from bgsc.fast._model._standard import Answer, Limits, Scaling, Standard
+from bgsc.fast._model._whole import whole_dictionary
+from bgsc.fast._restore import Restored
+from bgsc.fast._routes._path import Predictor
+from bgsc.fast._routes._quadratic_models import CoupledModel, DiagonalModel, Iterate
+
+MAX_STEPS = 500
+MAX_IDLE_STEPS = 6  # that neither lower the objective nor the error
+MAX_HALVINGS = 40
+MAX_RESPONSE = 300  # of |Θ|/h. The curvature is raised to keep it so, as the model is no guide beyond that.
+LEAST_CURVATURE = 1e-14  # of the largest
+FORCING = 0.1  # of the error so far, to which a model is solved
+FIRST_ERROR = 0.03
+TIGHTENING = 0.01
+STALE = 0.01  # A model is made anew once a step leaves more than this part of the squared error.
+OUTSIDE_PRICE = 100  # times what rounding Θ into the loss's domain changes of its value
+LAST_PLACES = 16 * DOUBLE
+JOINING_GAUGE = 0.9
+
+
+def follow_loss_path(
+    model: Model, signals: Signals, lams: Sequence[float], limits: Limits, start: np.ndarray | None
+) -> Iterator[Restored]:
+    solver = ProximalNewton(model, signals)
+    point = solver.first_iterate(start, lams[0])
+    predictor = Predictor(None)
+    for lam in lams:
+        if (predicted := predictor.predict(np.array([lam]))) is not None:
+            Y, free = np.split(predicted[0], [point.Y.shape[1]], axis=1)
+            Y = np.maximum(Y, 0) if model.penalty.nonnegative else Y
+            point = min(point, solver.at(Y, free), key=lambda each: each.objective(lam))
+        point, answer = solver.solve(point, lam, limits)
+        predictor.add(np.array([lam]), np.hstack([point.Y, point.free])[None])
+        yield solver.restored(point, answer)
+
+
+class ProximalNewton:
+    """It keeps its quadratic model from one step and one λ to the next, for as long as that serves."""
+
+    def __init__(self, model: Model, signals: Signals) -> None:
+        self.model, self.span = model, signals.span
+        X, offset = signals.X[0], model.problem.offset
+        self.W = np.broadcast_to(model.data.W if model.data.W.ndim == 1 else gather(model.data.W, signals.indices)[0], X.shape)
+        self.offset = offset if offset.ndim == 1 else gather(offset, signals.indices)[0]
+        self.loss = LOSSES[model.problem.loss](X, self.W)
+        self.is_coupled = isinstance(self.loss, Multinomial)
+        self.quadratic: DiagonalModel | CoupledModel | None = None
+
+    @np.errstate(all="ignore")  # A long step may overflow a mean.
+    def at(self, Y: np.ndarray, free: np.ndarray, fit: np.ndarray | None = None) -> Iterate:
+        fit = self.model.raw_image(Y[None])[0] + free @ self.span.atoms.T if fit is None else fit
+        eta = np.where(self.W > 0, fit + self.offset, 0)
+        log_means = self.loss.log_means(eta)
+        residual, curvature = self.loss.residual_and_curvature(eta)
+        curvature = np.maximum(curvature, np.abs(residual) / MAX_RESPONSE)
+        curvature = self.W * np.maximum(curvature, max(LEAST_CURVATURE * curvature.max(), 1e-100))
+        value = np.nan_to_num(self.loss.value(log_means), nan=np.inf, posinf=np.inf)
+        return Iterate(Y, free, fit, log_means, self.W * residual, curvature, value, self.model.penalty.value(Y[None])[0])
+
+    def first_iterate(self, start: np.ndarray | None, lam: float) -> Iterate:
+        """The better of zero and the start. The free atoms fit what is left of X's own η, roughly."""
+        X, span, points = self.loss.X, self.span, []
+        means = (X + (self.W * X).sum(axis=1, keepdims=True) / self.W.sum(axis=1, keepdims=True)) / 2 + DOUBLE
+        eta = np.log(means / (1 - means + 2 * DOUBLE) if self.model.problem.loss == "logistic" else means)
+        for Y in [np.zeros((len(X), len(self.model.atoms))), *([] if start is None else start)]:
+            Y = np.maximum(Y, 0) if self.model.penalty.nonnegative else Y
+            left = (eta - self.offset)[None] - self.model.raw_image(Y[None])
+            free = span.coefficients(span.coordinates(span.weighted(left)))[0].reshape(len(X), -1)
+            points += [self.at(Y, free), self.at(Y, 0 * free)]
+        return min(points, key=lambda each: np.nan_to_num(each.objective(lam), nan=np.inf, posinf=np.inf))
+
+    def solve(self, point: Iterate, lam: float, limits: Limits) -> tuple[Iterate, Answer]:
+        """Until the gap is within tol, and so is the `error`, by which Θ differs from W∘(X − M), unless that stalls."""
+        Theta, lower = np.zeros(point.Theta.shape), 0.0
+        error = allowed = FIRST_ERROR
+        least_allowed, least_error, iterations, idle_steps = limits.tol / 4, np.inf, 0, 0
+        for _ in range(MAX_STEPS):
+            before = point.objective(lam)
+            if self._fits_to_rounding(point) or not np.isfinite(before):
+                break
+            allowed = max(min(FORCING * error, allowed / 2), least_allowed)
+            own_limits = limits._replace(tol=allowed * before, max_iter=limits.max_iter - iterations)
+            point, dual, gap, spent = (self._coupled_step if self.is_coupled else self._step)(point, lam, own_limits)
+            iterations += max(spent, 1)
+            objective = point.objective(lam)
+            young, outside = self._fenchel_young(point, dual)
+            if objective - gap - young - outside > lower - LAST_PLACES * objective:
+                Theta, lower = dual, objective - gap - young - outside
+            error = np.sqrt(young / objective) + gap / objective if gap < np.inf and objective else FIRST_ERROR
+            has_gained = error < 0.9 * least_error or objective < before - self._rounding(point) or allowed > limits.tol
+            idle_steps = 0 if has_gained else idle_steps + 1
+            is_slow = error > least_error / 2
+            least_error = min(error, least_error)
+            is_within_tol = objective - lower + self._rounding(point) <= limits.tol * objective
+            if is_within_tol and (error <= limits.tol or is_slow):
+                break
+            if is_slow and allowed <= limits.tol:  # The model's gap may understate what its error costs the loss.
+                allowed = least_allowed = allowed * TIGHTENING
+            if idle_steps == MAX_IDLE_STEPS or iterations >= limits.max_iter or limits.stop:
+                break
+        objective = point.objective(lam)
+        gap = 0.0 if self._fits_to_rounding(point) else (abs(objective - lower) + self._rounding(point)) / objective
+        flags = np.zeros(1, bool), np.array([self.span.unclear])
+        return point, Answer(point.Y[None], Theta[None], *map(np.atleast_1d, (objective, gap, iterations)), *flags)
+
+    def restored(self, point: Iterate, answer: Answer) -> Restored:
+        """A shift of all the classes changes no multinomial mean. The one returned has a sum of 0, or meets C ≥ 0."""
+        C, free, count = self.model.to_user(answer.C), point.free, len(self.model.free)
+        if self.is_coupled:
+            free = free - free.mean(axis=0)
+            free[:, :count] -= free[:, :count].min(axis=0) * self.model.problem.nonnegative
+        C[..., self.model.free] = free[:, :count]
+        return Restored(answer._replace(C=C), free[None, :, count:], np.zeros(1, bool))
+
+    def _step(self, point: Iterate, lam: float, limits: Limits) -> tuple[Iterate, np.ndarray, float, int]:
+        """The next point, a feasible Θ, the gap between them without the loss's part, and the iterations."""
+        if not isinstance(self.quadratic, DiagonalModel):
+            self.quadratic = DiagonalModel(self.model, point.curvature)
+        Y, free, answer = self.quadratic.minimise(point, lam, limits)
+        gap = float(np.nan_to_num(answer.gap[0] * answer.objective[0], nan=np.inf, posinf=np.inf))
+        new, is_whole = self._line_search(point, Y, free, lam, gap if gap <= limits.tol else 0)
+        moved = np.vdot(self.quadratic.curvature, (new.fit - point.fit) ** 2) / 2
+        young, outside = self._fenchel_young(new, answer.Theta[0])
+        if not is_whole or young + outside > STALE * moved + gap:
+            self.quadratic = None
+        if is_whole and outside > limits.tol >= gap + young and not self.is_coupled and self.model.penalty.L is None:
+            return new, *self._measured(new, lam)[:2], int(answer.iterations[0])  # The point's own Θ is in the domain.
+        return new, answer.Theta[0], gap if is_whole else np.inf, int(answer.iterations[0])
+
+    def _coupled_step(self, point: Iterate, lam: float, limits: Limits) -> tuple[Iterate, np.ndarray, float, int]:
+        """The same for the multinomial loss. Where its Hessian would be too large, a diagonal bound stands for it."""
+        penalty = self.model.penalty
+        _, gap, gauges = self._measured(point, lam)
+        is_active = penalty.block_norms(point.Y[None])[0] > 0
+        blocks = _plan.coupled_blocks(penalty, is_active | (penalty.slopes == 0), gauges, JOINING_GAUGE, len(point.Y))
+        if blocks is None:
+            complement = 1 - point.curvature / np.maximum(point.curvature.sum(axis=0), DOUBLE)
+            self.quadratic = None
+            new, _, _, spent = self._step(point._replace(curvature=point.curvature * (complement + DOUBLE)), lam, limits)
+        else:
+            needed = np.flatnonzero(is_active | (gauges > 1))
+            if not isinstance(self.quadratic, CoupledModel) or not np.isin(needed, self.quadratic.blocks).all():
+                self.quadratic = CoupledModel(self.model, point.curvature, blocks)
+            Y, free, spent = self.quadratic.minimise(point, lam, limits)
+            new, is_whole = self._line_search(point, Y, free, lam, 0.0)
+            self.quadratic = self.quadratic if is_whole else None
+        for _ in range(2 * bool(new.free.size)):  # Projecting Θ off the free atoms could take it out of the domain.
+            Y, free, _ = CoupledModel(self.model, new.curvature, np.empty(0, int)).minimise(new, lam, limits)
+            new, _ = self._line_search(new, Y, free, lam, 0.0)
+        Theta, new_gap, _ = self._measured(new, lam)
+        if new_gap > np.sqrt(STALE) * gap + limits.tol:
+            self.quadratic = None
+        return new, Theta, new_gap, spent
+
+    def _measured(self, point: Iterate, lam: float) -> tuple[np.ndarray, float, np.ndarray]:
+        """The feasible multiple of the point's Θ, its gap as the residual of a least-squares fit, and the gauges."""
+        span, dictionary = self.span, whole_dictionary(self.model, self.span)
+        R = span.project_off(np.divide(point.Theta, span.roots[0], out=0 * point.Theta, where=self.W > 0)[None])
+        if not point.Y.size:
+            return span.weighted(R)[0], 0.0, np.empty(0)
+        scaling = Scaling(R + dictionary.image(point.Y[None]), lam, 0.0, 1.0)
+        standard = Standard(self.model.penalty, dictionary, scaling.fit)
+        measured = measure(standard, scaling.start(point.Y[None]), R=R / scaling.norms[0])
+        gap = abs(measured.primal[0] - measured.dual[0]) * scaling.norms[0] * lam
+        return lam * span.weighted(measured.Theta)[0], gap, self.model.penalty.gauges(measured.correlations)[0]
+
+    def _line_search(self, point: Iterate, Y: np.ndarray, free: np.ndarray, lam: float, slack: float) -> tuple:
+        """The first of the halved steps that does not raise the objective, and whether that is the whole step."""
+        new, limit = self.at(Y, free), point.objective(lam) + self._rounding(point)
+        if new.objective(lam) <= limit + slack:
+            return new, True
+        for length in 0.5 ** np.arange(1, MAX_HALVINGS):
+            trial = self.at(*(old + length * (end - old) for old, end in zip(point[:3], new[:3], strict=True)))
+            if trial.objective(lam) <= limit:
+                return trial, False
+        return point, False
+
+    @np.errstate(all="ignore")
+    def _fenchel_young(self, point: Iterate, Theta: np.ndarray) -> tuple[float, float]:
+        """The loss's part of the gap, and the price of any rounding that has put Θ outside its domain."""
+        residual = np.divide(Theta, self.W, out=np.zeros(Theta.shape), where=self.W > 0)
+        outside = (self.W * self.loss.outside_domain(residual) * (1 + np.abs(point.log_means))).sum()
+        return self.loss.value(point.log_means, self.loss.outcomes(residual)), OUTSIDE_PRICE * outside
+
+    def _eta_errors(self, point: Iterate) -> np.ndarray:
+        return 1 + np.abs(point.fit) + np.abs(self.offset) + np.abs(point.free) @ np.abs(self.span.atoms).T
+
+    def _rounding(self, point: Iterate) -> float:
+        """Of the objective, from that of η and of the sum."""
+        return DOUBLE * (np.vdot(np.abs(point.Theta), self._eta_errors(point)) + 8 * point.loss)
+
+    def _fits_to_rounding(self, point: Iterate) -> bool:
+        """Then the optimum may be zero, and no relative gap to that is small."""
+        if point.Omega:
+            return False
+        return bool(point.loss <= np.vdot(self.W * self.loss.X, (LAST_PLACES * self._eta_errors(point)) ** 2))

@@ -1,0 +1,121 @@
+"""A loss's quadratic model near a point, as a least-squares problem for a working set. It can serve several steps."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from bgsc._problem import Problem
+from bgsc.fast._model._model import Model, Signals
+from bgsc.fast._model._span import Span
+from bgsc.fast._model._standard import Answer, Limits
+from bgsc.fast._restore import fit_free_atoms
+from bgsc.fast._routes._working_set import WorkingSet
+
+DAMPING = 1e-11  # of the Hessian's diagonal. The multinomial loss has no curvature along a shift of all classes.
+TOLS = 1e-16, 0.1  # the least and the largest relative gap that a model is solved to
+
+
+class Iterate(NamedTuple):
+    """Coefficients, with the loss there. Arrays have a row for each signal."""
+
+    Y: np.ndarray  # of the model's columns
+    free: np.ndarray  # of the span's atoms
+    fit: np.ndarray  # η, without the offset
+    log_means: np.ndarray
+    Theta: np.ndarray  # W∘(X − M)
+    curvature: np.ndarray  # with W, and raised where it is too small to trust
+    loss: float
+    Omega: float
+
+    def objective(self, lam: float) -> float:
+        return self.loss + lam * self.Omega
+
+
+def _solved(working_set: WorkingSet, X: np.ndarray, span: Span, Y: np.ndarray, lam: float, limits: Limits) -> tuple:
+    """The answer, and the signals. Here `limits.tol` is an absolute gap."""
+    signals = Signals(np.arange(len(X))[None], X[None], span, span.remainder(X[None]))
+    model = working_set.model
+    residual = span.project_off(span.weighted(X[None] - model.raw_image(Y[None])))
+    objective = np.vdot(residual, residual) / 2 + lam * model.penalty.value(Y[None])[0]
+    tol = np.clip(limits.tol / (objective or limits.tol), *TOLS)
+    return working_set.solve(signals, np.array([lam]), limits._replace(tol=tol), Y[None].copy()), signals
+
+
+class DiagonalModel:
+    """Weighted least squares towards the working response η + Θ/h, where h is the curvature of each entry."""
+
+    def __init__(self, model: Model, curvature: np.ndarray) -> None:
+        self.curvature = curvature
+        is_one_signal = len(curvature) == 1
+        self.model = model.with_weights(curvature[0] if is_one_signal else curvature.T)
+        self.span = self.model.span if is_one_signal else Span(model.span.atoms, curvature[None], model.span.precision)
+        self.working_set = WorkingSet(self.model)
+
+    def minimise(self, point: Iterate, lam: float, limits: Limits) -> tuple[np.ndarray, np.ndarray, Answer]:
+        response = point.fit + np.divide(point.Theta, self.curvature, out=0 * point.fit, where=self.curvature > 0)
+        answer, signals = _solved(self.working_set, response, self.span, point.Y, lam, limits)
+        free = fit_free_atoms(self.model, signals, answer.C)[0][0] if point.free.size else point.free
+        return answer.C[0], free, answer._replace(Theta=self.span.weighted(answer.Theta))
+
+
+class CoupledModel:
+    """The multinomial Hessian on some blocks, with all the classes of an atom side by side, as in the lift.
+
+    With H = FᵀF, the model is least squares over F. The free atoms come first, so that F's lower corner is without them.
+    """
+
+    def __init__(self, model: Model, curvature: np.ndarray, blocks: np.ndarray) -> None:
+        self.blocks = blocks
+        self.penalty, self.columns = model.penalty.take(blocks)
+        self.to_free = model.span.T[0, 0].reshape(len(model.span.basis[0, 0]), model.span.atoms.shape[1])
+        free_atoms = self.to_free @ model.span.atoms.T
+        self.coordinates = model.coordinates(self.columns)  # Taking these out keeps an atom's mean from costing digits.
+        atoms = model.dense_columns(self.columns) * model.scales[self.columns, None] - self.coordinates @ free_atoms
+        self.atoms = np.vstack([free_atoms, atoms])
+        self.F = cholesky(_hessian(self.atoms, curvature), overwrite_a=True, check_finite=False)
+        self.n_free = len(free_atoms) * len(curvature)
+        self._working_set: WorkingSet | None = None
+
+    def minimise(self, point: Iterate, lam: float, limits: Limits) -> tuple[np.ndarray, np.ndarray, int]:
+        """Also returns its iterations."""
+        F, f, s = self.F, self.n_free, len(point.Y)
+        target = solve_triangular(F, (self.atoms @ point.Theta.T).ravel(), trans="T", check_finite=False)
+        Y, step, iterations = point.Y.copy(), np.zeros(0), 0
+        if self.columns.size:
+            start = Y[:, self.columns].T.ravel()
+            working_set = self._lifted(s, lam)
+            lifted = working_set.model
+            X = (F[f:, f:] @ start + target[f:])[None]
+            answer, _ = _solved(working_set, X, lifted.span, lifted.from_user(start[None, None])[0], lam, limits)
+            end = lifted.to_user(answer.C)[0, 0]
+            Y[:, self.columns], step, iterations = end.reshape(-1, s).T, end - start, int(answer.iterations[0])
+        of_free = solve_triangular(F[:f, :f], target[:f] - F[:f, f:] @ step).reshape(-1, s).T
+        return Y, point.free + (of_free - step.reshape(-1, s).T @ self.coordinates) @ self.to_free, iterations
+
+    def _lifted(self, s: int, lam: float) -> WorkingSet:
+        if self._working_set is None:
+            penalty, F = self.penalty, self.F[self.n_free :, self.n_free :]
+            terms = {"weights": penalty.w, "l1": penalty.tau.repeat(s), "ridge": penalty.rho[penalty.starts[:-1]]}
+            blocks = np.arange(len(penalty.w)).repeat(penalty.sizes * s)
+            problem = Problem(F, F.diagonal(), blocks=blocks, lam=lam, nonnegative=penalty.nonnegative, **terms)  # type: ignore[arg-type]
+            self._working_set = WorkingSet(Model(problem, as_array=True))
+        return self._working_set
+
+
+def _hessian(atoms: np.ndarray, M: np.ndarray) -> np.ndarray:
+    """diag(M) − MMᵀ/ΣM is a sum over pairs of classes, in which nothing cancels."""
+    m, s = len(atoms), len(M)
+    H = np.zeros((m, s, m, s))
+    totals = np.maximum(M.sum(axis=0), np.finfo(float).tiny)
+    for k, j in combinations(range(s), 2):
+        weighted = atoms * np.sqrt(M[k] * (M[j] / totals))
+        gram = weighted @ weighted.T
+        H[:, k, :, j] = H[:, j, :, k] = -gram
+        H[:, k, :, k] += gram
+        H[:, j, :, j] += gram
+    H = H.reshape(m * s, m * s)
+    diagonal = H.diagonal()
+    H[np.diag_indices_from(H)] += np.where(diagonal > 0, DAMPING * diagonal, 1)
+    return H
