@@ -67,9 +67,14 @@ def objectives(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.
     """One for each group."""
     if not problem.lam:
         return penalties(problem, C)
+    return fits(problem, C, mu) + problem.lam * penalties(problem, C)
+
+
+def fits(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
+    """Half of each group's deviance, which with squares is ‖√W ∘ R‖²."""
     if problem.loss != "squares":
-        return _losses.fits(problem, predictor(problem, C, mu)) + problem.lam * penalties(problem, C)
-    return squared_norms(problem, residual(problem, C, mu)) / 2 + problem.lam * penalties(problem, C)
+        return _losses.fits(problem, predictor(problem, C, mu))
+    return squared_norms(problem, residual(problem, C, mu)) / 2
 
 
 def block_norms(problem: Any, C: np.ndarray) -> np.ndarray:

@@ -94,19 +94,24 @@ def plot_path(
 
 
 def plot_cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw a fitted `BlockSparseRegressorCV`'s test error against λ, with one standard error and the chosen λ."""
-    if not hasattr(model, "mse_path_") or not hasattr(model, "lams_"):
+    """Draw the test error of a fitted CV estimator against λ, with one standard error and the chosen λ."""
+    errors = getattr(model, "mse_path_", getattr(model, "deviance_path_", None))
+    if errors is None or not hasattr(model, "lams_"):
         raise InputError("model must be a BlockSparseRegressorCV that has been fitted. Of a pipeline, give that step.")
-    n_folds = model.mse_path_.shape[1]
+    n_folds = errors.shape[1]
     weights = getattr(model, "fold_weights_", None)  # A pickle of 0.1.0 has none, and chose λ by the plain mean.
-    mean = np.average(model.mse_path_, axis=1, weights=weights)
+    mean = np.average(errors, axis=1, weights=weights)
     ax = _axes(ax)
     ax.plot(model.lams_, mean, marker=".", label="mean over the folds")
     if n_folds > 1:
-        error = np.sqrt(np.average((model.mse_path_.T - mean) ** 2, axis=0, weights=weights) / (n_folds - 1))
+        error = np.sqrt(np.average((errors.T - mean) ** 2, axis=0, weights=weights) / (n_folds - 1))
         ax.fill_between(model.lams_, mean - error, mean + error, alpha=0.2, label="± one standard error")
     ax.axvline(model.lam_, color="0.3", linestyle="--", label=f"chosen: λ = {model.lam_:.3g}")
-    ax.set(xscale="log", xlabel="λ", ylabel="mean squared error")
+    ax.set(
+        xscale="log",
+        xlabel="λ",
+        ylabel="mean squared error" if getattr(model, "loss", "") == "squares" else "mean deviance",
+    )
     ax.legend(framealpha=1)
     return ax
 

@@ -46,6 +46,7 @@ MIN_ROOT_ENTRIES = 2_000  # of D, below which the bounded form is as quick by pr
 TALL = 4  # rows for each atom, from which a path of at least MIN_TALL_PATH values of λ is followed on the Gram matrix
 MIN_TALL_PATH = 5
 
+CHEAP_MODEL_ENTRIES = 100_000
 MAX_COUPLED = 4000  # atoms × classes, of the multinomial Hessian
 MIN_JOINING = 10  # blocks that may join that Hessian at once, or as many as it has
 
@@ -181,7 +182,14 @@ def fits_in_an_array(rows: int, columns: int) -> bool:
     return rows * columns <= MAX_DENSE_ENTRIES
 
 
-def coupled_blocks(penalty: Penalty, is_kept: np.ndarray, gauges: np.ndarray, least: float, s: int) -> np.ndarray | None:
+def is_cheap_to_model(model: Model, s: int) -> bool:
+    """Whether a new quadratic model of a loss costs less than the Python of one more step with the old one."""
+    return model.D.size * s <= CHEAP_MODEL_ENTRIES
+
+
+def coupled_blocks(
+    penalty: Penalty, is_kept: np.ndarray, gauges: np.ndarray, least: float, s: int
+) -> np.ndarray | None:
     """Those of a multinomial Hessian: the kept, and the nearest to their limits. None if they are too many."""
     candidates = np.flatnonzero((gauges > least) & ~is_kept)
     joining = candidates[np.argsort(-gauges[candidates])[: max(MIN_JOINING, is_kept.sum())]]

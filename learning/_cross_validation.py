@@ -1,21 +1,24 @@
 """Choose λ by cross-validation: the folds, their errors along a grid, and how far down the default grid goes."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bgsc import InputError, Problem, Solution
+from bgsc import InputError, Problem, _objective
 from bgsc._problem import take
 from bgsc.fast._threads import map_on_workers, unless_configured
 from bgsc.learning._solve import path
+from bgsc.learning._standardize import standardized
 
 FIRST_DECADES = 3  # of the default grid, below λ_max
 MAX_DECADES = 12
 NEGLIGIBLE = 0.008  # of the least error. The grid goes on while a smaller λ may gain more than this.
 MAX_LEVERAGE = 10  # The test error is taken to fall at most this many times as far as the training error does.
+SEPARATED = 1e-3  # of the deviance at λ_max. Labels that are fitted so well gain only larger coefficients.
 ROUGH_TOL = 0.5  # for the fit at the least λ. Even this gap needs a gradient as small as λ, so it is least squares.
 ROUGH_SWEEPS = 500  # for that fit over a sparse D, which could otherwise end up as an array
+ROUGH_STEPS = 30  # for that fit with another loss, whose coefficients may grow for a long time
 MIN_THREADED_ENTRIES = 2**17  # of D. With fewer, threads would only take turns at running Python.
 
 
@@ -25,7 +28,7 @@ class Fold(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """How far a fold has come. The errors are mean squares, and all but the first two fields are at its least λ."""
+    """How far a fold has come. The errors are mean deviances, and all but the first two fields are at its least λ."""
 
     test_errors: tuple[float, ...] = ()
     worst_gap: float = 0.0
@@ -51,9 +54,10 @@ def weighted_folds(splits: Iterable, weights: np.ndarray) -> list[Fold]:
 class Search:
     """The errors of all folds along a grid that may grow. Each fold's path goes on from where it stopped."""
 
-    def __init__(self, problem: Problem, folds: list[Fold], tol: float, n_jobs: int | None) -> None:
+    def __init__(self, problem: Problem, folds: list[Fold], standardize: Any, tol: float, n_jobs: int | None) -> None:
         self.problem = problem
         self.folds = folds
+        self.standardize = standardize
         self.tol = tol
         self.n_jobs = None if n_jobs == -1 and problem._D.size < MIN_THREADED_ENTRIES else unless_configured(n_jobs)
         self.fold_weights = np.array([problem.fit_weights[fold.test].sum() for fold in folds])
@@ -64,6 +68,14 @@ class Search:
         """Over the folds, each by the weight of its test samples."""
         by_fold = [getattr(each, field) for each in progress or self.progress]
         return np.average(by_fold, axis=0, weights=self.fold_weights)
+
+    def choices(self) -> dict[str, int]:
+        """The places in the grid of the least mean error, and of the first within one standard error of that."""
+        means = self.mean("test_errors")
+        best = int(means.argmin())
+        deviations = np.array([fold.test_errors[best] for fold in self.progress]) - means[best]
+        variance = np.average(deviations**2, weights=self.fold_weights) / max(len(self.folds) - 1, 1)
+        return {"min": best, "1se": int(np.argmax(means <= means[best] + np.sqrt(variance)))}
 
     def add(self, lams: np.ndarray) -> None:
         """They descend, and are below all that it has."""
@@ -82,7 +94,8 @@ class Search:
         while per_decade and self.lams[-1] > least * (1 + NEGLIGIBLE) and self._may_improve(least_squares):
             # Where the training error is on its way to zero, it is small beside the penalty.
             if least_squares is None and self.mean("train_error") > self.mean("penalty"):
-                max_iter = ROUGH_SWEEPS if self.problem._is_sparse else None
+                max_iter = None if self.problem.loss == "squares" else ROUGH_STEPS
+                max_iter = ROUGH_SWEEPS if self.problem._is_sparse else max_iter
                 least_squares = self._continued(np.array([least]), ROUGH_TOL, max_iter)
             else:
                 self.add(self.lams[-1] * (self.lams[1] / self.lams[0]) ** np.arange(1, per_decade + 1))
@@ -93,6 +106,8 @@ class Search:
         That rest is what least squares would still fit. Until that is known, it is all of it.
         """
         test, train = self.mean("test_errors"), self.mean("train_error")
+        if self.problem.loss in ("logistic", "multinomial") and train < SEPARATED * test[0]:
+            return False
         leverage = MAX_LEVERAGE if test[-1] >= MAX_LEVERAGE * train else max(test[-1] / train, 1)
         if least_squares is None:
             within_reach = test[-1] - leverage * train
@@ -105,27 +120,34 @@ class Search:
         return bool(within_reach < (1 - NEGLIGIBLE) * test.min())
 
     def _continued(self, lams: np.ndarray, tol: float, max_iter: int | None = None) -> list[Progress]:
-        tasks = ((self.problem, *each, lams, tol, max_iter) for each in zip(self.folds, self.progress, strict=True))
-        return list(map_on_workers(_continue_fold, tasks, self.n_jobs))
+        tasks = ((number, lams, tol, max_iter) for number in range(len(self.folds)))
+        return list(map_on_workers(self._continue_fold, tasks, self.n_jobs))
+
+    def _continue_fold(self, number: int, lams: np.ndarray, tol: float, max_iter: int | None) -> Progress:
+        fold, before = self.folds[number], self.progress[number]
+        train, share = _training_problem(self.problem, fold.train)
+        scaled = standardized(train, self.standardize)
+        test = take(self.problem, rows=fold.test)
+        errors, gaps = list(before.test_errors), [before.worst_gap]
+        try:
+            for solution in path(scaled.problem, share * lams, before.coef, tol, max_iter):
+                errors.append(_mean_deviance(test, *scaled.in_user_units(solution)))
+                gaps.append(solution.gap)
+        except InputError as error:
+            raise InputError(f"The training samples of fold {number} cannot be fitted. {error}") from error
+        train_error = _mean_deviance(scaled.problem, solution.coef, solution.intercept)
+        penalty = 2 * solution.objective / _total_weight(train) - train_error
+        return Progress(tuple(errors), max(gaps), train_error, penalty, solution.coef)
 
 
-def _continue_fold(
-    problem: Problem, fold: Fold, before: Progress, lams: np.ndarray, tol: float, max_iter: int | None
-) -> Progress:
-    own, share = _training_problem(problem, fold.train)
-    test_rows = problem._D[fold.test], problem.X[fold.test], problem.fit_weights[fold.test]
-    errors, gaps = list(before.test_errors), [before.worst_gap]
-    for solution in path(own, share * lams, before.coef, tol, max_iter):
-        errors.append(_mean_square(solution, *test_rows))
-        gaps.append(solution.gap)
-    train_error = _mean_square(solution, own._D, own.X, own.fit_weights)
-    objective = 2 * solution.objective / (own.fit_weights.sum() * len(own.groups))
-    return Progress(tuple(errors), max(gaps), train_error, objective - train_error, solution.coef)
+def _mean_deviance(problem: Problem, coef: np.ndarray, intercept: Any) -> float:
+    """With squares it is the mean squared error."""
+    return float(2 * _objective.fits(problem, coef.reshape(len(coef), -1), intercept).sum() / _total_weight(problem))
 
 
-def _mean_square(solution: Solution, D: np.ndarray, X: np.ndarray, weights: np.ndarray) -> float:
-    squares = (X - D @ solution.coef - solution.intercept) ** 2
-    return float((weights @ squares).mean() / weights.sum())
+def _total_weight(problem: Problem) -> float:
+    """The classes of a sample count once, and other targets once each."""
+    return problem.fit_weights.sum() * (1 if problem.loss == "multinomial" else len(problem.groups))
 
 
 def _training_problem(problem: Problem, train: np.ndarray) -> tuple[Problem, float]:

@@ -180,7 +180,9 @@ class Newton:
 
     def _fits_to_rounding(self, Z: np.ndarray, value: float) -> bool:
         """Then the optimum may be zero, and no relative gap to that is small."""
-        return not self.penalty.value(Z[:-1]) and value <= np.vdot(self.W * self.X, (LAST_PLACES * self._eta_errors(Z)) ** 2)
+        return not self.penalty.value(Z[:-1]) and value <= np.vdot(
+            self.W * self.X, (LAST_PLACES * self._eta_errors(Z)) ** 2
+        )
 
 
 def _less_row_means(lifted: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -42,7 +42,8 @@ def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
     "weights", "reconstructed", "exact", "bounded", "p1" and "any-p". "only-equal-blocks", "only-lasso", "only-identity"
     and "no-penalised" narrow it.
     "l1", "ridge", "nonnegative", "intercept", "fit-weights", "complex" and "sparse" each go into about half of the
-    problems, in any mixture but complex with non-negative.
+    problems, in any mixture but complex with non-negative. So does "offset". With "logistic", "multinomial" or
+    "poisson", each problem has one of the losses that are named, which may include "squares".
     """
     return _drawn(_problems.problem_of, words(supports))
 

@@ -22,7 +22,8 @@ def configure(parser: ArgumentParser) -> None:
         default=[],
         metavar="WORD",
         help="beyond the plain group lasso: groups, weights, reconstructed, exact, bounded, p1, any-p, "
-        "l1, ridge, nonnegative, intercept, fit-weights, complex, sparse; "
+        "l1, ridge, nonnegative, intercept, fit-weights, complex, sparse, offset; "
+        "the losses squares, logistic, multinomial, poisson, of which squares is the default; "
         "or less: only-equal-blocks, only-lasso, only-identity, no-penalised",
     )
     parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")

@@ -89,7 +89,9 @@ def _separate(problem: Any, atoms: sparse.csc_array, X: np.ndarray) -> bool:
         is_full = np.diff(atoms.indptr) == n
         atoms = atoms - sparse.csc_array(np.ones((n, 1))) @ sparse.csc_array(atoms[[0]].toarray() * is_full)
     sizes = abs(atoms).max(axis=0).toarray().ravel()
-    A = sparse.hstack([atoms @ sparse.diags_array(1 / np.where(sizes > 0, sizes, 1)), np.ones((n, int(problem.intercept)))])
+    A = sparse.hstack(
+        [atoms @ sparse.diags_array(1 / np.where(sizes > 0, sizes, 1)), np.ones((n, int(problem.intercept)))]
+    )
     margins = -sparse.csr_array(sparse.kron(A, sparse.eye_array(s)))  # An outcome of 0 gains as its η falls,
     is_open = (X == 0).ravel()
     if problem.loss == "logistic":  # a label of 1 as it rises,

@@ -27,10 +27,12 @@ LEAST_CURVATURE = 1e-14  # of the largest
 FORCING = 0.1  # of the error so far, to which a model is solved
 FIRST_ERROR = 0.03
 TIGHTENING = 0.01
-STALE = 0.01  # A model is made anew once a step leaves more than this part of the squared error.
+ERROR_IN_TOLS = 100  # The gap is of second order in the error. This keeps the coefficients accurate too.
+STALE = 0.05  # A model is made anew once a step leaves more than this part of the squared error.
 OUTSIDE_PRICE = 100  # times what rounding Θ into the loss's domain changes of its value
 LAST_PLACES = 16 * DOUBLE
 JOINING_GAUGE = 0.9
+FREE_STEPS = 2
 
 
 def follow_loss_path(
@@ -55,10 +57,16 @@ class ProximalNewton:
     def __init__(self, model: Model, signals: Signals) -> None:
         self.model, self.span = model, signals.span
         X, offset = signals.X[0], model.problem.offset
-        self.W = np.broadcast_to(model.data.W if model.data.W.ndim == 1 else gather(model.data.W, signals.indices)[0], X.shape)
+        self.W = np.broadcast_to(
+            model.data.W if model.data.W.ndim == 1 else gather(model.data.W, signals.indices)[0], X.shape
+        )
         self.offset = offset if offset.ndim == 1 else gather(offset, signals.indices)[0]
         self.loss = LOSSES[model.problem.loss](X, self.W)
         self.is_coupled = isinstance(self.loss, Multinomial)
+        self.is_cheap = _plan.is_cheap_to_model(
+            model, len(X)
+        )  # Then each step gets a new model, and solves it closely.
+        self._last_measured: tuple | None = None  # a point, its λ, and what was measured there
         self.quadratic: DiagonalModel | CoupledModel | None = None
 
     @np.errstate(all="ignore")  # A long step may overflow a mean.
@@ -70,7 +78,9 @@ class ProximalNewton:
         curvature = np.maximum(curvature, np.abs(residual) / MAX_RESPONSE)
         curvature = self.W * np.maximum(curvature, max(LEAST_CURVATURE * curvature.max(), 1e-100))
         value = np.nan_to_num(self.loss.value(log_means), nan=np.inf, posinf=np.inf)
-        return Iterate(Y, free, fit, log_means, self.W * residual, curvature, value, self.model.penalty.value(Y[None])[0])
+        return Iterate(
+            Y, free, fit, log_means, self.W * residual, curvature, value, self.model.penalty.value(Y[None])[0]
+        )
 
     def first_iterate(self, start: np.ndarray | None, lam: float) -> Iterate:
         """The better of zero and the start. The free atoms fit what is left of X's own η, roughly."""
@@ -85,15 +95,16 @@ class ProximalNewton:
         return min(points, key=lambda each: np.nan_to_num(each.objective(lam), nan=np.inf, posinf=np.inf))
 
     def solve(self, point: Iterate, lam: float, limits: Limits) -> tuple[Iterate, Answer]:
-        """Until the gap is within tol, and so is the `error`, by which Θ differs from W∘(X − M), unless that stalls."""
+        """Until the gap is within tol, and the `error`, by which Θ differs from W∘(X − M), is small or has stalled."""
         Theta, lower = np.zeros(point.Theta.shape), 0.0
-        error = allowed = FIRST_ERROR
+        error, allowed = FIRST_ERROR, FIRST_ERROR ** (3 if self.is_cheap else 1)
         least_allowed, least_error, iterations, idle_steps = limits.tol / 4, np.inf, 0, 0
         for _ in range(MAX_STEPS):
             before = point.objective(lam)
             if self._fits_to_rounding(point) or not np.isfinite(before):
                 break
-            allowed = max(min(FORCING * error, allowed / 2), least_allowed)
+            allowed = max(min(error * (min(error, FORCING) if self.is_cheap else FORCING), allowed / 2), least_allowed)
+            self.quadratic = None if self.is_cheap else self.quadratic
             own_limits = limits._replace(tol=allowed * before, max_iter=limits.max_iter - iterations)
             point, dual, gap, spent = (self._coupled_step if self.is_coupled else self._step)(point, lam, own_limits)
             iterations += max(spent, 1)
@@ -107,7 +118,7 @@ class ProximalNewton:
             is_slow = error > least_error / 2
             least_error = min(error, least_error)
             is_within_tol = objective - lower + self._rounding(point) <= limits.tol * objective
-            if is_within_tol and (error <= limits.tol or is_slow):
+            if is_within_tol and (error <= ERROR_IN_TOLS * limits.tol or is_slow):
                 break
             if is_slow and allowed <= limits.tol:  # The model's gap may understate what its error costs the loss.
                 allowed = least_allowed = allowed * TIGHTENING
@@ -134,7 +145,7 @@ class ProximalNewton:
         Y, free, answer = self.quadratic.minimise(point, lam, limits)
         gap = float(np.nan_to_num(answer.gap[0] * answer.objective[0], nan=np.inf, posinf=np.inf))
         new, is_whole = self._line_search(point, Y, free, lam, gap if gap <= limits.tol else 0)
-        moved = np.vdot(self.quadratic.curvature, (new.fit - point.fit) ** 2) / 2
+        moved = np.vdot(point.curvature, (new.fit - point.fit) ** 2) / 2
         young, outside = self._fenchel_young(new, answer.Theta[0])
         if not is_whole or young + outside > STALE * moved + gap:
             self.quadratic = None
@@ -151,7 +162,9 @@ class ProximalNewton:
         if blocks is None:
             complement = 1 - point.curvature / np.maximum(point.curvature.sum(axis=0), DOUBLE)
             self.quadratic = None
-            new, _, _, spent = self._step(point._replace(curvature=point.curvature * (complement + DOUBLE)), lam, limits)
+            new, _, _, spent = self._step(
+                point._replace(curvature=point.curvature * (complement + DOUBLE)), lam, limits
+            )
         else:
             needed = np.flatnonzero(is_active | (gauges > 1))
             if not isinstance(self.quadratic, CoupledModel) or not np.isin(needed, self.quadratic.blocks).all():
@@ -159,16 +172,23 @@ class ProximalNewton:
             Y, free, spent = self.quadratic.minimise(point, lam, limits)
             new, is_whole = self._line_search(point, Y, free, lam, 0.0)
             self.quadratic = self.quadratic if is_whole else None
-        for _ in range(2 * bool(new.free.size)):  # Projecting Θ off the free atoms could take it out of the domain.
+        for _ in range(FREE_STEPS * bool(new.free.size)):  # Projecting Θ off the free atoms may leave the domain.
+            if self._fenchel_young(new, self._measured(new, lam)[0])[1] <= limits.tol:
+                break
             Y, free, _ = CoupledModel(self.model, new.curvature, np.empty(0, int)).minimise(new, lam, limits)
             new, _ = self._line_search(new, Y, free, lam, 0.0)
         Theta, new_gap, _ = self._measured(new, lam)
-        if new_gap > np.sqrt(STALE) * gap + limits.tol:
+        if spent and new_gap > np.sqrt(STALE) * gap:
             self.quadratic = None
         return new, Theta, new_gap, spent
 
     def _measured(self, point: Iterate, lam: float) -> tuple[np.ndarray, float, np.ndarray]:
         """The feasible multiple of the point's Θ, its gap as the residual of a least-squares fit, and the gauges."""
+        if not (self._last_measured and self._last_measured[0] is point and self._last_measured[1] == lam):
+            self._last_measured = point, lam, self._measure(point, lam)
+        return self._last_measured[2]
+
+    def _measure(self, point: Iterate, lam: float) -> tuple[np.ndarray, float, np.ndarray]:
         span, dictionary = self.span, whole_dictionary(self.model, self.span)
         R = span.project_off(np.divide(point.Theta, span.roots[0], out=0 * point.Theta, where=self.W > 0)[None])
         if not point.Y.size:
@@ -181,7 +201,8 @@ class ProximalNewton:
 
     def _line_search(self, point: Iterate, Y: np.ndarray, free: np.ndarray, lam: float, slack: float) -> tuple:
         """The first of the halved steps that does not raise the objective, and whether that is the whole step."""
-        new, limit = self.at(Y, free), point.objective(lam) + self._rounding(point)
+        fit = point.fit + (free - point.free) @ self.span.atoms.T if np.array_equal(Y, point.Y) else None
+        new, limit = self.at(Y, free, fit), point.objective(lam) + self._rounding(point)
         if new.objective(lam) <= limit + slack:
             return new, True
         for length in 0.5 ** np.arange(1, MAX_HALVINGS):

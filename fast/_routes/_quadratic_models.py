@@ -33,12 +33,12 @@ class Iterate(NamedTuple):
         return self.loss + lam * self.Omega
 
 
-def _solved(working_set: WorkingSet, X: np.ndarray, span: Span, Y: np.ndarray, lam: float, limits: Limits) -> tuple:
-    """The answer, and the signals. Here `limits.tol` is an absolute gap."""
+def _solved(
+    working_set: WorkingSet, X: np.ndarray, span: Span, Y: np.ndarray, lam: float, limits: Limits, misfit: float
+) -> tuple[Answer, Signals]:
+    """From Y, whose squared residual is the `misfit`. Here `limits.tol` is an absolute gap."""
     signals = Signals(np.arange(len(X))[None], X[None], span, span.remainder(X[None]))
-    model = working_set.model
-    residual = span.project_off(span.weighted(X[None] - model.raw_image(Y[None])))
-    objective = np.vdot(residual, residual) / 2 + lam * model.penalty.value(Y[None])[0]
+    objective = misfit / 2 + lam * working_set.model.penalty.value(Y[None])[0]
     tol = np.clip(limits.tol / (objective or limits.tol), *TOLS)
     return working_set.solve(signals, np.array([lam]), limits._replace(tol=tol), Y[None].copy()), signals
 
@@ -54,10 +54,17 @@ class DiagonalModel:
         self.working_set = WorkingSet(self.model)
 
     def minimise(self, point: Iterate, lam: float, limits: Limits) -> tuple[np.ndarray, np.ndarray, Answer]:
-        response = point.fit + np.divide(point.Theta, self.curvature, out=0 * point.fit, where=self.curvature > 0)
-        answer, signals = _solved(self.working_set, response, self.span, point.Y, lam, limits)
+        """The curvature is scaled to the point's total, which only changes λ."""
+        scale = point.curvature.sum() / self.curvature.sum()
+        step = np.divide(point.Theta / scale, self.curvature, out=0 * point.fit, where=self.curvature > 0)
+        limits, misfit = limits._replace(tol=limits.tol / scale), np.vdot(step, point.Theta) / scale
+        answer, signals = _solved(self.working_set, point.fit + step, self.span, point.Y, lam / scale, limits, misfit)
         free = fit_free_atoms(self.model, signals, answer.C)[0][0] if point.free.size else point.free
-        return answer.C[0], free, answer._replace(Theta=self.span.weighted(answer.Theta))
+        return (
+            answer.C[0],
+            free,
+            answer._replace(Theta=scale * self.span.weighted(answer.Theta), objective=scale * answer.objective),
+        )
 
 
 class CoupledModel:
@@ -88,7 +95,8 @@ class CoupledModel:
             working_set = self._lifted(s, lam)
             lifted = working_set.model
             X = (F[f:, f:] @ start + target[f:])[None]
-            answer, _ = _solved(working_set, X, lifted.span, lifted.from_user(start[None, None])[0], lam, limits)
+            own_start, misfit = lifted.from_user(start[None, None])[0], target[f:] @ target[f:]
+            answer, _ = _solved(working_set, X, lifted.span, own_start, lam, limits, misfit)
             end = lifted.to_user(answer.C)[0, 0]
             Y[:, self.columns], step, iterations = end.reshape(-1, s).T, end - start, int(answer.iterations[0])
         of_free = solve_triangular(F[:f, :f], target[:f] - F[:f, f:] @ step).reshape(-1, s).T

@@ -30,7 +30,9 @@ def problem_for(seed):
 def worse_than(problem, best, rng):
     """A feasible answer whose objective is larger by that part, or None if no atom can change it."""
     direction = rng.normal(size=best.coef.shape) / (np.abs(problem.D).max() or 1)
-    direction = ((np.abs(direction) if problem.nonnegative else direction).T * np.isfinite(problem.weights)[problem.blocks]).T
+    direction = (
+        (np.abs(direction) if problem.nonnegative else direction).T * np.isfinite(problem.weights)[problem.blocks]
+    ).T
 
     def excess(exponent):
         value = problem.objective(best.coef + 10**exponent * direction, best.intercept)

@@ -16,7 +16,7 @@ from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, d
 
 ERROR = 16 * UNIT_ROUNDOFF  # of a short formula with those functions, relative to the sizes of its terms
 UNDERFLOW = 1e-300  # covers a mean that underflows
-MARGIN = 2  # radii, by which a dual point is moved into the domain
+MARGIN = 4  # radii, by which a dual point is moved into the domain
 
 
 class Loss:
@@ -104,7 +104,9 @@ class Loss:
         H = room[:, :, None] * np.eye(Phi.shape[1])
         if self.classes:
             H -= room[:, :, None] * ratio(room, room.sum(axis=1, keepdims=True))[:, None]
-        hessian = np.einsum("ij,ikl,im->jkml", basis, H, basis, optimize=True).reshape(2 * [basis.shape[1] * Phi.shape[1]])
+        hessian = np.einsum("ij,ikl,im->jkml", basis, H, basis, optimize=True).reshape(
+            2 * [basis.shape[1] * Phi.shape[1]]
+        )
         if not (hessian.size and np.isfinite(hessian).all()):
             return 0 * Phi
         step = np.linalg.lstsq(hessian, (basis.T @ Phi).ravel())[0].reshape(-1, Phi.shape[1])

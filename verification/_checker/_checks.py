@@ -35,6 +35,10 @@ PLAIN = ProblemSpec(
     amounts=(0.5, 2, 0.1),
     offsets=(1, 10),
     fit_scales=(1.0, 3.0),
+    strengths=(1, 2),
+    rarities=(0,),
+    trials=(1,),
+    counts=(3, 1),
     any_shape=False,
 )
 # With noise, and a few more rows, an intercept never fits all that is observed of a signal.
@@ -201,6 +205,11 @@ CHECKS = {
     "missing entries": CheckSpec(_with_term("fit-weights", fit_weights=("missing", "uneven and missing"))),
     "complex data": CheckSpec(_with_term("complex")),
     "a sparse dictionary": CheckSpec(_with_term("sparse", rows=range(10, 25))),
+    "an offset": CheckSpec(NOISY._replace(always=frozenset({"offset"}))),
+    "rare classes, nearly separated labels and large counts": CheckSpec(
+        _always("a loss", rows=range(30, 50), strengths=(8, 2), rarities=(3, 0), counts=(100, 0.3), lams=(0.3, 0.1)),
+        0.5,
+    ),
     "further terms together": CheckSpec(_with_terms(), least_terms=2),
     TERM_SCALES: CheckSpec(_with_terms(D_scales=ANY, X_scales=ANY, fit_scales=FIT_SCALES), 0.6, least_terms=1),
     "further terms with zero and infinite weights": CheckSpec(

@@ -4,7 +4,7 @@ import numpy as np
 
 from bgsc import Problem, _objective
 from bgsc._arguments._precision import DOUBLE
-from bgsc._problem import weights_by_entry
+from bgsc._problem import posed, weights_by_entry
 from bgsc.verification._certificates._certificate import Certificate
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._call._fault import Fault
@@ -27,7 +27,8 @@ def judge_claims(truth: Truth, problem: Problem, answer: Answer, certificate: Ce
         _judge_gap(truth, problem, answer, answer.gap, certificate, _parts(rounding, objectives).max())
     if answer.dual is not None:
         _judge_feasibility(problem, answer, answer.dual, tol)
-        _judge_dual_value(problem, answer, answer.dual, objectives, tol, rounding)
+    if answer.dual is not None and problem.loss == "squares":
+        _judge_dual_value(posed(problem), answer, answer.dual, objectives, tol, rounding)
 
 
 def _judge_objective(problem: Problem, answer: Answer, said: float, true: float, tol: float, rounding: float) -> None:

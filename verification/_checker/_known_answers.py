@@ -1,6 +1,7 @@
 """Problems whose solutions depend on no solver."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,7 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
     pair = Problem(np.eye(4), [3, 4, 0.3, 0.4], blocks=2, lam=1)
     lasso = pair.replace(blocks=1)
     overcomplete = {"D": np.hstack([np.eye(2), 2 * np.eye(2)]), "X": [3, 4]}
-    table: list[tuple[set[str], Problem, list]] = [
+    table: list[tuple[set[str], Problem, Any]] = [
         ({"blocks"}, pair, [2.4, 3.2, 0, 0]),
         ({"blocks"}, pair.replace(D=2 * np.eye(4)), [1.35, 1.8, 0, 0]),
         ({"blocks"}, pair.replace(X=[3, 4, 0, 0]), [2.4, 3.2, 0, 0]),
@@ -42,11 +43,22 @@ def known_answers(supports: frozenset[str]) -> Iterator[tuple[Problem, list]]:
         ({"complex"}, lasso.replace(X=[3 + 4j, -2j, 0.3 + 0.4j, 0]), [2.4 + 3.2j, -1j, 0, 0]),
         ({"complex", "blocks"}, pair.replace(D=np.diag([1j, 1, 1, 1])), [-2.4j, 3.2, 0, 0]),
         ({"sparse"}, lasso.replace(D=sparse.csc_array(2 * np.eye(4, k=-1))), [1.75, 0, 0, 0]),
+        # With D = I, a mean is X moved towards the mean at η = 0: by λ, or for two classes by λ/√2.
+        ({"logistic"}, lasso.replace(X=[1, 0, 1, 0], lam=0.25, loss="logistic"), np.log(3) * np.array([1, -1, 1, -1])),
+        ({"poisson"}, lasso.replace(X=[3, 0, 1, 8], lam=0.5, loss="poisson"), np.log([2.5, 0.5, 1, 7.5])),
+        (
+            {"multinomial"},
+            Problem(np.eye(2), np.eye(2), blocks=1, groups="all", lam=np.sqrt(2) / 4, loss="multinomial"),
+            np.log(3) / 2 * np.array([[1, -1], [-1, 1]]),
+        ),
     ]
     for features, problem, answer in table:
+        features.add(problem.loss)
         if not np.array_equal(problem.D, np.eye(len(problem.X))):
             features.add("any D")
-        if problem.lam and "no-penalised" in supports and np.any(answer):  # At zero the bound would be on an edge.
+        if (
+            problem.lam and "no-penalised" in supports and problem.loss == "squares" and np.any(answer)
+        ):  # At zero the bound would be on an edge.
             features.add("bounded")
             problem = _as_bounded(problem, answer)
         if applies(features | {problem.form}, supports):

@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 
 from bgsc import Problem, _objective
+from bgsc._fields import further
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._explain._fitted import lam_factor
 from bgsc.verification._proofs import prove
@@ -52,4 +53,9 @@ def _dust(answers: Answers) -> str:
 def _may_have_dust(problem: Problem, C: np.ndarray) -> bool:
     norms = _objective.block_norms(problem, C)
     is_small = (norms > 0) & (norms < DUST_SIZE * norms.max(axis=0))
-    return bool(problem.p == 2 and problem.D.size <= MAX_PROOF_ENTRIES and is_small.any())
+    return bool(
+        problem.p == 2
+        and not {"loss", "offset"} & set(further(problem))
+        and problem.D.size <= MAX_PROOF_ENTRIES
+        and is_small.any()
+    )

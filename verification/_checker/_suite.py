@@ -35,7 +35,7 @@ from bgsc.verification._checker._results import Results, Unsuitable, within
 from bgsc.verification._checker._under_test import Path, Solver, SolverUnderTest
 from bgsc.verification._checker._variant_checks import fair_checks
 from bgsc.verification._generate._problems import seeded
-from bgsc.verification._generate._spec import FURTHER, applies, words
+from bgsc.verification._generate._spec import FURTHER, LOSSES, applies, words
 from bgsc.verification._generate._symmetries import IDENTITY_SYMMETRIES, SYMMETRIES, Changed
 
 DEFAULT_CASES = 20
@@ -168,7 +168,7 @@ class SolverSuite:
         ordinary = mixed(self.supports)
         symmetries = IDENTITY_SYMMETRIES if "only-identity" in self.supports else SYMMETRIES
         for name, symmetry in SYMMETRY_CHECKS.items():
-            if symmetry in symmetries:
+            if symmetry in symmetries and not (symmetry == "rotating" and self.supports & LOSSES):
                 add(name, partial(self._respects, symmetries[symmetry]), CheckSpec(ordinary, 0.5))
         add("the input is unchanged, and calls are independent", self._calls_are_independent, CheckSpec(ordinary, 0.25))
         return runs
@@ -207,10 +207,10 @@ class SolverSuite:
 
     def _calls_are_independent(self, problem: Problem) -> float:
         """D, X, λ, each further amount and the params in turn change, which a stale cache would miss."""
-        amounts = [name for name in _fields.further(problem) if name in _fields.array_names()]
+        amounts = [name for name in _fields.further(problem) if name in _fields.array_names() and name != "offset"]
         changes = [
             {} if "only-identity" in self.supports else {"D": 1.5 * problem._D},
-            {"X": problem.X / 2 if problem.nonnegative else -problem.X},
+            {"X": _other_signals(problem)},
             {"lam": problem.lam and problem.lam / 2},
             *({name: getattr(problem, name) / 2} for name in amounts),
             {},
@@ -226,6 +226,15 @@ class SolverSuite:
             fault.history = "It came just after a problem that differed in one argument, so alone it may pass."
             raise
         return max(gaps)
+
+
+def _other_signals(problem: Problem) -> np.ndarray:
+    """They keep a constraint feasible, and the optimum of a loss attained."""
+    if problem.loss == "multinomial":
+        return (problem.X + 1 / np.bincount(problem.groups)[problem.groups]) / 2
+    if problem.loss != "squares":
+        return problem.X / 2 + 0.1
+    return ((problem.X.T - problem.offset.T) * (0.5 if problem.nonnegative else -1) + problem.offset.T).T
 
 
 def fault_in(results: Results) -> Fault | None:

@@ -12,7 +12,16 @@ from bgsc.verification._generate._dictionaries import dictionary
 from bgsc.verification._generate._hidden import with_hidden_block
 from bgsc.verification._generate._least_squares import outside_range
 from bgsc.verification._generate._losses import with_loss
-from bgsc.verification._generate._spec import BOOLEANS, LOSSES, Choose, ProblemSpec, T, losses_of, normal, small_integers
+from bgsc.verification._generate._spec import (
+    BOOLEANS,
+    LOSSES,
+    Choose,
+    ProblemSpec,
+    T,
+    losses_of,
+    normal,
+    small_integers,
+)
 
 EXPONENTS = {"": [2.0], "p1": [1.0], "any-p": [np.inf, 1.5, np.pi]}
 MAX_CLASSES = 7

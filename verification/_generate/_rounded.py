@@ -11,12 +11,13 @@ from bgsc.verification._generate._symmetries import rescaled
 
 DIGITS = (1, 2, 3)  # that the largest entry of an array keeps
 NEAR_UNIT = 10
-ROUNDED = ("D", "X", "lam", "max_residual", "l1", "ridge", "fit_weights")
+ROUNDED = ("D", "X", "lam", "max_residual", "l1", "ridge", "fit_weights", "offset")
 
 
 def at_unit_size(problem: Problem, is_identity: bool) -> Iterator[Problem]:
     """If D or X is far from it, they are multiplied by powers of ten that put their largest entries from 1 to 10."""
     a, b = 1 if is_identity else 1 / _magnitude(problem.D), 1 / _magnitude(problem.X)
+    b = b if problem.loss == "squares" else 1
     if not (1 / NEAR_UNIT <= a <= NEAR_UNIT and 1 / NEAR_UNIT <= b <= NEAR_UNIT):
         yield rescaled(problem, a, b)
 
@@ -24,6 +25,8 @@ def at_unit_size(problem: Problem, is_identity: bool) -> Iterator[Problem]:
 def rounded(problem: Problem, names: tuple[str, ...]) -> Iterator[Problem]:
     """These fields with ever more digits, but fewer than they have. No atom or signal becomes zero."""
     values = {name: getattr(problem, name) for name in names if np.any(getattr(problem, name))}
+    if problem.loss == "multinomial":  # Its rows must keep their sums.
+        values.pop("X", None)
     for digits in DIGITS:
         changes = {name: _rounded(value, digits) for name, value in values.items()}
         if all(np.array_equal(changes[name], value) for name, value in values.items()):

@@ -1,11 +1,12 @@
 """Smaller problems cut out of a given one, which are the steps by which a failure shrinks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
-from bgsc import Problem
-from bgsc._problem import take, weights_by_entry
+from bgsc import InputError, Problem
+from bgsc._problem import posed, take, weights_by_entry
 from bgsc.verification._generate._further import without, words_of
 from bgsc.verification._generate._least_squares import group_norms, least_residual, weighted_signals
 from bgsc.verification._generate._levels import usable_atoms
@@ -31,7 +32,7 @@ def subproblems(problem: Problem, part: str, is_identity: bool = False) -> Itera
         "atoms": ("atoms", np.arange(m)),
     }[part]
     count = labels.max() + 1
-    if count == 1:
+    if count == 1 or (part == "signals" and problem.loss == "multinomial"):
         return
     ranges = [(0, count // 2), (count // 2, count), (0, count - 1), (1, count)]
     for low, high in dict.fromkeys(ranges):
@@ -55,8 +56,12 @@ def _keeps_entries(problem: Problem, rows: np.ndarray) -> bool:
 
 
 def is_feasible(problem: Problem) -> bool:
+    """With another loss than squares, whether the optimum is attained."""
     if problem.form == "penalised":
-        return True
+        with suppress(InputError):
+            return bool(posed(problem))
+        return False
+    problem = posed(problem)
     least = group_norms(least_residual(problem, usable_atoms(problem)), problem.groups)
     rounding = FEASIBILITY_TOL * group_norms(weighted_signals(problem), problem.groups)
     return bool((least <= (problem.max_residual or rounding)).all())

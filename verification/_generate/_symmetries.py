@@ -11,13 +11,13 @@ from scipy import sparse
 
 from bgsc import Problem
 from bgsc._fields import PLAIN, require_known
-from bgsc._problem import take
+from bgsc._problem import posed, take
 from bgsc.verification._generate._spec import normal
 
 Changed = tuple[Problem, Callable[[np.ndarray], np.ndarray]]
 
 # How a field changes under rotation and scaling has to be worked out for each, so one that is not listed is refused.
-KNOWN_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
+KNOWN_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "offset")
 REMEDY = "Leave it out, or say in _symmetries.py how it changes."
 
 
@@ -55,6 +55,7 @@ def _shuffle(rng: np.random.Generator, wanted: np.ndarray, labels: np.ndarray) -
 def rotated(problem: Problem) -> Changed:
     """D and X are multiplied by one orthogonal matrix, or by a unitary one if D is complex."""
     require_known(problem, KNOWN_FIELDS, "The rotation", REMEDY)
+    problem = posed(problem)
     Q = _rotation(problem)
     D = Q @ problem.D
     return problem.replace(D=sparse.csc_array(D) if problem._is_sparse else D, X=Q @ problem.X), lambda C: C
@@ -83,16 +84,17 @@ def scaled(problem: Problem, is_identity: bool = False) -> Changed:
     """D is multiplied by a and X by b, so C is multiplied by b/a."""
     a, b = 10 ** _generator(problem).uniform(-3, 3, size=2)
     a = 1.0 if is_identity else a
+    b = b if problem.loss == "squares" else 1.0  # Labels and counts have no scale.
     return rescaled(problem, a, b), lambda C: C * a / b
 
 
 def rescaled(problem: Problem, a: float, b: float) -> Problem:
     """The problem of aD and bX, with the λ, ε, τ and ρ for which its solution is C·b/a."""
-    require_known(problem, KNOWN_FIELDS, "The scaling", REMEDY)
+    require_known(problem, (*KNOWN_FIELDS, *["loss"] * bool(b == 1)), "The scaling", REMEDY)
     lam = problem.lam and problem.lam * b * (1 if problem.reconstructed else a)
     max_residual = problem.max_residual and problem.max_residual * b
     slope = a if problem.reconstructed else 1  # by which a block's norm grows, as a function of C
-    factors = {"l1": slope, "ridge": slope * a / b}
+    factors = {"offset": b, "l1": slope, "ridge": slope * a / b}
     amounts = {
         name: factor * getattr(problem, name) for name, factor in factors.items() if getattr(problem, name).any()
     }

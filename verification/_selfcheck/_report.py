@@ -31,6 +31,7 @@ MEANINGS = {
     "fast = reference = lifted": "the three solvers reach one optimum",
     "reference = lifted, at other p": "the two references agree with other norms",
     "fast = reference = lifted, with further terms": "all three agree with a ridge, an intercept and so on",
+    "fast = reference = lifted, with other losses": "all three agree on logistic, multinomial and Poisson fits",
     "one problem in two spellings": "the way that a problem is written changes no answer",
     "every way of the fast solver": "each route and method of the fast solver is right, also for a sparse matrix",
     "optimality conditions": "the fast answer meets the optimality conditions",

@@ -17,7 +17,7 @@ from bgsc.verification._checker._check_solver import check_solver
 from bgsc.verification._checker._report import Check, Report, run_checks
 from bgsc.verification._checker._results import on_each
 from bgsc.verification._checker._search import search
-from bgsc.verification._generate._spec import FURTHER, WIDENING
+from bgsc.verification._generate._spec import FURTHER, LOSSES, WIDENING
 from bgsc.verification._generate._symmetries import SYMMETRIES
 from bgsc.verification._selfcheck import _properties
 from bgsc.verification._selfcheck._digits import digit_problem
@@ -33,7 +33,11 @@ DEFAULT_CASES = 20
 CASES_PER_REPEAT = 15  # A check that has many kinds of problem takes one of each for this many cases.
 SPELLINGS = "one problem in two spellings"
 WAYS = "every way of the fast solver"
-COSTS = {SPELLINGS: 3, WAYS: 2}  # Each of their problems is solved several times, so it counts as this many cases.
+COSTS = {
+    SPELLINGS: 3,
+    WAYS: 2,
+    "fast = reference = lifted, with other losses": 2,
+}  # Each of their problems is solved several times, so it counts as this many cases.
 FAST = WIDENING - {"any-p"}
 
 # Each property, and the problems that it is asked of.
@@ -46,6 +50,10 @@ PROPERTIES = {
     "fast = reference = lifted, with further terms": (
         _properties.routes_agree,
         strategies.problems(FAST | FURTHER).filter(_fields.further),
+    ),
+    "fast = reference = lifted, with other losses": (
+        _properties.routes_agree,
+        strategies.problems(LOSSES | FURTHER - {"complex"} | {"groups", "weights", "reconstructed", "p1", "offset"}),
     ),
     SPELLINGS: (spellings_agree, strategies.problems(FAST | FURTHER)),
     WAYS: (every_way_is_right, strategies.problems(FAST | FURTHER).filter(_properties.is_for_fast)),

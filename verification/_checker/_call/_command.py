@@ -31,7 +31,7 @@ POLLING_SHARE = 0.05  # of the time so far, by which the wait between two looks 
 class Command:
     """A program as a solver. It is called with one more argument: a folder, where it finds D.csv and writes C.csv.
 
-    A problem with further terms or complex data goes in version 2 of the protocol, whose files have other names. A
+    A problem with further terms or complex data goes in version 2 or 3 of the protocol, whose files have other names. A
     program may stay running, and take one problem after another. It is ended with the check, or with this object.
 
     Args:
@@ -106,7 +106,7 @@ class _Run:
             what = f"wrote no {error}"
         except ValueError as error:
             raise MalformedAnswer(f"The program's answer cannot be read: {error}") from error
-        version = " on version 2 of the protocol" * (_protocol.version(problem) == 2)
+        version = f" on version {_protocol.version(problem)} of the protocol" * (_protocol.version(problem) > 1)
         output = _processes.last_output(self._output, first_byte)
         raise ProgramError(f"The program {what}{version}." + (f" Its output ends: {output}" if output else ""))
 

@@ -13,17 +13,24 @@ from bgsc.verification._checker._call._answer import Answer
 # A program reads no file but those of its version, so a problem that uses another field is not sent.
 VERSION_1 = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
 VERSION_2 = (*VERSION_1, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
+VERSION_3 = (*VERSION_2, "loss", "offset")
+LOSS_NUMBERS = {"squares": 0, "logistic": 1, "multinomial": 2, "poisson": 3}
 MAX_BYTES_PER_NUMBER = 1000  # in an answer, where 25 would do
 
 
 def version(problem: Problem) -> int:
     """The lowest that can express the problem."""
-    _fields.require_known(problem, VERSION_2, "Version 2 of the protocol", "Check a Python function instead.")
+    _fields.require_known(problem, VERSION_3, "Version 3 of the protocol", "Check a Python function instead.")
+    if _fields.further(problem, VERSION_2):
+        return 3
     return 2 if _fields.further(problem, VERSION_1) else 1
 
 
 def write_problem(problem: Problem, folder: Path) -> None:
     values = {name: getattr(problem, name) for name in VERSION_1} if version(problem) == 1 else _version_2(problem)
+    if version(problem) == 3:  # X has other names again, so that a program for version 2 fails.
+        values |= {"loss": LOSS_NUMBERS[problem.loss], "offset": (0 * weights_by_entry(problem).T + problem.offset.T).T}
+        values |= {"Y_real": values.pop("X_real"), "Y_imag": values.pop("X_imag")}
     for name, value in (values | {"protocol": version(problem)}).items():
         array = np.atleast_1d(0 if value is None else value).astype(float)
         np.savetxt(folder / f"{name}.csv", array, fmt="%.17g", delimiter=",")

@@ -1,6 +1,6 @@
 """Explain a solver's wrong answers, all together, by finding the mistaken problem that they do solve."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from unittest import SkipTest
 
@@ -31,6 +31,7 @@ from bgsc.verification._checker._ground_truth import ground_truth
 from bgsc.verification._checker._results import Unsuitable
 from bgsc.verification._checker._under_test import SolverUnderTest
 from bgsc.verification._generate._further import words_of
+from bgsc.verification._generate._spec import LOSSES
 
 Answers = list[tuple[Problem, np.ndarray]]
 SAME_IN_ROOT_TOLS = 10  # relative: an answer with a gap of tol is within a few √tol of the solution
@@ -41,7 +42,10 @@ NO_SUCH_PROBLEM = (InputError, InfeasibleError, ConvergenceError, Unsuitable)  #
 def diagnose(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
     """A sentence, or nothing. The explanations are tried from the most specific to the least."""
     wrong = sorted((fault for fault in faults if fault.kind == "wrong"), key=lambda fault: fault.problem.D.size)
+    explanations: tuple[Callable[..., str], ...]
     explanations = (_other_lam_of_the_path, _other_problem, _own_gap, wrong_threshold, absolute_constant, conditioning)
+    if supports & LOSSES:  # The experiments are on problems with squares.
+        explanations = (_other_problem, _own_gap)
     with np.errstate(all="ignore"):  # An answer may be huge.
         return next(filter(None, (explain(solver, wrong, supports) for explain in explanations if wrong)), "")
 
@@ -70,14 +74,16 @@ def _other_problem(solver: SolverUnderTest, faults: list[Fault], supports: froze
     answers = wrong + _answers_to(solver, _probe(faults[0].problem, "only-identity" in supports))
 
     if all(problem.intercept for problem, _ in wrong) and _solves(wrong, variant, solver.tol):
-        return "Its coefficients are right, and its intercept is not. That is the weighted mean of X − DC."
+        advice = "That is the weighted mean of X − DC." if wrong[0][0].loss == "squares" else "X − M must sum to 0."
+        return f"Its coefficients are right, and its intercept is not. {advice}"
     if variant is not None:
         simpler = {"the plain problem": None, **relaxations(variant, faults[0].problem)}
         if solved := [text for text, model in simpler.items() if _solves(answers, model, solver.tol)]:
             return f"It solves {', which here is '.join(solved[:2])}."
     model = "problem" if variant is None else "variant"
-    of_terms = {text: mistake for word in words_of(wrong[0][0]) for text, mistake in TERM_MISTAKES[word].items()}
-    easy = _answers_to(solver, None if variant or "no-penalised" in supports else easy_problem(supports))
+    words = [*words_of(wrong[0][0]), *{wrong[0][0].loss} & LOSSES]
+    of_terms = {text: mistake for word in words for text, mistake in TERM_MISTAKES[word].items()}
+    easy = _answers_to(solver, None if variant or supports & {"no-penalised", *LOSSES} else easy_problem(supports))
     for text, mistake in (of_terms | _general_mistakes(solver, answers)).items():
         evidence = answers if text in of_terms else answers + easy
         with suppress(*NO_SUCH_PROBLEM):

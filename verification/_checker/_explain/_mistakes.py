@@ -58,8 +58,9 @@ def _centring(**changes: Callable[[Problem], object]) -> Mistake:
 def _penalised_intercept(q: Problem, C: np.ndarray) -> tuple[Problem, np.ndarray]:
     """A column of ones is one more block, of weight 1. Its coefficients are the best ones beside C."""
     ones = np.ones((len(q.X), 1))
-    R = q.X - (q.D @ C).reshape(q.X.shape)
-    alone = q.replace(D=ones, X=R, blocks=1, weights=None, l1=None, ridge=None, intercept=False, nonnegative=False)
+    offset = (q.offset.T + (q.D @ C).reshape(q.X.shape).T).T
+    fit = {"X": q.X - offset, "offset": None} if q.loss == "squares" else {"offset": offset}
+    alone = q.replace(D=ones, **fit, blocks=1, weights=None, l1=None, ridge=None, intercept=False, nonnegative=False)
     mu = reference.solve(alone).coef.reshape(1, -1)
     widened = q.replace(
         D=np.hstack([q.D, ones]),
@@ -166,6 +167,11 @@ UNASKED_TERMS: dict[str, Mistake] = {
     "C ≥ 0, which was not asked for": lambda q, C: (q.replace(nonnegative=True) if (C >= 0).all() else q, C),
 }
 
+_OF_ANY_LOSS: dict[str, Mistake] = {
+    "squares in place of its loss": solving(loss=lambda q: "squares"),
+    "λ halved: its loss is the whole deviance, and not half of it": lam_times(lambda q: 0.5),
+}
+
 # Under the word in `supports`. They are tried only on problems that have that term.
 TERM_MISTAKES: dict[str, dict[str, Mistake]] = {
     "l1": {
@@ -220,5 +226,9 @@ TERM_MISTAKES: dict[str, dict[str, Mistake]] = {
             blocks_apart=False
         ),
     },
+    "offset": {"the offset ignored": _ignoring("offset"), "the offset subtracted": solving(offset=lambda q: -q.offset)},
+    "logistic": _OF_ANY_LOSS | {"the labels exchanged": solving(X=lambda q: 1 - q.X)},
+    "multinomial": _OF_ANY_LOSS | {"a logistic fit of each class against the rest": solving(loss=lambda q: "logistic")},
+    "poisson": _OF_ANY_LOSS,
     "sparse": {"only the pattern of D, with 1 for each stored entry": solving(D=lambda q: q.D != 0)},
 }
