@@ -61,8 +61,8 @@ class Problem(metaclass=_ShortHelp):
         nonnegative: Whether C ≥ 0.
         intercept: Whether each signal has an unpenalised constant μ.
         fit_weights: W, one per row or per entry of X, on the squared residuals. Where it is 0, X may be NaN.
-        loss: "squares", or in the penalised form half the deviance of "logistic", "multinomial" or "poisson" in place of
-            ½‖X − DC‖². X then holds labels of 0 and 1, a column for each class, or counts.
+        loss: "squares", or in the penalised form half the deviance of "logistic", "multinomial" or "poisson" in place
+            of ½‖X − DC‖². X then holds labels of 0 and 1, a column for each class, or counts.
         offset: A number, one per row or one per entry of X, that is added to DC.
         params: Named numbers and arrays for a variant and its solver. The built-in routes ignore them.
     """
@@ -237,7 +237,7 @@ def require_problem(problem: Any) -> None:
 
 
 def posed(problem: Problem) -> Problem:
-    """As a route takes it. With squares the offset is subtracted from X, and with another loss an optimum must exist."""
+    """As a route takes it. With squares the offset is taken from X. With another loss an optimum must exist."""
     if problem.loss != "squares" and "_is_attained" not in vars(problem):
         _loss.require_attained(problem)
         vars(problem)["_is_attained"] = True

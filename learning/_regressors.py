@@ -159,7 +159,7 @@ class BlockSparseRegressorCV(Regressor, CrossValidated):
         lam_1se_: The largest λ whose mean is within one standard error of that.
         lams_: The values of λ, in decreasing order.
         coef_path_: The `coef_` of all the samples at each of them, along the first axis.
-        deviance_path_, mse_path_: The test error, λ × folds: a mean over the targets, and a weighted mean over the samples.
+        deviance_path_, mse_path_: The test error, λ × folds: a weighted mean over the samples and the targets.
         fold_weights_: The weight of each fold's test samples. A fold that has none is left out.
     """
 

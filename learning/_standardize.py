@@ -41,7 +41,7 @@ def standardized(problem: Problem, kind: Any) -> Standardized:
     D, shares = problem._D, problem.fit_weights / problem.fit_weights.sum()
     moments = StandardScaler(with_mean=False).fit(D, sample_weight=shares)
     means = moments.mean_ * problem.intercept
-    spreads = np.sqrt(moments.var_ + (moments.mean_ - means) ** 2)
+    spreads = np.sqrt(np.maximum(moments.var_, 0) + (moments.mean_ - means) ** 2)
     factors = 1 / np.where(spreads > CONSTANT * problem._precision * np.abs(means), spreads, np.inf)
     T = sparse.diags_array(factors, format="csr")
     if kind == "blocks":

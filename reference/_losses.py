@@ -2,8 +2,8 @@
 
     ℓ = b(η) − Xη + φ(X),    with η = DC + 1μᵀ + offset, and φ the conjugate of b
 
-Exponential cones are too inaccurate for a ground truth. So each step replaces the loss by its quadratic model, which is a
-problem with squares. That problem's dual point is feasible for the loss too, and gives the gap.
+Exponential cones are too inaccurate for a ground truth. So each step replaces the loss by its quadratic model, which is
+a problem with squares. That problem's dual point is feasible for the loss too, and gives the gap.
 """
 
 from collections.abc import Callable
@@ -36,6 +36,7 @@ def expression(problem: Problem, eta: Any) -> Any:
     W = weights_by_entry(problem)
     X = np.where(W > 0, problem.X.reshape(W.shape), 0)
     eta = cp.multiply(W > 0, eta)
+    b: Any
     if problem.loss == "poisson":
         b, phi = cp.sum(cp.multiply(W, cp.exp(eta))), xlogy(X, X) - X
     elif problem.loss == "logistic":

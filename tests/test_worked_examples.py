@@ -45,6 +45,18 @@ def test_regression(run):
     assert names["certificate"]
 
 
+def test_diagnosis(run):
+    names = run("diagnosis", figures=2)
+    model, shares = names["model"], names["shares"]
+    assert names["certificate"]
+    assert 3 <= len(model.active_labels_) < 10
+    assert min(names["accuracies"].values()) > 0.92
+    assert names["log_odds"]["refit"].abs().sum() > 1.5 * names["log_odds"]["penalised"].abs().sum()
+    assert shares["radius"] > 0.9
+    assert shares["texture"] > 0.9
+    assert shares.between(0.1, 0.9).any()
+
+
 def test_arrival(run):
     names = run("arrival", figures=2)
     found = {method: names["directions"](amplitudes) for method, amplitudes in names["estimates"].items()}

@@ -1,6 +1,8 @@
 """Compare paths with those of grpreg, gglasso and glmnet, on their own example data, and grpreg's cross-validation too.
 
-python benchmarks/regression/r_packages.py RSCRIPT
+python benchmarks/regression/r_packages.py RSCRIPT [RSCRIPT ...]
+
+Between them, those installations of R must have the three packages.
 """
 
 import subprocess
@@ -39,6 +41,7 @@ def report(name: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.argv[1], Path(__file__).with_suffix(".R"), folder], check=True)
+        for rscript in sys.argv[1:]:
+            subprocess.run([rscript, Path(__file__).with_suffix(".R"), folder], check=True)
         for name in MODELS:
             report(name, Path(folder))

@@ -69,8 +69,8 @@ def require_attained(problem: Any) -> None:
         if problem.intercept and is_absent.any():
             what = "every count is 0" if problem.loss == "poisson" else "a class is absent"
             raise InputError(
-                f"In signal {own[is_absent.argmax()]} of X {what}, so the intercept goes to infinity, and no optimum is "
-                "attained. Leave that signal out, or the intercept."
+                f"In signal {own[is_absent.argmax()]} of X {what}, so the intercept goes to infinity, and no optimum "
+                "is attained. Leave that signal out, or the intercept."
             )
         if is_free.any() and _separate(problem, sparse.csc_array(problem._D[:, is_free][rows]), x):
             raise InputError(

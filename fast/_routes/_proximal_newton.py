@@ -126,8 +126,8 @@ class ProximalNewton:
                 break
         objective = point.objective(lam)
         gap = 0.0 if self._fits_to_rounding(point) else (abs(objective - lower) + self._rounding(point)) / objective
-        flags = np.zeros(1, bool), np.array([self.span.unclear])
-        return point, Answer(point.Y[None], Theta[None], *map(np.atleast_1d, (objective, gap, iterations)), *flags)
+        by_group = map(np.atleast_1d, (objective, gap, iterations, False, self.span.unclear))
+        return point, Answer(point.Y[None], Theta[None], *by_group)
 
     def restored(self, point: Iterate, answer: Answer) -> Restored:
         """A shift of all the classes changes no multinomial mean. The one returned has a sum of 0, or meets C ≥ 0."""

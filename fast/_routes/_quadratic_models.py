@@ -1,5 +1,6 @@
 """A loss's quadratic model near a point, as a least-squares problem for a working set. It can serve several steps."""
 
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ from bgsc._problem import Problem
 from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._span import Span
 from bgsc.fast._model._standard import Answer, Limits
+from bgsc.fast._presolve._rotation import Presolve
 from bgsc.fast._restore import fit_free_atoms
+from bgsc.fast._routes._presolved import solve_presolved
 from bgsc.fast._routes._working_set import WorkingSet
 
 DAMPING = 1e-11  # of the Hessian's diagonal. The multinomial loss has no curvature along a shift of all classes.
@@ -39,8 +42,11 @@ def _solved(
     """From Y, whose squared residual is the `misfit`. Here `limits.tol` is an absolute gap."""
     signals = Signals(np.arange(len(X))[None], X[None], span, span.remainder(X[None]))
     objective = misfit / 2 + lam * working_set.model.penalty.value(Y[None])[0]
-    tol = np.clip(limits.tol / (objective or limits.tol), *TOLS)
-    return working_set.solve(signals, np.array([lam]), limits._replace(tol=tol), Y[None].copy()), signals
+    limits = limits._replace(tol=np.clip(limits.tol / (objective or limits.tol), *TOLS))
+    solve = working_set.solve
+    if working_set.model.penalty.L is not None:  # A block then has no gauge in closed form, by which to leave it out.
+        solve = partial(solve_presolved, Presolve(working_set.model, None))
+    return solve(signals, np.array([lam]), limits, Y[None].copy()), signals
 
 
 class DiagonalModel:
@@ -70,7 +76,7 @@ class DiagonalModel:
 class CoupledModel:
     """The multinomial Hessian on some blocks, with all the classes of an atom side by side, as in the lift.
 
-    With H = FᵀF, the model is least squares over F. The free atoms come first, so that F's lower corner is without them.
+    With H = FᵀF, the model is least squares over F. The free atoms come first, so F's lower corner is without them.
     """
 
     def __init__(self, model: Model, curvature: np.ndarray, blocks: np.ndarray) -> None:
@@ -123,7 +129,7 @@ def _hessian(atoms: np.ndarray, M: np.ndarray) -> np.ndarray:
         H[:, k, :, j] = H[:, j, :, k] = -gram
         H[:, k, :, k] += gram
         H[:, j, :, j] += gram
-    H = H.reshape(m * s, m * s)
-    diagonal = H.diagonal()
-    H[np.diag_indices_from(H)] += np.where(diagonal > 0, DAMPING * diagonal, 1)
-    return H
+    hessian = H.reshape(m * s, m * s)
+    diagonal = hessian.diagonal()
+    hessian[np.diag_indices_from(hessian)] += np.where(diagonal > 0, DAMPING * diagonal, 1)
+    return hessian

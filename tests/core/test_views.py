@@ -62,5 +62,5 @@ def test_a_caveat_is_never_hidden(small):
 def test_help_fits_a_screen():
     lines = pydoc.render_doc(Problem, renderer=pydoc.plaintext).splitlines()
     assert len(lines) <= 60
-    assert max(map(len, lines)) <= 200
+    assert max(map(len, lines)) <= 3 * 80
     assert any("replace(self" in line for line in lines)

@@ -12,11 +12,24 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
 
 from bgsc import InputError, Problem, fast
-from bgsc.learning import BlockSparseClassifier, BlockSparseCoder, ICSDictionaryLearning
+from bgsc.learning import (
+    BlockSparseClassifier,
+    BlockSparseCoder,
+    BlockSparseLogisticRegression,
+    BlockSparseLogisticRegressionCV,
+    ICSDictionaryLearning,
+)
 from bgsc.learning._icsdl import Learner
 
 
-@parametrize_with_checks([BlockSparseClassifier(), ICSDictionaryLearning(n_blocks=3, block_size=2, max_iter=5)])
+@parametrize_with_checks(
+    [
+        BlockSparseClassifier(),
+        ICSDictionaryLearning(n_blocks=3, block_size=2, max_iter=5),
+        BlockSparseLogisticRegression(),
+        BlockSparseLogisticRegressionCV(lams=3, cv=3),
+    ]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

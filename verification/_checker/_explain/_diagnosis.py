@@ -47,7 +47,8 @@ def diagnose(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[s
     if supports & LOSSES:  # The experiments are on problems with squares.
         explanations = (_other_problem, _own_gap)
     with np.errstate(all="ignore"):  # An answer may be huge.
-        return next(filter(None, (explain(solver, wrong, supports) for explain in explanations if wrong)), "")
+        sentences = (explain(solver, wrong, supports) for explain in explanations if wrong)
+        return next(filter(None, sentences), "")
 
 
 def _other_lam_of_the_path(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:

@@ -1,0 +1,79 @@
+# %% [markdown]
+# # A binary outcome
+#
+# **Which measurements of a cell nucleus tell a malignant tumour from a benign one?**
+#
+# The data come with scikit-learn: 569 samples from the Wisconsin Diagnostic Breast Cancer set, by Wolberg, Street and
+# Mangasarian. Ten measurements were each summarised in three ways: their mean, their standard error and their worst
+# value. A measurement costs the same whether we use one summary or three, so each measurement is a block.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+
+from bgsc import verification
+from bgsc.learning import BlockSparseLogisticRegression, BlockSparseLogisticRegressionCV
+from bgsc.plots import plot_cross_validation
+
+features, is_benign = load_breast_cancer(return_X_y=True, as_frame=True)
+diagnosis = is_benign.map({0: "malignant", 1: "benign"})
+blocks = np.array([name.removeprefix("mean ").removeprefix("worst ").removesuffix(" error") for name in features])
+train, test, y_train, y_test = train_test_split(features, diagnosis, stratify=diagnosis, random_state=0)
+
+# %% [markdown]
+# ## Fit
+#
+# The summaries have very different units, so we standardise each block. We want a short list of measurements, so we
+# take the largest λ whose deviance is within one standard error of the least.
+
+# %%
+options = {"blocks": blocks, "weights": "sqrt", "standardize": "blocks"}
+model = BlockSparseLogisticRegressionCV(lams=20, rule="1se", **options).fit(train, y_train)
+print(f"λ = {model.lam_:.3g} keeps {model.active_labels_}")
+plot_cross_validation(model)
+plt.show()
+
+certificate = verification.certify(model.problem(train, y_train), model.solution_)
+print(certificate)
+
+# %% [markdown]
+# ## Refit
+#
+# The penalty shrinks the coefficients that it keeps. For odds ratios, refit the chosen measurements with next to no
+# penalty. A slight one stays, because so many features can separate the training labels. The refit's usual standard
+# errors would be too small, since the same data chose its features. So we judge both fits on the samples held out.
+
+# %%
+kept = features.columns[np.isin(blocks, model.active_labels_)]
+centres, spreads = train[kept].mean(), train[kept].std()
+refit = LogisticRegression(C=10, max_iter=10_000).fit((train[kept] - centres) / spreads, y_train)
+accuracies = {"penalised": model.score(test, y_test), "refit": refit.score((test[kept] - centres) / spreads, y_test)}
+print(accuracies)
+
+penalised = pd.Series(model.coef_[0], features.columns)[kept] * spreads
+log_odds = pd.DataFrame({"penalised": penalised, "refit": refit.coef_[0]})  # for one standard deviation
+print(log_odds.round(2))
+
+# %% [markdown]
+# ## Stability
+#
+# Would other patients have given the same list? We fit random halves of the training samples, and count how often each
+# measurement is kept. The loss is a sum over samples, so half of them get half of λ.
+
+# %%
+half_model = BlockSparseLogisticRegression(lam=model.lam_ / 2, **options)
+counts = []
+for seed in range(40):
+    half, _, y_half, _ = train_test_split(train, y_train, train_size=0.5, stratify=y_train, random_state=seed)
+    counts.append(half_model.fit(half, y_half).active_blocks_)
+shares = pd.Series(np.mean(counts, axis=0), model.block_labels_).sort_values()
+shares.plot.barh(xlabel="share of the halves that keep it")
+plt.tight_layout()
+plt.show()
+
+# %% [markdown]
+# Radius and texture are nearly always kept. Others come and go, so their place on the list says little.
