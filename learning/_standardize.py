@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
 
 from bgsc import InputError, Problem, Solution, _rank
 from bgsc._arguments._partition import members
-from bgsc._arguments._precision import as_given
+from bgsc._arguments._precision import DOUBLE, as_given
 
-CONSTANT = 10  # epsilons of its mean. A feature that varies less is a constant.
+CONSTANT = 10  # epsilons of its mean. A feature that varies by less, and the rounding of that mean, is a constant.
 
 
 class Standardized(NamedTuple):
@@ -39,16 +38,27 @@ def standardized(problem: Problem, kind: Any) -> Standardized:
             "standardize='blocks' mixes a block's features, so it cannot keep their signs. Use 'features'."
         )
     D, shares = problem._D, problem.fit_weights / problem.fit_weights.sum()
-    moments = StandardScaler(with_mean=False).fit(D, sample_weight=shares)
-    means = moments.mean_ * problem.intercept
-    spreads = np.sqrt(np.maximum(moments.var_, 0) + (moments.mean_ - means) ** 2)
-    factors = 1 / np.where(spreads > CONSTANT * problem._precision * np.abs(means), spreads, np.inf)
+    means = (D.T @ shares) * problem.intercept
+    spreads = np.sqrt(_mean_squares(D, means, shares))
+    factors = 1 / np.where(
+        spreads > (CONSTANT * problem._precision + len(shares) * DOUBLE) * np.abs(means), spreads, np.inf
+    )
     T = sparse.diags_array(factors, format="csr")
     if kind == "blocks":
         T = T @ _whitening(D @ T, means * factors, shares, problem)
     centres = means * (problem.reconstructed or not problem._is_sparse)  # Otherwise the intercept does the same.
     features = (D - centres if centres.any() else D) @ T
     return Standardized(problem.replace(D=as_given(features, problem._precision)), T, centres)
+
+
+def _mean_squares(D: Any, means: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Of each feature less its mean."""
+    if not sparse.issparse(D):
+        return shares @ (D - means) ** 2
+    counts = np.diff(D.indptr)
+    feature, own_shares = np.arange(len(means)).repeat(counts), shares[D.indices]
+    of_zeros = (1 - np.bincount(feature, own_shares, len(means))).clip(0) * (counts < len(shares))
+    return np.bincount(feature, own_shares * (D.data - means[feature]) ** 2, len(means)) + of_zeros * means**2
 
 
 def _whitening(D: Any, means: np.ndarray, shares: np.ndarray, problem: Problem) -> sparse.csr_array:

@@ -42,10 +42,10 @@ NO_SUCH_PROBLEM = (InputError, InfeasibleError, ConvergenceError, Unsuitable)  #
 def diagnose(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
     """A sentence, or nothing. The explanations are tried from the most specific to the least."""
     wrong = sorted((fault for fault in faults if fault.kind == "wrong"), key=lambda fault: fault.problem.D.size)
-    explanations: tuple[Callable[..., str], ...]
-    explanations = (_other_lam_of_the_path, _other_problem, _own_gap, wrong_threshold, absolute_constant, conditioning)
+    experiments = [wrong_threshold, absolute_constant, conditioning]
+    explanations: list[Callable[..., str]] = [_other_lam_of_the_path, _other_problem, _own_gap, *experiments]
     if supports & LOSSES:  # The experiments are on problems with squares.
-        explanations = (_other_problem, _own_gap)
+        explanations = [_other_problem, _own_gap]
     with np.errstate(all="ignore"):  # An answer may be huge.
         sentences = (explain(solver, wrong, supports) for explain in explanations if wrong)
         return next(filter(None, sentences), "")
