@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import cvxpy as cp
+import flint
 import loss_solvers
 import loss_survey
 import numpy as np
@@ -15,6 +16,9 @@ from bgsc import InputError, Problem, fast, reference
 from bgsc.cli import main
 from bgsc.fast import _plan
 from bgsc.verification import Command, certify, check_solver, prove
+from bgsc.verification._certificates._arithmetic._balls import Ball
+from bgsc.verification._certificates._arithmetic._norms import Groups
+from bgsc.verification._certificates._losses import Loss
 from bgsc.verification._checker._known_answers import known_answers
 from bgsc.verification._generate._spec import LOSSES
 
@@ -81,6 +85,31 @@ def test_no_dual_point_passes_a_wrong_answer(problem, rng, scale):
     best = fast.solve(problem)
     for dual in (scale * best.dual, scale * rng.normal(size=best.dual.shape), best.dual + scale):
         assert certify(problem, 1.1 * best.coef, dual=dual).verdict == "fail"
+
+
+@pytest.mark.parametrize("loss", sorted(LOSSES))
+@pytest.mark.parametrize("spread", [1e-9, 1e-3, 1, 40, 600])
+def test_the_judges_bounds_hold_in_ball_arithmetic_of_300_bits(rng, loss, spread):
+    """η is that far from X's own. The dual bound is tried at the best Θ, where it is tight, and at a multiple."""
+    X = {"poisson": rng.poisson([0.5, 3, 1e6], (30, 3)), "logistic": rng.integers(4, size=(30, 3)) / 3}.get(loss)
+    X = 1.0 * (rng.multinomial(4, [0.7, 0.2, 0.1], 30) / 4 if X is None else X)
+    own = np.log(X + 1e-12) - (loss == "logistic") * np.log(1 - X * (loss == "logistic") + 1e-12)
+    eta = own + spread * rng.uniform(-1, 1, X.shape)
+    for x, row in zip(X, eta, strict=True):
+        bounds = Loss(loss, x[None], np.full((1, 3), 0.3), Groups(np.zeros(3, int)))
+        with flint.ctx.workprec(300), np.errstate(all="ignore"):
+            exps = [flint.arb(each).exp() for each in row]
+            means = [each / {"poisson": 1, "logistic": 1 + each, "multinomial": sum(exps)}[loss] for each in exps]
+            pairs = [(flint.arb(a), m) for a, m in zip(x, means, strict=True)]
+            pairs += [(1 - a, 1 / (1 + each)) for (a, _), each in zip(pairs, exps, strict=True)] * (loss == "logistic")
+            truth = 0.3 * sum((a * (a / m).log() if a > 0 else 0) - a + m for a, m in pairs)
+            point = Ball.exact(row[None])
+            value = bounds.value(point)
+            assert value.lower[0] <= truth <= value.upper[0] <= value.lower[0] * (1 + 1e-9 + 1e-11 / spread)
+            for share in (1, 0.9):
+                assert (
+                    bounds.lower_bound(bounds.balanced(Ball.exact(share * bounds.residual(point))), point)[0] <= truth
+                )
 
 
 def test_lam_max_and_a_path(problem):

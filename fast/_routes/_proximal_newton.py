@@ -24,8 +24,9 @@ MAX_IDLE_STEPS = 6  # that neither lower the objective nor the error
 MAX_HALVINGS = 40
 MAX_RESPONSE = 300  # of |Θ|/h. The curvature is raised to keep it so, as the model is no guide beyond that.
 LEAST_CURVATURE = 1e-14  # of the largest
-FORCING = 0.1  # of the error so far, to which a model is solved
+FORCING = 0.1  # A model is solved to this part of the error so far, or to its square.
 FIRST_ERROR = 0.03
+NEAR_GAP = 1e-7  # to which the first model is solved, if the start is near or the model is cheap
 TIGHTENING = 0.01
 ERROR_IN_TOLS = 100  # The gap is of second order in the error. This keeps the coefficients accurate too.
 STALE = 0.05  # A model is made anew once a step leaves more than this part of the squared error.
@@ -46,7 +47,7 @@ def follow_loss_path(
             Y, free = np.split(predicted[0], [point.Y.shape[1]], axis=1)
             Y = np.maximum(Y, 0) if model.penalty.nonnegative else Y
             point = min(point, solver.at(Y, free), key=lambda each: each.objective(lam))
-        point, answer = solver.solve(point, lam, limits)
+        point, answer = solver.solve(point, lam, limits, is_near=predicted is not None)
         predictor.add(np.array([lam]), np.hstack([point.Y, point.free])[None])
         yield solver.restored(point, answer)
 
@@ -94,16 +95,16 @@ class ProximalNewton:
             points += [self.at(Y, free), self.at(Y, 0 * free)]
         return min(points, key=lambda each: np.nan_to_num(each.objective(lam), nan=np.inf, posinf=np.inf))
 
-    def solve(self, point: Iterate, lam: float, limits: Limits) -> tuple[Iterate, Answer]:
+    def solve(self, point: Iterate, lam: float, limits: Limits, is_near: bool) -> tuple[Iterate, Answer]:
         """Until the gap is within tol, and the `error`, by which Θ differs from W∘(X − M), is small or has stalled."""
         Theta, lower = np.zeros(point.Theta.shape), 0.0
-        error, allowed = FIRST_ERROR, FIRST_ERROR ** (3 if self.is_cheap else 1)
+        error, allowed = FIRST_ERROR, NEAR_GAP if self.is_cheap or is_near else FIRST_ERROR
         least_allowed, least_error, iterations, idle_steps = limits.tol / 4, np.inf, 0, 0
         for _ in range(MAX_STEPS):
             before = point.objective(lam)
             if self._fits_to_rounding(point) or not np.isfinite(before):
                 break
-            allowed = max(min(error * (min(error, FORCING) if self.is_cheap else FORCING), allowed / 2), least_allowed)
+            allowed = max(min(error * min(error, FORCING), allowed / 2), least_allowed)
             self.quadratic = None if self.is_cheap else self.quadratic
             own_limits = limits._replace(tol=allowed * before, max_iter=limits.max_iter - iterations)
             point, dual, gap, spent = (self._coupled_step if self.is_coupled else self._step)(point, lam, own_limits)
