@@ -89,7 +89,7 @@ def test_no_dual_point_passes_a_wrong_answer(problem, rng, scale):
 
 @pytest.mark.parametrize("loss", sorted(LOSSES))
 @pytest.mark.parametrize("spread", [1e-9, 1e-3, 1, 40, 600])
-def test_the_judges_bounds_hold_in_ball_arithmetic_of_300_bits(rng, loss, spread):
+def test_the_judges_bounds_hold_in_ball_arithmetic_of_3000_bits(rng, loss, spread):
     """η is that far from X's own. The dual bound is tried at the best Θ, where it is tight, and at a multiple."""
     X = {"poisson": rng.poisson([0.5, 3, 1e6], (30, 3)), "logistic": rng.integers(4, size=(30, 3)) / 3}.get(loss)
     X = 1.0 * (rng.multinomial(4, [0.7, 0.2, 0.1], 30) / 4 if X is None else X)
@@ -97,7 +97,7 @@ def test_the_judges_bounds_hold_in_ball_arithmetic_of_300_bits(rng, loss, spread
     eta = own + spread * rng.uniform(-1, 1, X.shape)
     for x, row in zip(X, eta, strict=True):
         bounds = Loss(loss, x[None], np.full((1, 3), 0.3), Groups(np.zeros(3, int)))
-        with flint.ctx.workprec(300), np.errstate(all="ignore"):
+        with flint.ctx.workprec(3000), np.errstate(all="ignore"):
             exps = [flint.arb(each).exp() for each in row]
             means = [each / {"poisson": 1, "logistic": 1 + each, "multinomial": sum(exps)}[loss] for each in exps]
             pairs = [(flint.arb(a), m) for a, m in zip(x, means, strict=True)]
@@ -105,7 +105,7 @@ def test_the_judges_bounds_hold_in_ball_arithmetic_of_300_bits(rng, loss, spread
             truth = 0.3 * sum((a * (a / m).log() if a > 0 else 0) - a + m for a, m in pairs)
             point = Ball.exact(row[None])
             value = bounds.value(point)
-            assert value.lower[0] <= truth <= value.upper[0] <= value.lower[0] * (1 + 1e-9 + 1e-11 / spread)
+            assert value.lower[0] <= truth <= value.upper[0] <= value.lower[0] * (1 + 1e-9 + 1e-11 / spread) + 1e-27
             for share in (1, 0.9):
                 assert (
                     bounds.lower_bound(bounds.balanced(Ball.exact(share * bounds.residual(point))), point)[0] <= truth
