@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from bgsc import _fields, _objective, _problem_file
 from bgsc._arguments import _inputs, _labels, _loss, _terms
@@ -20,6 +21,7 @@ from bgsc._arguments._partition import Partition, labelled_partition
 from bgsc._arguments._precision import as_given, precision_of
 from bgsc._display import _notebook, _statement
 from bgsc._errors import InputError
+from bgsc._operator import Operator
 
 SCALARS = (type(None), str, int, float, np.generic)
 
@@ -48,7 +50,7 @@ class Problem(metaclass=_ShortHelp):
     count from 0, and `block_labels` and `group_labels` have your own labels, sorted.
 
     Args:
-        D: The dictionary, with atoms as columns. It may be complex, sparse, or a data frame.
+        D: The dictionary, with atoms as columns. It may be complex, sparse, a data frame, or a linear operator.
         X: The signals, as columns, or one as a vector. If D or X is complex, so is C.
         blocks: A block size, one label per atom, or each block's list of indices.
         groups: The same for the signals, or "all". It is required if there are several.
@@ -86,7 +88,7 @@ class Problem(metaclass=_ShortHelp):
     params: Params
     block_labels: np.ndarray
     group_labels: np.ndarray
-    _D: Any  # D as it is held: an array in either order, or a `csc_array`. Reading `D` makes one in C order.
+    _D: Any  # D as it is held: an array, a `csc_array` or an `Operator`. Reading `D` makes an array in C order.
     _is_nan: np.ndarray | None  # where X was NaN, so that it is again if the weights are replaced
     _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
     _signal_precision: float  # that of X, which says how far rounding may have put it outside the range of D
@@ -168,7 +170,11 @@ class Problem(metaclass=_ShortHelp):
 
     @property
     def _is_sparse(self) -> bool:
-        return not isinstance(self._D, np.ndarray)
+        return sparse.issparse(self._D)
+
+    @property
+    def _is_operator(self) -> bool:
+        return isinstance(self._D, Operator)
 
     @property
     def _is_complex(self) -> bool:
@@ -206,7 +212,7 @@ class Problem(metaclass=_ShortHelp):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem to `path` as a versioned .npz file, whole or not at all."""
-        _problem_file.write(path, self._arguments(), set(_fields.further(self)))
+        _problem_file.write(path, with_matrix(self)._arguments(), set(_fields.further(self)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Problem:
@@ -247,6 +253,11 @@ def posed(problem: Problem) -> Problem:
     moved = problem.replace(X=X, offset=None)
     vars(moved)["_signal_precision"] = problem._signal_precision
     return moved
+
+
+def with_matrix(problem: Problem) -> Problem:
+    """With the matrix of an operator in its place. A large one is refused."""
+    return problem.replace(D=_terms.Dictionary(problem.D, problem._precision)) if problem._is_operator else problem
 
 
 def weights_by_entry(problem: Problem) -> np.ndarray:

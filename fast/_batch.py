@@ -13,12 +13,12 @@ from bgsc.fast._presolve._rotation import Presolve
 from bgsc.fast._restore import Restored, restore
 from bgsc.fast._routes._blocks import DenseBlocks
 from bgsc.fast._routes._fewer_rows import path_on_fewer_rows
+from bgsc.fast._routes._implicit_constraint import solve_implicit_constraint
 from bgsc.fast._routes._path import follow_path
 from bgsc.fast._routes._presolved import solve_presolved
 from bgsc.fast._routes._proximal_newton import follow_loss_path
 from bgsc.fast._routes._root import root_in_lam
 from bgsc.fast._routes._small import try_small
-from bgsc.fast._routes._sparse_constraint import solve_sparse_constraint
 from bgsc.fast._routes._working_set import Prepared, WorkingSet
 from bgsc.fast._threads import blas_threads_for, threads_for_products
 
@@ -60,7 +60,7 @@ def solve_batch(
         return
     answers = _answers(model, plan, prepared, signals, lams, start, limits)
     for lam, answer in zip(lams, answers, strict=True):
-        yield restore(model, None if model.is_sparse else prepared.presolve, signals, answer, lam, limits.tol)
+        yield restore(model, None if model.is_implicit else prepared.presolve, signals, answer, lam, limits.tol)
 
 
 def _answers(
@@ -78,8 +78,8 @@ def _answers(
         yield from follow_path(WorkingSet(model, prepared, plan.n_batches > 1), signals, lams, limits, start)
     elif plan.route == "fewer rows":
         yield from path_on_fewer_rows(model, signals, lams, limits, start)
-    elif model.is_sparse:
-        yield solve_sparse_constraint(model, signals, limits, start)
+    elif model.is_implicit:
+        yield solve_implicit_constraint(model, signals, limits, start)
     elif plan.route == "root in λ":
         yield _by_root(WorkingSet(model, prepared, plan.n_batches > 1), prepared, signals, limits, start)
     else:

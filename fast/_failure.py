@@ -3,6 +3,7 @@
 import numpy as np
 
 from bgsc._arguments._precision import DOUBLE
+from bgsc._operator import size_of_terms
 from bgsc._problem import Problem
 from bgsc._solution import Solution
 from bgsc.fast._assemble import Assembly
@@ -35,4 +36,4 @@ def explain_miss(assembly: Assembly, tol: float, max_iter: int | None) -> str:
 def _cancellation(problem: Problem, solution: Solution, group: int) -> float:
     """‖|D||C|‖/‖X‖ for one group, by which the rounding errors of its fit are magnified."""
     X, C = (array.reshape(len(array), -1)[:, problem.groups == group] for array in (problem.X, solution.coef))
-    return float(np.linalg.norm(abs(problem._D) @ np.abs(C)) / (np.linalg.norm(np.nan_to_num(X)) or 1))
+    return float(np.linalg.norm(size_of_terms(problem._D, C)) / (np.linalg.norm(np.nan_to_num(X)) or 1))

@@ -21,8 +21,10 @@ from bgsc.fast._methods._descent import Storage, block_descent
 from bgsc.fast._methods._interior_point import interior_point
 from bgsc.fast._methods._newton import newton, suits_newton
 from bgsc.fast._methods._only_point import has_one_feasible_point, only_point
+from bgsc.fast._methods._proximal_gradient import proximal_gradient
 from bgsc.fast._methods._sparse_descent import sparse_descent
 from bgsc.fast._methods._splitting import splitting
+from bgsc.fast._model._implicit import OperatorDictionary
 from bgsc.fast._model._model import Model
 from bgsc.fast._model._penalty import Penalty
 
@@ -32,6 +34,8 @@ Route = Literal["small", "working sets", "fewer rows", "root in λ", "multiplier
 # There are more methods for an array, so a sparse D is made into one if that is small, or not much larger than D is.
 SMALL_ENTRIES = 2**22
 ENTRIES_PER_NONZERO = 4
+MAX_OPERATOR_ENTRIES = 2**22  # of an operator whose matrix is built where products have not reached tol
+FEW_PRODUCTS = 200  # If no more build the matrix of an operator, that costs less than a solve by products.
 PENALISED_ENTRIES = 2**18, 2**14  # In the penalised form an array was faster up to so many, and so many more per group.
 MIN_SWEEPS, MAX_SWEEPS = 2000, 20_000  # over a sparse D, for each group, unless max_iter is given
 SWEEP_SLOWDOWN = 10  # a sparse sweep's time for each entry, over a factorisation's for each of its n·m·min(n, m)
@@ -79,12 +83,12 @@ class Way(NamedTuple):
     """Sends a problem where its size would not, so that small problems can check every part of the solver.
 
     Attributes:
-        keeps_sparse: Whether a sparse D stays so, however small it is.
+        keeps_implicit: Whether a sparse D or an operator stays so, however small it is.
         route: The one to take, if it applies to the problem.
         skipped: The names of methods that are left out.
     """
 
-    keeps_sparse: bool = False
+    keeps_implicit: bool = False
     route: Route | None = None
     skipped: tuple[str, ...] = ()
 
@@ -98,7 +102,7 @@ class Plan:
         batches: The signals of each, with one row for each set of them that is solved together.
     """
 
-    storage: Literal["dense", "sparse"]
+    storage: Literal["dense", "sparse", "operator"]
     route: Route
     is_whole: bool
     n_batches: int
@@ -111,12 +115,13 @@ def plan_for(model: Model, n_lams: int = 1, route: Route | None = None) -> Plan:
     n, m = len(model.data.X), len(model.atoms)
     n_groups = sum(map(len, batches))
     routes = _routes(model, n_groups, n_lams)
-    is_whole = not model.is_sparse and (n * m <= WHOLE_ENTRIES or n_groups * min(n, m) > WHOLE_SHARE * m)
+    is_whole = not model.is_implicit and (n * m <= WHOLE_ENTRIES or n_groups * min(n, m) > WHOLE_SHARE * m)
     if route in routes:
         is_whole = False
     else:
         route = next(each for each, pays in routes.items() if pays)
-    return Plan("sparse" if model.is_sparse else "dense", route, is_whole, len(batches), batches)
+    storage: Any = "operator" if model.is_operator else "sparse" if model.is_implicit else "dense"
+    return Plan(storage, route, is_whole, len(batches), batches)
 
 
 def _routes(model: Model, n_groups: int, n_lams: int) -> dict[Route, bool]:
@@ -125,7 +130,7 @@ def _routes(model: Model, n_groups: int, n_lams: int) -> dict[Route, bool]:
     n, m = len(model.data.X), len(model.atoms)
     if problem.loss != "squares":
         return {"proximal Newton": True}
-    if model.is_sparse:
+    if model.is_implicit:
         return {"working sets" if problem.lam else "root in λ" if problem.max_residual else "multipliers": True}
     routes: dict[Route, bool] = {}
     has_descent = m > 0 and penalty.L is None
@@ -155,7 +160,7 @@ def batches_of(model: Model) -> list[np.ndarray]:
     """Over a sparse D, or with another loss than squares, each group is a batch."""
     if not np.count_nonzero(model.parts):
         return [np.arange(len(model.parts))[None]]
-    is_alone = model.is_sparse or model.problem.loss != "squares"
+    is_alone = model.is_implicit or model.problem.loss != "squares"
     max_signals = 1 if is_alone else max(min(BATCH_SIGNALS, BATCH_ENTRIES // max(model.data.D.shape)), 1)
     batches = []
     for _, signals in members_by_size(model.parts):
@@ -163,7 +168,10 @@ def batches_of(model: Model) -> list[np.ndarray]:
     return batches
 
 
-def stays_sparse(problem: Problem, however_small: bool = False) -> bool:
+def stays_implicit(problem: Problem, however_small: bool = False) -> bool:
+    if problem._is_operator:
+        is_small = min(problem._D.shape) <= FEW_PRODUCTS and problem._D.size <= SMALL_ENTRIES and not however_small
+        return not (is_small or problem.reconstructed)
     if not problem._is_sparse or however_small:
         return problem._is_sparse and not problem.reconstructed
     D: Any = problem._D
@@ -178,8 +186,9 @@ def stays_sparse(problem: Problem, however_small: bool = False) -> bool:
     return not problem.reconstructed
 
 
-def fits_in_an_array(rows: int, columns: int) -> bool:
-    return rows * columns <= MAX_DENSE_ENTRIES
+def fits_in_an_array(model: Model, columns: int) -> bool:
+    """Whether so many of the columns do."""
+    return model.D.shape[0] * columns <= (MAX_OPERATOR_ENTRIES if model.is_operator else MAX_DENSE_ENTRIES)
 
 
 def is_cheap_to_model(model: Model, s: int) -> bool:
@@ -200,8 +209,10 @@ def coupled_blocks(
 def max_sparse_sweeps(model: Model) -> int:
     """Where an array can take over, descent stops once it has cost about as much as the array's factorisations."""
     n, m = model.D.shape
-    if not fits_in_an_array(n, m):
+    if not fits_in_an_array(model, m):
         return MAX_SWEEPS
+    if model.is_operator:
+        return MIN_SWEEPS
     return min(max(n * m * min(n, m) // (SWEEP_SLOWDOWN * model.D.nnz + 1), MIN_SWEEPS), MAX_SWEEPS)
 
 
@@ -214,8 +225,9 @@ def _small_entries(problem: Problem) -> int:
     return min(fixed + per_group * n_parts, SMALL_ENTRIES)
 
 
-def methods_for_sparse(best: BestIterate, max_sweeps: int) -> Iterator[Method]:
-    yield partial(_within, max_sweeps, sparse_descent)
+def methods_for_implicit(best: BestIterate, max_sweeps: int) -> Iterator[Method]:
+    is_operator = isinstance(best.standard.dictionary, OperatorDictionary)
+    yield partial(_within, max_sweeps, proximal_gradient if is_operator else sparse_descent)
 
 
 def methods_for_array(best: BestIterate, storage: Storage | None) -> Iterator[Method]:

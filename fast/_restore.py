@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc._arguments._precision import DOUBLE
+from bgsc._operator import size_of_terms
 from bgsc.fast._gap._gap import ROUNDING_UNITS, TINY
 from bgsc.fast._linalg._arrays import frobenius, inner, reciprocal, times, used_columns
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double
@@ -72,7 +73,7 @@ def fit_free_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.nd
     free = span.coefficients(of_X - of_fit)
     size = frobenius(of_X) + frobenius(terms) + frobenius(np.abs(free) * span.norms)
     if model.penalty.costless.size:
-        norms = np.linalg.norm(model.dense_columns(model.penalty.costless), axis=1) if not model.is_sparse else 1
+        norms = np.linalg.norm(model.dense_columns(model.penalty.costless), axis=1) if not model.is_implicit else 1
         C = Y[..., model.penalty.costless] * model.scales[model.penalty.costless]
         size += frobenius(C * norms) * span.roots.max()
     return free, size
@@ -85,11 +86,11 @@ def _in_double_double(model: Model, signals: Signals, C: np.ndarray, is_free: np
     """
     span = signals.span
     used = used_columns(C)
-    if model.is_sparse and len(model.data.X) * len(used) > MAX_EXACT_ENTRIES:
+    if model.is_operator or (model.is_implicit and len(model.data.X) * len(used) > MAX_EXACT_ENTRIES):
         left = double_double(signals.X - (model.data.D @ C[0].T).T)
         atoms, used = np.empty((len(model.data.X), 0)), used[:0]
     else:
-        atoms = model.data.D[:, used].toarray() if model.is_sparse else model.data.D[:, used]
+        atoms = model.data.D[:, used].toarray() if model.is_implicit else model.data.D[:, used]
         left = _less_fit(signals.X, C[..., used], atoms)
     free, R = np.zeros((*C.shape[:2], span.atoms.shape[1])), left.high * span.roots
     for is_entrywise in (False, True):
@@ -104,7 +105,9 @@ def _in_double_double(model: Model, signals: Signals, C: np.ndarray, is_free: np
     if used.size:
         left = _less_fit(signals.X, C[..., used], atoms)
     R = _less_fit(left, free, span.atoms).high * span.roots
-    of_fit = (abs(model.data.D) @ np.abs(C[0]).T).T if model.is_sparse else times(np.abs(C[..., used]), np.abs(atoms).T)
+    of_fit = (
+        size_of_terms(model.data.D, C[0].T).T if model.is_implicit else times(np.abs(C[..., used]), np.abs(atoms).T)
+    )
     terms = np.abs(signals.X) + of_fit + times(np.abs(free), np.abs(span.atoms).T)
     return C, free, R, ROUNDING_UNITS * DOUBLE * span.roots * model.data.moduli(terms)
 

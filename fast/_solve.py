@@ -118,7 +118,7 @@ def lam_max(problem: Problem) -> float:
     if problem.loss != "squares":
         problem = _with_the_same_residual(problem)
     with blas_threads_for(problem._D.shape):
-        largest, unclear = largest_lam_max(Model(problem, as_array=not _plan.stays_sparse(problem)))
+        largest, unclear = largest_lam_max(Model(problem, as_array=not _plan.stays_implicit(problem)))
     if unclear:
         warnings.warn(IllPosedWarning(), stacklevel=2)
     return largest
@@ -164,7 +164,9 @@ def solutions(
     """
     require_solution_fits(problem)
     problem = posed(problem)
-    model = Model(problem, as_array=not _plan.stays_sparse(problem, options.way.keeps_sparse))
+    if problem._is_operator:  # Its products may not be safe on several threads.
+        options = options._replace(n_jobs=1)
+    model = Model(problem, as_array=not _plan.stays_implicit(problem, options.way.keeps_implicit))
     has_warned = False
     for lam, assembly in zip(lams, _assemblies(model, lams, start, options), strict=False):
         solution = assembly.solution()
@@ -175,17 +177,17 @@ def solutions(
             warnings.warn(IllPosedWarning(), stacklevel=3)
             has_warned = True
         if not (solution.gap <= options.tol or may_miss):
-            max_iter = options.max_iter or (_plan.MAX_SWEEPS if assembly.model.is_sparse else None)
+            max_iter = options.max_iter or (_plan.MAX_SWEEPS if assembly.model.is_implicit else None)
             raise ConvergenceError(explain_miss(assembly, options.tol, max_iter), solution)
         yield solution
 
 
 def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: Options) -> Assembly:
-    """With a sparse D as an array, with room for rounding, or with a huge offset taken out. It is kept if better."""
+    """With an implicit D as an array, with room for rounding, or with a huge offset taken out. It is kept if better."""
     model, problem = first.model, first.model.problem
     if options.max_iter and lam:  # These begin with descent too.
         return first
-    if model.is_sparse and _plan.fits_in_an_array(*problem._D.shape):
+    if model.is_implicit and _plan.fits_in_an_array(model, model.D.shape[1]):
         first = next(_assemblies(Model(problem, as_array=True), [lam], start, options))
     if problem.loss != "squares":
         return first
@@ -196,14 +198,14 @@ def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: 
     signed = first.model.carries_offset(first.coef)
     if first.gaps().max() <= options.tol or not signed.any():
         return first
-    second = next(_assemblies(Model(problem, not first.model.is_sparse, signed), [lam], start, options))
+    second = next(_assemblies(Model(problem, not first.model.is_implicit, signed), [lam], start, options))
     return second if second.coef.min() >= 0 and second.gaps().max() < first.gaps().max() else first
 
 
 def _assemblies(model: Model, lams: list[float], start: np.ndarray | None, options: Options) -> Iterator[Assembly]:
     plan = _plan.plan_for(model, len(lams), options.way.route)
     prepared = prepare(model, plan)
-    max_iter = options.max_iter or (_plan.max_sparse_sweeps(model) if model.is_sparse and not lams[0] else UNLIMITED)
+    max_iter = options.max_iter or (_plan.max_sparse_sweeps(model) if model.is_implicit and not lams[0] else UNLIMITED)
     limits = Limits(options.tol, min(max_iter, UNLIMITED), stop=[], skipped=options.way.skipped)
     if plan.n_batches == 1 and plan.batches[0].shape[1] > MIN_SHARE_SIGNALS:  # Otherwise the batches share the cores.
         limits = limits._replace(n_threads=count_workers(options.n_jobs))

@@ -11,7 +11,7 @@ from scipy import sparse
 from bgsc._arguments import _inputs
 from bgsc._errors import InputError
 from bgsc._fields import require_known
-from bgsc._problem import Problem, weights_by_entry
+from bgsc._problem import Problem, weights_by_entry, with_matrix
 from bgsc.reference._supported import KNOWN_FIELDS, require_supported
 
 
@@ -69,7 +69,7 @@ def lift(problem: Problem) -> Lift:
         )
     n, s = len(problem.X), len(problem.groups)
     return replace(
-        lift_arrays(problem._D, problem.X, problem.blocks),
+        lift_arrays(with_matrix(problem)._D, problem.X, problem.blocks),
         l1=np.repeat(problem.l1, s),
         ridge=problem.ridge,
         nonnegative=problem.nonnegative,

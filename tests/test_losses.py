@@ -122,7 +122,7 @@ def test_lam_max_and_a_path(problem):
 
 def test_a_large_sparse_dictionary_with_stale_or_diagonal_models(problem, monkeypatch):
     best = fast.solve(problem)
-    monkeypatch.setattr(_plan, "stays_sparse", lambda *_: True)
+    monkeypatch.setattr(_plan, "stays_implicit", lambda *_: True)
     monkeypatch.setattr(_plan, "CHEAP_MODEL_ENTRIES", 0)
     for limit in (4000, 0):
         monkeypatch.setattr(_plan, "MAX_COUPLED", limit)

@@ -81,6 +81,13 @@ def test_inpainting(run):
         assert scores["blocks"] == pytest.approx(scores["single atoms"], abs=0.5)
 
 
+def test_imaging(run):
+    names = run("imaging", figures=1)
+    assert len(names["samples"]) / names["image"].size == pytest.approx(0.25, abs=0.05)
+    assert names["scores"]["blocks"] - names["scores"]["single atoms"] == pytest.approx(1, abs=0.3)
+    assert names["certificate"]
+
+
 def test_each_image_is_shown_and_is_named_by_a_script_that_saves_a_figure():
     pages = [ROOT / "README.md", *(page for suffix in ("md", "rst", "py") for page in DOCS.rglob(f"*.{suffix}"))]
     shown = {(page.parent / link).resolve() for page in pages for link in IMAGE.findall(page.read_text("utf-8"))}

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bgsc._arguments._frames import as_numpy
+from bgsc._arguments._operators import checked_operator, is_operator
 from bgsc._errors import InputError
 from bgsc._system._memory import require_memory
 
@@ -23,6 +24,8 @@ def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
 
 def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bool, order: Order = "C") -> np.ndarray:
     """The same, or a complex128 one. With the order "K" it keeps its layout, which saves transposing it."""
+    if is_operator(value):
+        value = checked_operator(name, value)
     if hasattr(type(value), "toarray"):
         value = value.toarray()
     array = as_numpy(name, value)

@@ -62,6 +62,7 @@ def require_attained(problem: Any) -> None:
         return
     X, W = observed(problem)
     is_free = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0
+    free = problem._D[:, is_free].toarray() if problem._is_operator else problem._D[:, is_free]
     for own in members(problem.groups) if problem.loss == "multinomial" else np.arange(X.shape[1])[:, None]:
         rows = np.flatnonzero(W[:, own[0]])
         x = X[np.ix_(rows, own)]
@@ -72,7 +73,7 @@ def require_attained(problem: Any) -> None:
                 f"In signal {own[is_absent.argmax()]} of X {what}, so the intercept goes to infinity, and no optimum "
                 "is attained. Leave that signal out, or the intercept."
             )
-        if is_free.any() and _separate(problem, sparse.csc_array(problem._D[:, is_free][rows]), x):
+        if is_free.any() and _separate(problem, sparse.csc_array(free[rows]), x):
             raise InputError(
                 f"The unpenalised atoms separate the {'zero counts' if problem.loss == 'poisson' else 'labels'} of "
                 f"signal {own[0]}, so their coefficients go to infinity, and no optimum is attained. Give them a "

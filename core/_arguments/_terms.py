@@ -8,8 +8,10 @@ from scipy import sparse
 from bgsc._arguments import _inputs
 from bgsc._arguments._frames import as_sparse
 from bgsc._arguments._inputs import LARGEST, SMALLEST
+from bgsc._arguments._operators import checked_operator, is_operator
 from bgsc._arguments._precision import precision_of
 from bgsc._errors import InputError
+from bgsc._operator import Operator
 from bgsc._system._memory import require_memory
 
 MAX_DENSE_ENTRIES = 2**30  # of a sparse D that is read as an array: 8 GiB
@@ -18,7 +20,7 @@ MAX_DENSE_ENTRIES = 2**30  # of a sparse D that is read as an array: 8 GiB
 class Dictionary(NamedTuple):
     """A read-only copy of D in double precision, in the layout that it came in, and the epsilon that it came with."""
 
-    atoms: np.ndarray | sparse.csc_array
+    atoms: Any  # an array, a `csc_array` or an `Operator`
     precision: float
 
 
@@ -26,6 +28,9 @@ def dictionary(value: Any) -> Dictionary:
     """One that has been validated already is shared, and not copied again."""
     if isinstance(value, Dictionary):
         return value
+    if is_operator(value) or isinstance(value, Operator):
+        D = value if isinstance(value, Operator) else checked_operator("D", value)
+        return Dictionary(D, max(D.epsilon, precision_of(value)))
     if sparse.issparse(value):
         return Dictionary(_sparse_dictionary(value), precision_of(value))
     return Dictionary(_inputs.columns("D", value, allow_complex=True, order="K"), precision_of(value))
@@ -52,6 +57,8 @@ def _sparse_dictionary(value: Any) -> sparse.csc_array:
 
 def as_array(D: Any) -> np.ndarray:
     """D as a read-only array in C order."""
+    if isinstance(D, Operator):
+        return _inputs.columns("D", D, allow_complex=True)
     if not sparse.issparse(D):
         return D if D.flags.c_contiguous else _inputs.read_only(np.ascontiguousarray(D))
     if D.shape[0] * D.shape[1] > MAX_DENSE_ENTRIES:

@@ -14,7 +14,7 @@ def summary(problem: Any) -> str:
     options += [f"p={problem.p:g}"] * (problem.p != 2)
     options += _fields.further(problem, known=set(_fields.PLAIN) - {"reconstructed", "weights"})
     options = [problem.loss if option == "loss" else option for option in options]
-    options += ["sparse"] * problem._is_sparse
+    options += ["sparse"] * problem._is_sparse + ["operator"] * problem._is_operator
     return ", ".join([problem.form, *options, *(_param(name, value) for name, value in problem.params.items())])
 
 

@@ -32,7 +32,7 @@ class BestIterate:
         else:
             self._counts_rounding = is_small_lam(fit.mu * penalty.least_slope, limits.tol)
         self._needs_repair = penalty.nonnegative and not fit.penalised
-        C, R = _better_start(standard, start)
+        C, R = better_start(standard, start)
         self.point = measure(standard, C, R=R, counts_rounding=self._counts_rounding)
         self.is_repaired = np.zeros(len(C), bool)
 
@@ -112,7 +112,7 @@ def _repair(standard: Standard, point: Measured, wanted: np.ndarray) -> None:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _better_start(standard: Standard, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def better_start(standard: Standard, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """C and its residual. A start whose objective overflows is never preferred to zero."""
     penalty, _, fit = standard
     if start is None or not np.count_nonzero(start):

@@ -12,7 +12,7 @@ from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._kernels._sparse_descent import History, accelerated_sweeps
 from bgsc.fast._kernels._sparse_sweep import Iterate, Workspace
-from bgsc.fast._model._sparse import SparseDictionary
+from bgsc.fast._model._implicit import SparseDictionary
 
 ENTRIES_PER_CALL = 10**7  # that the kernel visits before it returns, in some hundredths of a second
 GAP_HEADROOM = 0.3  # The sweeps aim at this part of `tol`,

@@ -11,18 +11,19 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import _rank
+from bgsc._operator import Operator
 from bgsc._problem import Problem
 from bgsc.fast._linalg._arrays import as_slice, frobenius, reciprocal, times, used_columns
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double
 from bgsc.fast._model._bases import Bases
 from bgsc.fast._model._dictionary import cached
+from bgsc.fast._model._implicit import SparseDictionary, typical_norm
 from bgsc.fast._model._penalty import Penalty
 from bgsc.fast._model._real import RealData
 from bgsc.fast._model._span import MIN_REMAINDER, Span
-from bgsc.fast._model._sparse import SparseDictionary
 from bgsc.fast._threads import blas_threads_for
 
-# Of a sparse D, the unpenalised atoms are held as an array if they are few enough. Otherwise they are columns too.
+# Of an implicit D, the unpenalised atoms are held as an array if they are few enough. Otherwise they are columns too.
 MAX_PROJECTED_ATOMS = 200
 MAX_PROJECTED_ENTRIES = 2**22
 FEW_ACTIVE = 0.05  # If no more than this part of the columns is in use, they are gathered before a product.
@@ -51,6 +52,7 @@ class Model:
     """What all groups and all λ share. Column j of the model is scales[j]·D[:, columns[j]].
 
     Attributes:
+        is_implicit: Whether D is a sparse matrix or an operator, and is never made into an array.
         parts: For each signal, the set of signals that it must be solved with. That is its group, or itself alone.
         free: The atoms that have neither a cost nor a sign, and are fitted last.
         atoms: The others that are not excluded, in the order of the model's columns.
@@ -62,13 +64,13 @@ class Model:
         """The `signed` atoms are released from C ≥ 0, if they cost nothing."""
         self.problem = problem
         self.data = data = RealData(problem, as_array)
-        self.is_sparse = sparse.issparse(data.D)
+        self.is_implicit, self.is_operator = not isinstance(data.D, np.ndarray), isinstance(data.D, Operator)
         w, tau, rho = problem.weights[data.blocks], data.l1, problem.ridge[data.blocks]
-        is_used = (w < np.inf) & (np.diff(data.D.indptr) > 0) if self.is_sparse else w < np.inf
+        is_used = (w < np.inf) & (np.diff(data.D.indptr) > 0) if sparse.issparse(data.D) else w < np.inf
         is_coupled = problem.loss == "multinomial"  # Then a shift of all the classes meets C ≥ 0 at no cost.
         signed = signed | is_coupled
         is_free = (w + tau + rho == 0) & is_used & (signed if problem.nonnegative else True)
-        if self.is_sparse and not self._can_project(int(is_free.sum())):
+        if self.is_implicit and not self._can_project(int(is_free.sum())):
             is_free[:] = False
         (self.free,) = is_free.nonzero()
         W = data.W if data.W.ndim == 1 else np.ones(len(data.X))
@@ -93,8 +95,8 @@ class Model:
         self.unclear = self.span.unclear or bool(self.bases and self.bases.unclear)
         self.cache: dict[str, Any] = {}
         self.atoms_cache: dict[str, Any] = {}  # for what does not depend on the weights
-        if self.is_sparse:
-            self.sparse_columns = self._sparse_columns()
+        if self.is_implicit:
+            self.implicit_columns: Any = self._operator_columns() if self.is_operator else self._sparse_columns()
 
     def with_weights(self, W: np.ndarray) -> "Model":
         """The same columns and penalty, for a fit with other weights, by row or by entry."""
@@ -125,8 +127,8 @@ class Model:
 
     def dense_columns(self, columns: np.ndarray) -> np.ndarray:
         """Some of the model's columns as the rows of an array, without their scales."""
-        chosen = self.D[:, self.atoms[columns]].T if self.is_sparse else self.D.T[as_slice(self.atoms[columns])]
-        return chosen.toarray() if self.is_sparse else chosen
+        atoms = self.atoms[columns]
+        return self.D[:, atoms].toarray().T if self.is_implicit else self.D.T[as_slice(atoms)]
 
     def exact_columns(self, columns: np.ndarray) -> DoubleDouble:
         """The same, with no rounding between them and the user's atoms."""
@@ -148,7 +150,7 @@ class Model:
 
     def coordinates(self, columns: np.ndarray) -> np.ndarray:
         """Those of some columns in the basis of `span`, one row for each."""
-        if self.is_sparse or len(columns) > FEW_ACTIVE * len(self.atoms):
+        if self.is_implicit or len(columns) > FEW_ACTIVE * len(self.atoms):
             return self._all_coordinates()[columns]
         return self.dense_columns(columns) @ self.span.weighted(self.span.basis[0])[0].T * self.scales[columns, None]
 
@@ -159,11 +161,11 @@ class Model:
     def raw_image(self, Y: np.ndarray) -> np.ndarray:
         """The fit of the model's coefficients, with no weights and no projection."""
         used = used_columns(Y)
-        if not self.is_sparse and len(used) <= FEW_ACTIVE * self.D.shape[1]:
+        if not self.is_implicit and len(used) <= FEW_ACTIVE * self.D.shape[1]:
             return times(Y[..., used] * self.scales[used], self.dense_columns(used))
         C = np.zeros((*Y.shape[:2], self.D.shape[1]))
         C[..., self.columns] = Y * self.scales
-        return (self.D @ C[0].T).T[None] if self.is_sparse else times(C, self.D.T)
+        return (self.D @ C[0].T).T[None] if self.is_implicit else times(C, self.D.T)
 
     def from_user(self, C: np.ndarray) -> np.ndarray:
         """The model's coefficients for those of `data`. Both are groups × signals × columns."""
@@ -185,7 +187,7 @@ class Model:
         is_large = np.zeros(C.shape[1], bool)
         if self.problem.nonnegative:
             atoms = self.atoms[self.penalty.costless]
-            norms = np.sqrt((self.D[:, atoms] ** 2).sum(axis=0))
+            norms = np.sqrt(_squared_norms(self.D[:, atoms]))
             sizes = np.linalg.norm(self.data.X, axis=0)[:, None]
             is_large[atoms] = (C[:, atoms] * norms > MIN_REMAINDER * sizes).all(axis=0)
         return is_large
@@ -198,7 +200,7 @@ class Model:
         n, parts = len(self.data.X), self.data.parts
         atoms = np.empty((n, 0))
         if self.free.size:
-            atoms = self.data.D[:, self.free].toarray() if self.is_sparse else self.data.D[:, self.free]
+            atoms = self.data.D[:, self.free].toarray() if self.is_implicit else self.data.D[:, self.free]
         return np.hstack([atoms, np.tile(np.eye(parts), (n // parts, 1))]) if self.problem.intercept else atoms
 
     def _coefficient_penalty(self, w: np.ndarray, tau: np.ndarray, rho: np.ndarray) -> Penalty:
@@ -234,8 +236,7 @@ class Model:
 
     def _with_ridge_and_costless(self, penalty: Penalty, costs: np.ndarray) -> np.ndarray:
         """A ridge counts by its slope where it costs a typical Ω. A costless atom becomes as long as the longest."""
-        squares = (self.D**2).sum(axis=0) if self.is_sparse else np.einsum("nm,nm->m", self.D, self.D)
-        norms = np.sqrt(penalty.by_block(np.maximum, squares[self.columns])) * np.sqrt(self.data.W.max())
+        norms = np.sqrt(penalty.by_block(np.maximum, _squared_norms(self.D)[self.columns])) * np.sqrt(self.data.W.max())
         size = self._typical_size()
         rho, lengths = penalty.rho[penalty.starts[:-1]], size * reciprocal(norms)
         with np.errstate(over="ignore"):
@@ -249,6 +250,10 @@ class Model:
         """Of what the free atoms leave of a signal."""
         remainder = self.signals(np.arange(min(len(self.parts), SAMPLED_SIGNALS))[None]).remainder
         return float(np.linalg.norm(remainder, axis=2).max()) or 1.0
+
+    def _operator_columns(self) -> Operator:
+        A = self.D if len(self.atoms) == self.D.shape[1] and isinstance(self.columns, slice) else self.D[:, self.atoms]
+        return A if (self.scales == 1).all() else A * self.scales
 
     def _sparse_columns(self) -> sparse.csc_array:
         """The model's columns. One that is nearly inside the span, as with a large mean, is projected explicitly."""
@@ -267,6 +272,12 @@ class Model:
         data = A.data if (self.scales == 1).all() else A.data * self.scales.repeat(np.diff(A.indptr))
         index_type = sparse.get_index_dtype(maxval=max(A.nnz, *A.shape))
         return sparse.csc_array((data, *sparse.safely_cast_index_arrays(A, index_type)), A.shape)
+
+
+def _squared_norms(D: Any) -> np.ndarray:
+    if isinstance(D, Operator):
+        return np.full(D.shape[1], typical_norm(D) ** 2 if D.size else 0)
+    return (D**2).sum(axis=0) if sparse.issparse(D) else np.einsum("nm,nm->m", D, D)
 
 
 def gather(columns: np.ndarray, signals: np.ndarray) -> np.ndarray:

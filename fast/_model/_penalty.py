@@ -12,6 +12,7 @@ import numpy as np
 from bgsc.fast._kernels._terms import Terms
 from bgsc.fast._linalg._arrays import blockwise, reciprocal
 
+MANY_ENTRIES = 10_000
 BISECTIONS = 200  # of an interval's logarithm, which is more than enough to reach the last place
 
 
@@ -39,6 +40,7 @@ class Penalty:
         self.sizes = sizes
         self.starts = np.zeros(len(sizes) + 1, np.intp)
         sizes.cumsum(out=self.starts[1:])
+        self._common_size = sizes[0] if len(tau) > MANY_ENTRIES and sizes.min() == sizes.max() else 0
         self.w, self.tau, self.rho = w, tau, rho
         self.nonnegative = nonnegative
         self.parts = parts
@@ -83,7 +85,8 @@ class Penalty:
 
     def prox(self, V: np.ndarray, t: float) -> np.ndarray:
         """The minimiser of tΩ(C) + ½‖C − V‖²: soft-threshold each entry, shrink each block, and divide by 1 + tρ."""
-        return self.beyond_subdifferential(V, t) / (1 + t * self.rho)
+        shrunk = self.beyond_subdifferential(V, t)
+        return shrunk / (1 + t * self.rho) if self.has_ridge else shrunk
 
     def beyond_subdifferential(self, Z: np.ndarray, t: float = 1.0) -> np.ndarray:
         """E = Z − its projection on t·∂Ω(0). At t = 1 the conjugate Ω*(Z) is Σ‖E_j‖²/2ρ_j, with 0/0 = 0."""
@@ -145,6 +148,9 @@ class Penalty:
 
     def block_norms(self, C: np.ndarray) -> np.ndarray:
         """One row for each group."""
+        if self._common_size > 1 and C.shape[-2] == 1:  # This is twice as quick for many blocks.
+            blocks = C.reshape(*C.shape[:-1], -1, self._common_size)
+            return np.sqrt(np.einsum("...sbk,...sbk->...b", blocks, blocks))
         return np.sqrt(self.by_block(np.add, _column_squares(C)))
 
     def by_block(self, operation: np.ufunc, columns: np.ndarray) -> np.ndarray:

@@ -4,11 +4,13 @@ Each complex row and atom becomes two, and each entry a + ib of D becomes [[a, â
 looks at single entries, each complex signal becomes two signals of its group instead, which is cheaper.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from bgsc._operator import Operator
 from bgsc._problem import Problem
 
 
@@ -21,7 +23,7 @@ class RealData:
     """
 
     def __init__(self, problem: Problem, as_array: bool) -> None:
-        self.D: Any = problem.D if as_array and problem._is_sparse else problem._D
+        self.D: Any = problem.D if as_array and not isinstance(problem._D, np.ndarray) else problem._D
         self.X = problem.X.reshape(len(problem.X), -1)
         self.W = problem.fit_weights
         self.blocks, self.l1, self.groups = problem.blocks, problem.l1, problem.groups
@@ -33,7 +35,7 @@ class RealData:
         self.parts, self.splits_signals = 1, False
         if not problem._is_complex:
             return
-        if np.isrealobj(self.D) and problem.p == 2 and not self.l1.any():
+        if self.D.dtype.kind != "c" and problem.p == 2 and not self.l1.any():
             self.splits_signals = True
             self.X, self.groups = _real_rows(self.X.T).T, self.groups.repeat(2)
             self.W = self.W if self.W.ndim == 1 else self.W.repeat(2, axis=1)
@@ -61,11 +63,18 @@ class RealData:
 
 
 def _embedded(D: Any) -> Any:
+    if isinstance(D, Operator):
+        forward, adjoint = (partial(_on_parts, side) for side in (D, D.T))
+        return Operator((2 * D.shape[0], 2 * D.shape[1]), np.dtype(float), forward, adjoint, D.epsilon)
     if sparse.issparse(D):
         matrix = sparse.csc_array(sparse.kron(D.real, np.eye(2)) + sparse.kron(D.imag, [[0, -1], [1, 0]]))
         matrix.eliminate_zeros()
         return matrix
     return np.stack([_real_rows(D), _real_rows(1j * D)], axis=2).reshape(2 * len(D), -1)
+
+
+def _on_parts(D: Operator, v: np.ndarray) -> np.ndarray:
+    return (D @ np.ascontiguousarray(v).view(complex)).view(float)
 
 
 def _real_rows(columns: np.ndarray) -> np.ndarray:

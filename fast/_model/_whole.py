@@ -5,16 +5,16 @@ import numpy as np
 from bgsc._arguments._precision import SINGLE
 from bgsc.fast._linalg._arrays import frobenius, per_group, reciprocal, times
 from bgsc.fast._model._dictionary import Dictionary, cached
+from bgsc.fast._model._implicit import implicit_dictionary
 from bgsc.fast._model._model import Model
 from bgsc.fast._model._span import Span
-from bgsc.fast._model._sparse import SparseDictionary
 from bgsc.fast._threads import threads_for_products
 
 SINGLE_TINY, SINGLE_HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
 def whole_dictionary(model: Model, span: Span) -> Dictionary:
-    return SparseDictionary(model.sparse_columns, span) if model.is_sparse else WholeDictionary(model, span)
+    return implicit_dictionary(model.implicit_columns, span) if model.is_implicit else WholeDictionary(model, span)
 
 
 class WholeDictionary(Dictionary):

@@ -1,4 +1,4 @@
-"""The blocks of a working set as descent needs them. They are one kind for an array, and another for a sparse D."""
+"""The blocks of a working set as descent needs them. There is a kind for each kind of dictionary."""
 
 import math
 from copy import copy
@@ -11,10 +11,10 @@ from bgsc.fast import _plan
 from bgsc.fast._linalg._arrays import as_slice, blockwise, reciprocal
 from bgsc.fast._linalg._svd import block_rotations, right_svd
 from bgsc.fast._model._dictionary import Dictionary
+from bgsc.fast._model._implicit import OperatorDictionary, SparseDictionary, typical_norm
 from bgsc.fast._model._model import Model
 from bgsc.fast._model._penalty import Penalty
 from bgsc.fast._model._span import Span
-from bgsc.fast._model._sparse import SparseDictionary
 from bgsc.fast._routes._run import Methods
 
 STACK_ENTRIES = 2**16  # blocks are copied and rotated a stack at a time, which stays in cache
@@ -164,11 +164,11 @@ class SparseBlocks:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.methods: Methods = partial(_plan.methods_for_sparse, max_sweeps=_plan.max_sparse_sweeps(model))
+        self.methods: Methods = partial(_plan.methods_for_implicit, max_sweeps=_plan.max_sparse_sweeps(model))
 
     def select(self, blocks: np.ndarray) -> None:
         self.penalty, self.columns = self.model.penalty.take(blocks)
-        self.A = self.model.sparse_columns[:, self.columns]
+        self.A = self.model.implicit_columns[:, self.columns]
         self.scale = float(np.abs(self.A.data).max()) or 1.0
         self.A.data /= self.scale
 
@@ -182,3 +182,34 @@ class SparseBlocks:
 
     def from_model(self, C: np.ndarray) -> np.ndarray:
         return C[..., self.columns]
+
+
+class OperatorBlocks:
+    """A product costs as much on some blocks as on all, so all are members.
+
+    A gradient step needs atoms of one length, so the model's scales are undone.
+    """
+
+    keeps_members = True
+
+    def __init__(self, model: Model) -> None:
+        self.methods: Methods = partial(_plan.methods_for_implicit, max_sweeps=_plan.max_sparse_sweeps(model))
+        whole, self.scales = model.penalty, model.scales
+        units = 1 / self.scales
+        terms = whole.w * units[whole.starts[:-1]], whole.tau * units, whole.rho * units**2
+        self.penalty = Penalty(whole.sizes, *terms, whole.nonnegative, whole.parts)
+        A = model.implicit_columns if (units == 1).all() else model.implicit_columns * units
+        self.scale = typical_norm(A) if A.size else 1.0
+        self.A = A * np.full(1, 1 / self.scale)
+        self._dictionary: OperatorDictionary | None = None
+
+    def dictionary(self, span: Span) -> tuple[Dictionary, float]:
+        if self._dictionary is None or self._dictionary.span is not span:
+            self._dictionary = OperatorDictionary(self.A, span)
+        return self._dictionary, self.scale
+
+    def to_model(self, Y: np.ndarray) -> np.ndarray:
+        return Y / self.scales
+
+    def from_model(self, C: np.ndarray) -> np.ndarray:
+        return C * self.scales

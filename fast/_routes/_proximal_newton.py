@@ -160,7 +160,7 @@ class ProximalNewton:
         _, gap, gauges = self._measured(point, lam)
         is_active = penalty.block_norms(point.Y[None])[0] > 0
         blocks = _plan.coupled_blocks(penalty, is_active | (penalty.slopes == 0), gauges, JOINING_GAUGE, len(point.Y))
-        if blocks is None:
+        if blocks is None or self.model.is_operator:
             complement = 1 - point.curvature / np.maximum(point.curvature.sum(axis=0), DOUBLE)
             self.quadratic = None
             new, _, _, spent = self._step(

@@ -6,12 +6,15 @@ Its dual point, divided by λ, is feasible for the bounded form too. So each λ 
 import numpy as np
 
 from bgsc._arguments._precision import DOUBLE
-from bgsc.fast._gap._gap import ROUNDING_UNITS, relative_gap
+from bgsc.fast._gap._best import better_start
+from bgsc.fast._gap._gap import ROUNDING_UNITS, measure, relative_gap
 from bgsc.fast._gap._repair import length_to_bound
 from bgsc.fast._linalg._arrays import frobenius, inner, per_group, reciprocal
+from bgsc.fast._methods._proximal_gradient import Fista
 from bgsc.fast._model._model import Model, Signals
-from bgsc.fast._model._standard import Answer, Limits
+from bgsc.fast._model._standard import Answer, Limits, Scaling, Standard
 from bgsc.fast._model._whole import whole_dictionary
+from bgsc.fast._routes._blocks import OperatorBlocks
 from bgsc.fast._routes._path import Predictor
 from bgsc.fast._routes._working_set import WorkingSet
 
@@ -19,6 +22,7 @@ MAX_SOLVES = 40
 LOOSEST_TOL = 1e-2  # of a penalised solve
 LAM_FACTOR = 2  # the most by which the secant changes λ at once, since a λ that is too small makes many blocks active
 MAX_SAFE_FACTOR = 25  # and the most where the root is known to be no nearer
+LEAST_LAM = 1000 * DOUBLE  # of λ_max. Correlations that are smaller may be rounding errors.
 MIN_SLOPE = 0.01  # of log ‖R‖ in log λ, as the secant method takes it. The true slope lies between 0 and 1.
 
 
@@ -59,6 +63,31 @@ def root_in_lam(
         error = np.abs(np.log(following / last_lam[groups]))
         tol = np.clip(np.maximum(final, LOOSEST_TOL * error**3), DOUBLE, LOOSEST_TOL).min(where=is_open, initial=1)
         groups = groups[is_open]
+    return best
+
+
+def root_by_gradient(model: Model, signals: Signals, R: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
+    """For one group over an operator. Each step of the gradient method moves λ too, which saves the separate solves."""
+    blocks, eps = OperatorBlocks(model), model.problem.max_residual or 0.0
+    dictionary, scale = blocks.dictionary(signals.span)
+    first_lam = largest_lam(model, signals, R)
+    scaling = Scaling(signals.remainder, first_lam * eps / frobenius(R), eps, scale)
+    standard = Standard(blocks.penalty, dictionary, scaling.fit)
+    fista = Fista(standard, *better_start(standard, None if start is None else scaling.start(blocks.from_model(start))))
+    best = Answer.of_zero(R, len(model.atoms), is_penalised=False)._replace(gap=np.full(1, np.inf))
+    gap = 1.0
+    while best.gap[0] > limits.tol and best.iterations[0] < limits.max_iter and not limits.stop:
+        steps = fista.advance(limits.tol / gap, int(limits.left_after(best.iterations).max_iter[0]))  # type: ignore[index]
+        lam = fista.mu * scaling.norms * scale
+        if not lam > LEAST_LAM * first_lam:  # The bound is out of reach.
+            break
+        at_lam = Scaling(signals.remainder, lam, 0.0, scale)
+        point = measure(standard._replace(fit=at_lam.fit), fista.C, R=fista.R)
+        facts = point.C.copy(), point.Theta, point.primal, point.gap, np.full(1, steps), *np.zeros((2, 1), bool)
+        penalised = at_lam.restore(Answer(*facts))
+        bounded, _ = _as_bounded(model, signals, penalised._replace(C=blocks.to_model(penalised.C)), lam)
+        best.improve(np.zeros(1, int), bounded)
+        gap = min(bounded.gap[0], 1.0)
     return best
 
 

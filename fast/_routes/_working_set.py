@@ -15,7 +15,7 @@ from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._standard import Answer, Limits, Scaling, Standard
 from bgsc.fast._model._whole import WholeDictionary, whole_dictionary
 from bgsc.fast._presolve._rotation import Presolve
-from bgsc.fast._routes._blocks import DenseBlocks, SparseBlocks
+from bgsc.fast._routes._blocks import DenseBlocks, OperatorBlocks, SparseBlocks
 from bgsc.fast._routes._descent_history import DescentHistory
 from bgsc.fast._routes._presolved import solve_presolved
 from bgsc.fast._routes._run import run
@@ -47,12 +47,12 @@ class WorkingSet:
 
     def __init__(self, model: Model, prepared: Prepared | None = None, is_shared: bool = False) -> None:
         self.model = model
-        self.blocks: DenseBlocks | SparseBlocks
-        self.is_whole = prepared is not None and prepared.blocks is not None
+        self.blocks: DenseBlocks | SparseBlocks | OperatorBlocks
+        self.is_whole = model.is_operator or (prepared is not None and prepared.blocks is not None)
         self.members = np.full(len(model.penalty.w), self.is_whole)
         self._presolve = prepared.presolve if prepared and self.is_whole else None
-        if model.is_sparse:
-            self.blocks = SparseBlocks(model)
+        if model.is_implicit:
+            self.blocks = OperatorBlocks(model) if model.is_operator else SparseBlocks(model)
             self.history, self.methods = None, self.blocks.methods
         else:
             self.blocks = prepared.blocks if prepared and prepared.blocks else DenseBlocks(model)
@@ -103,7 +103,7 @@ class WorkingSet:
 
     def _on_members(self, signals: Signals, lam: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
         """The quick methods, and for the groups that they leave, the sure route."""
-        if not (self.is_whole or self.members.any()):
+        if not self.members.any():
             return Answer.of_zero(signals.remainder, len(self.model.atoms), is_penalised=True)
         answer = self._by_quick_methods(signals, lam, limits, start)
         (missed,) = (~(answer.gap <= limits.tol) & (answer.iterations < limits.max_iter)).nonzero()
@@ -133,7 +133,9 @@ class WorkingSet:
         """It needs the signals as they were given, an array of the members, and the free atoms in the span."""
         penalty = self.model.penalty
         is_projected = penalty.nonnegative or not penalty.costless.size
-        is_small = not self.model.is_sparse or _plan.fits_in_an_array(len(self.model.data.X), len(self.blocks.columns))
+        if isinstance(self.blocks, OperatorBlocks):
+            return False
+        is_small = not self.model.is_implicit or _plan.fits_in_an_array(self.model, len(self.blocks.columns))
         return bool(signals.X.size) and is_projected and is_small
 
     def _gauges(self, signals: Signals, lam: np.ndarray, Theta: np.ndarray) -> np.ndarray:
@@ -159,7 +161,7 @@ class WorkingSet:
         kept = is_active | (self.members & may_stay)
         n_active = sizes @ is_active
         (candidates,) = ((scores > JOINING_SCORE) & ~kept).nonzero()
-        affordable = m / 8 if self.model.is_sparse else min(JOINING_ATOMS, (m + ROUND_ENTRIES / n) / JOINING_COST)
+        affordable = m / 8 if self.model.is_implicit else min(JOINING_ATOMS, (m + ROUND_ENTRIES / n) / JOINING_COST)
         max_joining = max(affordable, JOINING_PER_ACTIVE * n_active, sizes @ kept // 2)
         must_join = sizes[candidates] @ (scores[candidates] > 1)
         if sizes[candidates].sum() > max_joining:
@@ -181,7 +183,7 @@ class WorkingSet:
         wanted, joining = wanted | staying, wanted & ~staying
         if (wanted != self.members).any():
             self.members, self._presolve = wanted, None
-            if joining.any():
+            if joining.any() and not isinstance(self.blocks, OperatorBlocks):
                 with one_blas_thread():
                     self.blocks.select(joining.nonzero()[0])
 

@@ -176,13 +176,13 @@ def test_the_momentum_carries_over_from_one_call_of_the_kernel_to_the_next(monke
     np.testing.assert_array_equal(fast.solve(problem).coef, expected)
 
 
-def test_a_middling_dictionary_stays_sparse_for_a_few_penalised_groups(monkeypatch):
+def test_a_middling_dictionary_stays_implicit_for_a_few_penalised_groups(monkeypatch):
     monkeypatch.undo()
     problem = scattered(500, 2000, 5000)
-    assert _plan.stays_sparse(problem)
-    assert not _plan.stays_sparse(problem.replace(lam=None))
-    assert not _plan.stays_sparse(problem.replace(weights=np.arange(1000)))
-    assert not _plan.stays_sparse(scattered(500, 2000, 5000, signals=100))
+    assert _plan.stays_implicit(problem)
+    assert not _plan.stays_implicit(problem.replace(lam=None))
+    assert not _plan.stays_implicit(problem.replace(weights=np.arange(1000)))
+    assert not _plan.stays_implicit(scattered(500, 2000, 5000, signals=100))
     assert fast.solve(problem).gap <= 1e-8
     assert "D" not in vars(problem)
 
@@ -234,7 +234,7 @@ def test_an_array_takes_over_where_descent_fails(monkeypatch):
         fast.solve(problem)
     for name, value in {"MAX_DENSE_ENTRIES": ROWS * ATOMS, "SMALL_ENTRIES": 0, "ENTRIES_PER_NONZERO": 0}.items():
         monkeypatch.setattr(_plan, name, value)
-    assert _plan.stays_sparse(problem)
+    assert _plan.stays_implicit(problem)
     assert fast.solve(problem).objective == pytest.approx(expected, rel=1e-7)
 
 

@@ -18,6 +18,7 @@ BLOCK_CUT = (
 )
 RANGE_CUT = "The range of D has directions that rounding could have made, and was cut to its numerical rank."
 PROJECTED = "X may be outside what the atoms reach, by no more than rounding, and was projected onto that."
+UNPROVED_FIT = "Products cannot prove a point feasible, so the verdict is for a signal within {:.1e} of X in norm."
 DEPENDENT = "Some equations of the cone program follow from the others to within rounding, and were taken to."
 NEARBY_SIGNAL = "The optimum may be zero, so the answer was judged for a signal within a few ulps of X in each entry."
 
@@ -37,6 +38,7 @@ class Certificate:
             From `certify_program` it is a dict, with a value for each variable.
         evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic.
             For those two it is "conic": the errors are bounded, but CVXPY's rewriting is checked only at some points.
+            For an operator it is "operator": each entry of a product Dv is trusted to 64 epsilons of ‖D‖‖v‖.
         caveats: A sentence for each change to the numbers that the verdict needs. With none, it is about them as given.
     """
 
@@ -46,7 +48,7 @@ class Certificate:
     gap: float
     dual: np.ndarray = field(repr=False)
     better: Any = field(repr=False)
-    evidence: Literal["floating", "exact", "conic"] = "floating"
+    evidence: Literal["floating", "exact", "conic", "operator"] = "floating"
     caveats: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
@@ -78,7 +80,7 @@ def certificate(judgement: Judgement) -> Certificate:
     else:
         verdict = "pass" if judgement.passes().all() else "undecided"
         reason = passed(gap) if verdict == "pass" else _why_it_is_undecided(judgement)
-        caveats = changes(optimum, judgement.is_moved) + (NEARBY_SIGNAL,) * needs_nearby
+        caveats = changes(optimum, judgement.moved) + (NEARBY_SIGNAL,) * needs_nearby
     has_better = verdict == "fail" and (np.isfinite(optimum.upper) | judgement.is_infeasible).all()
     return Certificate(
         verdict=verdict,
@@ -95,13 +97,15 @@ def passed(gap: float) -> str:
     return f"A dual point proves every group to be within {gap:.1e} of its optimum."
 
 
-def changes(optimum: Optimum, is_moved: np.ndarray | bool = False) -> tuple[str, ...]:
-    """How the problem that the bounds are about may differ from the user's. `is_moved` is that of a point."""
+def changes(optimum: Optimum, moved: np.ndarray | float = 0.0) -> tuple[str, ...]:
+    """How the problem that the bounds are about may differ from the user's. `moved` is that of a point."""
     constraint = optimum.constraint
+    if optimum.cut.is_operator and np.any(moved):
+        return (*changes(optimum), UNPROVED_FIT.format(np.max(moved)))
     applies = {
         BLOCK_CUT: optimum.cut.changed or optimum.cut.has_cut_face,
         RANGE_CUT: constraint and constraint.is_changed,
-        PROJECTED: constraint and (constraint.is_projected | is_moved).any(),
+        PROJECTED: constraint and (constraint.is_projected | (moved > 0)).any(),
     }
     return tuple(caveat for caveat, is_needed in applies.items() if is_needed)
 
@@ -134,7 +138,7 @@ def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:
     reason = _beaten(
         judgement.is_beaten(as_given).argmax(), judgement.value if as_given else judgement.cut_value, judgement
     )
-    return reason, () if as_given and optimum.constraint is None else changes(optimum, optimum.moved > 0)
+    return reason, () if as_given and optimum.constraint is None else changes(optimum, optimum.moved)
 
 
 def _why_it_is_undecided(judgement: Judgement) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,16 +11,18 @@ from numpy.typing import ArrayLike
 from bgsc import Problem, Solution, fast, reference
 from bgsc._arguments import _inputs
 from bgsc._fields import PLAIN, require_known
-from bgsc._problem import posed, require_problem
+from bgsc._problem import posed, require_problem, with_matrix
 from bgsc._rank import NEARBY_FACTORS
 from bgsc.reference._cost import announce
 from bgsc.reference._variant import Variant
 from bgsc.verification._certificates import _exact
 from bgsc.verification._certificates._certificate import Certificate, certificate
 from bgsc.verification._certificates._conic._variant import VariantJudge
+from bgsc.verification._certificates._fit import MAX_DENSE_ENTRIES
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import WITNESS_MARGIN, Optimum
 
+BUILT_MATRIX = "The verdict is about the matrix that the operator's products with unit vectors make."
 ILL_POSED = (
     "The problem is ill-posed: its atoms have no clear numerical rank, and the verdict depends on where it is cut. "
     "Give a max_residual well above their rounding errors."
@@ -61,12 +64,22 @@ def certify(
     if variant is not None:
         announce(problem, "Certifying a variant", is_variant=True)
         return VariantJudge(problem, variant).certify(C, tol, intercept)
-    with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything
-        judgement = Judgement(Optimum(posed(problem)), C, tol, intercept)
-        verdict = _decide(judgement, None if hint is None else judgement.optimum.cut.to_real(hint))
-        if verdict.verdict != "undecided" and not _holds_for_nearby_cuts(judgement, verdict):
-            verdict = replace(verdict, verdict="undecided", reason=ILL_POSED, better=None)
-        return verdict if problem.loss != "squares" else _exact.as_given(judgement, verdict)
+    if not problem._is_operator:
+        return _certify(problem, C, intercept, hint, tol)
+    verdict = None if problem.reconstructed else _certify(problem, C, intercept, hint, tol)
+    if verdict is None or (verdict.verdict == "undecided" and problem._D.size <= MAX_DENSE_ENTRIES):
+        verdict = _certify(with_matrix(problem), C, intercept, hint, tol)
+        verdict = replace(verdict, caveats=(*verdict.caveats, BUILT_MATRIX))
+    return replace(verdict, evidence="operator")
+
+
+@np.errstate(all="ignore")  # An overflow ends as infinity or NaN, and neither proves anything.
+def _certify(problem: Problem, C: np.ndarray, intercept: Any, hint: np.ndarray | None, tol: float) -> Certificate:
+    judgement = Judgement(Optimum(posed(problem)), C, tol, intercept)
+    verdict = _decide(judgement, None if hint is None else judgement.optimum.cut.to_real(hint))
+    if verdict.verdict != "undecided" and not _holds_for_nearby_cuts(judgement, verdict):
+        verdict = replace(verdict, verdict="undecided", reason=ILL_POSED, better=None)
+    return _exact.as_given(judgement, verdict) if _exact.applies(problem) else verdict
 
 
 def require_supported(problem: Problem) -> None:
@@ -83,14 +96,15 @@ def _decide(judgement: Judgement, hint: np.ndarray | None) -> Certificate:
     if optimum.constraint is None and judgement.is_open().any():
         loss = optimum.cut.loss
         optimum.update_lower(loss.residual(-judgement.R) if loss else optimum.cut.W * judgement.R.centre)
-    for solver in (fast, reference):
+    for solver in (fast,) if optimum.cut.is_operator else (fast, reference):
         # On a fail, a group that has no feasible point yet still needs one to show.
         groups = np.isinf(optimum.upper) & ~judgement.is_infeasible if judgement.fails().any() else judgement.is_open()
         if not groups.any():
             return certificate(judgement)
         if witnesses := optimum.ask(solver.solve, groups, judgement.tol / WITNESS_MARGIN):
             _try_witnesses(judgement, *witnesses)
-    return certificate(judgement) if optimum.cut.loss else _exact.on_cut_problem(judgement, certificate(judgement))
+    floating = certificate(judgement)
+    return _exact.on_cut_problem(judgement, floating) if _exact.applies(optimum.cut.problem) else floating
 
 
 def _try_witnesses(judgement: Judgement, C: np.ndarray, Theta: np.ndarray) -> None:

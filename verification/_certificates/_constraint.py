@@ -82,7 +82,7 @@ class Constraint:
 
     def __init__(self, cut: CutProblem) -> None:
         self.cut = cut
-        self.ranges = [] if cut.is_sparse else [Range(pattern) for pattern in cut.patterns]
+        self.ranges = [] if cut.is_implicit else [Range(pattern) for pattern in cut.patterns]
         self.is_changed = any(each.is_changed for each in self.ranges)
         self._spans = [(each.pattern, each.span) for each in self.ranges if each.span]
         self.outside = Ball.exact(np.zeros(cut.X.shape))

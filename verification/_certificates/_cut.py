@@ -71,7 +71,7 @@ class CutProblem(Fit):
         first = self.patterns[0]
         signed = self.is_free & ~self.is_nonnegative
         span = first.span_of(signed)
-        if self.is_sparse or not span or any(each.free and each.free.is_changed for each in self.patterns):
+        if self.is_implicit or not span or any(each.free and each.free.is_changed for each in self.patterns):
             return None
         multiples = span.coefficients[signed] @ (span.basis.centre.T @ first.roughly_weighted(self.A))
         return residual(self.A, self.A[:, signed], multiples)

@@ -51,7 +51,7 @@ class Dual:
         """
         direction, size = self._normalised(proposal)
         limit = ratio(self.lam, size)
-        is_held = self._atoms_to_hold(direction, C, limit * relaxed)
+        is_held = self._atoms_to_hold(direction, C, limit * (relaxed and not self.cut.is_operator))
         if relaxed and not is_held[~self.cut.is_free].any():  # That is no other point.
             return proposal, np.zeros(self.groups.count)
         if loss := self.cut.loss:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bgsc import Problem
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, PROJECTED, Certificate, changes, passed
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
@@ -14,6 +15,11 @@ from bgsc.verification._proofs._rational import exact, float_above, rational, to
 from bgsc.verification._proofs._reasons import reason
 
 MAX_CUT_ENTRIES = 400  # of D. An exact cut has entries of thousands of digits.
+
+
+def applies(problem: Problem) -> bool:
+    """A logarithm is not rational, and an operator has no entries."""
+    return problem.loss == "squares" and not problem._is_operator
 
 
 def on_cut_problem(judgement: Judgement, floating: Certificate) -> Certificate:
@@ -39,7 +45,7 @@ def on_cut_problem(judgement: Judgement, floating: Certificate) -> Certificate:
 
 def _caveats(judgement: Judgement, decided: Certificate, others: np.ndarray) -> tuple[str, ...]:
     """After a decision on the numbers as given, only a pass of the other groups can need any."""
-    caveats = (PROJECTED,) * bool(judgement.is_moved[others].any()) + (NEARBY_SIGNAL,) * judgement.worst_gap(others)[1]
+    caveats = (PROJECTED,) * bool(judgement.moved[others].any()) + (NEARBY_SIGNAL,) * judgement.worst_gap(others)[1]
     return caveats if decided else ()
 
 

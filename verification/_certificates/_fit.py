@@ -11,11 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from bgsc import Problem
+from bgsc._operator import Operator
 from bgsc._problem import weights_by_entry
 from bgsc.verification._certificates._arithmetic._balls import (
+    OPERATOR_NORM_FACTOR,
     UNIT_ROUNDOFF,
     Ball,
     Operand,
+    operator_product,
     product,
     residual,
     sparse_product,
@@ -28,10 +31,11 @@ MAX_DENSE_ENTRIES = 2**22  # of a sparse D, or of the part in use, that is made 
 
 
 class Fit:
-    """A is the dictionary in those terms. It stays sparse if it is large. X is 0 wherever W is.
+    """A is the dictionary in those terms. X is 0 wherever W is.
 
     Attributes:
         loss: None for squares. With another, X here is minus the offset, so that a residual X − AC is minus η.
+        is_implicit: Whether A is no array, but a large sparse matrix or an operator.
         parts: 2 if the problem is complex, and otherwise 1.
         is_excluded, is_free, is_nonnegative: For each column of A. A free one is unpenalised, as the intercept is.
     """
@@ -49,14 +53,10 @@ class Fit:
         self.roots = roots_of(self.W)
 
         n, m = problem._D.shape
-        self.is_sparse = problem._is_sparse and n * m > MAX_DENSE_ENTRIES and not problem.reconstructed
-        A = problem._D if self.is_sparse else problem.D
-        library: Any = sparse if self.is_sparse else np
-        if problem.intercept:
-            A = library.hstack([A, np.ones((n, 1))])
-        if problem._is_complex:
-            A = library.kron(A.real, np.eye(2)) + library.kron(A.imag, np.array([[0, -1], [1, 0]]))
-        self.A: Any = sparse.csc_array(A) if self.is_sparse else A
+        self.is_operator = problem._is_operator
+        is_large_and_sparse = problem._is_sparse and n * m > MAX_DENSE_ENTRIES and not problem.reconstructed
+        self.is_implicit = self.is_operator or is_large_and_sparse
+        self.A: Any = self._as_operator() if self.is_operator else self._as_matrix()
 
         weights = problem.weights[problem.blocks]
         self.has_no_terms = self.by_column((problem.l1 == 0) & (problem.ridge[problem.blocks] == 0), True)
@@ -104,14 +104,14 @@ class Fit:
         used = np.asarray(C.any(axis=1))
         if X is None:
             X = self.X if self.W.all() else np.where(self.W > 0, self.X, self.A @ C)  # so that cancellation is noticed
-        if not self.is_sparse or used.sum() * len(self.X) <= MAX_DENSE_ENTRIES:
+        if not self.is_implicit or (used.sum() * len(self.X) <= MAX_DENSE_ENTRIES and not self.is_operator):
             return residual(X, self.columns(used), C[used])
-        without_offset = residual(X, self.columns(self.is_intercept), C[self.is_intercept])
-        return without_offset - sparse_product(self.A, Ball.exact(C * ~self.is_intercept[:, None]))
+        held = self.is_free if self.is_operator else self.is_intercept
+        return residual(X, self.columns(held), C[held]) - self._product(self.A, Ball.exact(C * ~held[:, None]))
 
     def given_correlations(self, Theta: Ball) -> Ball:
         """AᵀΘ."""
-        return sparse_product(self.A.T, Theta) if self.is_sparse else product(self.A.T, Theta)
+        return self._product(self.A.T, Theta) if self.is_implicit else product(self.A.T, Theta)
 
     def weighted(self, M: Ball) -> Ball:
         """√W∘M."""
@@ -122,12 +122,52 @@ class Fit:
         return self.groups.norms(self.weighted(R))
 
     def columns(self, which: np.ndarray) -> np.ndarray:
-        """Those of A, as an array."""
-        return self.A[:, which].toarray() if self.is_sparse else self.A[:, which]
+        """Those of A, as an array. Of an operator only the free ones can be had."""
+        if self.is_operator:
+            return self._free_columns[:, np.searchsorted(np.flatnonzero(self.is_free), np.flatnonzero(which))]
+        return self.A[:, which].toarray() if self.is_implicit else self.A[:, which]
 
     @cached_property
     def column_norms(self) -> np.ndarray:
-        return np.sqrt((self.A**2).sum(axis=0))
+        """Of an operator they are upper bounds, but for the free ones."""
+        if not self.is_operator:
+            return np.sqrt((self.A**2).sum(axis=0))
+        norms = np.full(self.A.shape[1], OPERATOR_NORM_FACTOR * self.problem._D.norm)
+        norms[self.is_free] = np.linalg.norm(self._free_columns, axis=0)
+        return norms
+
+    @cached_property
+    def _free_columns(self) -> np.ndarray:
+        return self.A[:, self.is_free].toarray()
+
+    def _product(self, A: Any, B: Ball) -> Ball:
+        """With an implicit A or its transpose."""
+        D = self.problem._D
+        return operator_product(A, B, D.norm, D.epsilon) if self.is_operator else sparse_product(A, B)
+
+    def _as_matrix(self) -> Any:
+        problem = self.problem
+        A = problem._D if self.is_implicit else problem.D
+        library: Any = sparse if self.is_implicit else np
+        if problem.intercept:
+            A = library.hstack([A, np.ones((A.shape[0], 1))])
+        if problem._is_complex:
+            A = library.kron(A.real, np.eye(2)) + library.kron(A.imag, np.array([[0, -1], [1, 0]]))
+        return sparse.csc_array(A) if self.is_implicit else A
+
+    def _as_operator(self) -> Operator:
+        D, has_ones = self.problem._D, self.problem.intercept
+        n, m = D.shape
+
+        def forward(c: np.ndarray) -> np.ndarray:
+            C = self.from_real(c[:, None])
+            return self.to_real(D @ C[:m] + C[m:].sum()).ravel()
+
+        def adjoint(r: np.ndarray) -> np.ndarray:
+            R = self.from_real(r[:, None])
+            return self.to_real(np.vstack([D.T @ R, *[R.sum(axis=0)] * has_ones])).ravel()
+
+        return Operator((self.parts * n, self.parts * (m + has_ones)), np.dtype(float), forward, adjoint)
 
     def _means(self, R: Ball) -> Ball:
         """The weighted mean of each part of each signal, parts × signals."""

@@ -23,7 +23,7 @@ class Judgement:
         violation: By what part of ‖R₀‖ it breaks a constraint, at most, beyond the last places of X.
         is_negative, breaks_constraint: Where it surely breaks C ≥ 0, or the bound, by more than the allowance.
         repaired: An upper bound on its objective once it is made feasible.
-        is_moved: Where it was made feasible only for a signal within rounding of X.
+        moved: If it was made feasible only for a signal within rounding of X, how far that is. Otherwise 0.
         is_near_repair: Where Ω(that move/√tol) is within the objective. If not, the two agree only by chance.
         is_optimal_nearby: Where it is optimal for a signal within a few ulps of X.
     """
@@ -109,18 +109,17 @@ class Judgement:
     def _measure_repair(self) -> None:
         """The repair is also the first feasible point that the optimum is given."""
         optimum, cut = self.optimum, self.optimum.cut
-        self.is_moved = np.zeros(cut.groups.count, dtype=bool)
-        self.is_near_repair = ~self.is_moved
+        self.moved = np.zeros(cut.groups.count)
+        self.is_near_repair = self.moved == 0
         is_allowed = not (self.uses_excluded.any() or (self.coefficients[cut.is_nonnegative] < 0).any())
         if optimum.constraint is None and is_allowed:
             self.repaired = np.maximum(self.value.upper, self.cut_value.upper)
-            optimum.keep(self.coefficients, self.repaired, moved=np.zeros(cut.groups.count))
+            optimum.keep(self.coefficients, self.repaired, self.moved)
             return
-        point, self.repaired, moved = optimum.made_feasible(self.coefficients)
-        self.is_moved = moved > 0
+        point, self.repaired, self.moved = optimum.made_feasible(self.coefficients)
         distance = cut.penalty.value((point - self.coefficients) * np.full(1, 1 / np.sqrt(self.tol)))
         self.is_near_repair = (distance * (cut.problem.lam or 1)).upper <= self.repaired
-        optimum.keep(point.centre, self.repaired, moved)
+        optimum.keep(point.centre, self.repaired, self.moved)
 
     def objective(self, groups: np.ndarray | slice = slice(None)) -> float:
         return float(np.where(self.uses_excluded, np.inf, self.value.estimate())[groups].sum())

@@ -1,6 +1,7 @@
 """Least-squares fits in plain floating point, with C ≥ 0 where that is asked. They only propose points."""
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, lsmr
 
 from bgsc._arguments._precision import DOUBLE
 from bgsc.reference._cut._span import MAY_DECREASE, nonnegative_multiples
@@ -8,6 +9,8 @@ from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
 from bgsc.verification._certificates._cut import CutProblem
 
 PASSES = 3  # Each mends the rounding of the one before.
+LSMR_TOL = 1e-6  # of one pass
+MAX_LSMR_STEPS = 200
 
 
 def free_fit(cut: CutProblem) -> np.ndarray:
@@ -31,12 +34,30 @@ def signed_step(cut: CutProblem, R: np.ndarray) -> np.ndarray:
 
 def fitting_step(cut: CutProblem, R: np.ndarray, C: np.ndarray, atoms: np.ndarray) -> np.ndarray:
     """The step from C, in these atoms, that removes most of its residual R and keeps C ≥ 0."""
+    if cut.is_operator and not cut.is_free[atoms].all():
+        return np.column_stack([_step_by_products(cut, *each, atoms) for each in zip(cut.W.T, R.T, C.T, strict=True)])
     step = np.zeros(C.shape)
     for pattern in cut.patterns:
         place = np.ix_(atoms, pattern.signals)
         M = pattern.atoms(atoms) * (1 if pattern.roots is None else pattern.roots.centre)
         target = pattern.roughly_weighted(R[:, pattern.signals])
         step[place] = bounded_step(M, target, C[place], cut.is_nonnegative[atoms])
+    return step
+
+
+def _step_by_products(cut: CutProblem, w: np.ndarray, r: np.ndarray, c: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    """The same for one signal, by LSMR. An entry that would go below 0 stops there, and the others go on."""
+    roots, step = np.sqrt(w), np.zeros(len(c))
+    for _ in range(PASSES):
+        A, target = cut.A[:, atoms], roots * (r - cut.A @ step)
+        M = LinearOperator(A.shape, lambda y, A=A: roots * (A @ y), lambda z, A=A: A.T @ (roots * z), dtype=float)
+        if not (atoms.any() and 0 < (size := np.linalg.norm(target)) < np.inf):
+            break
+        step[atoms] += size * lsmr(M, target / size, atol=LSMR_TOL, btol=LSMR_TOL, conlim=0, maxiter=MAX_LSMR_STEPS)[0]
+        stops = cut.is_nonnegative & (step < -c)
+        if not stops.any():
+            break
+        step[stops], atoms = -c[stops], atoms & ~stops
     return step
 
 

@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import qr, solve_triangular
 
+from bgsc._operator import size_of_terms
 from bgsc.verification._certificates._arithmetic._balls import Ball, distance_from_identity, solve_near_identity
 from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._constraint import Constraint, Range
@@ -61,7 +63,7 @@ class Repair:
 
         for atoms in self._movable_atoms(C):
             closest, left = self._closest(point, R, atoms)
-            if cut.is_sparse and (is_needed := self._is_needed(closest, left) & ~atoms).any():
+            if sparse.issparse(cut.A) and (is_needed := self._is_needed(closest, left) & ~atoms).any():
                 if not self._fit_in_an_array(atoms := atoms | is_needed):
                     continue
                 closest, left = self._closest(closest, left, atoms)
@@ -74,14 +76,14 @@ class Repair:
             yield self._to_rounding(closest, left)
 
     def _movable_atoms(self, C: np.ndarray) -> list[np.ndarray]:
-        """Of a large sparse D, those in use are tried first, and no more than fit in an array."""
+        """Of an implicit D, those in use are tried first, and no more than fit in an array."""
         cut = self.cut
-        if not cut.is_sparse:
+        if not cut.is_implicit:
             return [~cut.is_excluded]
         return list(filter(self._fit_in_an_array, [C.any(axis=1) | cut.is_free, ~cut.is_excluded]))
 
     def _fit_in_an_array(self, atoms: np.ndarray) -> bool:
-        return bool(atoms.sum() * len(self.cut.X) <= MAX_MOVING_ENTRIES)
+        return self.cut.is_operator or bool(atoms.sum() * len(self.cut.X) <= MAX_MOVING_ENTRIES)
 
     def _is_needed(self, point: Ball, R: Ball) -> np.ndarray:
         """The atoms whose own step against R would show in the objective. A tiny atom may need a large one."""
@@ -142,10 +144,16 @@ class Repair:
         inside = self.constraint.project_roughly(R.centre)
         change = inside * ratio(moved, self.groups.estimate(inside))[self.groups.labels]
         last_places = ROUNDING * precision * self.groups.estimate(np.sqrt(cut.W) * cut.X)
+        if cut.is_operator:  # No residual can be shown to be less than the errors of a product.
+            errors = self.groups.norms(np.sqrt(cut.W) * R.radius).upper
+            is_small = moved <= MAX_TERMS * last_places
+            return Candidate(
+                point, (moved <= 2 * errors + last_places) & is_small & self._has_right_signs(point), moved
+            )
         is_rounding = moved <= 2 * self.groups.estimate(inside) + last_places
         for roots in np.sqrt(cut.W), np.sign(cut.W):  # Rounding is small in the light rows too.
             size = self.groups.estimate(roots * cut.X)
-            terms = size + self.groups.estimate(roots * (abs(cut.A) @ np.abs(point.centre)))
+            terms = size + self.groups.estimate(roots * size_of_terms(cut.A, point.centre))
             limit = ROUNDING * precision * np.minimum(terms, MAX_TERMS * size)
             is_rounding &= self.groups.estimate(change * ratio(roots, np.sqrt(cut.W))) <= limit
         return Candidate(point, is_rounding & self._has_right_signs(point), moved)

@@ -57,7 +57,7 @@ class Remainder:
         Its size counts the terms of the least-norm fit. The answer's own terms could be as large as it liked.
         """
         cut = self.cut
-        terms = abs(cut.A) @ np.abs(self.C)
+        terms = self._terms(self.C)
         if cut.problem.nonnegative:
             terms = np.minimum(terms, MAX_TERMS * np.abs(cut.X).max(axis=0))
         for pattern in cut.patterns:
@@ -92,6 +92,10 @@ class Remainder:
         elif cut.is_free.any():
             is_optimal |= self._is_absorbed(self._refitted(np.flatnonzero((may_be_zero & ~is_optimal)[groups.labels])))
         return may_be_zero & is_optimal
+
+    def _terms(self, C: np.ndarray) -> np.ndarray:
+        """|A||C| on the unpenalised atoms."""
+        return np.abs(self.cut.columns(self.cut.is_free)) @ np.abs(C[self.cut.is_free])
 
     def _is_absorbed(self, R: Ball) -> np.ndarray:
         """Whether moving X within its slack brings a weighted residual within ε."""
@@ -146,6 +150,6 @@ class LossRemainder(Remainder):
         if not costs_nothing.any():
             return costs_nothing
         sizes = 1 + np.abs(R.centre) + np.abs(cut.X)
-        sizes += np.minimum(abs(cut.A) @ np.abs(C), MAX_ETA_TERMS * sizes)  # Junk in a null space must buy nothing.
+        sizes += np.minimum(self._terms(C), MAX_ETA_TERMS * sizes)  # Junk in a null space must buy nothing.
         slack = cut.W * cut.loss.x.sum(axis=0) * (ETA_ULPS * DOUBLE * np.where(cut.W > 0, sizes, 0)) ** 2
         return costs_nothing & (cut.loss.value(-R).upper <= groups.reduce(np.add, slack))

@@ -44,8 +44,8 @@ def with_terms(
 
 
 def with_offset(problem: Problem, offset: np.ndarray) -> Problem:
-    """With squares. It is of the size of X, and is added to X too."""
-    offset = offset * (np.abs(problem.X).max() or 1)
+    """With squares. It is of the size of the observed X, and is added to X too."""
+    offset = offset * (np.abs(problem.X.T * (problem.fit_weights.T > 0)).max() or 1)
     return problem.replace(X=(problem.X.T + offset.T).T, offset=offset)
 
 

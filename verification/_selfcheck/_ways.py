@@ -13,7 +13,7 @@ SUREST_ONLY = "descent", "only point", "box interior point", "splitting", "newto
 
 # Each way, and the forms in which it leads somewhere new.
 WAYS = {
-    "as a sparse matrix": (Way(keeps_sparse=True), {"penalised", "bounded", "exact"}),
+    "as a sparse matrix": (Way(keeps_implicit=True), {"penalised", "bounded", "exact"}),
     "on growing working sets": (Way(route="working sets"), {"penalised"}),
     "on the Gram matrix": (Way(route="fewer rows"), {"penalised"}),
     "by Newton's method": (Way(route="working sets", skipped=("descent",)), {"penalised"}),
@@ -24,7 +24,7 @@ WAYS = {
 
 
 def solve_by(way: Way, problem: Problem) -> Solution:
-    if way.keeps_sparse:
+    if way.keeps_implicit:
         problem = problem.replace(D=as_given(sparse.csc_array(problem.D), problem._precision))
     return next(solutions(problem, [problem.lam or 0.0], None, Options(TOL, None, 1, way)))
 

@@ -33,7 +33,7 @@ def certify_recovery(problem: Problem, support: ArrayLike) -> Certificate:
     require_known(problem, PLAIN, "certify_recovery", "Solve the problem, and compare its blocks with the support.")
     if problem.lam or problem.max_residual or problem.groups.any():
         raise InputError("Recovery is of one group in the exact form: use groups='all', without lam or max_residual.")
-    if problem._is_sparse:  # The ranges need an array.
+    if problem._is_sparse or problem._is_operator:  # The ranges need an array.
         problem = problem.replace(D=as_given(problem.D, problem._precision))
     inside = _mask(support, len(problem.weights))
     with np.errstate(all="ignore"):  # an overflow ends as infinity or NaN, and neither proves anything

@@ -13,6 +13,8 @@ UNIT_ROUNDOFF = 2.0**-53
 INFLATION = 1 + 2.0**-20  # covers the rounding of a radius itself, in sums of up to 2³⁰ terms
 LEAST_SIZE = 2.0**-480  # smaller factors count as this large, so that a product's radius covers its underflow
 ACCURATE = 1e-12  # a residual whose radius is a larger part of it than this has lost digits to cancellation
+OPERATOR_ROUNDING = 64  # epsilons of ‖A‖‖b‖, by which an entry of an operator's product Ab may be wrong
+OPERATOR_NORM_FACTOR = 10  # by which its norm may exceed the estimate
 
 Operand: TypeAlias = "Ball | np.ndarray"  # a plain array is exact
 
@@ -101,6 +103,13 @@ def sparse_product(A: Any, B: Ball) -> Ball:
     terms = np.diff(A.indptr) if A.format == "csr" else np.bincount(A.indices, minlength=1)
     error_of_B = terms.max() * UNIT_ROUNDOFF * _size(B.centre) + _size(B.radius)
     return _rounded(A @ B.centre, size_of_A @ error_of_B)
+
+
+def operator_product(A: Any, B: Ball, norm: float, epsilon: float) -> Ball:
+    """AB for an `Operator`. This is the one bound that is trusted, and not proved."""
+    rounding = OPERATOR_ROUNDING * epsilon * np.linalg.norm(_size(B.centre), axis=0)
+    error = norm * (rounding + OPERATOR_NORM_FACTOR * np.linalg.norm(_size(B.radius), axis=0))
+    return _rounded(A @ B.centre, error)
 
 
 def _multiply(operation: Callable[..., np.ndarray], A: Operand, B: Operand, terms: int) -> Ball:

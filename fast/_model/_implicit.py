@@ -1,9 +1,12 @@
-"""A dictionary in compressed columns, for one group. It is never made into an array."""
+"""The dictionaries that are never made into an array: a sparse matrix, and an operator. They serve one group."""
+
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from bgsc._arguments._precision import DOUBLE
+from bgsc._operator import Operator
 from bgsc.fast._kernels._sparse_sweep import Columns
 from bgsc.fast._model._dictionary import Dictionary, cached
 from bgsc.fast._model._penalty import Penalty
@@ -16,16 +19,23 @@ MAX_CLIPPINGS = 5  # in one least-squares fit
 ORTHOGONAL = 1000 * DOUBLE  # the cosine that rounding may leave between Θ and an atom that it was projected off
 
 
-class SparseDictionary(Dictionary):
-    """No column of A is empty."""
+def implicit_dictionary(A: Any, span: Span) -> "ImplicitDictionary":
+    return OperatorDictionary(A, span) if isinstance(A, Operator) else SparseDictionary(A, span)
+
+
+class ImplicitDictionary(Dictionary):
+    """What can be done with products, and with the squared norms of the atoms as each signal sees them."""
 
     span: Span
 
-    def take(self, groups: np.ndarray | slice) -> "SparseDictionary":
+    def squared_norms(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def take(self, groups: np.ndarray | slice) -> "ImplicitDictionary":
         return self
 
-    def take_columns(self, columns: np.ndarray) -> "SparseDictionary":
-        return SparseDictionary(self.A[:, columns], self.span)
+    def take_columns(self, columns: np.ndarray) -> "ImplicitDictionary":
+        return type(self)(self.A[:, columns], self.span)
 
     def for_costless_atoms(self, penalty: Penalty, Theta: np.ndarray, C: np.ndarray) -> np.ndarray:
         """Θ, moved to have a correlation of 0 with them, or of at most 0 under C ≥ 0. Failing that, it is zero."""
@@ -48,7 +58,7 @@ class SparseDictionary(Dictionary):
         It stops early if the residual falls to `enough` times R.
         """
         shape = *R.shape[:2], self.A.shape[1]
-        scale = np.broadcast_to(where / np.sqrt(self.for_kernel().squared_norms), shape)
+        scale = np.broadcast_to(where / np.sqrt(self.squared_norms()), shape)
         if not scale.any():
             return np.zeros(shape), True
         operator = LinearOperator(
@@ -71,6 +81,41 @@ class SparseDictionary(Dictionary):
         return C
 
     @cached
+    def _transposed(self) -> Any:
+        """Aᵀ. It shares its entries with A, but SciPy takes as long to make it as to multiply by a small one."""
+        return self.A.T
+
+    def _times(self, Theta: np.ndarray) -> np.ndarray:
+        return _product(self._transposed(), Theta)
+
+    def _times_transpose(self, C: np.ndarray) -> np.ndarray:
+        return _product(self.A, C)
+
+
+class OperatorDictionary(ImplicitDictionary):
+    """The norms of its atoms would cost a product each, so one typical norm stands for them all.
+
+    Attributes:
+        step: The last that a gradient method took.
+    """
+
+    step = 1.0
+
+    def squared_norms(self) -> np.ndarray:
+        return self.norms() ** 2
+
+    @cached
+    def norms(self) -> np.ndarray:
+        return np.full(self.A.shape[1], typical_norm(self.A) * self.span.roots.max())
+
+
+class SparseDictionary(ImplicitDictionary):
+    """No column of A is empty."""
+
+    def squared_norms(self) -> np.ndarray:
+        return self.for_kernel().squared_norms
+
+    @cached
     def norms(self) -> np.ndarray:
         return np.sqrt(self._column_sums(self.A.data**2)) * self.span.roots.max()
 
@@ -89,22 +134,16 @@ class SparseDictionary(Dictionary):
             np.ascontiguousarray(np.where(whole > 0, outside, 1)),
         )
 
-    @cached
-    def _transposed(self) -> LinearOperator:
-        """Aᵀ. It shares its entries with A, but SciPy takes as long to make it as to multiply by a small one."""
-        return self.A.T
-
     def _column_sums(self, entries: np.ndarray) -> np.ndarray:
         return np.add.reduceat(entries, self.A.indptr[:-1], axis=-1)
 
-    def _times(self, Theta: np.ndarray) -> np.ndarray:
-        return _product(self._transposed(), Theta)
 
-    def _times_transpose(self, C: np.ndarray) -> np.ndarray:
-        return _product(self.A, C)
+def typical_norm(A: Operator) -> float:
+    """About the root mean square of the atoms' norms, from one product. It is 1 if they are zero."""
+    return float(np.sqrt(np.mean((A.T @ np.random.default_rng(0).normal(size=A.shape[0])) ** 2))) or 1.0
 
 
-def _product(matrix: LinearOperator, vectors: np.ndarray) -> np.ndarray:
+def _product(matrix: Any, vectors: np.ndarray) -> np.ndarray:
     """Along the last axis."""
     if not vectors.size:
         return np.zeros((*vectors.shape[:-1], matrix.shape[0]))

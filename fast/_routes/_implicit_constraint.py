@@ -1,4 +1,4 @@
-"""The exact and bounded forms of one group over a sparse D, which cannot be presolved.
+"""The exact and bounded forms of one group over a sparse D or an operator, which cannot be presolved.
 
 Least squares by LSMR says what is in reach. The exact form is then a sequence of penalised ones, by the method of
 multipliers, and the bounded form a root in λ.
@@ -15,12 +15,12 @@ from bgsc.fast import _plan
 from bgsc.fast._gap._best import BestIterate
 from bgsc.fast._gap._gap import relative_gap
 from bgsc.fast._linalg._arrays import frobenius, inner, used_columns
+from bgsc.fast._model._implicit import ImplicitDictionary, implicit_dictionary
 from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._penalty import Penalty
-from bgsc.fast._model._sparse import SparseDictionary
 from bgsc.fast._model._standard import Answer, Limits, Scaling, Standard
 from bgsc.fast._presolve._reach import OUT_OF_RANGE
-from bgsc.fast._routes._root import MAX_SOLVES, dual_of_penalty, largest_lam, root_in_lam
+from bgsc.fast._routes._root import MAX_SOLVES, dual_of_penalty, largest_lam, root_by_gradient, root_in_lam
 from bgsc.fast._routes._run import run
 from bgsc.fast._routes._working_set import WorkingSet
 
@@ -34,7 +34,7 @@ RESIDUAL_FACTOR = 4  # by which a step of the multipliers must lower the residua
 class Constraint(NamedTuple):
     """‖X − CAᵀ‖ ≤ ε. A residual may pass ε by `rounding`."""
 
-    dictionary: SparseDictionary
+    dictionary: ImplicitDictionary
     X: np.ndarray
     eps: float
     rounding: float
@@ -43,14 +43,28 @@ class Constraint(NamedTuple):
         return float(np.linalg.norm(self.X - self.dictionary.image(C))) - self.eps
 
 
-def solve_sparse_constraint(model: Model, signals: Signals, limits: Limits, start: np.ndarray | None) -> Answer:
-    constraint = _within_reach(model, signals, limits.tol)
+def solve_implicit_constraint(model: Model, signals: Signals, limits: Limits, start: np.ndarray | None) -> Answer:
+    X, eps = signals.remainder, model.problem.max_residual or 0.0
+    dictionary = implicit_dictionary(model.implicit_columns, signals.span)
+    given = Constraint(dictionary, X, eps, OUT_OF_RANGE * DOUBLE * float(np.linalg.norm(X)))
+    is_tall = len(model.data.X) > len(model.atoms)
+    if not model.is_operator or (is_tall and not model.penalty.nonnegative):
+        return _solve(model, signals, _within_reach(model, signals, given, limits.tol), limits, start)
+    answer = _solve(model, signals, given, limits, start)  # Here the reach can cost more than the solve.
+    if answer.gap[0] <= limits.tol or (moved := _within_reach(model, signals, given, limits.tol)) is given:
+        return answer
+    return _solve(model, signals, moved, limits, start)
+
+
+def _solve(model: Model, signals: Signals, constraint: Constraint, limits: Limits, start: np.ndarray | None) -> Answer:
     signals = signals._replace(remainder=constraint.X)
     answer = Answer.of_zero(constraint.X, len(model.atoms), is_penalised=False)
     answer.C[:] = costless_fit(model, signals)
     R = constraint.X - constraint.dictionary.image(answer.C)
     if np.linalg.norm(R) <= constraint.eps + constraint.rounding:
         return answer
+    if constraint.eps and model.is_operator:
+        return root_by_gradient(model, signals, R, limits, start)
     if constraint.eps:
         return root_in_lam(WorkingSet(model), signals, R, limits, start, least=0.0)
     lam = largest_lam(model, signals, R) / LAM_FACTOR**2
@@ -62,13 +76,13 @@ def costless_fit(model: Model, signals: Signals) -> np.ndarray:
     penalty, X = model.penalty, signals.remainder
     C = np.zeros((*X.shape[:2], len(model.atoms)))
     if penalty.costless.size:
-        atoms = SparseDictionary(model.sparse_columns[:, penalty.costless], signals.span)
+        atoms = implicit_dictionary(model.implicit_columns[:, penalty.costless], signals.span)
         own = _nonnegative_fit(atoms, X, FREE_LIMITS)[0] if penalty.nonnegative else C[..., penalty.costless]
         C[..., penalty.costless] = atoms.refitted(X, own, own > 0 if penalty.nonnegative else True, penalty.nonnegative)
     return C
 
 
-def _nonnegative_fit(atoms: SparseDictionary, X: np.ndarray, limits: Limits, enough: float = 0.0) -> tuple:
+def _nonnegative_fit(atoms: ImplicitDictionary, X: np.ndarray, limits: Limits, enough: float = 0.0) -> tuple:
     """Non-negative least squares by descent, until the residual is small `enough`. Also returns a bound below it."""
     m = atoms.A.shape[1]
     nothing = Penalty(np.ones(m, int), np.zeros(m), np.zeros(m), np.zeros(m), nonnegative=True)
@@ -78,20 +92,16 @@ def _nonnegative_fit(atoms: SparseDictionary, X: np.ndarray, limits: Limits, eno
     def methods(best: BestIterate) -> Iterator[_plan.Method]:
         for sweeps in np.diff(np.geomspace(1, limits.max_iter, 8).astype(int)):
             if np.sqrt(2 * best.point.primal[0]) * scaling.norms[0] > enough:
-                yield from _plan.methods_for_sparse(best, int(sweeps))
+                yield from _plan.methods_for_implicit(best, int(sweeps))
 
     point = run(standard, methods, limits, None).point
     return point.C * scaling.norms, float(np.sqrt(2 * max(point.dual[0], 0)) * scaling.norms[0])
 
 
-def _within_reach(model: Model, signals: Signals, tol: float) -> Constraint:
+def _within_reach(model: Model, signals: Signals, constraint: Constraint, tol: float) -> Constraint:
     """X may be out of reach by its rounding, or by `tol` times its remainder. It is then moved into reach."""
-    problem, X = model.problem, signals.remainder
+    problem, (dictionary, X, _, _) = model.problem, constraint
     size = float(np.linalg.norm(signals.span.weighted(signals.X)))
-    dictionary = SparseDictionary(model.sparse_columns, signals.span)
-    constraint = Constraint(
-        dictionary, X, problem.max_residual or 0.0, OUT_OF_RANGE * DOUBLE * float(np.linalg.norm(X))
-    )
     allowed = constraint.eps + constraint.rounding
     if np.linalg.norm(X) <= allowed:
         return constraint
