@@ -15,6 +15,7 @@ from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 from bgsc.fast._model._dictionary import Dictionary
 
 WHOLE_GRAM_ATOMS = 4  # with at most this many atoms for each one that is wanted, the Gram matrix of all is formed once
+MANY_ATOMS = 1000
 
 
 class RidgeByRows:
@@ -34,8 +35,9 @@ class RidgeByRows:
 
     def curvature(self, joining: np.ndarray, U: np.ndarray, starts: np.ndarray) -> np.ndarray:
         atoms = self.dictionary.A.T[np.append(self.active, joining)]
-        if len(U) == 1:  # Each block then acts as one vector.
-            return self._whitened_gram(_row_sums(atoms * U.T, starts))
+        if len(U) == 1 or _are_wide(len(atoms), max(len(self.L), len(U) * len(starts))):
+            # For one signal, each block acts as one vector.
+            return np.sum([self._whitened_gram(_row_sums(atoms * u[:, None], starts)) for u in U], axis=0)
         return _block_sums(self._whitened_gram(atoms), U, starts)
 
     def _whitened_gram(self, vectors: np.ndarray) -> np.ndarray:
@@ -66,7 +68,10 @@ class RidgeByAtoms:
 
     def curvature(self, joining: np.ndarray, U: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """From M = AᵀK⁻¹A. Woodbury's identity gives μM = G − GN⁻¹G, which cancels unless both atoms have v = 0."""
-        k = len(self.active)
+        k, n = len(self.active), len(self.dictionary.A)
+        if _are_wide(len(joining), n):
+            by_rows = RidgeByRows(self.dictionary, self.active, self.v, np.zeros((1, n)), self.mu, np.zeros(k))
+            return by_rows.curvature(joining, U, starts)
         cross_gram = gram(self.dictionary, joining, self.active)
         regression = _solve(self.L, cross_gram)
         M = np.empty((k + len(joining),) * 2)
@@ -98,6 +103,11 @@ def ridge_regression(
     """In the smaller form, which is also the one that stays well conditioned as μ goes to zero."""
     form = RidgeByAtoms if len(active) < len(dictionary.A) else RidgeByRows
     return form(dictionary, active, v, X, mu, np.zeros(len(v)) if shift is None else shift)
+
+
+def _are_wide(atoms: int, side: int) -> bool:
+    """Whether a matrix for each pair of so many atoms is large, and far larger than one with that side."""
+    return atoms > max(MANY_ATOMS, WHOLE_GRAM_ATOMS * side)
 
 
 def cholesky(matrix: np.ndarray, shift: np.ndarray | float) -> np.ndarray:

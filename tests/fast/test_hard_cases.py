@@ -1,5 +1,7 @@
 """Problems on which one route or another is easily wrong, or stalls. benchmarks/regression/cliffs.py has the times."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import raw_data
@@ -8,7 +10,9 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.preprocessing import PolynomialFeatures
 
 from bgsc import Problem, fast, reference
+from bgsc.fast._plan import Way
 from bgsc.verification import certify
+from bgsc.verification._selfcheck._ways import solve_by
 
 
 @pytest.mark.parametrize(("n_unpenalised", "nonnegative"), [(1, True), (201, False)])
@@ -97,3 +101,15 @@ def test_a_signal_is_taken_for_rounding_only_with_its_whole_group(p):
     X = 1 + np.array([[0, 0], [1, 32]]) * 2.0**-52
     problem = Problem([[1, 0], [1, 1]], X, blocks=1, groups="all", weights=[0, 1], p=p)
     assert fast.solve(problem).objective / 2.0**-52 == pytest.approx(np.linalg.norm([1, 32], p), rel=1e-7)
+
+
+@pytest.mark.parametrize("signals", [1, 2])
+def test_newton_on_a_very_wide_block_needs_no_matrix_of_its_atoms(signals, rng):
+    D = np.hstack([1e-3 * rng.normal(size=(5, 4000)), rng.normal(size=(5, 3))])
+    problem = Problem(D, rng.normal(size=(5, signals)), blocks=np.r_[np.zeros(4000), 1, 2, 3], groups="all", lam=0.01)
+    tracemalloc.start()
+    solution = solve_by(Way(route="presolve", skipped=("splitting",)), problem)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 4000**2 / 4
+    assert certify(problem, solution)
