@@ -4,7 +4,7 @@
 #   bgsc_serve(function(p) my_solver(p$D, p$X, p$blocks, p$lam))
 #
 # `solve` gets a list of D, X, blocks, groups, weights, lam, max_residual, p, reconstructed, l1, ridge, nonnegative,
-# intercept and fit_weights. Labels count from 1. It returns the coefficients, or list(coef = , intercept = ).
+# intercept, fit_weights, loss and offset. Labels count from 1. It returns the coefficients, or list(coef = , intercept = ).
 # Its entry params is a list of the problem's params, as they were given: indices among them still count from 0.
 #
 # To skip a case it calls bgsc_decline("why"), and to refuse its input bgsc_refuse("why").
@@ -46,6 +46,7 @@ bgsc_read_problem <- function(folder) {
   p$blocks <- as.integer(numbers("blocks")) + 1L
   p$groups <- as.integer(numbers("groups")) + 1L
   p$reconstructed <- numbers("reconstructed") == 1
+  p$loss <- c("squares", "logistic", "multinomial", "poisson")[if (p$protocol == 3) numbers("loss") + 1 else 1]
   p$params <- list()
   if (file.exists(listing <- file.path(folder, "params.csv"))) {
     for (words in strsplit(readLines(listing), ",")) {
@@ -58,18 +59,21 @@ bgsc_read_problem <- function(folder) {
     p$D <- rows("D", p$blocks)
     p$X <- rows("X", p$groups)
     p$fit_weights <- array(1, dim(p$X))
+    p$offset <- array(0, dim(p$X))
     p$l1 <- numeric(length(p$blocks))
     p$ridge <- numeric(length(p$weights))
     return(c(p, nonnegative = FALSE, intercept = FALSE, complex = FALSE))
   }
-  if (p$protocol != 2) stop("bgsc_serve reads versions 1 and 2 of the protocol, not ", p$protocol, ".")
+  if (p$protocol > 3) stop("bgsc_serve reads versions 1 to 3 of the protocol, not ", p$protocol, ".")
   p <- c(p, each("l1", "ridge"), lapply(each("nonnegative", "intercept", "complex"), as.logical))
   p$D <- rows("D_real", p$blocks)
-  p$X <- rows("X_real", p$groups)
+  signals <- if (p$protocol == 3) "Y" else "X"
+  p$X <- rows(paste0(signals, "_real"), p$groups)
+  p$offset <- if (p$protocol == 3) rows("offset", p$groups) else array(0, dim(p$X))
   p$fit_weights <- rows("fit_weights", p$groups)
   if (p$complex) {
     p$D <- p$D + 1i * rows("D_imag", p$blocks)
-    p$X <- p$X + 1i * rows("X_imag", p$groups)
+    p$X <- p$X + 1i * rows(paste0(signals, "_imag"), p$groups)
   }
   p
 }

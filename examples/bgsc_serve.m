@@ -4,7 +4,8 @@ function bgsc_serve(folder, solve)
 %   bgsc_serve(folder, @(p) my_solver(p.D, p.X, p.blocks, p.lam))
 %
 % `folder` is the last argument of the command. `solve` gets a struct with the fields D, X, blocks, groups, weights,
-% lam, max_residual, p, reconstructed, l1, ridge, nonnegative, intercept and fit_weights. Labels count from 1.
+% lam, max_residual, p, reconstructed, l1, ridge, nonnegative, intercept, fit_weights, loss and offset.
+% Labels count from 1.
 % Its field params is a struct of the problem's params, as they were given: indices among them still count from 0.
 % It returns the coefficients, or a struct with the fields `coef` and `intercept`.
 %
@@ -53,14 +54,23 @@ function p = read_problem(folder)
     p.ridge = zeros(size(p.weights));
     p.fit_weights = ones(size(p.X));
     [p.nonnegative, p.intercept, p.complex] = deal(0);
-  elseif p.protocol == 2
+  elseif p.protocol <= 3
+    names = 'XY';
+    signals = names(p.protocol - 1);
     p.D = read_matrix(folder, 'D_real') + 1i * read_matrix(folder, 'D_imag');
-    p.X = read_matrix(folder, 'X_real') + 1i * read_matrix(folder, 'X_imag');
+    p.X = read_matrix(folder, [signals '_real']) + 1i * read_matrix(folder, [signals '_imag']);
     for name = {'l1', 'ridge', 'fit_weights', 'nonnegative', 'intercept', 'complex'}
       p.(name{1}) = read_matrix(folder, name{1});
     end
   else
-    error('bgsc_serve reads versions 1 and 2 of the protocol, not %g.', p.protocol);
+    error('bgsc_serve reads versions 1 to 3 of the protocol, not %g.', p.protocol);
+  end
+  p.loss = 'squares';
+  p.offset = zeros(size(p.X));
+  if p.protocol == 3
+    losses = {'squares', 'logistic', 'multinomial', 'poisson'};
+    p.loss = losses{read_matrix(folder, 'loss') + 1};
+    p.offset = read_matrix(folder, 'offset');
   end
 end
 

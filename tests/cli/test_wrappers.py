@@ -66,6 +66,12 @@ def test_one_process_answers_both_versions_with_every_digit(serve):
     assert first.intercept.ravel()[1] == 1
 
 
+def test_a_loss_and_an_offset_arrive(serve):
+    command = serve(m="p.X + p.offset * strcmp(p.loss, 'poisson')", R='p$X + p$offset * (p$loss == "poisson")')
+    answer = command(Problem(np.eye(2), [1, 2], blocks=1, lam=1, loss="poisson", offset=[0.5, -1]))
+    assert np.ravel(answer).tolist() == [1.5, 1]
+
+
 def test_a_solver_can_decline(serve):
     command = serve(m="error('bgsc:declined', 'not today')", R='bgsc_decline("not today")')
     with pytest.raises(SkipTest):
