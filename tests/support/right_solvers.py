@@ -1,6 +1,6 @@
-"""Right solvers of the plain group lasso, of different kinds, which `check_solver` must leave alone.
+"""Right solvers of different kinds, which `check_solver` must leave alone.
 
-python tests/support/right_solvers.py FIRST LAST    checks each on those seeds
+python tests/support/right_solvers.py FIRST LAST [NAME ...]    checks each on those seeds
 """
 
 import runpy
@@ -9,7 +9,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from scipy.special import expit
 
+from bgsc import fast
 from bgsc.verification import check_solver
 
 TOL = 1e-7
@@ -58,9 +60,33 @@ def dusty(problem):
     return roots * (Vt.T @ (s / (s**2 + problem.lam) * (problem.X @ U)))
 
 
+def proximal_newton(problem):
+    """For the logistic loss, with halved steps. Each quadratic model is a plain problem, which `fast` solves."""
+    D, x = problem.D, problem.X
+
+    def objective(c):
+        return np.sum(np.logaddexp(0, D @ c) - x * (D @ c)) + problem.lam * norms(problem, c).sum()
+
+    c = np.zeros(len(problem.blocks))
+    for _ in range(200):
+        eta = D @ c
+        roots = np.sqrt(np.maximum(expit(eta) * expit(-eta), 1e-6))
+        model = problem.replace(D=roots[:, None] * D, X=roots * eta + (x - expit(eta)) / roots, loss="squares")
+        step, before = fast.solve(model, init=c).coef - c, objective(c)
+        for length in 0.5 ** np.arange(30):
+            if objective(c + length * step) <= before:
+                c = c + length * step
+                break
+        if before - objective(c) <= 1e-8 * problem.objective(c):
+            break
+    return c
+
+
 if __name__ == "__main__":
     fista = runpy.run_path(Path(__file__).parents[2] / "examples" / "textbook.py")["solve"]
+    solvers = {"FISTA": fista, "ADMM": admm, "dusty": dusty, "Newton": proximal_newton}
     for seed in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
-        for name, solve in {"FISTA": fista, "ADMM": admm, "dusty": dusty}.items():
-            report = check_solver(solve, seed=seed)
+        for name in sys.argv[3:] or solvers:
+            options = {"supports": "logistic", "cases": 2} if name == "Newton" else {}
+            report = check_solver(solvers[name], seed=seed, **options)
             print(name, report.summary if report else report, *report.notes, flush=True)

@@ -19,7 +19,7 @@ def check(tmp_path):
 
 
 def wrong_if_large(problem):
-    return fast.solve(problem).coef * (0.9 if 100 < len(problem.weights) < 1000 else 1)
+    return fast.solve(problem).coef * (0.9 if 300 < len(problem.weights) < 1000 else 1)
 
 
 @parametrize_with_checks(wrong_if_large, cases=2, expected_failures={"many blocks": "planted"})
@@ -173,6 +173,7 @@ def asked(**options):
 @pytest.mark.parametrize(("supports", "ndim"), [((), 1), ("groups", 2)])
 def test_each_difficulty_stays_in_its_own_check(supports, ndim):
     problems = asked(supports=supports)
+    del problems["small whole numbers"], problems["structured dictionaries"]  # Here they meet on purpose.
     assert {name for name, own in problems.items() if any(not q.X.any(axis=0).all() for q in own)} == {ZEROS}
     assert {name for name, own in problems.items() if any(not q.D.any(axis=0).all() for q in own)} == {ZEROS}
     problems.pop("one signal as a vector", None)

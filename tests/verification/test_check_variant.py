@@ -21,7 +21,8 @@ NONNEGATIVE = VARIANTS["nonnegative_sparse_group"]
 ADMM = runpy.run_path(EXAMPLES / "nonnegative_admm.py")["solve"]
 PLAIN = "plain problems"
 ALWAYS = {"known answers", "lambda near lambda_max", "permuting the data", "rotating the data", "scaling the data"}
-ALWAYS |= {"tiny lambda", "over a thousand atoms", "a thousand rows", "ten thousand rows"}
+ALWAYS |= {"tiny lambda", "over a thousand atoms", "a thousand rows", "ten thousand rows", "seventy thousand rows"}
+ALWAYS |= {"hundreds of active blocks", "labels past 8 and 16 bits", "a block's size past 8 and 16 bits"}
 OF_X = {"small signals", "large signals"}
 OF_D = {"a small dictionary", "a large dictionary"}
 LARGE = {"many blocks", "large blocks", "a coherent dictionary", "a block that screening would drop"}
@@ -74,7 +75,10 @@ def test_each_form_of_the_report_says_what_was_left_out_and_skipped():
     assert report.as_dict()["left_out"].keys() >= ALWAYS
     for text in str(report), page(report, ""):
         assert "rotating the data" in text
-        assert f"Skipped {len(report.checks)} problems on which the variant is infeasible" in text
+        assert (
+            f"Skipped {sum(check.skipped for check in report.checks)} problems on which the variant is infeasible"
+            in text
+        )
 
 
 def test_a_check_that_is_left_out_is_a_skipped_test():
@@ -121,7 +125,7 @@ def test_a_problem_that_the_variant_refuses_is_skipped_also_while_shrinking(smal
     assert check.unsuitable["the variant cannot be stated"] == check.skipped > 0
     assert "too few atoms" in check.detail
     solver = SolverUnderTest(lambda problem: ADMM(problem) + 1, 1e-6, needs_three_atoms)
-    assert shrink(solver, solver.fault(small), frozenset()).problem.D.shape == (1, 3)
+    assert shrink(solver, solver.fault(small), frozenset(), np.inf).problem.D.shape == (1, 3)
 
 
 def test_the_error_is_in_the_objective_of_the_variant(small):

@@ -239,7 +239,8 @@ def test_a_wrong_fixed_point_is_not_taken_for_an_early_stop(tmp_path):
 def test_two_mistakes_get_no_diagnosis_that_fits_only_one(tmp_path):
     solve = solving(lam=lambda q: q.lam * (2 if len(q.D) < 20 else 0.5))
     report = check_solver(solve, checks=[PLAIN, "large blocks"], save_to=tmp_path)
-    assert (len(report.failures), report.diagnosis) == (2, "")
+    assert len(report.failures) == 2
+    assert "depends on the problem, from 0.5 to 2," in report.diagnosis
 
 
 @pytest.mark.parametrize("seed", range(20 if DEEP else 1))

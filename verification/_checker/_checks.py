@@ -1,16 +1,17 @@
 """The checks of a solver on generated problems, by name.
 
-Each kind of difficulty has its own check, so that a failure names its cause. Difficulties are not combined,
-as they are in `strategies`: an accelerated first-order method can finish every problem here. The further
-terms come only in the checks that name them, and in those that take `mixed` problems.
+Most checks have one difficulty each, so that a failure names its cause, and an accelerated first-order method can
+finish every problem. The last two have many small problems, in which structures, terms and losses meet by chance.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bgsc.verification._generate._spec import FIT_SCALES, FURTHER, ProblemSpec
+from bgsc.verification._generate._dictionaries import ORDERS
+from bgsc.verification._generate._spec import BOOLEANS, FIT_SCALES, FURTHER, ProblemSpec
+from bgsc.verification._generate._structures import ENTRIES, FLAWS, LIGHT_STRUCTURES, REGULARITIES, STRUCTURES
 from bgsc.verification._generate._symmetries import SYMMETRIES
 
 KNOWN_ANSWERS = "known answers"
@@ -45,6 +46,9 @@ PLAIN = ProblemSpec(
 NOISY = PLAIN._replace(rows=range(6, 13), signals=("noise", "planted and noise"))
 ANY_TERMS = {"terms": FURTHER, "has_term": (True, True, False)}
 FEW_SIGNALS = {"n_groups": range(1, 2), "group_sizes": (2, 1), "lams": (0.3, 0.2)}
+# Shortcuts are most often taken for orthogonal atoms, so those come more often.
+ANY_STRUCTURE = (*STRUCTURES, *["orthonormal"] * 4, "the identity", "orthogonal columns", "orthonormal parts")
+MANY = 30  # times the cases of an ordinary check
 TERM_SCALES = "further terms at other scales"
 
 
@@ -71,6 +75,44 @@ def _with_terms(*features: str, **changes: object) -> ProblemSpec:
     return NOISY._replace(always=frozenset(features), **ANY_TERMS, **changes)  # type: ignore[arg-type]
 
 
+def _padded(*features: str) -> ProblemSpec:
+    paddings = 2**8, 2**12, 2**14, 2**16
+    shape = {"rows": range(5, 6), "n_blocks": range(4, 5), "sizes": range(1, 2), "signals": ("noise",)}
+    return _always(
+        "any D",
+        *features,
+        paddings=paddings,
+        structures=("orthogonal columns",),
+        **shape,
+        **FEW_SIGNALS | {"lams": (0.05,)},
+    )
+
+
+def _coincidences(**changes: Any) -> ProblemSpec:
+    """Each choice that could make a coincidence is taken in up to half of the problems."""
+    return _always(
+        "fair",
+        kinds=("generic",),
+        is_square=(False, False, True),
+        orders=tuple(ORDERS),
+        light_structures=("",) * len(LIGHT_STRUCTURES) + tuple(LIGHT_STRUCTURES),
+        flaws=("",) * 2 * len(FLAWS) + tuple(FLAWS),
+        regularities=("",) * len(REGULARITIES) + tuple(REGULARITIES),
+        n_groups=range(1, 4),
+        group_sizes=(2, 1, 3),
+        signals=("noise",) * 5 + ("offset", "an atom", "planted"),
+        weights=(1, 2, 0.5, 1, 3, 2, 0, np.inf),
+        D_scales=(1.0, 1.0, 1.0, 2.0, 0.5),
+        lams=(0.3, 0.1, 0.6, 0.05, 0.2, 0.85),
+        terms=FURTHER,
+        has_term=(True, True, False),
+        amounts=(0.5, 1, 2, 0.1),
+        offsets=(1, 0, 0, 10),
+        trials=(1, 1, 2),
+        counts=(3, 1, 0.3, 3, 300, 100_000),
+    )._replace(**changes)
+
+
 def mixed(supports: frozenset[str]) -> ProblemSpec:
     """Ordinary problems, with any of the further terms that a solver supports."""
     return _with_terms() if supports & FURTHER else PLAIN
@@ -82,7 +124,7 @@ CHECKS = {
     "scattered blocks": CheckSpec(_always("scattered", sizes=range(2, 6))),
     "groups of signals": CheckSpec(_always("groups", group_sizes=(2, 3, 7, 15))),
     "many groups": CheckSpec(
-        _always("groups", n_groups=range(70, 90), group_sizes=(1, 2, 3), rows=range(6, 9), n_blocks=range(2, 4)), 0.1
+        _always("groups", n_groups=range(260, 280), group_sizes=(1, 2), rows=range(6, 9), n_blocks=range(2, 4)), 0.05
     ),
     "a large group": CheckSpec(_always("groups", n_groups=range(1, 2), group_sizes=(131, 270)), 0.1),
     "one signal as a vector": CheckSpec(_always("groups", "vector", n_groups=range(1, 2), group_sizes=(1,)), 0.15),
@@ -117,25 +159,26 @@ CHECKS = {
     "rank-deficient blocks": CheckSpec(_with_blocks("rank-deficient", sizes=range(2, 6))),
     "repeated blocks": CheckSpec(_with_blocks("repeated")),
     "zero atoms, blocks and signals": CheckSpec(
-        _always(kinds=("zero", "a zero atom", "generic"), signals=("noise", "zero", "planted"))
+        _always(kinds=("zero", "generic"), structures=("", "a zero column"), signals=("noise", "zero", "planted"))
     ),
     "atoms of uneven size": CheckSpec(_with_blocks("uneven atoms", lams=(0.1, 0.3, 0.6))),
     "nearly parallel blocks": CheckSpec(_with_blocks("nearly parallel", lams=(0.4, 0.7)), 0.5),
     "a constant atom": CheckSpec(
-        _always("any D", kinds=("a constant atom",), signals=("offset", "noise"), lams=(0.1, 0.3, 0.05)), 0.3
+        _always("any D", structures=("a constant column",), signals=("offset", "noise"), lams=(0.1, 0.3, 0.05)), 0.3
     ),
     "indicators and small integers": CheckSpec(
         _always(
             "any D",
             rows=range(12, 25),
             n_blocks=range(2, 5),
-            kinds=("indicators", "small integers"),
+            entries=("small integers",),
+            structures=("indicators", ""),
             signals=("integers", "planted and noise"),
         ),
         0.5,
     ),
     "exact symmetries": CheckSpec(
-        _always("any D", rows=range(8, 13), kinds=("cosines and spikes", "cosines and spikes", "opposite")), 0.4
+        _always("any D", rows=range(8, 13), structures=("cosines and spikes", "equal parts")), 0.4
     ),
     "a block that screening would drop": CheckSpec(
         _always(
@@ -183,6 +226,23 @@ CHECKS = {
     "ten thousand rows": CheckSpec(
         _always("any D", rows=range(10_007, 11_000), signals=("planted and noise",), **FEW_SIGNALS), 0.05
     ),
+    "seventy thousand rows": CheckSpec(
+        _always(
+            "any D",
+            rows=range(70_001, 70_100),
+            n_blocks=range(2, 3),
+            sizes=range(2, 3),
+            entries=("0 and 1",),
+            **FEW_SIGNALS,
+        ),
+        0.05,
+    ),
+    "hundreds of active blocks": CheckSpec(
+        _always(rows=range(520, 540), n_blocks=range(290, 300), sizes=range(1, 2), **FEW_SIGNALS | {"lams": (0.01,)}),
+        0.05,
+    ),
+    "labels past 8 and 16 bits": CheckSpec(_padded(), 0.2),
+    "a block's size past 8 and 16 bits": CheckSpec(_padded("one block padded"), 0.2),
     "large blocks": CheckSpec(
         _always(rows=range(110, 140), n_blocks=range(3, 6), sizes=range(35, 70), group_sizes=(2, 1)), 0.15
     ),
@@ -218,6 +278,22 @@ CHECKS = {
         ),
         0.6,
         least_terms=1,
+    ),
+    "small whole numbers": CheckSpec(
+        _coincidences(
+            rows=range(2, 7),
+            n_blocks=range(1, 5),
+            sizes=range(1, 4),
+            entries=tuple(ENTRIES)[1:],
+            structures=("",) * len(ANY_STRUCTURE) + ANY_STRUCTURE,
+            has_round_lam=BOOLEANS,
+            X_scales=(1.0, 1.0, 2.0, 3.0),
+        ),
+        MANY,
+    ),
+    "structured dictionaries": CheckSpec(
+        _coincidences(rows=(*range(4, 17), 1440), n_blocks=range(2, 6), sizes=range(1, 4), structures=ANY_STRUCTURE),
+        MANY,
     ),
 }
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -43,6 +44,10 @@ DEFAULT_VARIANT_CASES = 10  # A verdict on a variant takes several cone programs
 REQUIRED_CHECK = "plain problems"  # A run that skips all of these has shown nothing.
 DISTANCE_IN_ROOT_TOLS = 10  # A gap of tol puts an answer of unit size within a few √tol of the solution.
 MAX_TIMEOUTS = 3  # After so many checks in a row have run out of time, no more are run.
+QUICK_SECONDS = 2  # A solver that takes longer over more than ANY_SOLVERS_ATOMS is given no larger problem.
+ANY_SOLVERS_ATOMS = 1000
+TOO_LARGE = "the solver is too slow for so many atoms, or has too little memory"
+SHRINKING_SECONDS = 5, 30  # for one failure, and for all of a run
 
 
 class SolverSuite:
@@ -73,6 +78,7 @@ class SolverSuite:
         self.folder = FailureFolder(save_to)
         self.verbose = _inputs.flag("verbose", verbose)
         self.timeouts = 0
+        self.seconds_shrinking = 0.0
         specs = CHECKS | PATH_CHECKS if is_path else CHECKS
         specs, unfair = (specs, {}) if variant is None else fair_checks(variant, source, self.supports, specs)
         applicable = self._applicable_runs(specs)
@@ -107,6 +113,7 @@ class SolverSuite:
 
     def check(self, name: str) -> Check:
         """One check by itself."""
+        self.seconds_shrinking = 0.0
         return self._out_of_time(name) or self.explained(name, self._run(name))
 
     def explained(self, name: str, results: Results) -> Check:
@@ -147,12 +154,19 @@ class SolverSuite:
         check = replace(check, kind="wrong") if check.verdict == "fail" else check
         if first := fault_in(results):
             is_repeated = first.answer is None and any(first.cause == fault.cause for fault in faults)
-            check = with_evidence(check, first, first if is_repeated else shrink(self.solver, first, self.supports))
+            check = with_evidence(check, first, first if is_repeated else self._shrunk(first))
             faults.append(first)
         if name == REQUIRED_CHECK and not check.cases:
             detail = f"Every plain problem was skipped, so little was shown: {check.why_skipped}."
             return replace(check, passed=False, detail="\n  ".join(filter(None, [detail, check.detail])))
         return self.folder.save(check, self.seed)
+
+    def _shrunk(self, fault: Fault) -> Fault:
+        for_one, for_all = SHRINKING_SECONDS
+        start = time.perf_counter()
+        smaller = shrink(self.solver, fault, self.supports, start + min(for_one, for_all - self.seconds_shrinking))
+        self.seconds_shrinking += time.perf_counter() - start
+        return smaller
 
     def _applicable_runs(self, specs: Mapping[str, CheckSpec]) -> dict[str, Callable[[], Results]]:
         runs: dict[str, Callable[[], Results]] = {}
@@ -176,7 +190,7 @@ class SolverSuite:
     def _run_generated(self, name: str, holds: Callable[[Problem], float], spec: CheckSpec) -> Results:
         cases = math.ceil(spec.share * self.cases)
         problems = seeded(spec.problems, self.supports, cases, name, self.seed)
-        return Results(holds).add_all(map(self._posed, problems))
+        return Results(_while_quick(holds) if spec.problems.paddings else holds).add_all(map(self._posed, problems))
 
     def _posed(self, problem: Problem) -> Problem:
         """With its params, so that they are saved whatever goes wrong. If that fails, the solver's call says so."""
@@ -226,6 +240,28 @@ class SolverSuite:
             fault.history = "It came just after a problem that differed in one argument, so alone it may pass."
             raise
         return max(gaps)
+
+
+def _while_quick(holds: Callable[[Problem], float]) -> Callable[[Problem], float]:
+    """For problems that grow. A solver that forms DᵀD is not wrong, so it is spared the sizes that it cannot take."""
+    largest = np.inf
+
+    def spared(problem: Problem) -> float:
+        nonlocal largest
+        if len(problem.blocks) > largest:
+            raise Unsuitable(TOO_LARGE)
+        start = time.perf_counter()
+        try:
+            return holds(problem)
+        except Fault as fault:
+            if fault.kind == "too slow" or fault.origin.startswith("MemoryError"):
+                raise Unsuitable(TOO_LARGE) from fault
+            raise
+        finally:
+            if time.perf_counter() - start > QUICK_SECONDS and len(problem.blocks) > ANY_SOLVERS_ATOMS:
+                largest = 0
+
+    return spared
 
 
 def _other_signals(problem: Problem) -> np.ndarray:

@@ -42,7 +42,17 @@ LARGE_CHECKS = (
     "a coherent dictionary",
     "a block that screening would drop",
 )
-TOO_LARGE_CHECKS = ("a large group", "over a thousand atoms", "a thousand rows", "ten thousand rows")
+TOO_LARGE_CHECKS = (
+    "a large group",
+    "over a thousand atoms",
+    "a thousand rows",
+    "ten thousand rows",
+    "seventy thousand rows",
+    "hundreds of active blocks",
+    "labels past 8 and 16 bits",
+    "a block's size past 8 and 16 bits",
+)
+MAX_SHARE = 4  # A verdict on a variant takes ten times as long.
 
 
 class FairChecks(NamedTuple):
@@ -63,7 +73,10 @@ def fair_checks(
             left_out |= dict.fromkeys(names, f"the variant was not found to scale with {array} as the plain one does")
             unit_scales[f"{array}_scales"] = getattr(PLAIN, f"{array}_scales")
     # The checks on the scale of D vary that of X too, and the other way round.
-    specs = {name: spec._replace(problems=spec.problems._replace(**unit_scales)) for name, spec in specs.items()}
+    specs = {
+        name: spec._replace(problems=spec.problems._replace(**unit_scales), share=min(spec.share, MAX_SHARE))
+        for name, spec in specs.items()
+    }
     if any(map(_is_semidefinite, programs.values())):
         left_out |= dict.fromkeys(LARGE_CHECKS, "the variant is a semidefinite program, so all problems are kept small")
         specs = {name: spec._replace(problems=_small(spec.problems)) for name, spec in specs.items()}

@@ -1,11 +1,19 @@
-"""Draw a dictionary to a specification, one block at a time."""
+"""Draw a dictionary to a specification: block by block, and then with a structure as a whole."""
+
+from collections.abc import Callable, Iterable
 
 import numpy as np
-from scipy.fft import dct
 
-from bgsc.verification._generate._spec import BOOLEANS, EQUAL_BLOCKS, Choose, ProblemSpec, normal, small_integers
+from bgsc.verification._generate._spec import BOOLEANS, EQUAL_BLOCKS, Choose, ProblemSpec, normal
+from bgsc.verification._generate._structures import structured, with_entries
 
 DENSITY = 0.2  # of a sparse block, beside the one entry that each atom has
+ORDERS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {  # from the sorted labels
+    "random": lambda labels, rng: rng.permutation(len(labels)),
+    "in runs": lambda labels, rng: np.argsort(rng.permutation(labels.max() + 1)[labels], kind="stable"),
+    "interleaved": lambda labels, rng: np.argsort(np.arange(len(labels)) - labels.searchsorted(labels), kind="stable"),
+    "one moved": lambda labels, rng: np.argsort(np.arange(len(labels)) + 2.5 * (rng.random(len(labels)) < 0.2)),
+}
 
 
 def dictionary(
@@ -23,16 +31,22 @@ def dictionary(
     rows = choose(spec.rows)
     common_size = 1 if "only-lasso" in supports else choose(spec.sizes)
     uneven = has("uneven")
+    sizes: Iterable[int] = (choose(spec.sizes) if uneven else common_size for _ in range(choose(spec.n_blocks)))
+    if choose(spec.is_square):
+        sizes = list(sizes)
+        rows = sum(sizes)
     parts: list[np.ndarray] = []
-    for _ in range(choose(spec.n_blocks)):
-        size = choose(spec.sizes) if uneven else common_size
+    for size in sizes:
         parts.append(_block(choose, spec, rng, (rows, size), parts, terms))
     labels = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-    order = rng.permutation(len(labels)) if has("scattered") else np.arange(len(labels))
+    order = ORDERS[choose(spec.orders)](labels, rng) if has("scattered") else np.arange(len(labels))
     if "only-identity" in supports:
         return np.eye(len(labels)), labels[order]
-    D = choose(spec.D_scales) * np.hstack(parts)
-    return D[:, order], labels[order]
+    D, labels = np.hstack(parts)[:, order], labels[order]
+    if (entries := choose(spec.entries)) != "normal":
+        D = with_entries(D * np.sqrt(rows), entries)
+    D = structured(D, labels, rng, choose(spec.structures), choose(spec.light_structures), choose(spec.flaws))
+    return choose(spec.D_scales) * D, labels
 
 
 def _block(
@@ -58,23 +72,10 @@ def _block(
         original = original[:, np.arange(size) % original.shape[1]]
         angle = 0 if kind == "repeated" else choose(spec.angles)
         return original + angle * block * np.linalg.norm(original, axis=0)
-    if kind == "opposite" and earlier:
-        return -earlier[-1][:, np.arange(size) % earlier[-1].shape[1]]
-    if kind == "a constant atom" and not earlier:  # A second one would be a repeated atom.
-        return np.where(np.arange(size) == rng.integers(size), 1 / np.sqrt(rows), block)
-    if kind == "indicators":  # of a category's levels
-        return 1.0 * (rng.permutation(rows)[:, None] % max(size, 2) == np.arange(size))
-    if kind == "small integers":
-        return small_integers(rng, shape)
-    if kind == "cosines and spikes":
-        first = sum(part.shape[1] for part in earlier)
-        return np.hstack([dct(np.eye(rows), norm="ortho"), np.eye(rows)])[:, (first + np.arange(size)) % (2 * rows)]
     if kind == "coherent":  # as images are, which all share their mean
         return 0.3 * block + 1 / np.sqrt(rows)
     if kind == "orthonormal" and size <= rows:
         return np.linalg.qr(block).Q
     if kind == "uneven atoms":
         return block * 10 ** rng.uniform(-1, 1, size)
-    if kind == "a zero atom":
-        return block * (np.arange(size) != rng.integers(size))
     return 0 * block if kind == "zero" else block

@@ -4,13 +4,19 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bgsc import Problem
-from bgsc._objective import residual
+from bgsc._arguments._precision import DOUBLE
+from bgsc._objective import block_norms, residual
 from bgsc._problem import weights_by_entry
 from bgsc.verification._certificates._arithmetic._norms import conjugate
 from bgsc.verification._generate._least_squares import group_norms, least_residual, outside_range, weighted_signals
 
 MIN_RESIDUAL_RANGE = 1e-6  # of ‖X‖: within a narrower range of ε, rounding would decide what is feasible
 ZERO_LAM_MAX = 1e-9  # of its value without the unpenalised fit: a smaller λ_max is the rounding of that fit
+LEAST_FAIR_LAM = 1e-3  # of the largest term of DᵀWX
+LEAST_FAIR_DIRECTION = 1e-2  # of the largest singular value
+MANY_BLOCKS = 100
+FITTED = 1e-3  # of ‖X‖
+NEAR_EDGE = 1e-3  # stands for a label or a count of 0
 
 
 def max_residual(problem: Problem, fraction: float) -> float:
@@ -39,6 +45,40 @@ def lam_scale(problem: Problem) -> float:
     return without_fit or (curvature / problem.ridge.max() if problem.ridge.any() else 0) or 1.0
 
 
+def is_fair(problem: Problem) -> bool:
+    """Whether an iterative solver can be asked for a small relative gap: neither λ nor the optimum is nearly 0."""
+    signal = np.abs(weighted_signals(problem)).max()
+    if problem.loss != "squares":  # The means at η = 0 count too.
+        signal += np.sqrt(problem.fit_weights.max())
+    largest_term = np.abs(problem.D).max() * np.sqrt(problem.fit_weights.max()) * signal
+    if 0 < signal < ZERO_LAM_MAX or (problem.lam and problem.lam < LEAST_FAIR_LAM * largest_term):
+        return False
+    return not _may_cost_nothing(problem) and (problem.lam is not None or _has_clear_range(problem))
+
+
+def _has_clear_range(problem: Problem) -> bool:
+    """A constraint on the fit would make a solver follow even the weakest direction of the atoms."""
+    S = np.linalg.svd(usable_atoms(problem), compute_uv=False)
+    return not ((2 * DOUBLE * S[0] < S) & (LEAST_FAIR_DIRECTION * S[0] > S)).any()
+
+
+def _may_cost_nothing(problem: Problem) -> bool:
+    """Whether the unpenalised atoms may fit all of some group."""
+    free = _free_atoms(problem)
+    if not (free.size or problem.intercept):
+        return False
+    X = problem.X
+    if problem.loss != "squares":  # The η that fits these best
+        means = np.clip(X, NEAR_EDGE, np.inf if problem.loss == "poisson" else 1 - NEAR_EDGE)
+        X = np.log(means / (1 - means) if problem.loss == "logistic" else means)
+    X = (X.T - problem.offset.T).T
+    if problem.loss == "multinomial":  # is known only up to a shift of the classes.
+        X = X - X[:, np.unique(problem.groups, return_index=True)[1][problem.groups]]
+    squares = problem.replace(X=X, loss="squares", offset=None, nonnegative=False)
+    left, whole = (group_norms(R, problem.groups) for R in (least_residual(squares, free), weighted_signals(squares)))
+    return bool((left <= FITTED * whole).any())
+
+
 def usable_atoms(problem: Problem) -> np.ndarray:
     """D, with zeros for the excluded blocks."""
     return problem.D * np.isfinite(problem.weights)[problem.blocks]
@@ -51,8 +91,14 @@ def _free_atoms(problem: Problem) -> np.ndarray:
 def dual_norm(problem: Problem, Theta: np.ndarray, nonnegative: bool) -> float:
     """The least λ at which λ∂Ω(0) holds DᴴΘ, in every block and group."""
     q = conjugate(problem.p)
-    scores = [0.0]
-    for b in np.flatnonzero(np.isfinite(problem.weights)):
+    largest = 0.0
+    bounds = np.where(problem.weights < np.inf, np.inf, -1)
+    if len(bounds) > MANY_BLOCKS and not problem.reconstructed:  # Without its other terms, a block scores no less.
+        norms = block_norms(problem.replace(p=q), problem.D.conj().T @ Theta).max(axis=1)
+        np.divide(norms, problem.weights, out=bounds, where=(problem.weights > 0) & (bounds > 0))
+    for b in np.argsort(-bounds):
+        if bounds[b] < largest:
+            break
         block = problem.D[:, problem.blocks == b]
         weight = problem.weights[b]
         tau = problem.l1[problem.blocks == b]
@@ -64,12 +110,13 @@ def dual_norm(problem: Problem, Theta: np.ndarray, nonnegative: bool) -> float:
             by_norm = np.linalg.norm(projection[:, signals].ravel(), q) / weight if weight else np.inf
             by_l1 = (Z[tau > 0][:, signals] / tau[tau > 0, None]).max(initial=0)
             if not tau.any():
-                scores.append(by_norm if weight else 0.0)
+                score = by_norm if weight else 0.0
             elif not weight or problem.reconstructed:
-                scores.append(min(by_norm, by_l1) if tau.all() or not weight else by_norm)
+                score = min(by_norm, by_l1) if tau.all() or not weight else by_norm
             else:
-                scores.append(_root(Z[:, signals], tau[:, None], weight, q, by_norm))
-    return max(scores)
+                score = _root(Z[:, signals], tau[:, None], weight, q, by_norm)
+            largest = max(largest, score)
+    return largest
 
 
 def _root(Z: np.ndarray, tau: np.ndarray, weight: float, q: float, upper: float) -> float:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bgsc import Problem
+from bgsc import Problem, _fields
 from bgsc._problem import posed
 from bgsc.verification._generate import _further, _levels
 from bgsc.verification._generate._dictionaries import dictionary
 from bgsc.verification._generate._hidden import with_hidden_block
 from bgsc.verification._generate._least_squares import outside_range
 from bgsc.verification._generate._losses import with_loss
+from bgsc.verification._generate._padding import padded
 from bgsc.verification._generate._spec import (
     BOOLEANS,
     LOSSES,
@@ -20,11 +21,13 @@ from bgsc.verification._generate._spec import (
     T,
     losses_of,
     normal,
-    small_integers,
 )
+from bgsc.verification._generate._structures import regular, structured, with_entries
+from bgsc.verification._generate._subproblems import is_feasible
 
 EXPONENTS = {"": [2.0], "p1": [1.0], "any-p": [np.inf, 1.5, np.pi]}
 MAX_CLASSES = 7
+MAX_OFFSET = 6  # It is added to the logarithm of a mean.
 
 
 def seeded(spec: ProblemSpec, supports: frozenset[str], count: int, name: str, seed: int) -> Iterator[Problem]:
@@ -35,7 +38,15 @@ def seeded(spec: ProblemSpec, supports: frozenset[str], count: int, name: str, s
         return options[int(rng.integers(len(options)))]
 
     for index in range(count):
-        yield problem_of(at_random if index else lambda options: options[0], spec, rng, supports)
+        problem = problem_of(at_random if index else lambda options: options[0], spec, rng, supports)
+        while "fair" in spec.always and not _levels.is_fair(problem):
+            problem = problem_of(at_random, spec, rng, supports)
+        if spec.paddings:
+            is_within = "one block padded" in spec.always
+            # The atoms of an active block are all active, and a multinomial Hessian has a row for each, in each class.
+            paddings = spec.paddings[:1] if is_within and problem.loss == "multinomial" else spec.paddings
+            problem = padded(problem, paddings[index % len(paddings)], is_within, rng)
+        yield problem
 
 
 def problem_of(choose: Choose, spec: ProblemSpec, rng: np.random.Generator, supports: frozenset[str]) -> Problem:
@@ -74,17 +85,28 @@ def problem_of(choose: Choose, spec: ProblemSpec, rng: np.random.Generator, supp
     is_vector = choose(BOOLEANS) if spec.any_shape else "groups" not in supports or "vector" in spec.always
     X = X[:, 0] if is_vector and len(groups) == 1 else X
     problem = Problem(D, X, blocks=blocks, groups=groups, p=p, reconstructed=reconstructed, weights=weights)
+    if name := choose(spec.light_structures):
+        other = problem.replace(X=structured(X.reshape(len(X), -1), groups, rng, name).reshape(X.shape))
+        problem = (
+            other if form != "exact" or is_feasible(other.replace(nonnegative="nonnegative" in terms)) else problem
+        )
     if complex_parts == "D":
         problem = _further.with_real_signals(problem, in_range=form == "exact")
     if terms:
         problem = _further.with_terms(choose, spec, rng, problem, terms)
+    sizes = np.bincount(blocks)
+    for amounts, own in {"weights": sizes, "l1": sizes[blocks], "ridge": sizes, "fit_weights": 1}.items():
+        if (name := choose(spec.regularities)) and amounts in _fields.further(problem, ()):
+            problem = problem.replace(**{amounts: regular(getattr(problem, amounts), name, own)})
     if "offset" in supports and ("offset" in spec.always or (spec.terms and choose(spec.has_term))):
-        offset = rng.normal(size=problem.X.shape[: choose((1, 2))])
+        offset = with_entries(rng.normal(size=problem.X.shape[: choose((1, 2))]), choose(spec.entries))
+        offset = regular(np.clip(offset, -MAX_OFFSET, MAX_OFFSET), choose(spec.regularities))
         problem = problem.replace(offset=offset) if loss != "squares" else _further.with_offset(problem, offset)
     if loss != "squares":
         problem = with_loss(choose, spec, rng, problem, loss)
     if form == "penalised":
-        problem = problem.replace(lam=choose(spec.lams) * _levels.lam_scale(problem))
+        lam = choose(spec.lams) * _levels.lam_scale(problem)
+        problem = problem.replace(lam=np.round(2 * lam) / 2 or lam if choose(spec.has_round_lam) else lam)
         return with_hidden_block(posed(problem), rng) if "hidden block" in spec.always else problem
     if form == "bounded":
         return problem.replace(max_residual=_levels.max_residual(posed(problem), choose(spec.bounds)))
@@ -113,7 +135,7 @@ def _signals(
     groups: np.ndarray,
     features: frozenset[str],
 ) -> np.ndarray:
-    """Each group is noise, integers, noise with an offset, a few planted blocks with or without noise, or zero."""
+    """Each group is noise, integers, noise with an offset, an atom, planted blocks with or without noise, or zero."""
     is_complex = "complex" in features
 
     def combinations(atoms: np.ndarray, count: int) -> np.ndarray:
@@ -124,8 +146,8 @@ def _signals(
     for group in range(groups.max() + 1):
         kind = choose(spec.signals)
         size = int(np.count_nonzero(groups == group))
-        noise = normal(rng, (len(D), size), is_complex)
-        noise = {"integers": small_integers(rng, noise.shape), "offset": noise + 2}.get(kind, noise)
+        noise = with_entries(normal(rng, (len(D), size), is_complex), choose(spec.entries))
+        noise = {"integers": rng.integers(-3, 4, noise.shape), "offset": noise + 2}.get(kind, noise)
         if "exact" in features:
             noise = combinations(D, size) if "nonnegative" in features else noise - outside_range(D, noise)
             noise = noise * D.any(axis=1, keepdims=True)  # Rounding is out of reach if the other rows go missing.
@@ -133,5 +155,7 @@ def _signals(
         used = np.isin(blocks, rng.choice(blocks, n_planted))
         planted = combinations(D[:, used], size)
         mixtures = {"planted": planted, "planted and noise": planted + 0.01 * noise, "zero": 0}
+        if kind == "an atom":
+            mixtures[kind] = rng.choice(D, size, axis=1)
         X[:, groups == group] = mixtures.get(kind, noise)
     return choose(spec.X_scales) * X

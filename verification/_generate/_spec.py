@@ -31,18 +31,28 @@ class Choose(Protocol):
 class ProblemSpec(NamedTuple):
     """The choices for each part of a problem, as a tuple or a range. The defaults are the hardest."""
 
-    rows: range = range(1, 11)
+    rows: Sequence[int] = range(1, 11)
     n_blocks: range = range(1, 8)
     sizes: range = range(1, 6)
     n_groups: range = range(1, 4)
     group_sizes: tuple[int, ...] = (1, 2, 3, 6)
     kinds: tuple[str, ...] = KINDS
+    is_square: tuple[bool, ...] = (False,)
+    orders: tuple[str, ...] = ("random",)  # of the atoms of scattered blocks
+    # The names in `_structures.py`. An empty one stands for none.
+    entries: tuple[str, ...] = ("normal",)  # of D and of the noise in X
+    structures: tuple[str, ...] = ("",)
+    light_structures: tuple[str, ...] = ("",)  # a second one for D, and one for X
+    flaws: tuple[str, ...] = ("",)
+    regularities: tuple[str, ...] = ("",)
+    paddings: tuple[int, ...] = ()  # The problems get so many blocks, or atoms in one block, in turn.
     angles: tuple[float, ...] = (1e-1, 1e-2, 1e-3, 1e-4)
     signals: tuple[str, ...] = ("noise", "planted", "planted and noise", "planted", "noise", "zero")
     weights: tuple[float, ...] = (1, 2, 0.5, 0, np.inf, 0.03, 30)
     D_scales: tuple[float, ...] = SCALES
     X_scales: tuple[float, ...] = SCALES
     lams: tuple[float, ...] = LAMS  # λ over λ_max
+    has_round_lam: tuple[bool, ...] = (False,)  # With whole entries, it may then tie with a block's correlation.
     # Where ε lies between the least residual and the largest that matters.
     bounds: tuple[float, ...] = (0.5, 0.1, 0.9, 1e-2, 1e-4, 0.999, 1.5)
     terms: frozenset[str] = FURTHER  # the further words that may be mixed in
@@ -56,7 +66,8 @@ class ProblemSpec(NamedTuple):
     trials: tuple[int, ...] = (1, 1, 1, 4)  # behind each label
     counts: tuple[float, ...] = (3, 0.3, 100, 1e6)  # about their mean
     any_shape: bool = True  # whether one signal is a vector or a column by chance, and not by "groups" in `supports`
-    # Widening or further words, "penalised", "uneven", "scattered", "any D", "vector", "a loss" or "hidden block".
+    # Widening or further words, "penalised", "uneven", "scattered", "any D", "vector", "a loss", "hidden block",
+    # "one block padded" or "fair".
     always: frozenset[str] = frozenset()
 
 
@@ -64,13 +75,6 @@ def normal(rng: np.random.Generator, shape: tuple[int, ...], is_complex: bool) -
     """Standard normal numbers, real or complex."""
     real = rng.normal(size=shape)
     return (real + 1j * rng.normal(size=shape)) / np.sqrt(2) if is_complex else real
-
-
-def small_integers(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """From −3 to 3, with no column all zero."""
-    entries = rng.integers(-3, 4, shape).astype(float)
-    entries[0] += ~entries.any(axis=0)
-    return entries
 
 
 def words(supports: Iterable[str]) -> frozenset[str]:
@@ -93,7 +97,7 @@ def losses_of(supports: frozenset[str]) -> list[str]:
 
 def applies(features: frozenset[str] | set[str], supports: frozenset[str]) -> bool:
     """Whether a solver claims to take problems with all of these features."""
-    claimed = {"vector", *supports, *losses_of(supports), *["a loss"] * bool(supports & LOSSES)}
+    claimed = {"vector", "fair", *supports, *losses_of(supports), *["a loss"] * bool(supports & LOSSES)}
     if "squares" in claimed:
         claimed |= {"hidden block"}
     if "no-penalised" not in supports:
@@ -101,7 +105,7 @@ def applies(features: frozenset[str] | set[str], supports: frozenset[str]) -> bo
     if "only-identity" not in supports:
         claimed |= {"any D"}
     if not supports & EQUAL_BLOCKS:
-        claimed |= {"uneven", "scattered"}
+        claimed |= {"uneven", "scattered", "one block padded"}
     if "only-lasso" not in supports:
         claimed |= {"blocks"}
     return features <= claimed

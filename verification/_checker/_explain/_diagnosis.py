@@ -6,11 +6,12 @@ from unittest import SkipTest
 
 import numpy as np
 
-from bgsc import ConvergenceError, InfeasibleError, InputError, Problem, _fields, reference
+from bgsc import Problem, _fields, reference
 from bgsc._problem import take
 from bgsc.reference._variant import Variant
 from bgsc.verification._checker._call._answer import Answer
 from bgsc.verification._checker._call._fault import Fault
+from bgsc.verification._checker._checks import mixed
 from bgsc.verification._checker._explain._experiments import (
     absolute_constant,
     conditioning,
@@ -25,18 +26,20 @@ from bgsc.verification._checker._explain._mistakes import (
     TERM_MISTAKES,
     UNASKED_TERMS,
     Mistake,
+    param_mistakes,
 )
 from bgsc.verification._checker._explain._relaxations import relaxations
+from bgsc.verification._checker._explain._scaled_terms import NO_SUCH_PROBLEM, Answers, scaled_term
 from bgsc.verification._checker._ground_truth import ground_truth
 from bgsc.verification._checker._results import Unsuitable
 from bgsc.verification._checker._under_test import SolverUnderTest
 from bgsc.verification._generate._further import words_of
+from bgsc.verification._generate._problems import seeded
 from bgsc.verification._generate._spec import LOSSES
 
-Answers = list[tuple[Problem, np.ndarray]]
 SAME_IN_ROOT_TOLS = 10  # relative: an answer with a gap of tol is within a few √tol of the solution
 PROBE_PATH = (2.0, 4.0, 1.0, 3.0, 1.5)
-NO_SUCH_PROBLEM = (InputError, InfeasibleError, ConvergenceError, Unsuitable)  # so the mistake explains nothing
+ORDINARY_PROBLEMS = 5
 
 
 def diagnose(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
@@ -46,6 +49,7 @@ def diagnose(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[s
     explanations: list[Callable[..., str]] = [_other_lam_of_the_path, _other_problem, _own_gap, *experiments]
     if supports & LOSSES:  # The experiments are on problems with squares.
         explanations = [_other_problem, _own_gap]
+    explanations.append(_on_ordinary_problems)
     with np.errstate(all="ignore"):  # An answer may be huge.
         sentences = (explain(solver, wrong, supports) for explain in explanations if wrong)
         return next(filter(None, sentences), "")
@@ -84,18 +88,39 @@ def _other_problem(solver: SolverUnderTest, faults: list[Fault], supports: froze
     model = "problem" if variant is None else "variant"
     words = [*words_of(wrong[0][0]), *{wrong[0][0].loss} & LOSSES]
     of_terms = {text: mistake for word in words for text, mistake in TERM_MISTAKES[word].items()}
+    of_terms |= param_mistakes(max((problem for problem, _ in wrong), key=lambda problem: problem.D.size))
     easy = _answers_to(solver, None if variant or supports & {"no-penalised", *LOSSES} else easy_problem(supports))
-    for text, mistake in (of_terms | _general_mistakes(solver, answers)).items():
-        evidence = answers if text in of_terms else answers + easy
-        with suppress(*NO_SUCH_PROBLEM):
-            if any(_is_same(mistake(problem, C)[0], problem) for problem, C in wrong):
-                continue
-            if _solves((mistake(problem, C) for problem, C in evidence), variant, solver.tol):
-                return f"It solves the {model} with {text}."
+
+    def first_to_fit(mistakes: dict[str, Mistake], evidence: Answers) -> str:
+        for text, mistake in mistakes.items():
+            with suppress(*NO_SUCH_PROBLEM):
+                changes_all = not any(_is_same(mistake(problem, C)[0], problem) for problem, C in wrong)
+                if changes_all and _solves((mistake(problem, C) for problem, C in evidence), variant, solver.tol):
+                    return text
+        return ""
+
+    screening = SCREENING if all(C.any() for _, C in answers) else {}  # An answer of zero would fit any screening.
+    text = (
+        first_to_fit(of_terms, answers)
+        or first_to_fit(COMMON_MISTAKES, answers + easy)
+        or scaled_term(answers + easy, variant, solver.tol, may_vary=False)
+        or first_to_fit(fitted_mistakes(solver.truth, answers, solver.tol) | UNASKED_TERMS | screening, answers + easy)
+        or scaled_term(answers + easy, variant, solver.tol, may_vary=True)
+    )
+    if text:
+        return f"It solves the {model} with {text}."
     with suppress(*NO_SUCH_PROBLEM):
         if all(problem.nonnegative for problem, _ in wrong) and _are_clipped(solver, answers):
             return f"It solves the {model} without C ≥ 0, and then clips the answer at 0."
     return ""
+
+
+def _on_ordinary_problems(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
+    """A solver with a wrong term may also fail to converge on the hard problems, and then nothing fits them all."""
+    problems = seeded(mixed(supports), supports, ORDINARY_PROBLEMS, "diagnosis", seed=0)
+    ordinary = [fault for fault in map(solver.fault, problems) if fault and fault.kind == "wrong"]
+    sentence = _other_problem(solver, ordinary, supports) if len(ordinary) > 1 else ""
+    return sentence and f"On ordinary problems i{sentence[1:]} That does not explain all of its wrong answers."
 
 
 def _own_gap(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
@@ -115,12 +140,6 @@ def _answers_to(solver: SolverUnderTest, problem: Problem | None) -> Answers:
     return []
 
 
-def _general_mistakes(solver: SolverUnderTest, answers: Answers) -> dict[str, Mistake]:
-    """An answer of zero would fit any screening."""
-    screening = SCREENING if all(C.any() for _, C in answers) else {}
-    return COMMON_MISTAKES | fitted_mistakes(solver.truth, answers, solver.tol) | UNASKED_TERMS | screening
-
-
 def _solves(answers: Iterable[tuple[Problem, np.ndarray]], variant: Variant | None, tol: float) -> bool:
     truth = ground_truth(variant)
     try:
@@ -130,9 +149,9 @@ def _solves(answers: Iterable[tuple[Problem, np.ndarray]], variant: Variant | No
 
 
 def _is_same(first: Problem, second: Problem) -> bool:
-    return all(
-        np.array_equal(getattr(first, name), getattr(second, name)) for name in _fields.names() if name != "params"
-    )
+    names = set(_fields.names()) - {"params"}
+    is_alike = all(np.array_equal(getattr(first, name), getattr(second, name)) for name in names)
+    return is_alike and first.params == second.params
 
 
 def _are_clipped(solver: SolverUnderTest, answers: Answers) -> bool:

@@ -17,7 +17,7 @@ FORMULA_TOL = 1e-4  # relative: an iterative solver comes this near to the formu
 THRESHOLD = 0.8
 THRESHOLDED = (3, 4, 0.3, 0.4), (3, 4, -2, 1.5)  # with a block under the threshold, and with none
 EASY = 1.5, 0.1  # the condition number of a generic problem, and its λ over λ_max
-HARD = 30, 0.005  # as hard as the hardest of the checks
+HARD = (30, 0.005), (100, 0.002), (100, 0.0005)  # A rule that stops early may be lucky on one of them.
 MAX_TWIN_ATOMS = 200  # A larger problem is not solved again with as many more rows.
 LEAST_IMPROVEMENT = 10
 
@@ -62,7 +62,7 @@ def conditioning(solver: SolverUnderTest, faults: list[Fault], supports: frozens
     if _error(solver, easy_problem(supports)) > 0:
         return ""
     small = [fault for fault in faults if len(fault.problem.blocks) <= MAX_TWIN_ATOMS and fault.problem.lam]
-    if not small or not 0 < _error(solver, _generic(*HARD, supports)) < np.inf:
+    if not small or not any(0 < _error(solver, _generic(*hard, supports)) < np.inf for hard in HARD):
         return ""
     if all(_error(solver.along(each.path), _damped(each.problem)) < each.error / LEAST_IMPROVEMENT for each in small):
         return "It is right on a well-conditioned problem, and wrong on an ill-conditioned one, so it may stop early."

@@ -5,7 +5,7 @@ import numpy as np
 from bgsc import Problem, _objective
 from bgsc._problem import weights_by_entry
 from bgsc.verification._checker._call._answer import Answer
-from bgsc.verification._checker._explain._mistakes import Mistake, lam_times, solving
+from bgsc.verification._checker._explain._mistakes import Mistake, solving
 from bgsc.verification._checker._ground_truth import Truth
 from bgsc.verification._generate._levels import lam_scale
 
@@ -37,7 +37,6 @@ def _other_lams(problem: Problem, factor: float) -> dict[str, Mistake]:
     lam = factor * (problem.lam or 0)
     part = lam / lam_scale(problem)
     return {
-        f"λ multiplied by {factor:.4g}": lam_times(lambda q: factor),
         f"λ raised to at least {part:.3g}·λ_max": solving(lam=lambda q: q.lam and max(q.lam, part * lam_scale(q))),
         f"λ raised to at least {lam:.3g}": solving(lam=lambda q: q.lam and max(q.lam, lam)),
     }

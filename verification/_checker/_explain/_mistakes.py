@@ -148,6 +148,23 @@ SCREENING: dict[str, Mistake] = {
     )
 }
 
+
+def param_mistakes(problem: Problem) -> dict[str, Mistake]:
+    """The common ones, for each of its params that they would change."""
+
+    def changed(name: str, change: Callable) -> Mistake:
+        return solving(params=lambda q: {**q.params, name: change(q.params[name])})
+
+    mistakes = {}
+    for name, value in problem.params.items():
+        if np.ndim(value) == 0:
+            mistakes[f"params[{name!r}] squared"] = changed(name, np.square)
+        elif np.isrealobj(value) and (value < 0).any():
+            mistakes[f"the signs of params[{name!r}] ignored"] = changed(name, np.abs)
+            mistakes[f"the signs of params[{name!r}] reversed"] = changed(name, np.negative)
+    return mistakes
+
+
 # From the λ that a path was asked for, to those that it answers.
 PATH_MISTAKES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "in the order of decreasing λ, and not in the order given": lambda lams: np.sort(lams)[::-1],

@@ -1,5 +1,6 @@
 """Shrink a failure, for as long as the solver fails in the same way: cut terms and parts out, and then round."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -18,25 +19,26 @@ Change = Callable[[Problem], Iterator[Problem]]
 Step = Callable[[Fault], Iterator[Case]]
 
 
-def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> Fault:
+def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str], deadline: float) -> Fault:
+    """No call starts after the deadline, which is a time of `perf_counter`."""
     is_identity = "only-identity" in supports
     cuts: list[Change] = [
         partial(subproblems, part=part, is_identity=is_identity) for part in removable_parts(supports)
     ]
     cuts.insert(0, with_fewer_terms)
-    fault = _repeat(solver, fault, [_shorter_paths, *map(_on_the_problem, cuts)], MAX_CALLS)
+    fault = _repeat(solver, fault, [_shorter_paths, *map(_on_the_problem, cuts)], MAX_CALLS, deadline)
     roundings = [partial(rounded, names=names) for names in [ROUNDED, *((name,) for name in ROUNDED)]]
     steps: list[Change] = [partial(at_unit_size, is_identity=is_identity), *roundings]
-    return _repeat(solver, fault, list(map(_on_the_problem, steps)), MAX_ROUNDING_CALLS)
+    return _repeat(solver, fault, list(map(_on_the_problem, steps)), MAX_ROUNDING_CALLS, deadline)
 
 
-def _repeat(solver: SolverUnderTest, fault: Fault, steps: list[Step], max_calls: int) -> Fault:
+def _repeat(solver: SolverUnderTest, fault: Fault, steps: list[Step], max_calls: int, deadline: float) -> Fault:
     """A call that runs out of time is too slow to repeat."""
     tried: set[Step] = set()
     while fault.kind != "too slow" and (untried := [step for step in steps if step not in tried]):
         for step in untried:
             candidates = step(fault)
-            while max_calls > 0 and (case := next(candidates, None)):
+            while max_calls > 0 and time.perf_counter() < deadline and (case := next(candidates, None)):
                 max_calls -= 1
                 problem, path = case
                 found = solver.along(path).fault(problem)
