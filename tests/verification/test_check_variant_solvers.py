@@ -82,7 +82,9 @@ def test_a_right_solver_passes(variant, seed, tmp_path):
         solver(variant), variant=VARIANTS[variant], cases=None if DEEP else 1, seed=seed, save_to=tmp_path
     )
     assert report, str(report)
-    assert not any(check.skipped for check in report.checks)
+    reasons = {reason for check in report.checks for reason in check.unsuitable}
+    assert reasons <= ({"the variant cannot be stated"} if variant == "logistic" else set())  # It refuses labels 0, 1.
+    assert all(check.cases > check.skipped for check in report.checks)
 
 
 @cache
