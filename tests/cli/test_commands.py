@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from bgsc import fast
+from bgsc.verification import Check
 from bgsc.verification._selfcheck import _verify
-from bgsc.verification._selfcheck._report import MEANINGS
+from bgsc.verification._selfcheck._findings import Finding
+from bgsc.verification._selfcheck._report import MEANINGS, SelfCheckReport
 
 
 @pytest.mark.parametrize("output", ["C.npy", "C.npz", "C.mat", "C.csv", "C.tsv", "C.txt"])
@@ -90,6 +92,25 @@ def test_verify(bgsc, monkeypatch):
     page = Path("report.html").read_text(encoding="utf-8")
     assert page.count('src="data:image/png') == page.count("src=") == 8
     assert "http" not in re.sub(r'src="[^"]*"', "", page)
+
+
+def test_verify_lists_the_errata_only_on_request(bgsc, monkeypatch):
+    own = Check(name="ours", cases=3, worst_error=0.0, verdict="pass", passed=True)
+    right, false = (
+        Finding(name=name, cases=1, worst_error=0.0, verdict=verdict, passed=True, statement="", evidence="")
+        for name, verdict in [("Eq. 1", "holds"), ("Eq. 2", "refuted")]
+    )
+    report = SelfCheckReport(checks=(own, right, right, false), seed=0)
+    monkeypatch.setattr("bgsc.verification.verify", lambda **options: report)
+    monkeypatch.setattr("bgsc.verification._html._figures.figure_rows", lambda seed: ())
+    brief = bgsc("verify --report report.html")
+    assert (brief.status, "ours" in brief.out, "Eq. " in brief.out) == (0, True, False)
+    assert [line for line in brief.out.splitlines() if "paper" in line or "errat" in line] == [
+        "The paper's claims: 2 right, 1 with an erratum. `bgsc verify --errata` lists them."
+    ]
+    assert "Erratum 1. Eq. 2" in Path("report.html").read_text(encoding="utf-8")
+    assert "Erratum 1. Eq. 2" in bgsc("verify --errata").out
+    assert bgsc("verify --json").out == bgsc("verify --json --errata").out
 
 
 def test_coherence(bgsc):

@@ -118,3 +118,12 @@ def test_a_fault_of_ours_is_never_shown_as_right(fault):
         assert "NO: " in text
         assert "Passed" not in text
     assert ("Erratum 1" in str(report)) == ("own_passed" in fault)
+
+
+@pytest.mark.parametrize("fault", [{"own_passed": False}, {"documented": "holds"}])
+def test_the_brief_report_shows_a_fault_of_ours(fault):
+    report = report_of(**fault)
+    text = report._brief_text()
+    assert f"FAILED: {report.failures[0].name}" in text
+    assert "Passed" not in text
+    assert ("1 not as documented" in text) == ("documented" in fault)

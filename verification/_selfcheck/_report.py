@@ -1,4 +1,4 @@
-"""The outcome of `verify`, for someone who has not read the paper. It answers two questions, and keeps them apart."""
+"""The outcome of `verify`, for someone who has not read the paper: is bgsc right, and is the paper right?"""
 
 import re
 import textwrap
@@ -11,20 +11,20 @@ from bgsc.verification._checker._report import LINE_LENGTH, Check, Report, error
 from bgsc.verification._selfcheck._findings import Finding
 
 ABOUT_BGSC = (
-    "Three solvers are run on generated problems and on handwritten digits: the fast one, the reference in CVXPY, and "
-    "the reference on the lifted problem, which has a group's signals stacked into one. Each answer needs a "
-    "certificate, from code that shares no formula with them. Differences are relative, and may be up to 1e-6."
+    "Three solvers are run on generated problems and on handwritten digits: the fast solver, the reference in CVXPY, "
+    "and the reference on the lifted problem, in which a group's signals are stacked into one. Each answer must get a "
+    "certificate from code that shares no formula with the solvers. Differences are relative, and may be up to 1e-6."
 )
 ABOUT_THE_PAPER = (
-    "These are statements in the supplement to Chi, Ali, Rajwade and Ho, CVPR 2013. One that is false is an erratum of "
-    "the paper, and no fault in bgsc. One that is right was true on every case that was tried, which is not a proof."
+    "These are statements in the supplement to Chi, Ali, Rajwade and Ho, CVPR 2013. A false statement is an erratum "
+    "of the paper, not a fault in bgsc. 'Right' means true on every case that was tried, which is not a proof."
 )
 SYMBOLS = (
     "The columns of the dictionary D are atoms, and D_[i] is its block i. The columns of X are a group of s signals, "
     "to be built as DC from few blocks. P_ℓ0,p counts the blocks C_[i] that are not zero, and P_ℓ1,p adds up their "
     "p-norms. P′ does the same with the products D_[i]C_[i]. Lifted, the group is one long signal x′ = D′c′, where D′ "
     "has s copies of each atom, one for each signal. In learning an atom d, ν is what the other atoms leave of the "
-    "signals, weighted by its coefficients, t is the sum of their squares, and β and γ are prices. "
+    "signals, weighted by its coefficients, t is the sum of their squares, and β and γ are penalty weights. "
     "[1 2; 3 4] is a matrix, by rows."
 )
 MEANINGS = {
@@ -35,9 +35,9 @@ MEANINGS = {
     "one problem in two spellings": "the way that a problem is written changes no answer",
     "every way of the fast solver": "each route and method of the fast solver is right, also for a sparse matrix",
     "optimality conditions": "the fast answer meets the optimality conditions",
-    "permuting the data": "it is right after the data are reordered",
-    "rotating the data": "it is right after the data are rotated",
-    "scaling the data": "it is right after the data are rescaled",
+    "permuting the data": "the fast answer is right after the data are reordered",
+    "rotating the data": "the fast answer is right after the data are rotated",
+    "scaling the data": "the fast answer is right after the data are rescaled",
     "the lift keeps subspace coherences": "lifting keeps the angles between blocks",
     "formulate = formulate over D′ = fast": "the programs, solved by plain CVXPY, agree too",
     "further terms = their plain statements": "a further term, written out as data, changes nothing",
@@ -52,7 +52,10 @@ VERDICT_WORDS = {"holds": "right", "holds with a correction": "right once correc
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SelfCheckReport(Report):
-    """Some of its checks are findings about the paper. One of those fails only if its verdict is not as documented."""
+    """The checks of bgsc, and a `Finding` for each claim of the paper.
+
+    A finding fails only if its verdict differs from the documented verdict. A known erratum is not a failure.
+    """
 
     @property
     def _own_checks(self) -> list[Check]:
@@ -72,7 +75,7 @@ class SelfCheckReport(Report):
             return f"Yes: all {counted(len(self._own_checks), 'check')} passed."
         failed = sum(not check.passed for check in self._own_checks)
         unexpected = len(self.failures) - failed
-        verdicts = f", and {counted(unexpected, 'verdict')} on the paper came out unlike the documented"
+        verdicts = f", and {counted(unexpected, 'verdict')} on the paper differed from the documented one"
         return f"NO: {failed} of {len(self._own_checks)} checks failed{verdicts if unexpected else ''}."
 
     @property
@@ -83,14 +86,16 @@ class SelfCheckReport(Report):
         return f"{lead} {counted(len(self._findings), 'statement')}: {verdicts}."
 
     @property
-    def summary(self) -> str:
-        """The outcome in one sentence."""
+    def _outcome(self) -> str:
         if not self.passed:
             return f"FAILED, with seed {self.seed}. Is bgsc right? {self._is_bgsc_right}"
-        return (
-            f"Passed, with seed {self.seed}: bgsc is right in all {len(self._own_checks)} checks. "
-            f"The paper has {len(self._errata)} known errata, and all were found."
-        )
+        return f"Passed, with seed {self.seed}: bgsc is right in all {len(self._own_checks)} checks."
+
+    @property
+    def summary(self) -> str:
+        """The outcome, in a sentence or two."""
+        errata = f" The paper has {len(self._errata)} known errata, and all were found."
+        return self._outcome + errata * self.passed
 
     @staticmethod
     def _meaning(check: Check) -> str:
@@ -112,11 +117,25 @@ class SelfCheckReport(Report):
     def _finding_rows(self) -> list[tuple[str, ...]]:
         return [(finding.name, self._verdict_on(finding)) for finding in self._findings]
 
-    def __str__(self) -> str:
-        lines = [f"1. Is bgsc right? {self._is_bgsc_right}", "", _paragraph(ABOUT_BGSC), ""]
+    def _check_lines(self) -> list[str]:
+        lines = [_paragraph(ABOUT_BGSC), ""]
         lines += _columns([("check", "cases", "largest difference", "result"), *self._check_rows()])
         for check in self.failures:
             lines += ["", f"   FAILED: {check.name}", textwrap.indent(f"  {check.detail}", "   ")]
+        return lines
+
+    def _brief_text(self) -> str:
+        """What `bgsc verify` prints by default: the checks, and one line on the paper."""
+        unexpected = sum(not finding.passed for finding in self._findings)
+        right = len(self._findings) - len(self._errata) - unexpected
+        counts = f"{right} right, {len(self._errata)} with an erratum"
+        counts += f", {unexpected} not as documented" if unexpected else ""
+        paper = f"The paper's claims: {counts}. `bgsc verify --errata` lists them."
+        lines = [f"Is bgsc right? {self._is_bgsc_right}", "", *self._check_lines(), "", paper, "", self._outcome]
+        return printable("\n".join(lines))
+
+    def __str__(self) -> str:
+        lines = [f"1. Is bgsc right? {self._is_bgsc_right}", "", *self._check_lines()]
         lines += ["", _paragraph(f"2. Is the paper right? {self._is_the_paper_right}").lstrip(), ""]
         lines += [_paragraph(ABOUT_THE_PAPER), "", _paragraph(SYMBOLS), "", *_columns(self._finding_rows())]
         for number, erratum in enumerate(self._errata, 1):
