@@ -38,7 +38,7 @@ def prepare(model: Model, plan: Plan) -> Prepared:
     with threads_for_products(model.D.size), np.errstate(over="ignore", invalid="ignore"):
         blocks.select(np.arange(len(model.penalty.w)))
         count, s = sum(map(len, plan.batches)), plan.batches[-1].shape[1]
-        if plan.n_batches > 1 and model.data.W.ndim == 1 and _plan.gram_pays_for_all(*blocks.atoms.T.shape, s, count):
+        if plan.n_batches > 1 and model.data.W.ndim == 1 and _plan.is_gram_worthwhile(*blocks.atoms.T.shape, s, count):
             blocks.extend_gram()
     return Prepared(presolve, blocks)
 

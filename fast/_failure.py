@@ -1,4 +1,4 @@
-"""Why a solve missed its tolerance. Rounding is named only where it is seen to be large enough."""
+"""Explain why a solve missed its tolerance. Rounding is blamed only if it is large enough to be the cause."""
 
 import numpy as np
 
@@ -15,9 +15,9 @@ def explain_miss(assembly: Assembly, tol: float, max_iter: int | None) -> str:
     problem, solution, group = assembly.model.problem, assembly.solution(), int(assembly.gaps().argmax())
     if assembly.is_lost_to_rounding[group]:
         return (
-            f"The optimum of group {group} was found, but once its coefficients are rounded to doubles they have a "
-            f"relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol, take any large offset out of X, or drop "
-            "atoms that are nearly dependent."
+            f"The optimum of group {group} was found, but once its coefficients are rounded to double precision they "
+            f"have a relative gap of {solution.gap:.2g}, not tol={tol:g}. Raise tol, subtract any large offset from X, "
+            "or drop atoms that are nearly dependent."
         )
     miss = f"Group {group} reached a relative gap of {solution.gap:.2g}, not tol={tol:g}."
     if max_iter:
@@ -27,10 +27,10 @@ def explain_miss(assembly: Assembly, tol: float, max_iter: int | None) -> str:
     growth = _cancellation(problem, solution, group)
     if solution.gap <= RESIDUAL_HEADROOM * DOUBLE * growth:
         return (
-            f"{miss} Rounding can account for that, as the terms of DC are {growth:.2g} times the size of X. "
-            "Raise tol, or give a larger lam or max_residual."
+            f"{miss} Rounding errors can explain that: the terms that are summed in DC are {growth:.2g} times the "
+            "size of X, and mostly cancel. Raise tol, or give a larger lam or max_residual."
         )
-    return f"{miss} Every method stopped short. Raise tol, or try reference.solve."
+    return f"{miss} Every method stopped short of that. Raise tol, or try reference.solve."
 
 
 def _cancellation(problem: Problem, solution: Solution, group: int) -> float:

@@ -1,4 +1,4 @@
-"""The least λ at which the best fit that costs nothing is optimal."""
+"""λ_max: the least λ at which the best fit by the unpenalised atoms alone is optimal."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from bgsc.fast._model._implicit import ORTHOGONAL
 from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._whole import whole_dictionary
 from bgsc.fast._plan import batches_of
-from bgsc.fast._presolve._reach import OUT_OF_RANGE
-from bgsc.fast._routes._implicit_constraint import costless_fit
+from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
+from bgsc.fast._routes._implicit_constraint import unpenalised_fit
 
 
 def largest_lam_max(model: Model) -> tuple[float, bool]:
@@ -26,7 +26,7 @@ def largest_lam_max(model: Model) -> tuple[float, bool]:
         signals = model.signals(indices)
         unclear |= signals.span.unclear
         whole = dictionary = whole_dictionary(model, signals.span)
-        if projected is not None or (penalty.costless.size and not model.is_implicit):
+        if projected is not None or (penalty.unpenalised.size and not model.is_implicit):
             columns = model.D[:, model.columns] * model.scales if projected is None else projected
             is_weighted = projected is not None and signals.span.is_shared
             dictionary = Dictionary(columns, None if is_weighted else signals.span)
@@ -41,11 +41,11 @@ def largest_lam_max(model: Model) -> tuple[float, bool]:
 
 
 def _least_residual(model: Model, signals: Signals, dictionary: Dictionary) -> np.ndarray:
-    """What the costless atoms leave, or zero if that is only rounding."""
-    X, costless = signals.remainder, model.penalty.costless
-    if not costless.size:
+    """What the unpenalised atoms leave, or zero if that is only rounding."""
+    X, unpenalised = signals.remainder, model.penalty.unpenalised
+    if not unpenalised.size:
         return X
-    C = costless_fit(model, signals) if model.is_implicit else dictionary.nonnegative_fit(X, costless)
+    C = unpenalised_fit(model, signals) if model.is_implicit else dictionary.nonnegative_fit(X, unpenalised)
     R = X - dictionary.image(C)
     terms = frobenius(X) + np.linalg.norm(np.abs(C) @ dictionary.norms(), axis=1)
     return R * per_group(frobenius(R) > OUT_OF_RANGE * DOUBLE * terms)

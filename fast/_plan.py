@@ -1,6 +1,10 @@
-"""Every choice of route and method. None of them changes the answer: they only say what is tried, and for how long.
+"""Every choice of route and method. A choice changes what is tried and for how long, but not the accuracy required.
 
-Costs are counted in multiplications, at the speed of a matrix product with a whole batch.
+A route (`_routes/`) is the overall strategy for a batch of signals. A method (`_methods/`) is an iterative algorithm
+that a route calls. `plan_for` chooses the route, and the `methods_…` functions list the methods in order.
+
+Below, D has n rows and m atoms, and a group has s signals. An implicit D is a sparse matrix or an operator. Costs are
+counted in multiplications, at the speed of a matrix product with a whole batch.
 """
 
 import math
@@ -28,63 +32,68 @@ from bgsc.fast._model._implicit import OperatorDictionary
 from bgsc.fast._model._model import Model
 from bgsc.fast._model._penalty import Penalty
 
-Method = Callable[[BestIterate], None]  # It improves the unfinished groups, and leaves those that resist it.
+Method = Callable[[BestIterate], None]  # It improves the unfinished groups, and may leave some unfinished.
 Route = Literal["small", "working sets", "fewer rows", "root in λ", "multipliers", "presolve", "proximal Newton"]
 
-# There are more methods for an array, so a sparse D is made into one if that is small, or not much larger than D is.
+# More methods apply to a dense array. So a sparse D is made dense if the array is small, or not much larger than D.
 SMALL_ENTRIES = 2**22
 ENTRIES_PER_NONZERO = 4
-MAX_OPERATOR_ENTRIES = 2**22  # of an operator whose matrix is built where products have not reached tol
-FEW_PRODUCTS = 200  # If no more build the matrix of an operator, that costs less than a solve by products.
-PENALISED_ENTRIES = 2**18, 2**14  # In the penalised form an array was faster up to so many, and so many more per group.
+MAX_OPERATOR_ENTRIES = 2**22  # If products alone miss tol, an operator of up to this size is made dense.
+FEW_PRODUCTS = 200  # An operator is made dense at once if that takes at most this many products.
+# In the penalised form, a dense D is faster up to the first number of entries, plus the second for each group.
+PENALISED_ENTRIES = 2**18, 2**14
 MIN_SWEEPS, MAX_SWEEPS = 2000, 20_000  # over a sparse D, for each group, unless max_iter is given
-SWEEP_SLOWDOWN = 10  # a sparse sweep's time for each entry, over a factorisation's for each of its n·m·min(n, m)
+SWEEP_SLOWDOWN = 10  # a sparse sweep's time per non-zero, relative to a factorisation's time per multiplication
 
-BATCH_SIGNALS = 160  # Enough for BLAS to run at speed, and few enough to stay in cache. It never depends on n_jobs.
+# Enough for BLAS to run at full speed, and few enough to stay in cache. It must not depend on n_jobs.
+BATCH_SIGNALS = 160
 BATCH_ENTRIES = 2**20
-WHOLE_ENTRIES = 20_000  # a D of so few entries is its own working set, as a second round would cost more
-WHOLE_SHARE = 4  # and so is any D, if the groups' own sets could together hold it so many times over
-SMALL_SAVING = 3e5  # nanoseconds of Python, which the shortcut for a small D saves. It costs:
-ENTRY_COST, JACOBI_COST = 4, 2  # for each entry of D and of the rotations, and again for each other atom in its block
-MIN_ROOT_ENTRIES = 2_000  # of D, below which the bounded form is as quick by presolve
-TALL = 4  # rows for each atom, from which a path of at least MIN_TALL_PATH values of λ is followed on the Gram matrix
+WHOLE_ENTRIES = 20_000  # A D this small is one working set, since a second round would cost more than it saves.
+WHOLE_SHARE = 4  # So is any D, if the groups' own working sets could together cover it this many times.
+SMALL_SAVING = 3e5  # the nanoseconds of Python that the "small" route saves
+# That route's nanoseconds for each entry of D and of the rotations, and again for each other atom in the entry's block.
+ENTRY_COST, JACOBI_COST = 4, 2
+MIN_ROOT_ENTRIES = 2_000  # For a D with fewer entries, "presolve" solves the bounded form as fast as "root in λ".
+TALL = 4  # With this many rows per atom, a path of at least MIN_TALL_PATH values takes the "fewer rows" route.
 MIN_TALL_PATH = 5
 
-CHEAP_MODEL_ENTRIES = 100_000
-MAX_COUPLED = 4000  # atoms × classes, of the multinomial Hessian
-MIN_JOINING = 10  # blocks that may join that Hessian at once, or as many as it has
+CHEAP_MODEL_ENTRIES = 100_000  # Up to this many entries of D × signals, each Newton step gets a new quadratic model.
+MAX_COUPLED = 4000  # the largest order of the multinomial Hessian, which is atoms × classes
+MIN_JOINING = 10  # This many blocks may join that Hessian at once, or as many as it has already if that is more.
 
 MAX_GRAM_ATOMS = 4000  # the Gram matrix takes 4m² bytes
 MAX_GRAM_ATOMS_PER_ROW = 5  # With more, a working set can be so wide that the Gram matrix lengthens its sweeps.
 GRAM_ATOMS_PER_ROW = 1.5  # With more active atoms, a sweep over them costs less than one over their Gram matrix.
-SMALL_GRAM_ENTRIES = 20_000  # Over a D with no more, no Gram matrix would repay the cost of its call.
-GRAM_ENTRY_COST = 100  # of writing one of its entries to new memory
-GRAM_SAVING = 6  # of the kernel's multiplications for each signal, times the rows, times the rank
-GRAM_SPEED = 5  # BLAS forms a Gram matrix at so many times the rate at which the kernel sweeps the atoms of one signal
+SMALL_GRAM_ENTRIES = 20_000  # For a D this small, forming a Gram matrix takes longer than it saves.
+GRAM_ENTRY_COST = 100  # of writing one entry of the Gram matrix to new memory
+GRAM_SAVING = 6  # A Gram matrix saves this many times n·min(n, m) of the kernel's multiplications for each signal.
+GRAM_SPEED = 5  # BLAS forms a Gram matrix this many times as fast as the kernel sweeps the atoms for one signal.
 
-EXTRA_SIGNALS = 0.5  # a product with s signals takes as long as one with this many more would at full speed
+EXTRA_SIGNALS = 0.5  # A product with s signals takes as long as one with s + EXTRA_SIGNALS would at full speed.
 KERNEL_SLOWDOWN = 1.5  # the cost of one multiplication in the kernel of descent
 KERNEL_EXTRA_SIGNALS = 2  # as EXTRA_SIGNALS, for that kernel
-LARGE_GROUP = 32  # signals. They share the products of descent and splitting, as a batch would.
-PYTHON_COST = 2e6  # of one iteration of splitting
+LARGE_GROUP = 32  # A group of this many signals shares the products of descent and splitting as well as a batch does.
+PYTHON_COST = 2e6  # the overhead of one iteration of splitting
 SPLITTING_ITERATIONS = 90  # that a solve typically takes
-INTERIOR_POINT_ITERATIONS = 100, 10  # an interior point costs this many of splitting's, and this many more per row
-SPREADS = 1.0, 1e2, 1e5, 1e8  # of the interior point's starts. One nearer the edges than the optimum is can stall.
-NEWTON_STEPS = 5, 25  # that a group typically takes, if penalised and if not
-NEWTON_SWEEPS = 1500  # of descent take as long as those steps, nearly whatever the number of active atoms is
-NEWTON_PYTHON_COST = 2e7  # of one step
+# An interior-point solve costs as much as the first number of splitting's iterations, plus the second for each row.
+INTERIOR_POINT_ITERATIONS = 100, 10
+# How far inside the cones the interior-point method starts, in turn. A start too near to their edges can stall.
+SPREADS = 1.0, 1e2, 1e5, 1e8
+NEWTON_STEPS = 5, 25  # that a group typically takes: in the penalised form, and in the other forms
+NEWTON_SWEEPS = 1500  # This many sweeps of descent take as long as those steps, for almost any number of active atoms.
+NEWTON_PYTHON_COST = 2e7  # the overhead of one step
 NEWTON_PASS_COST = 15  # of one step, for each entry of the dictionary and each signal
-NEWTON_FACTOR_COST = 4  # of one step, times the cube of the number of active atoms, or its square times the rows
-NEWTON_GRAM_COST = 2  # of one step, times the active atoms and the square of the rows, if those are fewer
-ACTIVE_SHARE = 0.6  # the active atoms are taken to be this part of a group's entries or of the atoms, whichever is less
+NEWTON_FACTOR_COST = 4  # With k active atoms, one step's factorisation costs this times k²·min(n, k),
+NEWTON_GRAM_COST = 2  # and its Gram matrix costs this times k·min(n, k)².
+ACTIVE_SHARE = 0.6  # The number of active atoms is assumed to be this fraction of min(n·s, m).
 
 
 class Way(NamedTuple):
-    """Sends a problem where its size would not, so that small problems can check every part of the solver.
+    """Overrides the choices that depend on size, so that small problems can check every part of the solver.
 
     Attributes:
-        keeps_implicit: Whether a sparse D or an operator stays so, however small it is.
-        route: The one to take, if it applies to the problem.
+        keeps_implicit: Whether a sparse D or an operator is never made dense, however small it is.
+        route: The route to take, if it applies to the problem.
         skipped: The names of methods that are left out.
     """
 
@@ -95,11 +104,11 @@ class Way(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """What is chosen before any work is done. Print it to see which way a problem goes.
+    """The choices that are made before any work is done. Print it to see which route a problem takes.
 
     Attributes:
-        is_whole: Whether all the blocks are prepared at once, for all batches, in place of growing working sets.
-        batches: The signals of each, with one row for each set of them that is solved together.
+        is_whole: Whether all the blocks are prepared once, for all batches. Otherwise each batch grows a working set.
+        batches: The signals of each batch, with one row for each set of signals that must be solved together.
     """
 
     storage: Literal["dense", "sparse", "operator"]
@@ -110,7 +119,7 @@ class Plan:
 
 
 def plan_for(model: Model, n_lams: int = 1, route: Route | None = None) -> Plan:
-    """With the first route that both applies and pays, unless one is named."""
+    """The plan with the first route that applies and is expected to be quickest, or with `route` if it applies."""
     batches = batches_of(model)
     n, m = len(model.data.X), len(model.atoms)
     n_groups = sum(map(len, batches))
@@ -119,13 +128,13 @@ def plan_for(model: Model, n_lams: int = 1, route: Route | None = None) -> Plan:
     if route in routes:
         is_whole = False
     else:
-        route = next(each for each, pays in routes.items() if pays)
+        route = next(each for each, is_quicker in routes.items() if is_quicker)
     storage: Any = "operator" if model.is_operator else "sparse" if model.is_implicit else "dense"
     return Plan(storage, route, is_whole, len(batches), batches)
 
 
 def _routes(model: Model, n_groups: int, n_lams: int) -> dict[Route, bool]:
-    """Those that apply, and whether each is expected to be quicker than the ones after it."""
+    """The routes that apply, each with whether it is expected to be quicker than the ones after it."""
     problem, penalty = model.problem, model.penalty
     n, m = len(model.data.X), len(model.atoms)
     if problem.loss != "squares":
@@ -134,7 +143,7 @@ def _routes(model: Model, n_groups: int, n_lams: int) -> dict[Route, bool]:
         return {"working sets" if problem.lam else "root in λ" if problem.max_residual else "multipliers": True}
     routes: dict[Route, bool] = {}
     has_descent = m > 0 and penalty.L is None
-    has_one_gram = n_groups == 1 and model.data.W.ndim == 1 and not penalty.costless.size
+    has_one_gram = n_groups == 1 and model.data.W.ndim == 1 and not penalty.unpenalised.size
     if has_descent and problem.lam:
         if has_one_gram and n_lams == 1 and not penalty.is_entrywise:
             routes["small"] = _is_small(model)
@@ -143,21 +152,21 @@ def _routes(model: Model, n_groups: int, n_lams: int) -> dict[Route, bool]:
                 n >= TALL * (m + len(model.parts)) and n * m > WHOLE_ENTRIES and n_lams >= MIN_TALL_PATH
             )
         routes["working sets"] = True
-    if has_descent and problem.max_residual and not penalty.costless.size:
+    if has_descent and problem.max_residual and not penalty.unpenalised.size:
         shares_presolve = n_groups >= LARGE_GROUP and model.data.W.ndim == 1
         routes["root in λ"] = n * m >= MIN_ROOT_ENTRIES and not shares_presolve
     return routes | {"presolve": True}
 
 
 def _is_small(model: Model) -> bool:
-    """Whether the shortcut would save more time in Python than it takes to rotate the blocks by Jacobi's method."""
+    """Whether the "small" route saves more time in Python than it spends on rotating blocks by Jacobi's method."""
     penalty, (n, s), m = model.penalty, model.data.X.shape, len(model.atoms)
     cost = (n + m) * (ENTRY_COST * m + JACOBI_COST * int(penalty.sizes @ (penalty.sizes - 1)) // 2)
     return cost < SMALL_SAVING and s <= n
 
 
 def batches_of(model: Model) -> list[np.ndarray]:
-    """Over a sparse D, or with another loss than squares, each group is a batch."""
+    """Split the signals into batches. With an implicit D, or a loss other than squares, a batch is one group."""
     if not np.count_nonzero(model.parts):
         return [np.arange(len(model.parts))[None]]
     is_alone = model.is_implicit or model.problem.loss != "squares"
@@ -169,6 +178,7 @@ def batches_of(model: Model) -> list[np.ndarray]:
 
 
 def stays_implicit(problem: Problem, however_small: bool = False) -> bool:
+    """Whether D is used as a sparse matrix or an operator, and is not made dense."""
     if problem._is_operator:
         is_small = min(problem._D.shape) <= FEW_PRODUCTS and problem._D.size <= SMALL_ENTRIES and not however_small
         return not (is_small or problem.reconstructed)
@@ -181,25 +191,29 @@ def stays_implicit(problem: Problem, however_small: bool = False) -> bool:
     if problem.reconstructed and entries > MAX_DENSE_ENTRIES:
         raise InputError(
             f"The reconstructed penalty needs D as an array, which would have {entries:,} entries, where the "
-            f"limit is {MAX_DENSE_ENTRIES:,}. Use the coefficient penalty, on orthonormal blocks for the same effect."
+            f"limit is {MAX_DENSE_ENTRIES:,}. Set reconstructed=False. At p = 2, that is the same "
+            "penalty if the atoms of each block are orthonormal."
         )
     return not problem.reconstructed
 
 
 def fits_in_an_array(model: Model, columns: int) -> bool:
-    """Whether so many of the columns do."""
+    """Whether this many columns of an implicit D are few enough to be made dense."""
     return model.D.shape[0] * columns <= (MAX_OPERATOR_ENTRIES if model.is_operator else MAX_DENSE_ENTRIES)
 
 
 def is_cheap_to_model(model: Model, s: int) -> bool:
-    """Whether a new quadratic model of a loss costs less than the Python of one more step with the old one."""
+    """Whether a new quadratic model of the loss costs less than the overhead of one more step with the old model."""
     return model.D.size * s <= CHEAP_MODEL_ENTRIES
 
 
 def coupled_blocks(
     penalty: Penalty, is_kept: np.ndarray, gauges: np.ndarray, least: float, s: int
 ) -> np.ndarray | None:
-    """Those of a multinomial Hessian: the kept, and the nearest to their limits. None if they are too many."""
+    """The blocks of a multinomial Hessian: those that are kept, and those with the largest gauges above `least`.
+
+    Returns None if the Hessian would be too large.
+    """
     candidates = np.flatnonzero((gauges > least) & ~is_kept)
     joining = candidates[np.argsort(-gauges[candidates])[: max(MIN_JOINING, is_kept.sum())]]
     blocks = np.union1d(np.flatnonzero(is_kept), joining)
@@ -207,7 +221,7 @@ def coupled_blocks(
 
 
 def max_sparse_sweeps(model: Model) -> int:
-    """Where an array can take over, descent stops once it has cost about as much as the array's factorisations."""
+    """The limit on sweeps over an implicit D. If D can be made dense, stop at about the cost of factoring it."""
     n, m = model.D.shape
     if not fits_in_an_array(model, m):
         return MAX_SWEEPS
@@ -217,7 +231,10 @@ def max_sparse_sweeps(model: Model) -> int:
 
 
 def _small_entries(problem: Problem) -> int:
-    """In the penalised form an array pays only for many groups, or to find the rank of unpenalised blocks."""
+    """The size up to which a sparse D is always made dense.
+
+    In the penalised form it is lower, unless there are many groups, or unpenalised blocks whose rank must be found.
+    """
     if not (problem.lam and problem.weights.all()):
         return SMALL_ENTRIES
     n_parts = len(problem.groups) if problem.p == 1 else problem.groups.max() + 1
@@ -231,9 +248,9 @@ def methods_for_implicit(best: BestIterate, max_sweeps: int) -> Iterator[Method]
 
 
 def methods_for_array(best: BestIterate, storage: Storage | None) -> Iterator[Method]:
-    """For the penalised form in the user's rows. Descent gives way once it has cost as much as the next method would.
+    """The methods for the penalised form without presolve. Descent stops at the cost of the next method.
 
-    Without a `storage`, descent is known to be too slow.
+    `storage` is None if descent is already known to be too slow.
     """
     if storage is not None and "descent" not in best.limits.skipped:
         # The budget assumes that many atoms are active. If they are few, the number of sweeps is the limit.
@@ -243,7 +260,10 @@ def methods_for_array(best: BestIterate, storage: Storage | None) -> Iterator[Me
 
 
 def methods_after_presolve(best: BestIterate, may_be_infeasible: bool = False) -> Iterator[Method]:
-    """For all three forms in orthogonal rows, from the cheapest to the surest, which need a feasible problem."""
+    """The methods for all three forms after presolve, from the cheapest to the most reliable.
+
+    The last ones need a feasible problem, so they are left out if it `may_be_infeasible`.
+    """
     penalty, dictionary, _ = best.standard
     if has_one_feasible_point(best) and "only point" not in best.limits.skipped:
         yield only_point
@@ -251,7 +271,7 @@ def methods_after_presolve(best: BestIterate, may_be_infeasible: bool = False) -
         yield box_interior_point
     if max_iter := _splitting_iterations(best):
         yield partial(splitting, max_iter=max_iter)
-        if may_be_infeasible and _fills_the_rows(best):  # Newton's method would be slow to settle which are positive.
+        if may_be_infeasible and _fills_the_rows(best):  # Newton's method would be slow to find the support.
             yield interior_point
     if _may_use_newton(best):
         yield newton
@@ -259,17 +279,21 @@ def methods_after_presolve(best: BestIterate, may_be_infeasible: bool = False) -
         yield partial(interior_point, spread=spread)
 
 
-def gram_pays_for_all(n: int, m: int, s: int, n_groups: int) -> bool:
-    """For blocks that several batches share. It shortens the sweeps, but hardly the passes over all the atoms."""
+def is_gram_worthwhile(n: int, m: int, s: int, n_groups: int) -> bool:
+    """Whether to form the Gram matrix of blocks that several batches share.
+
+    It shortens the sweeps, but hardly shortens the passes over all the atoms.
+    """
     saving = n_groups * _kernel_cost(s) * GRAM_SAVING * n * min(n, m)
     cost = m * m * (n / 2 + GRAM_ENTRY_COST)
     return m <= MAX_GRAM_ATOMS and cost < PYTHON_COST + saving * (m <= MAX_GRAM_ATOMS_PER_ROW * n)
 
 
 def work_before_gram(n: int, m: int, known: int, n_signals: int, n_active: int, foreseen: float) -> float:
-    """How long to sweep the atoms themselves: the cost of their Gram matrix, or zero if that is sure to be repaid.
+    """How much work to do on the atoms themselves before forming their Gram matrix.
 
-    It is `known` for so many atoms already. The work on the atoms that has been done, or is expected, is `foreseen`.
+    The result is the Gram matrix's own cost, or 0 if the work that is `foreseen` (done or expected) exceeds that cost,
+    or infinity if a Gram matrix would not help. It has been formed for `known` atoms already.
     """
     if m > MAX_GRAM_ATOMS or n_active > GRAM_ATOMS_PER_ROW * n or n * m <= SMALL_GRAM_ENTRIES:
         return math.inf
@@ -293,7 +317,7 @@ def _within(iterations: int, method: Method, best: BestIterate) -> None:
 
 
 def _budget(best: BestIterate, count: int, n_active: int) -> float:
-    """The kernel's work, for each of `count` groups, that takes as long as the next method would for them all."""
+    """How much work descent may do on each of `count` groups: as much as the next method would take for them all."""
     _, dictionary, fit = best.standard
     (n, m), s = dictionary.A.shape, fit.X.shape[1]
     before_splitting = _budget_before_splitting(n, m, s, count) if dictionary.is_shared else math.inf
@@ -312,7 +336,7 @@ def _budget_before_splitting(n: int, m: int, s: int, count: int) -> float:
 
 
 def _splitting_iterations(best: BestIterate) -> int:
-    """For the groups that are unfinished by now. It is zero if Newton's method would finish them sooner."""
+    """How many iterations of splitting to give the unfinished groups. It is 0 if Newton's method is quicker."""
     penalty, dictionary, fit = best.standard
     count = int(best.unfinished().sum())
     if not (count and dictionary.is_shared) or penalty.L is not None or "splitting" in best.limits.skipped:
@@ -331,7 +355,7 @@ def _splitting_iterations(best: BestIterate) -> int:
 
 
 def _few_active_atoms(best: BestIterate) -> int:
-    """With no more, Newton's method costs less than splitting typically does with its factorisation."""
+    """The number of active atoms up to which Newton's method costs less than splitting with its factorisation."""
     (n, m), s = best.standard.dictionary.A.shape, best.standard.fit.X.shape[1]
     per_step = _budget_before_splitting(n, m, s, int(best.unfinished().sum())) * _kernel_cost(s) / NEWTON_STEPS[0]
     for_factorisation = max(per_step - _newton_step_cost(best, active_share=0), 0)
@@ -351,7 +375,7 @@ def _splitting_iteration_cost(n: int, m: int, n_signals: int) -> float:
 
 
 def _newton_step_cost(best: BestIterate, active_share: float = ACTIVE_SHARE) -> float:
-    """Where the signals cannot share a regression, each has its own."""
+    """The cost of one Newton step. Signals that cannot share a ridge regression each need their own."""
     penalty, dictionary, fit = best.standard
     (n, m), s = dictionary.A.shape[-2:], fit.X.shape[1]
     regressions = s if penalty.is_entrywise or not dictionary.is_shared else 1

@@ -1,4 +1,4 @@
-"""From the model's answer to the user's: fit the unpenalised atoms, and count what rounding the coefficients costs."""
+"""From the model's answer to the user's: fit the unpenalised atoms, and add the effect of rounding C to the gap."""
 
 from typing import NamedTuple
 
@@ -33,10 +33,10 @@ def restore(
     """λ is 0 unless penalised. `presolve` is that of all the blocks, if D is an array."""
     span = signals.span
     C = model.to_user(answer.C)
-    free = np.empty((*C.shape[:2], 0))
+    span_coef = np.empty((*C.shape[:2], 0))
     is_doubtful = answer.may_cancel | bool(model.bases and model.bases.may_cancel)
-    if span.atoms.size or model.penalty.costless.size:
-        free, terms = fit_free_atoms(model, signals, answer.C)
+    if span.atoms.size or model.penalty.unpenalised.size:
+        span_coef, terms = fit_span_atoms(model, signals, answer.C)
         error = ROUNDING_UNITS * DOUBLE * terms
         if lam:
             is_doubtful |= error**2 > NEGLIGIBLE * tol * answer.objective
@@ -48,20 +48,20 @@ def restore(
     if np.count_nonzero(is_doubtful):
         (groups,) = is_doubtful.nonzero()
         own = signals.take(groups)
-        is_free = model.penalty.value(answer.C[groups]) == 0
-        C[groups], free[groups], R, slack = _in_double_double(model, own, C[groups], is_free)
+        has_zero_penalty = model.penalty.value(answer.C[groups]) == 0
+        C[groups], span_coef[groups], R, slack = _in_double_double(model, own, C[groups], has_zero_penalty)
         cost = _cost(model, answer.C[groups], C[groups])
         if lam:
-            _count_objective(answer, groups, inner(R, R) / 2 + lam * cost, R, is_free, slack)
+            _count_objective(answer, groups, inner(R, R) / 2 + lam * cost, R, has_zero_penalty, slack)
         else:
-            _count_violation(model, presolve, own, answer, groups, cost, R, frobenius(slack) * is_free)
-    C[..., model.free] = free[..., : len(model.free)]
+            _count_violation(model, presolve, own, answer, groups, cost, R, frobenius(slack) * has_zero_penalty)
+    C[..., model.projected_out] = span_coef[..., : len(model.projected_out)]
     answer = answer._replace(C=C, Theta=span.weighted(answer.Theta))
-    return Restored(answer, free[..., len(model.free) :], was_solved & (answer.gap > tol))
+    return Restored(answer, span_coef[..., len(model.projected_out) :], was_solved & (answer.gap > tol))
 
 
-def fit_free_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Their least-squares coefficients, and for each group the size of the terms that cancel in its residual."""
+def fit_span_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least-squares coefficients of the span's atoms, and the size of the terms in each group's residual."""
     span = signals.span
     of_X = span.coordinates(span.weighted(signals.X))
     if span.is_shared:
@@ -70,19 +70,21 @@ def fit_free_atoms(model: Model, signals: Signals, Y: np.ndarray) -> tuple[np.nd
         of_fit, terms = times(Y_used, coordinates), times(np.abs(Y_used), np.abs(coordinates))
     else:
         terms = of_fit = span.coordinates(span.weighted(model.raw_image(Y)))
-    free = span.coefficients(of_X - of_fit)
-    size = frobenius(of_X) + frobenius(terms) + frobenius(np.abs(free) * span.norms)
-    if model.penalty.costless.size:
-        norms = np.linalg.norm(model.dense_columns(model.penalty.costless), axis=1) if not model.is_implicit else 1
-        C = Y[..., model.penalty.costless] * model.scales[model.penalty.costless]
+    span_coef = span.coefficients(of_X - of_fit)
+    size = frobenius(of_X) + frobenius(terms) + frobenius(np.abs(span_coef) * span.norms)
+    if model.penalty.unpenalised.size:
+        norms = np.linalg.norm(model.dense_columns(model.penalty.unpenalised), axis=1) if not model.is_implicit else 1
+        C = Y[..., model.penalty.unpenalised] * model.scales[model.penalty.unpenalised]
         size += frobenius(C * norms) * span.roots.max()
-    return free, size
+    return span_coef, size
 
 
-def _in_double_double(model: Model, signals: Signals, C: np.ndarray, is_free: np.ndarray) -> tuple[np.ndarray, ...]:
-    """C, the free atoms' coefficients, the weighted residual, and the last places of each of its entries' terms.
+def _in_double_double(
+    model: Model, signals: Signals, C: np.ndarray, has_zero_penalty: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """C, the span's coefficients, the weighted residual, and the rounding error that each of its entries may have.
 
-    A group that `is_free` has Ω = 0. Its optimum may be 0, so it is fitted entry by entry.
+    A group that `has_zero_penalty` may have an optimum of 0, so it is fitted entry by entry.
     """
     span = signals.span
     used = used_columns(C)
@@ -92,24 +94,24 @@ def _in_double_double(model: Model, signals: Signals, C: np.ndarray, is_free: np
     else:
         atoms = model.data.D[:, used].toarray() if model.is_implicit else model.data.D[:, used]
         left = _less_fit(signals.X, C[..., used], atoms)
-    free, R = np.zeros((*C.shape[:2], span.atoms.shape[1])), left.high * span.roots
+    span_coef = np.zeros((*C.shape[:2], span.atoms.shape[1]))
     for is_entrywise in (False, True):
-        wanted = np.broadcast_to((is_free == is_entrywise)[:, None], C.shape[:2])
+        wanted = np.broadcast_to((has_zero_penalty == is_entrywise)[:, None], C.shape[:2])
         for roots, own in span.patterns(wanted) if span.atoms.size else ():
             exact = span.exact(roots)
-            free[own] = (exact.fit_entrywise if is_entrywise else exact.fit)(left[own])[0]
-    for place in np.argwhere(is_free[:, None] & C[..., used].any(axis=2)):
+            span_coef[own] = (exact.fit_entrywise if is_entrywise else exact.fit)(left[own])[0]
+    for place in np.argwhere(has_zero_penalty[:, None] & C[..., used].any(axis=2)):
         g, t = place
         roots = span.roots[g % len(span.roots), t % span.roots.shape[1]]
-        C[g, t, used], free[g, t] = _refitted(model, atoms, roots, signals.X[g, t], C[g, t, used], free[g, t])
+        C[g, t, used], span_coef[g, t] = _refitted(model, atoms, roots, signals.X[g, t], C[g, t, used], span_coef[g, t])
     if used.size:
         left = _less_fit(signals.X, C[..., used], atoms)
-    R = _less_fit(left, free, span.atoms).high * span.roots
+    R = _less_fit(left, span_coef, span.atoms).high * span.roots
     of_fit = (
         size_of_terms(model.data.D, C[0].T).T if model.is_implicit else times(np.abs(C[..., used]), np.abs(atoms).T)
     )
-    terms = np.abs(signals.X) + of_fit + times(np.abs(free), np.abs(span.atoms).T)
-    return C, free, R, ROUNDING_UNITS * DOUBLE * span.roots * model.data.moduli(terms)
+    terms = np.abs(signals.X) + of_fit + times(np.abs(span_coef), np.abs(span.atoms).T)
+    return C, span_coef, R, ROUNDING_UNITS * DOUBLE * span.roots * model.data.moduli(terms)
 
 
 def _less_fit(X: np.ndarray | DoubleDouble, C: np.ndarray, atoms: np.ndarray) -> DoubleDouble:
@@ -118,16 +120,16 @@ def _less_fit(X: np.ndarray | DoubleDouble, C: np.ndarray, atoms: np.ndarray) ->
 
 
 def _refitted(
-    model: Model, atoms: np.ndarray, roots: np.ndarray, x: np.ndarray, c: np.ndarray, free: np.ndarray
+    model: Model, atoms: np.ndarray, roots: np.ndarray, x: np.ndarray, c: np.ndarray, span_coef: np.ndarray
 ) -> tuple:
-    """One signal's costless coefficients and those of the free atoms, moved on their support to fit it best."""
+    """One signal's unpenalised coefficients, c and the span's, moved within their support to fit the signal best."""
     c = c.copy()
     while True:
         (support,) = c.nonzero()
         both = np.hstack([atoms[:, support], model.span.atoms])
         if not both.size:
             return c, np.empty(0)
-        span, start = ExactSpan(both, roots, model.problem._precision), np.append(c[support], free)
+        span, start = ExactSpan(both, roots, model.problem._precision), np.append(c[support], span_coef)
         fitted = span.fit_entrywise(double_double(x[None]), start[None])[0][0]
         c[support] = fitted[: len(support)]
         if not model.problem.nonnegative or c.min() >= 0:
@@ -144,7 +146,12 @@ def _cost(model: Model, Y: np.ndarray, C: np.ndarray) -> np.ndarray:
 
 
 def _count_objective(
-    answer: Answer, groups: np.ndarray, objective: np.ndarray, R: np.ndarray, is_free: np.ndarray, slack: np.ndarray
+    answer: Answer,
+    groups: np.ndarray,
+    objective: np.ndarray,
+    R: np.ndarray,
+    has_zero_penalty: np.ndarray,
+    slack: np.ndarray,
 ) -> None:
     """An optimum that may be zero has no relative gap. It is enough that C is optimal for a signal within the slack."""
     dual = answer.objective[groups] * (1 - np.minimum(answer.gap[groups], 1))
@@ -152,7 +159,7 @@ def _count_objective(
     is_met = (np.abs(R) <= slack).all(axis=(1, 2))
     is_near = (np.abs(R - answer.Theta[groups]) <= slack).all(axis=(1, 2)) & (frobenius(R) <= frobenius(slack))
     is_near &= answer.gap[groups] < SETTLED
-    answer.gap[groups] = np.where(is_free & (is_met | is_near), 0, gap)
+    answer.gap[groups] = np.where(has_zero_penalty & (is_met | is_near), 0, gap)
     answer.objective[groups] = objective
 
 
@@ -166,7 +173,7 @@ def _count_violation(
     R: np.ndarray,
     slack: np.ndarray,
 ) -> None:
-    """By what part of the remainder the residual misses its bound, within the range and beyond the last places of X."""
+    """Raise the gap to the residual's relative excess over its bound, within the range and beyond a few ulps of X."""
     excess = frobenius(R) - (model.problem.max_residual or 0.0)
     last_places = np.maximum(slack, ROUNDING_UNITS * DOUBLE * signals.size_of_terms())
     for g in np.flatnonzero(excess > last_places):

@@ -1,6 +1,9 @@
-"""The public entry points: model → plan → batches → solutions.
+"""The public entry points of the fast solver. A solve has four stages:
 
-`_batch.py` takes each batch of signals along the plan's route, for all λ, and `_assemble.py` puts the answers together.
+1. `_model/` prepares the problem as a `Model`, which all groups and all λ share.
+2. `_plan.py` chooses a route, and splits the signals into batches.
+3. `_batch.py` solves each batch along that route, for every λ.
+4. `_assemble.py` joins the batches' answers into a `Solution`.
 """
 
 from __future__ import annotations
@@ -32,8 +35,8 @@ from bgsc.fast._restore import Restored
 from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, count_workers, map_on_workers
 
 SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "loss", "offset")
-CLOSER = 0.01  # of tol, for a second try
-NULL_TOL = 1e-13  # for the fit by the unpenalised atoms, from which λ_max comes
+CLOSER = 0.01  # A second try aims at this fraction of tol, to leave room for rounding.
+NULL_TOL = 1e-13  # the gap of the fit by the unpenalised atoms alone, from which λ_max is computed
 
 
 class Options(NamedTuple):
@@ -54,20 +57,27 @@ def solve(
     """Solve a problem with p = 1 or 2, until every group's relative duality gap is within `tol`.
 
     Args:
-        problem: In any form, with either penalty. The reconstructed one takes no `l1`, `ridge` or `nonnegative`,
-            and complex data and the multinomial loss only at p = 2.
-        tol: The relative duality gap to reach.
-        init: Coefficients, or a `Solution`, to start from. They are not modified.
-        max_iter: The most iterations to spend on a group, of whatever method. By default each method has its own limit.
-        n_jobs: How many workers share the groups, or one large group; −1 is one per core. Unless it is given, an
-            `n_jobs` of `joblib.parallel_config` takes its place. The answer does not depend on it.
+        problem: In any form, with either penalty. The reconstructed penalty has two limits: it cannot be combined with
+            `l1`, `ridge` or `nonnegative`, and it needs p = 2 for complex data or the multinomial loss.
+        tol: The largest relative duality gap that is accepted.
+        init: Coefficients (atoms × signals), or a `Solution`, to start from. They are not modified.
+        max_iter: The most iterations to spend on a group, counted over all the methods that are tried. By default each
+            method has its own limit.
+        n_jobs: The number of workers, or −1 for one per core. They share the groups, or the work on one large group. If
+            it is not given, the `n_jobs` of an enclosing `joblib.parallel_config` is used. The answer does not depend
+            on it.
+
+    Returns:
+        A `Solution`. Its `coef` is atoms × signals, or has one entry per atom when X is 1-D.
 
     Raises:
-        ConvergenceError: A group missed `tol`. The error carries the best solution.
+        ConvergenceError: A group's gap is above `tol`. The error carries the best solution.
         InfeasibleError: No coefficients meet the constraint of the exact or bounded form.
+        InputError: An argument is invalid, or the problem is one that only `reference.solve` takes.
+        MemoryError: The solution or a copy of D does not fit in memory. The message says how much it needs.
 
     Warns:
-        IllPosedWarning: Some atoms have no clear numerical rank.
+        IllPosedWarning: The answer depends on a numerical rank that is unclear.
     """
     require_supported(problem)
     init = init.coef if isinstance(init, Solution) else init
@@ -83,35 +93,52 @@ def path(
     max_iter: int | None = None,
     n_jobs: int | None = UNSET_JOBS,
 ) -> list[Solution]:
-    """Solve the penalised form at each of `lams`, and return the solutions in that order.
+    """Solve the penalised form for each λ in `lams`.
 
-    The dictionary is factored once, and each λ starts from the solution for the next larger one. The problem's own
-    `lam` or `max_residual` is ignored. The other arguments are those of `solve`.
+    The values are solved from the largest to the smallest. Each starts from the solutions before it, and the work on
+    the dictionary is shared. `tol`, `max_iter` and `n_jobs` are as in `solve`, and so are the errors and warnings.
+
+    Args:
+        problem: As in `solve`. Its own `lam` or `max_residual` is ignored.
+        lams: Positive values of λ, in any order, such as `lam_max(problem) * np.geomspace(1, 0.01, 50)`.
+
+    Returns:
+        A list with one `Solution` for each λ, in the order of `lams`.
     """
     require_supported(problem)
     values = np.atleast_1d(_inputs.real_array("lams", lams))
     options = options_of(tol, max_iter, n_jobs)
     if values.size and not values.any() and lam_max(problem) == 0:
         raise InputError(
-            "lams are all 0, and so is λ_max: X is zero, or no penalised atom is correlated with what the unpenalised "
-            "ones leave of it. Every positive λ then makes all penalised blocks zero, so give any."
+            "lams are all 0, and so is λ_max: X is zero, or no penalised atom is correlated with the residual of the "
+            "unpenalised fit. All penalised blocks are then zero at every positive λ. Give any positive lams."
         )
     if values.ndim != 1 or not (np.isfinite(values) & (values > 0)).all():
         raise InputError("lams must be a list of positive, finite numbers.")
     descending = np.unique(values)[::-1].tolist()
     found = solutions(problem.replace(lam=descending[0], max_residual=None), descending, None, options)
     by_lam = {}
-    for lam in descending:  # A comprehension would be one more frame between a warning and the user's line.
+    for lam in descending:  # A comprehension would add a stack frame, and warnings would then point at the wrong line.
         by_lam[lam] = next(found)
     return [by_lam[lam] for lam in values.tolist()]
 
 
 def lam_max(problem: Problem) -> float:
-    """The least λ at which every penalised block of every group is zero: max N_b(R₀)/w_b.
+    """The least λ at which every penalised block of every group is zero. A path usually starts there.
 
-    R₀ is the part of X outside the span of the unpenalised blocks. The problem's `lam` or `max_residual` is ignored.
-    With an ℓ1 term it is the largest root of ``‖(|D_bᴴR₀| − λτ)₊‖ = λw_b``. It is infinite if some atom has only a
-    ridge, which never makes it zero.
+    For the plain group lasso it is the largest ‖D_bᴴR₀‖/w_b over all blocks b and groups, where R₀ is the residual of
+    the best fit by the unpenalised atoms and the intercept. In general, the norm is the dual norm of the block's
+    penalty. With an ℓ1 term τ it is the largest λ that solves ``‖(|D_bᴴR₀| − λτ)₊‖ = λw_b``.
+
+    Args:
+        problem: As in `solve`. Its own `lam` or `max_residual` is ignored.
+
+    Returns:
+        λ_max. It is infinite if an atom that has only a ridge is correlated with R₀, since no ridge makes that atom's
+            coefficient exactly zero.
+
+    Warns:
+        IllPosedWarning: The answer depends on a numerical rank that is unclear.
     """
     require_supported(problem)
     problem = posed(problem if problem.lam else problem.replace(lam=1, max_residual=None))
@@ -125,19 +152,19 @@ def lam_max(problem: Problem) -> float:
 
 
 def _with_the_same_residual(problem: Problem) -> Problem:
-    """A problem with squares that has the same λ_max: its signals are X − M at the best fit that costs nothing."""
-    is_free = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0
-    atoms = problem._D[:, is_free] if is_free.any() else np.zeros((len(problem.X), 1))
+    """A problem with the squared loss and the same λ_max. Its signals are X − M, at the best unpenalised fit."""
+    is_unpenalised = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0
+    atoms = problem._D[:, is_unpenalised] if is_unpenalised.any() else np.zeros((len(problem.X), 1))
     terms = {"weights": np.zeros(atoms.shape[1]), "l1": None, "ridge": None, "reconstructed": False}
-    free = problem.replace(D=as_given(atoms, problem._precision), blocks=1, **terms)
-    vars(free)["_is_attained"] = True
-    Theta = next(solutions(free, [1.0], None, Options(NULL_TOL, None, 1), may_miss=True)).dual
+    null_problem = problem.replace(D=as_given(atoms, problem._precision), blocks=1, **terms)
+    vars(null_problem)["_is_attained"] = True
+    Theta = next(solutions(null_problem, [1.0], None, Options(NULL_TOL, None, 1), may_miss=True)).dual
     W = problem.fit_weights
     return problem.replace(loss="squares", offset=None, X=(Theta.T / np.where(W > 0, W, 1).T).T)
 
 
 def require_supported(problem: Problem) -> None:
-    """All that the fast solver takes. It refuses the rest."""
+    """Raise `InputError` for a problem that the fast solver does not take."""
     require_problem(problem)
     require_known(problem, SUPPORTED_FIELDS, "The fast solver", "Use reference.solve.")
     if problem.p not in (1, 2):
@@ -158,13 +185,14 @@ def options_of(tol: float, max_iter: int | None, n_jobs: int | None) -> Options:
 def solutions(
     problem: Problem, lams: list[float], start: np.ndarray | None, options: Options, may_miss: bool = False
 ) -> Iterator[Solution]:
-    """One for each λ, which descends, and is 0 unless penalised. For a single batch, each is made only when asked for.
+    """Yield a solution for each of `lams`, which must descend. For the exact and bounded forms, `lams` is [0].
 
-    Unless they `may_miss` the tolerance, the first that does raises.
+    If there is only one batch, each solution is computed when it is asked for. The first one that misses the tolerance
+    raises `ConvergenceError`, unless `may_miss` is set.
     """
     require_solution_fits(problem)
     problem = posed(problem)
-    if problem._is_operator:  # Its products may not be safe on several threads.
+    if problem._is_operator:  # A user's operator may not be thread-safe.
         options = options._replace(n_jobs=1)
     model = Model(problem, as_array=not _plan.stays_implicit(problem, options.way.keeps_implicit))
     has_warned = False
@@ -183,9 +211,13 @@ def solutions(
 
 
 def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: Options) -> Assembly:
-    """With an implicit D as an array, with room for rounding, or with a huge offset taken out. It is kept if better."""
+    """Try again after missing tol, in up to three ways, and return the result.
+
+    A sparse D or an operator is turned into an array, if that is small enough. If rounding the coefficients spoilt the
+    gap, the solve is repeated with a smaller tol. Under C ≥ 0, a huge offset is projected out of X.
+    """
     model, problem = first.model, first.model.problem
-    if options.max_iter and lam:  # These begin with descent too.
+    if options.max_iter and lam:  # The other tries would start with descent too, and meet the same max_iter.
         return first
     if model.is_implicit and _plan.fits_in_an_array(model, model.D.shape[1]):
         first = next(_assemblies(Model(problem, as_array=True), [lam], start, options))
@@ -194,7 +226,8 @@ def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: 
     if first.is_lost_to_rounding.any():
         closer = next(_assemblies(first.model, [lam], start, options._replace(tol=CLOSER * options.tol)))
         first = closer if closer.gaps().max() <= options.tol else first
-    # Under C ≥ 0, costless atoms that carry an offset are far from their bound. Without it, they can be projected out.
+    # Unpenalised atoms that carry an offset are far from violating C ≥ 0. Without that constraint, they can be
+    # projected out.
     signed = first.model.carries_offset(first.coef)
     if first.gaps().max() <= options.tol or not signed.any():
         return first
@@ -203,6 +236,7 @@ def _second_try(first: Assembly, lam: float, start: np.ndarray | None, options: 
 
 
 def _assemblies(model: Model, lams: list[float], start: np.ndarray | None, options: Options) -> Iterator[Assembly]:
+    """Plan the work, solve the batches, and yield their joint answer for each λ."""
     plan = _plan.plan_for(model, len(lams), options.way.route)
     prepared = prepare(model, plan)
     max_iter = options.max_iter or (_plan.max_sparse_sweeps(model) if model.is_implicit and not lams[0] else UNLIMITED)
@@ -224,7 +258,7 @@ def _assemblies(model: Model, lams: list[float], start: np.ndarray | None, optio
         return
     assemblies = [Assembly(model) for _ in lams]
     with ExitStack() as stack:
-        stack.callback(limits.stop.append, True)  # After an interruption, no worker carries on.
+        stack.callback(limits.stop.append, True)  # Tell the workers to stop if the caller is interrupted.
         advance = stack.enter_context(progress(len(model.parts), "signal"))
         for signals, answers in zip(plan.batches, map_on_workers(_work, tasks, options.n_jobs), strict=True):
             advance(signals.size)

@@ -1,4 +1,4 @@
-"""The paper's closed forms, on their own: the two block updates, and the atom update of ICS-DL."""
+"""The paper's closed forms as separate functions: the two block updates, and the atom update of ICS-DL."""
 
 from __future__ import annotations
 
@@ -14,22 +14,30 @@ from bgsc._problem import Problem
 from bgsc.fast._kernels._secular import secular_roots
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import double_double, rounded
-from bgsc.fast._model._rank import cut_blocks
+from bgsc.fast._model._rank import truncate_blocks
 from bgsc.fast._presolve._rows import double_double_rows, whole_range
 
-SHORT_OF_SPHERE = 1e-12  # a squared length that is this far under 1 is not so by rounding
+SHORT_OF_SPHERE = 1e-12  # A squared length that is this far below 1 is not explained by rounding.
 
 
 def bgsc_update(D: ArrayLike, X: ArrayLike, lam: float) -> np.ndarray:
-    """The C that minimises ½‖X − DC‖² + λ‖C‖_F, for one block D (n × k) and the residual X (n × s) without it.
+    """One step of block coordinate descent: the C that minimises ½‖X − DC‖² + λ‖C‖_F, for a single block D.
 
-    With D = USVᵀ, e = S² and N = VᵀDᵀX, it is zero if ‖N‖ ≤ λ. Otherwise κ = ‖C‖ solves
-    Σ_i ‖N_i‖² / (κe_i + λ)² = 1, and row i of VᵀC is κN_i / (κe_i + λ).
+    With D = USVᵀ, e = S² and N = VᵀDᵀX, C is zero if ‖N‖ ≤ λ. Otherwise κ = ‖C‖ solves Σ_i ‖N_i‖² / (κe_i + λ)² = 1,
+    and row i of VᵀC is κN_i / (κe_i + λ).
+
+    Args:
+        D: The block's atoms, n × k.
+        X: The residual that the other blocks leave, n × s, or a vector of length n.
+        lam: λ, times the block's weight if it has one.
+
+    Returns:
+        C, k × s, or a vector of length k if X is a vector.
     """
     problem, X, lam = _block_problem(D, X, lam)
     atoms = double_double(problem.D)
     unit_atoms = atoms * reciprocal(np.linalg.norm(problem.D, axis=0))
-    rows = double_double_rows(atoms, whole_range(unit_atoms))  # Its dictionary is SVᵀ.
+    rows = double_double_rows(atoms, whole_range(unit_atoms))  # rows.A is SVᵀ.
     S = np.linalg.norm(rows.A, axis=1)
     V = rows.A.T * reciprocal(S)
     XtU, _ = rows.split(double_double(X.T))
@@ -38,27 +46,41 @@ def bgsc_update(D: ArrayLike, X: ArrayLike, lam: float) -> np.ndarray:
 
 
 def rbgsc_update(D: ArrayLike, X: ArrayLike, lam: float) -> np.ndarray:
-    """The least-norm C that minimises ½‖X − DC‖² + λ‖DC‖_F, for one block D and the residual X without it.
+    """The block update for the reconstructed penalty: the C that minimises ½‖X − DC‖² + λ‖DC‖_F, for a single block D.
 
-    With D = USVᵀ at its numerical rank, C = (1 − λ/‖UᵀX‖)₊ V S⁻¹ UᵀX (Eq. 8 to 10).
+    With D = USVᵀ truncated to its numerical rank, C = (1 − λ/‖UᵀX‖)₊ V S⁻¹ UᵀX (Eq. 8 to 10). If the atoms are
+    dependent, this is the minimiser of least norm. The arguments and the result are shaped as in `bgsc_update`.
+
+    Warns:
+        IllPosedWarning: The numerical rank of D is unclear.
     """
     problem, X, lam = _block_problem(D, X, lam)
-    cut = cut_blocks(problem.D[None], problem._precision)
-    if cut.unclear:
+    truncated = truncate_blocks(problem.D[None], problem._precision)
+    if truncated.unclear:
         warnings.warn(IllPosedWarning(), stacklevel=2)
-    coordinates = rounded(cut.basis.mT @ X)[0]
+    coordinates = rounded(truncated.basis.mT @ X)[0]
     shrink = 1 - lam / max(lam, float(np.linalg.norm(coordinates)))
-    return (shrink * cut.least_norm[0] @ coordinates).reshape(-1, *problem.X.shape[1:])
+    return (shrink * truncated.least_norm[0] @ coordinates).reshape(-1, *problem.X.shape[1:])
 
 
 def atom_update(nu: ArrayLike, t: float, others: ArrayLike, *, beta: float, gamma: float | None = None) -> np.ndarray:
-    """The atom d that minimises ½dᵀ(tI + βΦ)d − νᵀd + γ‖d‖, or with no `gamma` the same on the sphere ‖d‖ = 1.
+    """Update one atom in ICS-DL, the paper's dictionary learning (Eq. 11 and 12).
 
-    With c the atom's row of C, t = ‖c‖² and ν = (the residual without the atom)·c. The k − 1 columns of `others`
-    are the other atoms of its block, and Φ = others·othersᵀ. Only a k × k matrix is factored (Eq. 11 and 12).
+    With `gamma`, the atom d minimises ½dᵀ(tI + βΦ)d − νᵀd + γ‖d‖, where Φ = others·othersᵀ. Without `gamma`, it
+    minimises the first two terms subject to ‖d‖ = 1. For a block of k atoms, only a k × k matrix is diagonalised.
+
+    Args:
+        nu: ν = Rc, a vector of length n. Here c is the atom's row of C, and R is the residual without this atom.
+        t: ‖c‖². It must be positive if `gamma` is given.
+        others: The other atoms of the block, n × (k − 1).
+        beta: β ≥ 0, the weight on the atom's coherence with the others.
+        gamma: γ, the weight on the atom's norm, or None to keep that norm at 1.
+
+    Returns:
+        The atom d, a vector of length n.
     """
     nu, t, others, beta, gamma = atom_problem(nu, t, others, beta, gamma)
-    # An orthonormal basis that holds ν too: the supplement's eigenvectors of Φ alone would lose part of it.
+    # The basis must span ν too. The eigenvectors of Φ alone, which the paper's supplement uses, would lose part of ν.
     Q, R = np.linalg.qr(np.column_stack([others, nu]))
     e, U = np.linalg.eigh(beta * R[:, :-1] @ R[:, :-1].T)
     v = U.T @ R[:, -1]
@@ -81,7 +103,7 @@ def _on_sphere(v: np.ndarray, e: np.ndarray) -> np.ndarray:
     (kappa,) = secular_roots((v * d)[None] ** 2, d, 1.0)
     y = v * d / (kappa * d + 1)
     shortfall = 1 - y @ y
-    if shortfall > SHORT_OF_SPHERE:  # Even σ = 0 falls short, and the direction that costs nothing makes up the length.
+    if shortfall > SHORT_OF_SPHERE:  # Even σ = 0 gives too short a y, so the direction with e = 0 makes up the length.
         y[0] = np.copysign(np.sqrt(shortfall + y[0] ** 2), v[0])
     return y / np.linalg.norm(y)
 

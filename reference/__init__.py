@@ -1,4 +1,8 @@
-"""The ground truth, in CVXPY. Read `_program.py`, `_penalty.py` and `_lift.py` beside the paper."""
+"""The reference solver: the ground truth, written in CVXPY.
+
+Use `solve` for a solution, and `formulate` for the CVXPY expressions of a problem. To compare the code with the paper,
+read `_program.py`, `_penalty.py` and `_lift.py`.
+"""
 
 from bgsc.reference._atoms import atom_update
 from bgsc.reference._lift import Lift, lift

@@ -1,4 +1,4 @@
-"""The warning that a call is large, which comes before it starts. It goes by sizes alone."""
+"""Warn, before a call starts, that it will be slow or need much memory. The estimates use only the problem's sizes."""
 
 import warnings
 from collections.abc import Sequence
@@ -10,13 +10,13 @@ from bgsc._system._memory import GB, MIN_CHECKED_BYTES, available_bytes
 MANY_ENTRIES = 4 * 10**6  # of rows × atoms × signals, which is the size of a program's matrix
 MANY_GROUPS = 2000  # each of which is compiled and solved alone
 VARIANT_FACTOR = 4  # A variant is solved several times over, whole, so its entries count this many times.
-STATING_FACTOR = 0.05  # and those of a program that is only stated this many
+STATING_FACTOR = 0.05  # The entries of a program that is stated but not solved count this many times.
 BYTES_PER_ENTRY = 350  # over the copies that CVXPY and a solver make
 MANY_HESSIAN_ENTRIES = 10**7  # of a variant's semidefinite cones, which Clarabel factorises as dense matrices
 
 
 def announce(problem: Problem, what: str, *, is_variant: bool = False, with_solving: bool = True) -> None:
-    """The warning names the line that called the public function which calls this."""
+    """Warn if the call `what` is large. The warning points at the user's line that called the public function."""
     entries = len(problem.blocks) * problem.X.size
     groups = int(problem.groups.max()) + 1
     factor = VARIANT_FACTOR if is_variant else 1 if with_solving else STATING_FACTOR

@@ -17,20 +17,21 @@ from bgsc.reference._supported import KNOWN_FIELDS, require_supported
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Lift:
-    """The vectorised form of one group, in which D′c′ = x′ says the same as DC = X (Eq. 2, 4 and 6).
+    """One group written as one long signal, so that D′c′ = x′ says the same as DC = X (Eq. 2, 4 and 6).
 
-    With the further terms the residual is √fit_weights ∘ (x′ − D′c′ − ones·μ). What is given by block, as `weights`
-    and `ridge` are, applies to the lifted blocks unchanged.
+    Below, D has n rows and m atoms d_j, and the group has s signals. With the further terms, the residual is
+    √fit_weights ∘ (x′ − D′c′ − ones·μ). The problem's `weights` and `ridge` have one entry per block, and apply to the
+    lifted blocks unchanged.
 
     Attributes:
         D: D′ = [I_s ⊗ d_1, …, I_s ⊗ d_m], sparse, ns × ms.
-        x: x′, the columns of X, one after another.
-        blocks: One label per column of D′. A block of k atoms has become one of ks.
-        l1: τ, for each column of D′.
-        ridge: ρ, for each block.
-        nonnegative: Whether c′ ≥ 0.
-        ones: I_s ⊗ 1, sparse, ns × s: the columns of the intercepts μ. It is None without an intercept.
-        fit_weights: W, for each entry of x′.
+        x: x′, the columns of X one after another, of length ns.
+        blocks: The block of each column of D′. A block of k atoms has ks columns.
+        l1: The ℓ1 factor τ of each column of D′.
+        ridge: The ridge factor ρ of each block.
+        nonnegative: Whether c′ ≥ 0 is required.
+        ones: I_s ⊗ 1, sparse, ns × s: the columns that the intercepts μ multiply. It is None without an intercept.
+        fit_weights: The fit weight of each entry of x′.
     """
 
     D: sparse.csc_array
@@ -44,12 +45,12 @@ class Lift:
     fit_weights: np.ndarray | float = 1.0
 
     def flatten(self, C: ArrayLike) -> np.ndarray:
-        """c′: the rows of C, one after another."""
+        """Turn C (atoms × signals) into the vector c′, which holds the rows of C one after another."""
         meaning = "one row per atom and one column per signal"
         return _inputs.shaped("C", C, self._shape, meaning, self._is_complex).flatten("C")
 
     def unflatten(self, c: ArrayLike) -> np.ndarray:
-        """C, from c′."""
+        """Turn the vector c′ back into C (atoms × signals). This is the inverse of `flatten`."""
         meaning = "one entry per column of D′"
         return _inputs.shaped("c", c, self.blocks.shape, meaning, self._is_complex).reshape(self._shape).copy()
 
@@ -59,13 +60,24 @@ class Lift:
 
 
 def lift(problem: Problem) -> Lift:
-    """Lift a problem that has one group."""
+    """Write a problem with one group as a problem with one long signal, for a solver that takes only vectors.
+
+    Args:
+        problem: A problem whose signals are all in one group, with the squared loss and no `offset`.
+
+    Returns:
+        A `Lift`, with the dictionary D′, the signal x′, and methods that convert between C and c′.
+
+    Raises:
+        InputError: The problem has several groups, another loss or an offset, or rows × atoms × signals is over 20
+            million.
+    """
     require_supported(problem)
     require_known(problem, set(KNOWN_FIELDS) - {"loss", "offset"}, "lift", "Use formulate(lifted=True).")
     if problem.groups.any():
         raise InputError(
-            f"The lift is of one group, but groups makes {problem.groups.max() + 1}. "
-            "Use problem.replace(groups='all'), or take one group's signals."
+            f"lift takes a problem with one group, but groups makes {problem.groups.max() + 1}. "
+            "Use problem.replace(groups='all') to join them, or lift each group's signals separately."
         )
     n, s = len(problem.X), len(problem.groups)
     return replace(
@@ -90,7 +102,7 @@ def lift_arrays(D: np.ndarray, X: np.ndarray, blocks: np.ndarray) -> Lift:
 
 
 def lifted_blocks(blocks: np.ndarray, s: int) -> np.ndarray:
-    """Each of an atom's s columns in D′ has the atom's label."""
+    """The block of each column of D′. An atom's s columns all stay in that atom's block."""
     return np.repeat(blocks, s)
 
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc._problem import Problem, weights_by_entry
-from bgsc.reference._cut._double_double import widen
-from bgsc.reference._cut._span import atom_norms, least_squares
 from bgsc.reference._penalty import p_norm
+from bgsc.reference._truncation._double_double import widen
+from bgsc.reference._truncation._span import atom_norms, least_squares
 
-LARGE_OFFSET = 1e3  # times what it leaves of a signal
+LARGE_OFFSET = 1e3  # A fit is subtracted if it shrinks the signal by more than this factor.
 
 
 class Origin(NamedTuple):
-    """The coefficients and the intercept from which a variant's variables count. They cost nothing."""
+    """Unpenalised coefficients and an intercept. A variant's variables are the differences from these."""
 
     C: np.ndarray
     mu: np.ndarray
@@ -38,7 +38,7 @@ def origin_of(problem: Problem, D: np.ndarray) -> Origin:
 
 
 def from_origin(problem: Problem, D: np.ndarray, origin: Origin) -> Problem:
-    """With X less the origin's fit, which is rounded only once."""
+    """The problem with the origin's fit subtracted from X. The difference is rounded only once."""
     if not (origin.C.any() or origin.mu.any()):
         return problem
     used = origin.C.any(axis=1)

@@ -13,15 +13,18 @@ from bgsc._problem import Problem
 from bgsc.reference import _lift
 from bgsc.reference._complex import as_real, moduli, product
 
-MAX_DENOMINATOR = 2**20  # of the fraction that stands for p where it is approximated
+MAX_DENOMINATOR = 2**20  # of the fraction that replaces p, when `approx` is set
 
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
-    """Ω(C) for one group: Σ_b w_b ‖C_b‖_p (Eq. 3), or Σ_b w_b ‖D_b C_b‖_p (Eq. 7) if there is a D.
+    """Ω(C) for one group: Σ_b w_b ‖C_b‖_p (Eq. 3), or Σ_b w_b ‖D_b C_b‖_p (Eq. 7) if `D` is given.
 
-    The further terms add Σ_j τ_j‖c_j‖₁ + ½ Σ_j ρ_j‖c_j‖², where `l1` and `ridge` give τ and ρ for each row c_j of C.
-    Blocks of weight 0 or ∞ add no norm. With `approx`, CVXPY replaces p by a nearby fraction, and needs no power cones.
+    The further terms add Σ_j τ_j‖c_j‖₁ + ½ Σ_j ρ_j‖c_j‖², where c_j is row j of C. `l1` holds τ and `ridge` holds ρ,
+    with one entry per atom. `blocks` has each atom's block, and `weights` has each block's w.
+
+    A block of weight 0 or ∞ adds no norm. With `approx`, CVXPY replaces p by a nearby fraction, which avoids power
+    cones.
     """
 
     blocks: np.ndarray
@@ -39,13 +42,13 @@ class Penalty:
         return cls(problem.blocks, problem.weights, problem.p, problem.l1, ridge, D if problem.reconstructed else None)
 
     def take(self, atoms: np.ndarray) -> "Penalty":
-        """The same as a function of these rows of C, where the others are zero."""
+        """The penalty as a function of these rows of C, with the other rows at zero."""
         labels, blocks = np.unique(self.blocks[atoms], return_inverse=True)
         D = None if self.D is None else self.D[:, atoms]
         return Penalty(blocks, self.weights[labels], self.p, self.l1[atoms], self.ridge[atoms], D)
 
     def lifted(self, s: int) -> "Penalty":
-        """The same as a function of c′, for a group of s signals (Eq. 4 and 6)."""
+        """The penalty as a function of c′, for a group of s signals (Eq. 4 and 6)."""
         D = None if self.D is None else _lift.lifted_dictionary(self.D, s)
         blocks = _lift.lifted_blocks(self.blocks, s)
         return replace(self, blocks=blocks, D=D, l1=np.repeat(self.l1, s), ridge=np.repeat(self.ridge, s))
@@ -65,9 +68,9 @@ class Penalty:
         return Omega
 
     def _stack(self, C: cp.Expression, atoms: np.ndarray) -> cp.Expression:
-        """C_b or D_b C_b for several blocks, one on another. `atoms` has a row for each block."""
+        """C_b or D_b C_b for several blocks of one size, stacked vertically. `atoms` has a row for each block."""
         rows = atoms.ravel()
-        stack = C if np.array_equal(rows, np.arange(C.shape[0])) else C[rows]  # An index is slow to compile.
+        stack = C if np.array_equal(rows, np.arange(C.shape[0])) else C[rows]  # CVXPY is slow to compile indexing.
         if self.D is None:
             return stack
         return product(sparse.block_diag([sparse.coo_array(self.D[:, block]) for block in atoms], "csr"), stack)
@@ -91,17 +94,17 @@ class Penalty:
 
     @cached_property
     def atoms(self) -> list[np.ndarray]:
-        """Those of each block."""
+        """The indices of each block's atoms."""
         return members(self.blocks)
 
     @cached_property
     def penalised(self) -> np.ndarray:
-        """Whether each block adds to Ω."""
+        """Whether each block's norm is part of Ω, which it is if 0 < w < ∞."""
         return (self.weights > 0) & np.isfinite(self.weights)
 
 
 def entrywise_norms(stack: Any, count: int, p: Any, approx: bool) -> Any:
-    """The p-norms of `count` matrices, stacked one on another. Each is flattened: these are not operator norms."""
+    """The p-norms of `count` matrices that are stacked vertically. They are entrywise norms, not operator norms."""
     rows = cp.reshape(stack, (count, stack.size // count), order="C")
     if rows.is_complex():
         rows = as_real(rows) if p == 2 else moduli(rows)
@@ -111,7 +114,10 @@ def entrywise_norms(stack: Any, count: int, p: Any, approx: bool) -> Any:
 
 
 def p_norm(M: Any, p: float, axis: int | None = None) -> Any:
-    """The entrywise ‖M‖_p in NumPy, or that of each column (axis 0) or row (axis 1). No power overflows."""
+    """The entrywise ‖M‖_p in NumPy, or the norm of each column (axis 0) or row (axis 1).
+
+    The entries are divided by the largest first, so that raising them to the power p cannot overflow.
+    """
     largest = np.abs(M).max(axis=axis, initial=0, keepdims=True)
     unit = np.abs(M) / np.where(largest > 0, largest, 1)
     return largest.squeeze(axis) * (unit**p).sum(axis=axis) ** (1 / p)

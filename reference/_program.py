@@ -13,23 +13,27 @@ from bgsc._problem import Problem, posed, weights_by_entry
 from bgsc.reference import _lift, _losses
 from bgsc.reference._complex import as_real, constant, joined, product, variable
 from bgsc.reference._cost import announce
-from bgsc.reference._cut._cut import Cut, warn_if_unclear
 from bgsc.reference._penalty import Penalty
 from bgsc.reference._supported import require_supported
+from bgsc.reference._truncation._truncated import Truncated, warn_if_unclear
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Formulation:
-    """The pieces of a program. It is solved by `cp.Problem(cp.Minimize(objective), constraints).solve()`.
+    """The pieces of a problem's convex program, as CVXPY expressions.
+
+    Solve the program with `cp.Problem(cp.Minimize(objective), constraints).solve()`, and then read `coef.value`.
 
     Attributes:
         coef: C, atoms × signals, or one entry per atom when X is 1-D.
-        intercept: μ, one per signal, or a scalar when X is 1-D. It is the constant 0 if the problem has none.
-        residual: √W ∘ (X − DC − 1μᵀ), shaped as X. With squares, the offset has been taken from X.
-        penalty: Ω(C) with its ℓ1 and ridge terms, summed over groups, without λ.
-        objective: ½‖residual‖² + λ·penalty in the penalised form, and the penalty in the others. Another loss
-            takes the place of the first term.
-        constraints: The fit of the exact and bounded forms, then C ≥ 0 if asked, then zeros for excluded blocks.
+        intercept: μ, one per signal, or a scalar when X is 1-D. It is the constant 0 if the problem has no intercept.
+        residual: √W ∘ (X − DC − 1μᵀ), shaped as X, where W is the fit weights. With the squared loss, the problem's
+            `offset` has already been subtracted from X.
+        penalty: Ω(C) with its ℓ1 and ridge terms, summed over groups. It is not multiplied by λ.
+        objective: ½‖residual‖² + λ·penalty in the penalised form, and the penalty alone in the exact and bounded forms.
+            A loss other than squares replaces ½‖residual‖².
+        constraints: In this order: the constraints on the fit in the exact and bounded forms, C ≥ 0 if the problem is
+            `nonnegative`, and C_b = 0 for the excluded blocks.
     """
 
     coef: cp.Expression
@@ -49,18 +53,38 @@ class Form(NamedTuple):
 
 
 def formulate(problem: Problem, *, lifted: bool = False) -> Formulation:
-    """P_ℓ1,p (Eq. 3) or P′_ℓ1,p (Eq. 7), in the problem's own units. If `lifted`, they are Eq. 4 and 6, over D′."""
+    """State a problem as CVXPY expressions, to solve it yourself or to build another model on it.
+
+    The program is the paper's P_ℓ1,p (Eq. 3), or P′_ℓ1,p (Eq. 7) for the reconstructed penalty. The data are not
+    rescaled, so a solver's absolute tolerances apply in the problem's own units. The unpenalised atoms and the
+    reconstructed blocks are truncated to their numerical rank.
+
+    Args:
+        problem: Any problem with rows × atoms × signals of at most 20 million.
+        lifted: Whether to state the vectorised program over the explicit D′ (Eq. 4 and 6). See `lift`.
+
+    Returns:
+        The coefficients, residual, penalty, objective and constraints, as a `Formulation`.
+
+    Raises:
+        InputError: The problem is too large.
+
+    Warns:
+        CostWarning: Stating the program may take minutes, or over half of the available memory.
+        IllPosedWarning: The program depends on a numerical rank that is unclear.
+    """
     require_supported(problem)
     lifted = _inputs.flag("lifted", lifted)
     problem = problem if problem.loss != "squares" else posed(problem)
     announce(problem, "reference.formulate", with_solving=False)
-    cut = Cut(problem)  # Rounding noise would otherwise give new directions at no cost.
-    warn_if_unclear(cut.unclear)
-    return program(problem, cut.D, lifted, cut.projection)
+    # Otherwise a solver could fit X with the rounding errors of dependent atoms, and no penalty would stop it.
+    truncated = Truncated(problem)
+    warn_if_unclear(truncated.unclear)
+    return program(problem, truncated.D, lifted, truncated.projection)
 
 
 def program(problem: Problem, D: np.ndarray, lifted: bool, project: Callable) -> Formulation:
-    """The program over D as it is given. A constraint on the fit bounds `project(residual)`."""
+    """The program with D as its dictionary. The exact and bounded forms constrain `project(residual)`."""
     W = weights_by_entry(problem)
     X = np.where(W > 0, problem.X.reshape(W.shape), 0)
     groups = members(problem.groups)
@@ -101,11 +125,11 @@ def form(problem: Problem | Form, R: Any, Omega: Any, project: Callable) -> tupl
     if problem.max_residual:
         residuals = _by_group(project(R), problem.groups)
         return Omega, [cp.norm(as_real(R_g), "fro") <= problem.max_residual for R_g in residuals]
-    return Omega, [-project(R) == 0]  # DC = X, so that Θ is minus its dual value
+    return Omega, [-project(R) == 0]  # Written as DC − X = 0, so that Θ is minus CVXPY's dual value.
 
 
 def domain(problem: Problem, C: Any) -> list[cp.Constraint]:
-    """C ≥ 0 if that is asked, and zeros for the excluded blocks."""
+    """The constraints on C itself: C ≥ 0 if the problem is `nonnegative`, and C_b = 0 for the excluded blocks."""
     constraints = [C >= 0] if problem.nonnegative else []
     excluded = np.flatnonzero(np.isinf(problem.weights)[problem.blocks])
     if excluded.size:
@@ -114,14 +138,14 @@ def domain(problem: Problem, C: Any) -> list[cp.Constraint]:
 
 
 def coefficients(atoms: int, signals: int, is_complex: bool, lifted: bool) -> Any:
-    """The variable C. If it is lifted, the variable is c′, which holds the rows of C one after another."""
+    """The variable C. If `lifted`, the variable is c′, which holds the rows of C one after another."""
     if lifted:
         return cp.reshape(variable((atoms * signals,), is_complex, "c"), (atoms, signals), order="C")
     return variable((atoms, signals), is_complex, "C")
 
 
 def fit(D: np.ndarray, C: Any, lifted: bool) -> Any:
-    """DC. If it is lifted, that is D′c′, laid out as a matrix again."""
+    """DC. If `lifted`, it is computed as D′c′ and reshaped to rows × signals."""
     if lifted:
         s = C.shape[1]
         return cp.reshape(product(_lift.lifted_dictionary(D, s), cp.vec(C, order="C")), (len(D), s), order="F")
@@ -129,7 +153,7 @@ def fit(D: np.ndarray, C: Any, lifted: bool) -> Any:
 
 
 def cost(penalty: Penalty, C: Any, lifted: bool) -> Any:
-    """Ω(C) for one group. If it is lifted, that is Ω(c′), over the blocks of D′."""
+    """Ω(C) for one group. If `lifted`, it is computed as Ω(c′), over the blocks of D′."""
     return penalty.lifted(C.shape[1]).expression(cp.vec(C, order="C")) if lifted else penalty.expression(C)
 
 

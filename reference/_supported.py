@@ -13,6 +13,6 @@ def require_supported(problem: Problem) -> None:
     require_known(problem, KNOWN_FIELDS, "The reference", "Use fast.solve.")
     if (entries := len(problem.blocks) * problem.X.size) > MAX_ENTRIES:
         raise InputError(
-            f"problem is too large for the reference and the lift: rows × atoms × signals is {entries:,}, and the "
-            f"limit is {MAX_ENTRIES:,}. Take fewer signals at a time, or use fast.solve."
+            f"The problem is too large for the reference and the lift: rows × atoms × signals is {entries:,}, and "
+            f"the limit is {MAX_ENTRIES:,}. Take fewer signals at a time, or use fast.solve."
         )

@@ -1,4 +1,7 @@
-"""A user's variant: a function from a problem and its pieces to a CVXPY problem."""
+"""A user's variant: a function that takes a `Problem` and its `Formulation` (the pieces), and returns a CVXPY problem.
+
+`state` calls the function, and records where C and μ are among the variables of the program that it returns.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,10 +14,10 @@ from bgsc._errors import InfeasibleError, InputError
 from bgsc._fields import require_known
 from bgsc._problem import Problem
 from bgsc.reference._complex import constant
-from bgsc.reference._cut._cut import Cut
 from bgsc.reference._origin import Origin, from_origin, origin_of
 from bgsc.reference._program import Formulation, program
 from bgsc.reference._supported import KNOWN_FIELDS, require_supported
+from bgsc.reference._truncation._truncated import Truncated
 from bgsc.reference._written._errors import ModelError
 from bgsc.reference._written._program import Written
 
@@ -26,23 +29,29 @@ class UnboundedVariant(InputError):
 
 
 class InfeasibleVariant(InfeasibleError):
-    """No coefficients meet the variant's constraints. It is one program, so it has no group or least residual."""
+    """No coefficients meet the variant's constraints. Unlike its parent, it names no group and no least residual."""
 
     def __str__(self) -> str:
-        return "The variant is infeasible on this problem: no coefficients meet all of its constraints."
+        return (
+            "The variant is infeasible on this problem: no coefficients meet all of its constraints. "
+            "Loosen or remove a constraint."
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Stated:
-    """A variant's program, and the pieces that it was given.
+    """The program that a variant returned, and the pieces that the variant was given.
 
     Attributes:
-        written: The program's private copy, whose z begins with the coefficients and the intercept, less `origin`.
-        coef: The place in z of each coefficient, atoms × signals. A complex one has two, side by side.
-        intercept: The same for μ, in one row for each signal. It has no columns if the problem has none.
-        is_cut: Whether atoms that cost nothing were cut to their numerical rank, as in `formulate`.
-        is_projected: Whether DC = X is asked only within the numerical range of D.
-        is_unclear: Whether another rank would do as well for either.
+        written: A private copy of the program, over one real vector z. The first entries of z are the coefficients and
+            the intercept, minus `origin`.
+        origin: A large unpenalised fit that was subtracted from X, or zero.
+        coef: The index in z of each coefficient, atoms × signals. A complex coefficient has two, side by side.
+        intercept: The indices in z of μ, with one row per signal. It has no columns if there is no intercept.
+        is_truncated: Whether rank truncation changed D. As in `formulate`, it applies to the unpenalised atoms and the
+            reconstructed blocks.
+        is_projected: Whether DC = X is required only within the numerical range of D.
+        is_unclear: Whether the numerical rank was unclear in either of those two steps.
     """
 
     problem: Problem
@@ -52,18 +61,18 @@ class Stated:
     origin: Origin
     coef: np.ndarray
     intercept: np.ndarray
-    is_cut: bool = False
+    is_truncated: bool = False
     is_projected: bool = False
     is_unclear: bool = False
 
     @property
     def fits(self) -> list[cp.Constraint]:
-        """The pieces' constraints on the residual. They come first: one for each group if the residual is bounded."""
+        """The constraints on the residual, which come first in the pieces. The bounded form has one for each group."""
         problem = self.problem
         return self.pieces.constraints[: problem.groups.max() + 1 if problem.max_residual else int(not problem.lam)]
 
     def numbers(self, C: np.ndarray, mu: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The places in z that hold an answer, and its numbers there."""
+        """The indices in z that hold the answer (C, μ), and the values that z has there."""
         dtype, origin = self.origin.C.dtype, self.origin
         given = [(self.coef, C.reshape(origin.C.shape) - origin.C)]
         if mu is not None and self.problem.intercept:
@@ -72,25 +81,27 @@ class Stated:
         return places, np.concatenate([_to_parts(M.ravel().astype(dtype)) for _, M in given])
 
     def answer(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """C, atoms × signals, and μ."""
+        """The C (atoms × signals) and the μ that z holds."""
         C, mu = (np.ascontiguousarray(z[own]).view(self.origin.C.dtype) for own in (self.coef, self.intercept))
         return self.origin.C + C, self.origin.mu + mu.sum(axis=1)
 
 
 def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated:
-    """The variant of the program that the reference solves."""
+    """Call the variant on the pieces that the reference would solve, which have the rank truncated."""
     require_supported(problem)
-    require_known(problem, set(KNOWN_FIELDS) - {"loss", "offset"}, "A variant", "State it in the variant itself.")
-    cut = Cut(problem)
-    is_projected = not (problem.lam or problem.max_residual or cut.spans_everything)
-    project = cut.coordinates if is_projected else lambda R: R
-    stated = _stated(problem, variant, cut.D, origin_of(problem, cut.D), lifted, project)
-    is_cut = not np.array_equal(cut.D, problem.D)
-    return replace(stated, is_cut=is_cut, is_projected=is_projected, is_unclear=cut.unclear)
+    require_known(
+        problem, set(KNOWN_FIELDS) - {"loss", "offset"}, "A variant", "Put it in the variant's own objective."
+    )
+    truncated = Truncated(problem)
+    is_projected = not (problem.lam or problem.max_residual or truncated.spans_everything)
+    project = truncated.coordinates if is_projected else lambda R: R
+    stated = _stated(problem, variant, truncated.D, origin_of(problem, truncated.D), lifted, project)
+    is_truncated = not np.array_equal(truncated.D, problem.D)
+    return replace(stated, is_truncated=is_truncated, is_projected=is_projected, is_unclear=truncated.unclear)
 
 
 def state_as_given(stated: Stated, variant: Variant) -> Stated:
-    """The same over the user's own D, with nothing cut or projected."""
+    """Call the variant again, on the user's own D, with no rank truncation and no projection."""
     return _stated(stated.problem, variant, stated.problem.D, stated.origin, lifted=False, project=lambda R: R)
 
 
@@ -110,7 +121,10 @@ def _stated(
 
 
 def _places(written: Written, coef: cp.Expression) -> np.ndarray:
-    """Give each entry of a variable its place in z as its value, and see where the numbers land."""
+    """The index in z of each entry of `coef`.
+
+    It is found by evaluating `coef` with each variable set to its own indices.
+    """
     numbered = {
         id(variable): cp.Constant(written.places([variable]).reshape(variable.shape, order="F"))
         for variable in coef.variables()
@@ -126,12 +140,15 @@ def _substituted(expression: Any, leaves: dict[int, cp.Constant]) -> Any:
 
 
 def _to_parts(M: np.ndarray) -> np.ndarray:
-    """With the real and imaginary parts of each complex entry side by side."""
+    """M as real numbers, with the real and imaginary parts of each complex entry side by side."""
     return np.ascontiguousarray(M).view(float)
 
 
 def _called(variant: Variant, problem: Problem, pieces: Formulation) -> cp.Problem:
-    """It gets a list of constraints of its own, which it may add to."""
+    """Call the variant, and check its result.
+
+    The variant gets a copy of the list of constraints, which it may extend.
+    """
     if not callable(variant):
         raise ModelError(f"variant must be a function of a problem and its pieces, not {type(variant).__name__}.")
     try:

@@ -100,7 +100,7 @@ class BestIterate:
 
 
 def _repair(standard: Standard, point: Measured, wanted: np.ndarray) -> None:
-    """Put the objective of a point that is truly feasible under C ≥ 0 into `upper`. That is too dear to do always."""
+    """Put the objective of a point that is truly feasible under C ≥ 0 into `upper`. It is too slow to do always."""
     for g in np.flatnonzero(wanted).tolist():
         group = standard.of_group(g)
         repaired = nonnegative_repair(group, point.C[g : g + 1]) if point.dual[g] else None

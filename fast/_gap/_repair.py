@@ -80,7 +80,7 @@ def nonnegative_repair(group: Standard, C: np.ndarray) -> np.ndarray | None:
 
 
 def _within_bound(group: Standard, C: np.ndarray) -> np.ndarray | None:
-    """At an optimum, no direction is cheaper than C itself. If that does not reach the bound, any other may."""
+    """Move C within the bound. At an optimum, scaling C raises Ω least. If that fails, try a non-negative step."""
     R, eps = group.residual(C), group.fit.eps
     rounding = ROW_ROUNDING * (1 + np.linalg.norm(C @ group.dictionary.norms()))
     if frobenius(R) <= eps:

@@ -492,20 +492,17 @@ def _squared_change_of_fit(sub: Subproblem) -> float:
 
 @helper
 def _update_Q(group: Group, blocks: Pointer, sub: Subproblem) -> None:
-    """Take ΔAᵀA off Q, for the atoms outside the working set too. It overwrites the subproblem's rows."""
+    """With a Gram matrix, subtract ΔAᵀA from Q, for all the atoms. This overwrites the subproblem's rows."""
     s, m = group.s, group.m
     gradient_change = sub.per_entry
-    if group.is_gram:
-        clear(gradient_change, s * m)
-        for j in range(sub.n_blocks):
-            first, k = sub.starts[j], sub.starts[j + 1] - sub.starts[j]
-            rows = at(group.gram_or_atoms, group.starts[blocks[j]] * m)
-            if s < MIN_PANEL_SIGNALS:
-                product(sub.team, ADDS, s, k, m, gradient_change, rows, at(sub.delta, first), sub.stride)
-            else:  # Side by side, the rows need only one product.
-                copy(at(sub.rows, first * m), rows, k * m)
-        if s >= MIN_PANEL_SIGNALS:
-            product(sub.team, ADDS, s, sub.starts[sub.n_blocks], m, gradient_change, sub.rows, sub.delta, sub.stride)
-    else:
-        product(sub.team, SETS, s, m, group.row_length, sub.image, group.gram_or_atoms, gradient_change, m)
+    clear(gradient_change, s * m)
+    for j in range(sub.n_blocks):
+        first, k = sub.starts[j], sub.starts[j + 1] - sub.starts[j]
+        rows = at(group.gram_or_atoms, group.starts[blocks[j]] * m)
+        if s < MIN_PANEL_SIGNALS:
+            product(sub.team, ADDS, s, k, m, gradient_change, rows, at(sub.delta, first), sub.stride)
+        else:  # Side by side, the rows need only one product.
+            copy(at(sub.rows, first * m), rows, k * m)
+    if s >= MIN_PANEL_SIGNALS:
+        product(sub.team, ADDS, s, sub.starts[sub.n_blocks], m, gradient_change, sub.rows, sub.delta, sub.stride)
     axpy(group.Q, -1.0, gradient_change, s * m)

@@ -1,22 +1,22 @@
 """One sweep of block descent on  ½‖X − CAᵀ‖² + μΩ(C).  Signals are rows, and C_b is the columns of block b.
 
-The atoms of each block have been made orthogonal, with squared norms e. Let Q = (X − CAᵀ)A, which is minus the
-gradient of the fit. With the other blocks held, the exact minimiser over block b is then the paper's closed form:
+The atoms of each block have been made orthogonal, with squared norms e. Let Q = (X − CAᵀ)A, which is minus the gradient
+of the fit. With the other blocks fixed, the exact minimiser over block b is then the paper's closed form:
 
     N = Q_b + C_b·diag(e)           the correlation of its atoms with the residual that the other blocks leave
     C_b = 0                         if ‖N‖ ≤ μw
     C_b = N·diag(κ/(κe + μw))       otherwise, where κ = ‖C_b‖ is the root of  Σ_i ‖column i of N‖²/(κe_i + μw)² = 1.
 
 The further terms change little. A ridge counts as part of the fit, so it adds μρ to e. An ℓ1 term soft-thresholds N
-first, and C ≥ 0 clips it. Those two do not survive rotating a block, so there diag(e) is only an upper bound on the
-block's Gram matrix, and the step minimises that bound. So it does with weights by entry, where each signal's fit is
-½rᵀMr for a metric M = W − UUᵀ ⪯ I.
+first, and C ≥ 0 clips N. A block with either of those two cannot be rotated to make its atoms orthogonal. There diag(e)
+is only an upper bound on the block's Gram matrix, and the step minimises the resulting bound on the objective. The same
+holds for fit weights by entry, where each signal's fit is ½rᵀMr for a metric M = W − UUᵀ ⪯ I.
 
-The sweeps start from C₀ and Q₀, which stay as they are. They move Δ, so that C = C₀ + Δ and Q = Q₀ − ΔAᵀA. Δ and its
-products are in single precision, whose errors are then in proportion to the step and not to C.
+The sweeps start from C₀ and Q₀, and leave both unchanged. They update Δ, where C = C₀ + Δ and Q = Q₀ − ΔAᵀA. Δ and its
+products are in single precision, so the rounding errors are proportional to the step and not to C.
 
-Small blocks are taken a panel at a time. Its columns of ΔAᵀA are one matrix product, which its own Gram matrix keeps up
-to date from one block to the next. The steps are the same as without panels.
+Small neighbouring blocks are joined into a panel. One matrix product gives the panel's columns of ΔAᵀA, and the panel's
+own Gram matrix keeps them up to date from one block to the next. The steps are the same as without panels.
 """
 
 from typing import NamedTuple
@@ -31,24 +31,25 @@ from bgsc.fast._kernels._terms import GroupTerms, shrunk, soft_threshold
 from bgsc.fast._kernels._vectors import LANES, load, store, sum_of, to_single
 
 PANEL = 16  # the most atoms in a panel of several blocks
-# Relative to κ. The root's error is about the square of this last step, and the next sweep starts from it.
+# The search for κ stops after a Newton step of this relative size. The error that is left is about its square, and the
+# next sweep refines it.
 LAST_NEWTON_STEP = 1e-3
 LEAST_THRESHOLD = 1e-300  # stands in for a weight of 0, so that nothing is divided by zero
 
 
 class Subproblem(NamedTuple):
-    """One group's problem on its working set, whose atoms are numbered afresh.
+    """One group's problem on its working set, whose atoms are renumbered from 0.
 
-    Entry (t, i) of a matrix of signals × atoms is at t·stride + i. `at(p, i)` is the pointer p moved on by i entries.
+    Entry (t, i) of a matrix of signals × atoms is at t·stride + i. `at(p, i)` is the pointer p advanced by i entries.
     """
 
     s: int  # signals
     stride: int
     n_blocks: int
     starts: Pointer  # block b is columns starts[b] to starts[b + 1]
-    blocks: Pointer  # their numbers in `terms`
+    blocks: Pointer  # each block's index in `terms`
     terms: GroupTerms
-    e: Pointer  # with the ridge
+    e: Pointer  # each atom's squared norm, plus the ridge
     C0: Pointer
     Q0: Pointer
     delta: Pointer  # Δ
@@ -58,8 +59,8 @@ class Subproblem(NamedTuple):
     is_gram: bool
     image: Pointer  # Δ itself with a Gram matrix, or else ΔAᵀM
     rows: Pointer  # the Gram matrix AᵀA, or else Aᵀ
-    row_length: int  # of both
-    first_rows: Pointer  # of each block
+    row_length: int  # of `image` and of `rows`
+    first_rows: Pointer  # each block's first row in `rows`
     metrics: Pointer  # for each signal: W, and then the columns of U
     metric_rows: int  # 0 if M is the identity
 
@@ -74,7 +75,7 @@ class Subproblem(NamedTuple):
 
 @helper
 def panel_end(starts: Pointer, n_blocks: int, panel_width: int, first_block: int) -> int:
-    """The block that follows the panel."""
+    """The index of the first block after the panel that starts at `first_block`."""
     end = first_block + 1
     while end < n_blocks and starts[end + 1] - starts[first_block] <= panel_width:
         end += 1
@@ -83,10 +84,11 @@ def panel_end(starts: Pointer, n_blocks: int, panel_width: int, first_block: int
 
 @helper
 def estimated_gap(mu: float, penalty: float, inner: float, unweighted: float, excess: float, fit: float) -> float:
-    """The duality gap at the dual point α(X − CAᵀ), where α ≤ 1 takes away the largest `excess` of a ‖Q_b‖ over μw.
+    """The duality gap at the dual point α(X − CAᵀ). `excess` is the largest ‖Q_b‖ − μw, and α = μ/(μ + excess).
 
-    `penalty` is Ω without the ridge, and `inner` is ⟨C, Q⟩. That is exact if every w is 1 and τ is 0. Otherwise the
-    blocks have been scaled to cost about as much as if they were, and `unweighted` = Σ(1 − w)‖C_b‖ makes up the rest.
+    `penalty` is Ω without the ridge, `inner` is ⟨C, Q⟩, and `fit` is the value of the fit. The result is exact if every
+    w is 1 and τ is 0. Otherwise it is an estimate: the blocks have been scaled so that this is roughly true, and
+    `unweighted` = Σ(1 − w)‖C_b‖ corrects for the difference.
     """
     alpha = mu / (mu + excess)
     return mu * penalty - alpha * inner + (1 - alpha) * (mu * unweighted + (1 - alpha) * fit)
@@ -96,8 +98,9 @@ def estimated_gap(mu: float, penalty: float, inner: float, unweighted: float, ex
 def sweep(sub: Subproblem) -> float:
     """Minimise over each block in turn.
 
-    Returns an estimate of the duality gap, from each block's values just before its update. It leaves out the fit's
-    term, so from C = 0 it is zero and ends the first sweep. That is all it decides: the caller measures the true gap.
+    Returns an estimate of the duality gap, from each block's values just before its update. The estimate leaves out the
+    fit's term, so it is zero for a sweep from C = 0. It only decides when to stop sweeping: the caller then measures
+    the true gap.
     """
     terms = sub.terms
     penalty = inner_CQ = unweighted = excess = 0.0
@@ -106,9 +109,9 @@ def sweep(sub: Subproblem) -> float:
     while end < sub.n_blocks:
         begin, end = end, panel_end(sub.starts, sub.n_blocks, sub.panel_width, end)
         width = sub.starts[end] - sub.starts[begin]
-        stride = width if width > PANEL else PANEL  # of the next two
+        stride = width if width > PANEL else PANEL  # of `gradient_change` and `step`
         gradient_change = sub.per_entry  # the panel's columns of ΔAᵀA
-        step = at(gradient_change, sub.s * stride)  # its change of Δ
+        step = at(gradient_change, sub.s * stride)  # the panel's change of Δ
         rows = at(sub.rows, sub.first_rows[begin] * sub.row_length)
         product(sub.team, SETS, sub.s, width, sub.row_length, sub.image, rows, gradient_change, stride)
 

@@ -180,7 +180,7 @@ def _access(builder: Any, action: str, args: list[Any]) -> Any:
 
 
 def _define_access(builder: Any, action: str, pointer: Any, start: Any, stop: Any, vector: Any) -> None:
-    """By LLVM's masked load or store. Only AVX-512 masks for nothing, so elsewhere a whole vector goes without."""
+    """By LLVM's masked load or store. Masks slow any CPU without AVX-512, so there a whole vector has none."""
     lanes = vector.type.count
     address = builder.bitcast(builder.gep(pointer, [start]), vector.type.as_pointer())
     alignment = _INT(4)

@@ -44,7 +44,7 @@ def right_svd(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def block_rotations(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `right_svd`, but V spans the rows of a wide block to the last place, however weak some directions are."""
+    """As `right_svd`, but V spans the rows of a wide block to full precision, however weak some directions are."""
     S, V = right_svd(stack)
     weak = S.min(axis=1) ** 2 < WELL_CONDITIONED * S.max(axis=1) ** 2
     if stack.shape[2] > stack.shape[1] and weak.any():

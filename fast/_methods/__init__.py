@@ -1,1 +1,1 @@
-"""The methods for the standard form, and the choice among them."""
+"""The iterative methods for the standard form. `_plan.py` chooses among them."""

@@ -68,7 +68,7 @@ def _propose(best: BestIterate, group: int, path: CentralPath, *, by_residual: b
     for support in _supports(path):
         if best.point.gap[group] <= best.limits.tol:
             return
-        C = on_support(path.group, _without_junk(path), support, path.X - path.residual(), path.ridge())
+        C = on_support(path.group, _without_cancellation(path), support, path.X - path.residual(), path.ridge())
         best.update(np.array([group]), C[None], None if by_residual else path.Theta[None], path.cells())
 
 
@@ -79,7 +79,7 @@ def _propose_larger_supports(best: BestIterate, group: int, path: CentralPath) -
     if measure(path.group, path.C[None], best.point.Theta[[group]], path.cells()).gap > best.limits.tol:
         return
     fit = path.X - path.residual()
-    for C in growing_supports(path.group, _without_junk(path), next(_supports(path)), fit, path.ridge()):
+    for C in growing_supports(path.group, _without_cancellation(path), next(_supports(path)), fit, path.ridge()):
         best.update(np.array([group]), C[None], path.Theta[None], path.cells())
         if not best.unfinished(group):
             return
@@ -101,10 +101,10 @@ def _supports(path: CentralPath) -> Iterator[np.ndarray]:
         last = support
 
 
-def _without_junk(path: CentralPath) -> np.ndarray:
-    """Where costless atoms can cancel each other, the path lets them grow without bound."""
-    C, costless, dictionary = path.C.copy(), path.penalty.costless, path.group.dictionary
-    for signal, c in enumerate(C) if costless.size else ():
-        A = dictionary.of_signal(signal).A[:, costless]
-        c[costless] = nnls(A, A @ c[costless], dictionary.norms()[costless])[0]
+def _without_cancellation(path: CentralPath) -> np.ndarray:
+    """C with the same fit, but without unpenalised atoms that cancel. The path lets those grow without bound."""
+    C, unpenalised, dictionary = path.C.copy(), path.penalty.unpenalised, path.group.dictionary
+    for signal, c in enumerate(C) if unpenalised.size else ():
+        A = dictionary.of_signal(signal).A[:, unpenalised]
+        c[unpenalised] = nnls(A, A @ c[unpenalised], dictionary.norms()[unpenalised])[0]
     return C

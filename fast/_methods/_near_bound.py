@@ -19,7 +19,7 @@ def widen_margin(standard: Standard, tol: float) -> tuple[Standard, list[int]]:
     """Lower each ε that is too near ‖X‖ = 1 for a gap of `tol` to be measured. Also returns those groups."""
     eps = standard.fit.eps
     margin = min(RESIDUAL_HEADROOM * DOUBLE / tol, MAX_MARGIN)
-    is_near = (np.abs(1 - eps) < margin) & (not standard.penalty.costless.size)
+    is_near = (np.abs(1 - eps) < margin) & (not standard.penalty.unpenalised.size)
     fit = standard.fit._replace(eps=np.where(is_near, 1 - margin, eps))
     return standard._replace(fit=fit), np.flatnonzero(is_near).tolist()
 

@@ -3,7 +3,7 @@
     Z = prox_tΩ(S),    V = 2Z − S,    R = X − VAᵀ,    W = R/(ρ + e),    P = WA,    S += Z − S + P
 
 V + P is the proximal point of the fit, for ρ = μ/t if penalised, 0 if exact, and the ρ that meets ε if bounded. The
-rows of A are orthogonal, with squared norms e, so each group has its own ρ for free. The dual point is W/t.
+rows of A are orthogonal, with squared norms e, so any ρ needs only a division. The dual point is W/t.
 
 The two products are of the changes in V and W, in single precision, and are redone in double as the steps shrink.
 """

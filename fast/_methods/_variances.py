@@ -97,9 +97,8 @@ class Variances:
         units = self.problem.penalty.w[blocks] / self.limits[blocks]
         curvature.flat[:: len(blocks) + 1] += self.problem.rho[blocks] / units
         target = self._solve_model(blocks, curvature, units, 1.0)
-        if (
-            self.slope_to(target) >= 0
-        ):  # With this stretch the model has the gradient of f itself, so it has to descend.
+        if self.slope_to(target) >= 0:
+            # With this stretch the model has the gradient of f itself, so it has to descend.
             target = self._solve_model(blocks, curvature, units, np.sqrt((1 + self.scores[blocks]) / 2))
         return target
 

@@ -12,7 +12,7 @@ from bgsc._arguments._partition import members_by_size
 from bgsc._system._memory import require_memory
 from bgsc.fast._linalg._arrays import as_slice, blockwise
 from bgsc.fast._linalg._double_double import DoubleDouble, double_double, rounded
-from bgsc.fast._model._rank import cut_blocks
+from bgsc.fast._model._rank import truncate_blocks
 
 STACK_ENTRIES = 2**19  # blocks are factored a stack at a time, which stays in cache and bounds the memory
 
@@ -47,11 +47,11 @@ class Bases:
         self.unclear = False
         first = 0
         for labels, atoms in _stacks(blocks, wanted, len(D)):
-            cut = cut_blocks(self._blocks(atoms), precision)
-            columns = first + widths[labels[0]] * np.arange(len(labels))[:, None] + np.arange(cut.T.shape[2])
-            self.U[:, columns] = rounded(cut.basis).swapaxes(0, 1)
-            self.stacks.append(Stack(labels, atoms, columns, cut.least_norm, cut.T))
-            self.unclear |= cut.unclear
+            truncated = truncate_blocks(self._blocks(atoms), precision)
+            columns = first + widths[labels[0]] * np.arange(len(labels))[:, None] + np.arange(truncated.T.shape[2])
+            self.U[:, columns] = rounded(truncated.basis).swapaxes(0, 1)
+            self.stacks.append(Stack(labels, atoms, columns, truncated.least_norm, truncated.T))
+            self.unclear |= truncated.unclear
             first += widths[labels].sum()
         self.labels = np.concatenate([np.empty(0, int), *(stack.labels for stack in self.stacks)])
         self.sizes = widths[self.labels]
@@ -79,8 +79,8 @@ class Bases:
             U.high[:, stack.columns], U.low[:, stack.columns] = basis.high.swapaxes(0, 1), basis.low.swapaxes(0, 1)
         return U
 
-    def cut_atoms(self) -> Iterator[DoubleDouble]:
-        """The user's own atoms after the rank rule, as rows."""
+    def truncated_atoms(self) -> Iterator[DoubleDouble]:
+        """The user's own atoms after rank truncation, as rows."""
         for stack in self.stacks:
             blocks = self._blocks(stack.atoms)
             basis = double_double(blocks) @ stack.exact_T

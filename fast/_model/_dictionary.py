@@ -67,15 +67,15 @@ class Dictionary:
         weighted, basis = self.A.T * self.span.roots[place], self.span.basis[place]
         return Dictionary((weighted - weighted @ basis.T @ basis).T, norms=self.norms())
 
-    def for_costless_atoms(self, penalty: Penalty, Theta: np.ndarray, C: np.ndarray) -> np.ndarray:
+    def feasible_for_unpenalised(self, penalty: Penalty, Theta: np.ndarray, C: np.ndarray) -> np.ndarray:
         """The nearest Θ with ΘA ≤ 0, up to rounding, on the unpenalised atoms. No multiple of Θ need have that."""
-        norms = self.norms()[penalty.costless]
+        norms = self.norms()[penalty.unpenalised]
         rounding = ROUNDING_UNITS * DOUBLE * np.linalg.norm(Theta, axis=2, keepdims=True) * norms
-        is_violated = (self.correlations(Theta)[..., penalty.costless] > rounding).any(axis=2)
+        is_violated = (self.correlations(Theta)[..., penalty.unpenalised] > rounding).any(axis=2)
         Theta = Theta.copy()
         for group, signal in np.argwhere(is_violated):
             A = self.take(slice(group, group + 1)).of_signal(signal).A
-            Theta[group, signal] = nnls(A[:, penalty.costless], Theta[group, signal], norms)[1]
+            Theta[group, signal] = nnls(A[:, penalty.unpenalised], Theta[group, signal], norms)[1]
         return Theta
 
     def nonnegative_fit(self, X: np.ndarray, columns: np.ndarray, enough: np.ndarray | float = 0.0) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from bgsc._arguments._precision import DOUBLE
 from bgsc.fast._linalg._arrays import reciprocal
 from bgsc.fast._linalg._double_double import RESOLUTION, DoubleDouble, double_double, project_off
-from bgsc.fast._model._rank import cut_weighted
+from bgsc.fast._model._rank import truncate_weighted
 
 LAST_PLACES = 3  # how many units of DOUBLE·(|X| + |D||C|) an entry of X may owe to its own rounding
 REFINEMENTS = 3  # of the coefficients; each gains 16 digits, less those of the condition number
@@ -20,12 +20,12 @@ class ExactSpan:
     def __init__(self, atoms: np.ndarray, roots: np.ndarray, precision: float) -> None:
         self.atoms = atoms
         self.roots = roots
-        cut = cut_weighted(atoms, roots[None], precision, accurate=True)
-        kept = cut.least_norm[0].any(axis=0)
-        self.basis = double_double(cut.basis)[0][:, kept]
-        self.T = cut.least_norm[0][:, kept]  # basis = roots∘atoms·T
+        truncated = truncate_weighted(atoms, roots[None], precision, accurate=True)
+        kept = truncated.least_norm[0].any(axis=0)
+        self.basis = double_double(truncated.basis)[0][:, kept]
+        self.T = truncated.least_norm[0][:, kept]  # basis = roots∘atoms·T
         self.rank = int(kept.sum())
-        self.unclear = cut.unclear
+        self.unclear = truncated.unclear
 
     def project_off(self, X: np.ndarray | DoubleDouble) -> DoubleDouble:
         """roots∘X, less its part in the span."""
@@ -47,7 +47,7 @@ class ExactSpan:
         return C, R.high
 
     def fit_entrywise(self, X: DoubleDouble, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients, and whether each signal is met to the last places of every entry.
+        """The coefficients, and whether each signal is fitted to within a few ulps in every entry.
 
         Least squares spreads the rounding of large entries onto small ones, so a near miss is tried again weighted.
         """

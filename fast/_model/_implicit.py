@@ -37,10 +37,10 @@ class ImplicitDictionary(Dictionary):
     def take_columns(self, columns: np.ndarray) -> "ImplicitDictionary":
         return type(self)(self.A[:, columns], self.span)
 
-    def for_costless_atoms(self, penalty: Penalty, Theta: np.ndarray, C: np.ndarray) -> np.ndarray:
+    def feasible_for_unpenalised(self, penalty: Penalty, Theta: np.ndarray, C: np.ndarray) -> np.ndarray:
         """Θ, moved to have a correlation of 0 with them, or of at most 0 under C ≥ 0. Failing that, it is zero."""
-        atoms = self.take_columns(penalty.costless)
-        is_tight = (C[..., penalty.costless] > 0) | (not penalty.nonnegative)
+        atoms = self.take_columns(penalty.unpenalised)
+        is_tight = (C[..., penalty.unpenalised] > 0) | (not penalty.nonnegative)
         for _ in range(MAX_PROJECTIONS):
             Theta = Theta - atoms.image(atoms.least_squares(Theta, is_tight)[0])
             Z = atoms.correlations(Theta)

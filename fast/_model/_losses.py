@@ -1,17 +1,20 @@
-"""The losses other than squares, for one group. Arrays are signals × rows.
+"""The logistic, Poisson and multinomial losses, for one group. Arrays are signals × rows.
 
-Each is Σ W·KL(x, m) over some outcomes x and their means m at η, where KL(x, m) = x·log(x/m) − x + m. The dual point
-Θ stands for the means X − Θ/W, and its Fenchel–Young gap at η is the same sum with those in place of x.
+Each loss is Σ W·KL(x, m), where KL(x, m) = x·log(x/m) − x + m. The outcomes x come from X, and their means m from the
+linear predictor η. For the logistic loss, each entry has two outcomes: X and 1 − X.
+
+A dual point Θ corresponds to the means X − Θ/W. The loss's part of the duality gap (the Fenchel–Young gap) is the same
+sum, with those in place of X.
 """
 
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax
 
-LEAST_MEAN = 1e-300
+LEAST_MEAN = 1e-300  # replaces 0 under a logarithm
 
 
 class Poisson:
-    """A loss gives its outcomes, the logarithms of their means, and its first two derivatives in η."""
+    """The Poisson loss, and the base class of the others, which override the methods that differ."""
 
     def __init__(self, X: np.ndarray, W: np.ndarray) -> None:
         self.X, self.W = X, W
@@ -19,26 +22,30 @@ class Poisson:
         self._logs = np.log(np.maximum(self.observed, LEAST_MEAN))
 
     def outcomes(self, residual: np.ndarray | float) -> np.ndarray:
-        """Those of X − residual."""
+        """The outcomes x of X − residual."""
         return self.X - residual
 
     def log_means(self, eta: np.ndarray) -> np.ndarray:
+        """log m for each outcome."""
         return eta
 
     def residual_and_curvature(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """X − M, and the derivative of M."""
+        """X − M and dM/dη, where M is the mean of X. They are minus the loss's first derivative, and its second."""
         M = np.exp(eta)
         return self.X - M, M
 
     def value(self, log_means: np.ndarray, outcomes: np.ndarray | None = None) -> float:
-        """Written as x·(e^δ − 1 − δ), with δ = log(m/x), so that large counts do not cancel."""
+        """Σ W·KL(x, m), for the observed outcomes unless others are given.
+
+        KL is computed as x·(e^δ − 1 − δ), with δ = log(m/x), so that no digits cancel for large counts.
+        """
         x = np.maximum(self.observed if outcomes is None else outcomes, LEAST_MEAN)
         delta = log_means - (self._logs if outcomes is None else np.log(x))
         rise = np.where(delta < 1, x * np.expm1(np.minimum(delta, 1)), np.exp(log_means) - x)
         return float((self.W * (rise - x * delta)).sum())
 
     def outside_domain(self, residual: np.ndarray) -> np.ndarray:
-        """By how much each entry of X − residual is no mean."""
+        """How far each entry of X − residual is outside the range of possible means."""
         return np.maximum(-self.outcomes(residual), 0)
 
 
@@ -56,7 +63,7 @@ class Logistic(Poisson):
 
 
 class Multinomial(Poisson):
-    """Its Hessian in a row is diag(M) − MMᵀ, and the curvature that it gives is that M."""
+    """The signals are the classes. The Hessian of one row is diag(M) − MMᵀ, and the curvature returned is M."""
 
     def log_means(self, eta: np.ndarray) -> np.ndarray:
         return log_softmax(eta, axis=0)
@@ -64,7 +71,8 @@ class Multinomial(Poisson):
     def residual_and_curvature(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         M = np.exp(self.log_means(eta)) * self.X.sum(axis=0)
         residual = self.X - M
-        residual[M.argmax(axis=0), np.arange(M.shape[1])] -= residual.sum(axis=0)  # That one has lost the most digits.
+        # A row's residuals must sum to 0. The likeliest class has lost the most digits, so it takes the correction.
+        residual[M.argmax(axis=0), np.arange(M.shape[1])] -= residual.sum(axis=0)
         return residual, M
 
     def outside_domain(self, residual: np.ndarray) -> np.ndarray:

@@ -1,7 +1,11 @@
-"""A problem with every term, as all of the solver sees it. The plain problem is the same with neutral values.
+"""The problem as every part of the fast solver sees it. It has all the terms, and those that are absent are neutral.
 
-The data become real. The unpenalised atoms and the intercept go into a `Span`. The other atoms are sorted block by
-block, and each block is scaled so that a coefficient of 1 costs about 1. Those are the model's columns.
+Complex data are made real. The unpenalised atoms and the intercept go into a `Span`, which is projected out. The other
+atoms are sorted by block, and each block is scaled so that a coefficient of 1 has a penalty of about 1. These scaled
+atoms are the model's columns.
+
+Some unpenalised atoms cannot be projected out: those under C ≥ 0, and those of an implicit D if they are too many. They
+stay among the columns, and `Penalty.unpenalised` lists them.
 """
 
 from copy import copy
@@ -23,58 +27,60 @@ from bgsc.fast._model._real import RealData
 from bgsc.fast._model._span import MIN_REMAINDER, Span
 from bgsc.fast._threads import blas_threads_for
 
-# Of an implicit D, the unpenalised atoms are held as an array if they are few enough. Otherwise they are columns too.
+# The unpenalised atoms of an implicit D must be made dense to be projected out, so there are limits on their size.
 MAX_PROJECTED_ATOMS = 200
 MAX_PROJECTED_ENTRIES = 2**22
-FEW_ACTIVE = 0.05  # If no more than this part of the columns is in use, they are gathered before a product.
-SAMPLED_SIGNALS = 32  # show the typical size of all
+FEW_ACTIVE = 0.05  # If at most this fraction of the columns is in use, those are gathered before a product.
+SAMPLED_SIGNALS = 32  # This many are used to estimate the typical size of a signal.
 
 
 class Signals(NamedTuple):
-    """A batch: groups × signals × rows, for groups of one size."""
+    """A batch of groups of one size. `X` and `remainder` are groups × signals × rows."""
 
     indices: np.ndarray  # groups × signals
     X: np.ndarray
     span: Span
-    remainder: np.ndarray  # P(√W∘X)
+    remainder: np.ndarray  # P(√W∘X), where P projects off `span`
 
     def take(self, groups: np.ndarray | slice) -> "Signals":
         return Signals(self.indices[groups], self.X[groups], self.span.take(groups), self.remainder[groups])
 
     def size_of_terms(self) -> np.ndarray:
-        """For each group, ‖√W∘(|X| + |D||C|)‖ at the best fit by the free atoms. Rounding X is relative to that."""
+        """For each group, ‖√W∘(|X| + |D||C|)‖ at the best fit by the span's atoms. The rounding of X scales with it."""
         span = self.span
-        free = span.coefficients(span.coordinates(span.weighted(self.X)))
-        return frobenius(span.weighted(np.abs(self.X) + times(np.abs(free), np.abs(span.atoms).T)))
+        span_coef = span.coefficients(span.coordinates(span.weighted(self.X)))
+        return frobenius(span.weighted(np.abs(self.X) + times(np.abs(span_coef), np.abs(span.atoms).T)))
 
 
 class Model:
-    """What all groups and all λ share. Column j of the model is scales[j]·D[:, columns[j]].
+    """The data that all groups and all λ share. Column j of the model is scales[j]·D[:, atoms[j]].
 
     Attributes:
-        is_implicit: Whether D is a sparse matrix or an operator, and is never made into an array.
-        parts: For each signal, the set of signals that it must be solved with. That is its group, or itself alone.
-        free: The atoms that have neither a cost nor a sign, and are fitted last.
-        atoms: The others that are not excluded, in the order of the model's columns.
-        span: That of `free` and of the intercept. If the weights are by entry, it is without them.
-        bases: Under the reconstructed penalty, those that D holds in place of the atoms.
+        is_implicit: Whether D is a sparse matrix or an operator, and is never made dense.
+        parts: For each signal, the label of the signals that it must be solved with: its group, or itself alone if no
+            term ties the group's signals together.
+        projected_out: The unpenalised atoms that are in `span`. Their coefficients are fitted last, by least squares.
+        atoms: The other atoms, except the excluded ones, in the order of the model's columns.
+        span: The span of `projected_out` and the intercept. It has the fit weights only if they are by row.
+        bases: Under the reconstructed penalty, the blocks' orthonormal bases, which replace the atoms in D.
     """
 
     def __init__(self, problem: Problem, as_array: bool, signed: np.ndarray | bool = False) -> None:
-        """The `signed` atoms are released from C ≥ 0, if they cost nothing."""
+        """The atoms marked in `signed` are released from C ≥ 0, if they are unpenalised."""
         self.problem = problem
         self.data = data = RealData(problem, as_array)
         self.is_implicit, self.is_operator = not isinstance(data.D, np.ndarray), isinstance(data.D, Operator)
         w, tau, rho = problem.weights[data.blocks], data.l1, problem.ridge[data.blocks]
         is_used = (w < np.inf) & (np.diff(data.D.indptr) > 0) if sparse.issparse(data.D) else w < np.inf
-        is_coupled = problem.loss == "multinomial"  # Then a shift of all the classes meets C ≥ 0 at no cost.
+        # Adding a constant to all classes changes no multinomial mean, so unpenalised atoms can always meet C ≥ 0.
+        is_coupled = problem.loss == "multinomial"
         signed = signed | is_coupled
-        is_free = (w + tau + rho == 0) & is_used & (signed if problem.nonnegative else True)
-        if self.is_implicit and not self._can_project(int(is_free.sum())):
-            is_free[:] = False
-        (self.free,) = is_free.nonzero()
+        is_projected_out = (w + tau + rho == 0) & is_used & (signed if problem.nonnegative else True)
+        if self.is_implicit and not self._can_project(int(is_projected_out.sum())):
+            is_projected_out[:] = False
+        (self.projected_out,) = is_projected_out.nonzero()
         W = data.W if data.W.ndim == 1 else np.ones(len(data.X))
-        self.span = Span(self._free_atoms(), W, problem._precision)
+        self.span = Span(self._span_atoms(), W, problem._precision)
 
         ties_signals = problem.max_residual or data.splits_signals or (problem.p == 2 and w.any(where=is_used))
         self.parts = data.groups if ties_signals or is_coupled else np.arange(len(data.groups))
@@ -88,7 +94,7 @@ class Model:
             penalty = self._reconstructed_penalty(self.bases)
         else:
             order = data.blocks.argsort(kind="stable")
-            self.D, self.atoms = data.D, order[(is_used ^ is_free)[order]]
+            self.D, self.atoms = data.D, order[(is_used ^ is_projected_out)[order]]
             penalty = self._coefficient_penalty(w[self.atoms], tau[self.atoms], rho[self.atoms])
         self.columns = as_slice(self.atoms)
         self.penalty, self.scales = self._at_unit_cost(penalty)
@@ -111,7 +117,8 @@ class Model:
         X, W = gather(self.data.X, indices), self.data.W
         span = self.span if W.ndim == 1 else Span(self.span.atoms, gather(W, indices), self.problem._precision)
         remainder = span.remainder(X)
-        if span.atoms.size and indices.shape[1] == 1:  # Such a signal may belong to a group that is more than rounding.
+        # A signal that is solved alone may be all rounding error, while its group is not.
+        if span.atoms.size and indices.shape[1] == 1:
             for g in np.flatnonzero(X.any(axis=(1, 2)) & ~remainder.any(axis=(1, 2))):
                 remainder[g] = self._remainder_within_group(indices[g, 0])
         return Signals(indices, X, span, remainder)
@@ -131,25 +138,28 @@ class Model:
         return self.D[:, atoms].toarray().T if self.is_implicit else self.D.T[as_slice(atoms)]
 
     def exact_columns(self, columns: np.ndarray) -> DoubleDouble:
-        """The same, with no rounding between them and the user's atoms."""
+        """As `dense_columns`, in double-double, so that a basis lies exactly in the span of the user's atoms."""
         return self.bases.exact().mT[columns] if self.bases else double_double(self.dense_columns(columns))
 
     def projected(self, columns: np.ndarray) -> np.ndarray:
-        """The same, through `span`. A costless atom that only its rounding puts outside the span becomes zero."""
+        """As `dense_columns`, weighted and projected off `span`.
+
+        An unpenalised atom that leaves only round-off gets 0.
+        """
         atoms = self.dense_columns(columns)
         projected = self.span.remainder(atoms[None], are_signals=False)[0]
-        if self.penalty.costless.size and self.span.atoms.size:
+        if self.penalty.unpenalised.size and self.span.atoms.size:
             norms = np.linalg.norm(self.span.weighted(atoms[None])[0], axis=1)
             projected[self.is_rounding(columns, projected, norms)] = 0
         return projected
 
     def is_rounding(self, columns: np.ndarray, projected: np.ndarray, norms: np.ndarray) -> np.ndarray:
-        """Which of these columns cost nothing, and are inside the span by the rank rule. `norms` are from before."""
+        """Which of these columns are unpenalised and numerically inside the span. `norms` are before projection."""
         noise = _rank.threshold(projected.shape[1], 2, 1, self.problem._precision)
-        return np.isin(columns, self.penalty.costless) & (np.linalg.norm(projected, axis=1) <= noise * norms)
+        return np.isin(columns, self.penalty.unpenalised) & (np.linalg.norm(projected, axis=1) <= noise * norms)
 
     def coordinates(self, columns: np.ndarray) -> np.ndarray:
-        """Those of some columns in the basis of `span`, one row for each."""
+        """The coordinates of some columns in the basis of `span`, with one row for each column."""
         if self.is_implicit or len(columns) > FEW_ACTIVE * len(self.atoms):
             return self._all_coordinates()[columns]
         return self.dense_columns(columns) @ self.span.weighted(self.span.basis[0])[0].T * self.scales[columns, None]
@@ -168,12 +178,12 @@ class Model:
         return (self.D @ C[0].T).T[None] if self.is_implicit else times(C, self.D.T)
 
     def from_user(self, C: np.ndarray) -> np.ndarray:
-        """The model's coefficients for those of `data`. Both are groups × signals × columns."""
+        """The model's coefficients, from the coefficients of `data`. Both are groups × signals × columns."""
         with np.errstate(over="ignore", invalid="ignore"):
             return (self.bases.from_user(C) if self.bases else C[..., self.columns]) / self.scales
 
     def to_user(self, Y: np.ndarray) -> np.ndarray:
-        """The free atoms get zeros."""
+        """The inverse of `from_user`. The atoms that are projected out get zeros."""
         if self.bases:
             return self.bases.to_user(Y * self.scales)
         if isinstance(self.columns, slice) and len(self.atoms) == self.data.D.shape[1]:
@@ -183,10 +193,10 @@ class Model:
         return C
 
     def carries_offset(self, C: np.ndarray) -> np.ndarray:
-        """The costless atoms under C ≥ 0 that make a large part of every signal, in these signals × atoms."""
+        """Under C ≥ 0, which unpenalised atoms make a large part of every signal. C is signals × atoms."""
         is_large = np.zeros(C.shape[1], bool)
         if self.problem.nonnegative:
-            atoms = self.atoms[self.penalty.costless]
+            atoms = self.atoms[self.penalty.unpenalised]
             norms = np.sqrt(_squared_norms(self.D[:, atoms]))
             sizes = np.linalg.norm(self.data.X, axis=0)[:, None]
             is_large[atoms] = (C[:, atoms] * norms > MIN_REMAINDER * sizes).all(axis=0)
@@ -196,15 +206,17 @@ class Model:
         copies = 1 if self.data.W.ndim == 1 else np.bincount(self.data.groups).max()
         return bool(count <= MAX_PROJECTED_ATOMS and copies * count * len(self.data.X) <= MAX_PROJECTED_ENTRIES)
 
-    def _free_atoms(self) -> np.ndarray:
+    def _span_atoms(self) -> np.ndarray:
         n, parts = len(self.data.X), self.data.parts
         atoms = np.empty((n, 0))
-        if self.free.size:
-            atoms = self.data.D[:, self.free].toarray() if self.is_implicit else self.data.D[:, self.free]
+        if self.projected_out.size:
+            atoms = (
+                self.data.D[:, self.projected_out].toarray() if self.is_implicit else self.data.D[:, self.projected_out]
+            )
         return np.hstack([atoms, np.tile(np.eye(parts), (n // parts, 1))]) if self.problem.intercept else atoms
 
     def _coefficient_penalty(self, w: np.ndarray, tau: np.ndarray, rho: np.ndarray) -> Penalty:
-        """From the terms of each column. A norm of one entry is an ℓ1 term, and the other way round."""
+        """The penalty, from each column's terms. For a block of one entry, its norm and its ℓ1 term are merged."""
         parts = self.data.parts
         if self.problem.p == 1:
             w, tau = np.zeros(len(w)), tau + w
@@ -228,26 +240,30 @@ class Model:
     def _at_unit_cost(self, penalty: Penalty) -> tuple[Penalty, np.ndarray]:
         """The penalty of the scaled blocks, and the scale of each column."""
         costs = penalty.w + penalty.by_block(np.maximum, penalty.tau) if penalty.has_l1 else penalty.w
-        if penalty.has_ridge or penalty.costless.size:
-            costs = self._with_ridge_and_costless(penalty, costs)
+        if penalty.has_ridge or penalty.unpenalised.size:
+            costs = self._with_ridge_and_unpenalised(penalty, costs)
         scales = penalty.per_column(1 / costs)
         scaled = penalty.w / costs, penalty.tau * scales, penalty.rho * scales * scales
         return Penalty(penalty.sizes, *scaled, penalty.nonnegative, penalty.parts, penalty.L), scales
 
-    def _with_ridge_and_costless(self, penalty: Penalty, costs: np.ndarray) -> np.ndarray:
-        """A ridge counts by its slope where it costs a typical Ω. A costless atom becomes as long as the longest."""
+    def _with_ridge_and_unpenalised(self, penalty: Penalty, costs: np.ndarray) -> np.ndarray:
+        """The `costs` by which to scale the blocks, when some have a ridge or no penalty.
+
+        A ridge adds its slope at the point where its value is a typical Ω. An unpenalised atom is scaled to be as long
+        as the longest column.
+        """
         norms = np.sqrt(penalty.by_block(np.maximum, _squared_norms(self.D)[self.columns])) * np.sqrt(self.data.W.max())
         size = self._typical_size()
         rho, lengths = penalty.rho[penalty.starts[:-1]], size * reciprocal(norms)
         with np.errstate(over="ignore"):
-            to_fit = costs * lengths + rho * lengths * lengths  # what it would cost each block to fit a signal alone
+            to_fit = costs * lengths + rho * lengths * lengths  # each block's penalty if it had to fit a signal alone
         Omega = to_fit.min(where=to_fit > 0, initial=size * size / self.problem.lam if self.problem.lam else 1e300)
         costs = costs + np.sqrt(rho) * np.sqrt(Omega)
         longest = (norms * reciprocal(costs)).max() or 1.0
         return np.where(costs > 0, costs, np.where(norms > 0, norms / longest, 1.0))
 
     def _typical_size(self) -> float:
-        """Of what the free atoms leave of a signal."""
+        """The typical norm of a signal, once it is projected off the span."""
         remainder = self.signals(np.arange(min(len(self.parts), SAMPLED_SIGNALS))[None]).remainder
         return float(np.linalg.norm(remainder, axis=2).max()) or 1.0
 
@@ -256,7 +272,10 @@ class Model:
         return A if (self.scales == 1).all() else A * self.scales
 
     def _sparse_columns(self) -> sparse.csc_array:
-        """The model's columns. One that is nearly inside the span, as with a large mean, is projected explicitly."""
+        """The model's columns.
+
+        A column that is nearly inside the span, as with a large mean, is projected explicitly.
+        """
         A = self.D if len(self.atoms) == self.D.shape[1] and isinstance(self.columns, slice) else self.D[:, self.atoms]
         if self.span.atoms.size and self.atoms.size:
             columns = SparseDictionary(A, self.span).for_kernel()

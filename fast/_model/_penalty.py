@@ -1,10 +1,10 @@
 """The penalty with every term,  Ω(C) = Σ_b w_b‖C_b‖ + Σ_j τ_j‖c_j‖₁ + ½Σ_j ρ_j‖c_j‖²,  and C ≥ 0 if asked.
 
-Arrays are real, and groups × signals × columns. A complex entry is two neighbouring columns. At p = 1 the weights are
-part of τ. A block with w = 0 is a single entry, since nothing would tie it to others.
+Arrays are real, and shaped groups × signals × columns. A complex entry takes two neighbouring columns. At p = 1 the
+weights are added to τ, and w is 0. A block with w = 0 is split into single entries, since no term ties them together.
 
-The reconstructed penalty at p = 1 is the one case with another shape: Ω(C) = Σ_b ‖C_b·L_bᵀ‖₁, where L_b is an
-orthonormal basis of block b. It has no proximal operator in closed form.
+Only the reconstructed penalty at p = 1 has another form: Ω(C) = Σ_b ‖C_b·L_bᵀ‖₁, where L_b is an orthonormal basis of
+block b. The entries of C_b·L_bᵀ are called cells. This form has no proximal operator in closed form.
 """
 
 import numpy as np
@@ -13,18 +13,18 @@ from bgsc.fast._kernels._terms import Terms
 from bgsc.fast._linalg._arrays import blockwise, reciprocal
 
 MANY_ENTRIES = 10_000
-BISECTIONS = 200  # of an interval's logarithm, which is more than enough to reach the last place
+BISECTIONS = 200  # on a logarithmic scale, which is more than enough for full precision
 
 
 class Penalty:
-    """Block b is columns starts[b] to starts[b + 1]. `w` is by block, and `tau` and `rho` by column.
+    """Ω and its operators. Block b is columns starts[b] to starts[b + 1]. `w` is by block, `tau` and `rho` by column.
 
     Attributes:
-        parts: The columns of one entry: 2 if it is complex.
-        L: Blocks × rows × columns, or None.
+        parts: The number of columns for one entry: 2 if it is complex, and otherwise 1.
+        L: The bases L_b, blocks × rows × columns, or None.
         is_entrywise: Whether rotating a block, or the signals, would change Ω.
-        slopes: For each block, the least rate at which Ω grows as it leaves zero.
-        costless: The columns that no term applies to.
+        slopes: For each block, the least rate at which Ω grows as the block moves away from zero.
+        unpenalised: The indices of the columns that no term applies to.
     """
 
     def __init__(
@@ -50,9 +50,9 @@ class Penalty:
         self.is_entrywise = self.has_l1 or nonnegative or L is not None
         self.slopes = w + self.by_block(np.minimum, tau) if self.has_l1 else w
         self.least_slope = float(self.slopes.min(initial=1))
-        self.costless = np.empty(0, np.intp)
+        self.unpenalised = np.empty(0, np.intp)
         if not self.least_slope:
-            self.costless = np.flatnonzero((self.per_column(self.slopes) == 0) & (rho == 0))
+            self.unpenalised = np.flatnonzero((self.per_column(self.slopes) == 0) & (rho == 0))
 
     def take(self, blocks: np.ndarray) -> tuple["Penalty", np.ndarray]:
         """The penalty of some blocks, and their columns."""
@@ -74,7 +74,7 @@ class Penalty:
         return Terms(self.starts, self.w, self.tau, self.rho, self.is_entrywise, self.nonnegative, self.parts)
 
     def value(self, C: np.ndarray, ridge: np.ndarray | float = 1.0) -> np.ndarray:
-        """Ω(C) for each group, whatever the signs of C. `ridge` is each group's factor on ρ."""
+        """Ω(C) for each group. C ≥ 0 is not checked. `ridge` is each group's factor on ρ."""
         if self.L is not None:
             return np.abs(self.analyse(C)).sum(axis=(-2, -1))
         squares = _column_squares(C)
@@ -95,16 +95,18 @@ class Penalty:
         return S * self.per_column(np.maximum(norms - t * self.w, 0) * reciprocal(norms))[..., None, :]
 
     def subgradient(self, C: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-        """The one that is zero wherever C is."""
+        """The subgradient of Ω at C that is zero wherever C is zero."""
         of_blocks = self.per_column(self.w * reciprocal(self.block_norms(C))) + ridge[:, None] * self.rho
         return C * (of_blocks[:, None] + (self.tau * reciprocal(self.moduli(C)) if self.has_l1 else 0))
 
     def gauges(self, Z: np.ndarray, near: float = 1.0) -> np.ndarray:
-        """For each group and block, the t with Z_b ∈ t·∂Ω(0). It is `near` for a block with no slope.
+        """For each group and block, the least t with Z_b ∈ t·∂Ω(0). A zero block is optimal if its gauge is at most 1.
 
-        That is the root of ‖(|Z_b| − tτ)₊‖ − tw. Under an ℓ1 term it is estimated by one step from t = `near`, at the
-        least slope. So it is on the same side of `near` as the root, and above `near` it is an upper bound.
-        With L, Z holds the cells, whose synthesis is the correlations.
+        Without an ℓ1 term the gauge is ‖Z_b‖/w. In general it is the root of ‖(|Z_b| − tτ)₊‖ − tw, which is estimated
+        by one step from t = `near` along the least slope. The estimate is on the same side of `near` as the root, and
+        above `near` it is an upper bound. A block with no slope gets `near`.
+
+        With L, Z has one entry per cell, and the correlations are `synthesise(Z)`.
         """
         if self.L is not None:
             return np.abs(Z).reshape(*Z.shape[:2], len(self.w), -1).max(axis=(1, 3))
@@ -116,7 +118,7 @@ class Penalty:
         return near + (norms + shortfalls - near * self.w) * reciprocal(self.slopes)
 
     def lam_max(self, Z: np.ndarray, at_least: float) -> float:
-        """The largest gauge among the blocks with a slope, to the last place, or `at_least` if that is more."""
+        """The largest gauge among the blocks with a slope, to full precision, or `at_least` if that is larger."""
         if not self.has_l1:
             return float(self.gauges(Z, 0.0).max(initial=at_least))
         slopes = self.per_column(self.w) + self.tau
@@ -143,21 +145,22 @@ class Penalty:
         return V * (np.maximum(moduli - t * self.tau, 0) * reciprocal(moduli))
 
     def moduli(self, C: np.ndarray) -> np.ndarray:
-        """The modulus of each entry, in each of its columns."""
+        """The modulus of each entry. A complex entry has it in both of its columns."""
         return np.abs(C) if self.parts == 1 else np.repeat(np.hypot(C[..., ::2], C[..., 1::2]), 2, axis=-1)
 
     def block_norms(self, C: np.ndarray) -> np.ndarray:
-        """One row for each group."""
+        """‖C_b‖ for each group and block."""
         if self._common_size > 1 and C.shape[-2] == 1:  # This is twice as quick for many blocks.
             blocks = C.reshape(*C.shape[:-1], -1, self._common_size)
             return np.sqrt(np.einsum("...sbk,...sbk->...b", blocks, blocks))
         return np.sqrt(self.by_block(np.add, _column_squares(C)))
 
     def by_block(self, operation: np.ufunc, columns: np.ndarray) -> np.ndarray:
-        """NumPy is slow to reduce the lasso's blocks of one."""
+        """Reduce the last axis over each block. Blocks of one column skip `reduceat`, which is slow for them."""
         return columns if len(self.w) == len(self.tau) else operation.reduceat(columns, self.starts[:-1], axis=-1)
 
     def per_column(self, blocks: np.ndarray) -> np.ndarray:
+        """Repeat each block's value for each of its columns."""
         return blocks if len(self.w) == len(self.tau) else blocks.repeat(self.sizes, axis=-1)
 
     def analyse(self, C: np.ndarray) -> np.ndarray:

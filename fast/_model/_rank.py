@@ -13,7 +13,7 @@ from bgsc.fast._linalg._svd import WELL_CONDITIONED, orthonormaliser, right_svd
 MAX_PLAIN_WEIGHTING = 100  # Rows whose factors differ by more are weighted in double-double.
 
 
-class CutBlocks(NamedTuple):
+class TruncatedBlocks(NamedTuple):
     """A stack of blocks at their numerical rank. Columns past the rank are zero."""
 
     basis: np.ndarray | DoubleDouble  # orthonormal, and equal to D·T
@@ -34,8 +34,8 @@ def significant(S: np.ndarray, n: int, norms: np.ndarray, precision: float) -> t
     return threshold < S, _rank.is_unclear(S, threshold)
 
 
-def cut_blocks(stack: np.ndarray, precision: float, *, accurate: bool = False) -> CutBlocks:
-    """Cut each block of a stack. The result is in double-double if a block is ill-conditioned, or if `accurate`."""
+def truncate_blocks(stack: np.ndarray, precision: float, *, accurate: bool = False) -> TruncatedBlocks:
+    """Truncate each block's rank. The result is in double-double if a block is ill-conditioned, or if `accurate`."""
     norms = atom_norms(stack)
     S, V = right_svd(stack * reciprocal(norms)[:, None])
     kept, unclear = significant(S, stack.shape[1], norms, precision)
@@ -53,24 +53,26 @@ def cut_blocks(stack: np.ndarray, precision: float, *, accurate: bool = False) -
     least_norm = rounded(T)
     if (kept.sum(axis=1) < np.count_nonzero(norms, axis=1)).any():
         least_norm = _least_norm(stack, least_norm, norms[:, :, None] * V, kept)
-    return CutBlocks(basis, T, least_norm, unclear)
+    return TruncatedBlocks(basis, T, least_norm, unclear)
 
 
-def cut_weighted(atoms: np.ndarray, roots: np.ndarray, precision: float, *, accurate: bool = False) -> CutBlocks:
-    """One block for each row of `roots`. It is cut on the observed rows, and its basis is then that of roots∘atoms."""
-    cut = cut_blocks(atoms * (roots > 0)[..., None], precision, accurate=accurate)
+def truncate_weighted(
+    atoms: np.ndarray, roots: np.ndarray, precision: float, *, accurate: bool = False
+) -> TruncatedBlocks:
+    """One block for each row of `roots`. Its rank is that of the observed rows, and its basis is for roots∘atoms."""
+    truncated = truncate_blocks(atoms * (roots > 0)[..., None], precision, accurate=accurate)
     largest, least = roots.max(), roots.min(where=roots > 0, initial=np.inf)
     if largest == least == 1:
-        return cut
+        return truncated
     needs_digits = atoms.shape[1] > 1 and largest > MAX_PLAIN_WEIGHTING * least
-    basis = (double_double(cut.basis) if needs_digits else cut.basis) * roots[..., None]
-    T, least_norm = cut.T, cut.least_norm
+    basis = (double_double(truncated.basis) if needs_digits else truncated.basis) * roots[..., None]
+    T, least_norm = truncated.T, truncated.least_norm
     is_used = rounded(basis).any(axis=1, keepdims=True)
     for _ in range(1 + isinstance(basis, DoubleDouble)):  # The second mends the rounding errors of the first.
         padded = np.concatenate([rounded(basis), np.eye(is_used.shape[2]) * ~is_used], axis=1)
         correction = np.linalg.pinv(np.linalg.qr(padded, mode="r"), rtol=0) * is_used
         basis, T, least_norm = basis @ correction, T @ correction, least_norm @ correction
-    return CutBlocks(basis, T, least_norm, cut.unclear)
+    return TruncatedBlocks(basis, T, least_norm, truncated.unclear)
 
 
 def _least_norm(stack: np.ndarray, T: np.ndarray, row_space: np.ndarray, kept: np.ndarray) -> np.ndarray:

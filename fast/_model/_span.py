@@ -13,7 +13,7 @@ import numpy as np
 from bgsc.fast._linalg._arrays import times
 from bgsc.fast._linalg._double_double import double_double, rounded
 from bgsc.fast._model._exact_span import ExactSpan
-from bgsc.fast._model._rank import cut_weighted
+from bgsc.fast._model._rank import truncate_weighted
 
 MIN_REMAINDER = 1e-3  # If less than this part of a vector lies outside the span, it is found in double-double.
 
@@ -42,10 +42,10 @@ class Span:
         self.unclear = False
         self._exact: dict[bytes, ExactSpan] = {}
         if atoms.size:
-            cut = cut_weighted(atoms, self.roots.reshape(-1, len(atoms)), precision)
-            parts = (np.ascontiguousarray(stack.mT) for stack in (rounded(cut.basis), cut.least_norm))
+            truncated = truncate_weighted(atoms, self.roots.reshape(-1, len(atoms)), precision)
+            parts = (np.ascontiguousarray(stack.mT) for stack in (rounded(truncated.basis), truncated.least_norm))
             self.basis, self.T = (stack.reshape(*self.roots.shape[:2], *stack.shape[1:]) for stack in parts)
-            self.unclear = cut.unclear
+            self.unclear = truncated.unclear
 
     def take(self, groups: np.ndarray | slice) -> "Span":
         if self.is_shared:
@@ -80,7 +80,7 @@ class Span:
         has_lost_digits = np.vecdot(R, R) < MIN_REMAINDER**2 * np.vecdot(coordinates, coordinates)
         if not has_lost_digits.any():
             return R
-        is_met = np.asarray(~R.any(axis=2))  # in every entry, to its last places
+        is_met = np.asarray(~R.any(axis=2))  # in every entry, to within a few ulps
         for roots, places in self.patterns(has_lost_digits):
             exact = self.exact(roots)
             R[places] = exact.project_off(X[places]).high

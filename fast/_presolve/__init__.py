@@ -1,1 +1,1 @@
-"""The transforms from a problem to the standard form. Each has its way back, and `_pipeline` composes them."""
+"""Presolve: the transforms from a model to the standard form in orthogonal rows. `_rotation.py` applies them."""

@@ -1,7 +1,7 @@
 """The model's columns for one pattern of weights, in orthogonal rows: weights → unpenalised span → range → rows.
 
-In the exact and bounded forms the range is cut at the numerical rank of all the atoms together. The penalised form cuts
-nothing. Each step is in double-double wherever double precision would lose digits that matter.
+In the exact and bounded forms the range is truncated to the numerical rank of all the atoms together. In the penalised
+form it is not truncated. Each step is in double-double wherever double precision would lose digits that matter.
 """
 
 import numpy as np
@@ -41,8 +41,8 @@ class Pattern:
         self.columns = columns
         self.observed = slice(None) if roots.all() else roots.nonzero()[0]
         self.roots = roots[self.observed]
-        self.free = model.span.atoms[self.observed]
-        self.span = ExactSpan(self.free, self.roots, model.problem._precision) if self.free.size else None
+        self.span_atoms = model.span.atoms[self.observed]
+        self.span = ExactSpan(self.span_atoms, self.roots, model.problem._precision) if self.span_atoms.size else None
         self.unclear = bool(self.span and self.span.unclear)
 
         weighted = model.dense_columns(columns)[:, self.observed] * self.roots
@@ -81,17 +81,19 @@ class Pattern:
         return double_double_rows((atoms * self._factors).mT, whole_range((atoms * self._unit_factors()).mT))
 
     def _rows_within_range(self, weighted: np.ndarray) -> Rows:
-        cut = stacked(list(self.model.bases.cut_atoms()))[:, self.observed] if self.model.bases else None
-        atoms = self.model.dense_columns(self.columns)[:, self.observed] if cut is None else cut.high
-        rank, basis = self._numerical_range(np.vstack([atoms, self._cut_free_atoms()]).T)
+        truncated = stacked(list(self.model.bases.truncated_atoms()))[:, self.observed] if self.model.bases else None
+        atoms = self.model.dense_columns(self.columns)[:, self.observed] if truncated is None else truncated.high
+        rank, basis = self._numerical_range(np.vstack([atoms, self._truncated_span_atoms()]).T)
         rank -= self.span.rank if self.span else 0
         is_plain = basis is not None and not self.span and (self.roots == self.roots[0]).all()
         if is_plain and (rows := plain_rows((weighted * self._factors).T, basis)):
             return rows
         projected = self._projected()
         unit_atoms = projected * self._unit_factors()
-        if cut is not None:
-            unit_atoms = self._off_span(cut) * reciprocal(np.linalg.norm(cut.high * self.roots, axis=1, keepdims=True))
+        if truncated is not None:
+            unit_atoms = self._off_span(truncated) * reciprocal(
+                np.linalg.norm(truncated.high * self.roots, axis=1, keepdims=True)
+            )
         return double_double_rows((projected * self._factors).mT, leading_range(unit_atoms.mT, max(rank, 0)))
 
     def _numerical_range(self, atoms: np.ndarray) -> tuple[int, np.ndarray | None]:
@@ -107,19 +109,19 @@ class Pattern:
         basis = unit_atoms @ (V[:, kept] / S[kept]) if is_tall else V[:, kept]
         return int(kept.sum()), basis @ orthonormaliser(basis) if is_tall else basis
 
-    def _cut_free_atoms(self) -> np.ndarray:
+    def _truncated_span_atoms(self) -> np.ndarray:
         """As rows, without their weights."""
-        if not self.span or self.span.rank == self.free.shape[1]:
-            return self.free.T
-        basis = rounded(_rank.cut_blocks(self.free[None], self.model.problem._precision).basis)[0]
-        return self.free.T @ basis @ basis.T
+        if not self.span or self.span.rank == self.span_atoms.shape[1]:
+            return self.span_atoms.T
+        basis = rounded(_rank.truncate_blocks(self.span_atoms[None], self.model.problem._precision).basis)[0]
+        return self.span_atoms.T @ basis @ basis.T
 
     def _projected(self, is_exact: bool = True) -> DoubleDouble:
         """The columns as rows, with their weights and off the span, but without their scales."""
         model = self.model
         atoms = model.exact_columns(self.columns) if is_exact else double_double(model.dense_columns(self.columns))
         projected = self._off_span(atoms[:, self.observed])
-        if self.span and model.penalty.costless.size:
+        if self.span and model.penalty.unpenalised.size:
             return projected * (1.0 * ~model.is_rounding(self.columns, projected.high, self._lengths)[:, None])
         return projected
 

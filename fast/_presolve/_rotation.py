@@ -37,7 +37,7 @@ class Rotation:
 
     Attributes:
         remainder: What the unpenalised atoms leave of √W∘X.
-        outside: The part of that which no atom reaches.
+        outside: The part of `remainder` outside the range of the atoms.
     """
 
     def __init__(self, presolve: Presolve, signals: Signals, lam: np.ndarray, is_accurate: bool = True) -> None:

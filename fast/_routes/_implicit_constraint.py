@@ -1,7 +1,7 @@
 """The exact and bounded forms of one group over a sparse D or an operator, which cannot be presolved.
 
-Least squares by LSMR says what is in reach. The exact form is then a sequence of penalised ones, by the method of
-multipliers, and the bounded form a root in λ.
+Least squares by LSMR says whether the constraint is feasible. The exact form is then a sequence of penalised ones, by
+the method of multipliers, and the bounded form is a root in λ.
 """
 
 from collections.abc import Iterator
@@ -19,12 +19,12 @@ from bgsc.fast._model._implicit import ImplicitDictionary, implicit_dictionary
 from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._penalty import Penalty
 from bgsc.fast._model._standard import Answer, Limits, Scaling, Standard
-from bgsc.fast._presolve._reach import OUT_OF_RANGE
+from bgsc.fast._presolve._feasibility import OUT_OF_RANGE
 from bgsc.fast._routes._root import MAX_SOLVES, dual_of_penalty, largest_lam, root_by_gradient, root_in_lam
 from bgsc.fast._routes._run import run
 from bgsc.fast._routes._working_set import WorkingSet
 
-FREE_LIMITS = Limits(1e-14, 5000, [])  # for the costless atoms alone, whose gap is of second order in the residual
+UNPENALISED_LIMITS = Limits(1e-14, 5000, [])  # so tight because this fit's gap is of second order in the residual
 CONE_LIMITS = Limits(1e-12, 1000, [])  # of the search for the nearest point of the non-negative cone
 LOOSEST_TOL = 1e-3  # of a penalised solve
 LAM_FACTOR = 4  # by which λ falls at once
@@ -49,9 +49,10 @@ def solve_implicit_constraint(model: Model, signals: Signals, limits: Limits, st
     given = Constraint(dictionary, X, eps, OUT_OF_RANGE * DOUBLE * float(np.linalg.norm(X)))
     is_tall = len(model.data.X) > len(model.atoms)
     if not model.is_operator or (is_tall and not model.penalty.nonnegative):
-        return _solve(model, signals, _within_reach(model, signals, given, limits.tol), limits, start)
-    answer = _solve(model, signals, given, limits, start)  # Here the reach can cost more than the solve.
-    if answer.gap[0] <= limits.tol or (moved := _within_reach(model, signals, given, limits.tol)) is given:
+        return _solve(model, signals, _made_feasible(model, signals, given, limits.tol), limits, start)
+    # Here the test of feasibility can take longer than the solve, so it comes second.
+    answer = _solve(model, signals, given, limits, start)
+    if answer.gap[0] <= limits.tol or (moved := _made_feasible(model, signals, given, limits.tol)) is given:
         return answer
     return _solve(model, signals, moved, limits, start)
 
@@ -59,7 +60,7 @@ def solve_implicit_constraint(model: Model, signals: Signals, limits: Limits, st
 def _solve(model: Model, signals: Signals, constraint: Constraint, limits: Limits, start: np.ndarray | None) -> Answer:
     signals = signals._replace(remainder=constraint.X)
     answer = Answer.of_zero(constraint.X, len(model.atoms), is_penalised=False)
-    answer.C[:] = costless_fit(model, signals)
+    answer.C[:] = unpenalised_fit(model, signals)
     R = constraint.X - constraint.dictionary.image(answer.C)
     if np.linalg.norm(R) <= constraint.eps + constraint.rounding:
         return answer
@@ -71,14 +72,16 @@ def _solve(model: Model, signals: Signals, constraint: Constraint, limits: Limit
     return _method_of_multipliers(WorkingSet(model), signals, constraint, lam, limits, start)
 
 
-def costless_fit(model: Model, signals: Signals) -> np.ndarray:
+def unpenalised_fit(model: Model, signals: Signals) -> np.ndarray:
     """The best C with Ω(C) = 0, which is the optimum from λ_max on."""
     penalty, X = model.penalty, signals.remainder
     C = np.zeros((*X.shape[:2], len(model.atoms)))
-    if penalty.costless.size:
-        atoms = implicit_dictionary(model.implicit_columns[:, penalty.costless], signals.span)
-        own = _nonnegative_fit(atoms, X, FREE_LIMITS)[0] if penalty.nonnegative else C[..., penalty.costless]
-        C[..., penalty.costless] = atoms.refitted(X, own, own > 0 if penalty.nonnegative else True, penalty.nonnegative)
+    if penalty.unpenalised.size:
+        atoms = implicit_dictionary(model.implicit_columns[:, penalty.unpenalised], signals.span)
+        own = _nonnegative_fit(atoms, X, UNPENALISED_LIMITS)[0] if penalty.nonnegative else C[..., penalty.unpenalised]
+        C[..., penalty.unpenalised] = atoms.refitted(
+            X, own, own > 0 if penalty.nonnegative else True, penalty.nonnegative
+        )
     return C
 
 
@@ -98,8 +101,11 @@ def _nonnegative_fit(atoms: ImplicitDictionary, X: np.ndarray, limits: Limits, e
     return point.C * scaling.norms, float(np.sqrt(2 * max(point.dual[0], 0)) * scaling.norms[0])
 
 
-def _within_reach(model: Model, signals: Signals, constraint: Constraint, tol: float) -> Constraint:
-    """X may be out of reach by its rounding, or by `tol` times its remainder. It is then moved into reach."""
+def _made_feasible(model: Model, signals: Signals, constraint: Constraint, tol: float) -> Constraint:
+    """The constraint, with X moved to its closest fit if it is slightly infeasible.
+
+    X may be infeasible by its rounding, and by `tol` times its remainder. Any more raises `InfeasibleError`.
+    """
     problem, (dictionary, X, _, _) = model.problem, constraint
     size = float(np.linalg.norm(signals.span.weighted(signals.X)))
     allowed = constraint.eps + constraint.rounding

@@ -1,4 +1,4 @@
-"""The sure route, for all three forms: presolve some blocks into orthogonal rows, and try every method there."""
+"""The most reliable route, for all three forms: presolve some blocks into orthogonal rows, and try every method."""
 
 from collections.abc import Iterator
 
@@ -13,8 +13,8 @@ from bgsc.fast._methods._within_bound import move_within_bound
 from bgsc.fast._model._model import Signals
 from bgsc.fast._model._standard import Answer, Limits, Standard
 from bgsc.fast._plan import Method, methods_after_presolve
-from bgsc.fast._presolve._reach import (
-    Reach,
+from bgsc.fast._presolve._feasibility import (
+    ClosestFit,
     closest_fit,
     closest_in_range,
     inside_cone,
@@ -57,16 +57,16 @@ def _solve_together(
     is_cone = is_constrained and standard.penalty.nonnegative
     if is_constrained:
         require_feasible(presolve, rotation, closest_in_range(standard), limits.tol)
-    answer, costs = _without_cost(rotation)
-    costs[near_bound] = True
+    answer, may_improve = _unpenalised_answer(rotation)
+    may_improve[near_bound] = True
     with np.errstate(over="ignore", invalid="ignore"):
         start = None if start is None else rotation.scaling.start(start)
 
-    (groups,) = (costs & standard.fit.X.any(axis=(1, 2))).nonzero()
+    (groups,) = (may_improve & standard.fit.X.any(axis=(1, 2))).nonzero()
     if groups.size:
         own = _iterate(standard, groups, limits.left_after(answer.iterations, groups), start, answer.C, is_cone)
         answer.replace(groups, own)
-    (groups,) = ((answer.gap > limits.tol) & costs).nonzero()
+    (groups,) = ((answer.gap > limits.tol) & may_improve).nonzero()
     if is_cone and groups.size and not limits.stop:
         _within_cone(presolve, signals, standard, answer, groups, limits)
     for g in near_bound:
@@ -78,21 +78,23 @@ def _solve_together(
 def _within_cone(
     presolve: Presolve, signals: Signals, standard: Standard, answer: Answer, groups: np.ndarray, limits: Limits
 ) -> None:
-    """A group that the quicker methods have left may be out of reach under C ≥ 0, or on the edge of it."""
+    """Finish the groups that the quicker methods left. Under C ≥ 0 they may be infeasible, or only just feasible."""
     for g in groups[:, None]:
         rotation = Rotation(presolve, signals.take(g), np.zeros(1))
-        reach = closest_fit(rotation.standard)
-        require_feasible(presolve, rotation, reach, limits.tol)
-        on_cone = onto_cone(standard.take(g), reach)
-        for own in (on_cone, inside_cone(on_cone, reach)):
+        closest = closest_fit(rotation.standard)
+        require_feasible(presolve, rotation, closest, limits.tol)
+        on_cone = onto_cone(standard.take(g), closest)
+        for own in (on_cone, inside_cone(on_cone, closest)):
             if answer.gap[g] > limits.tol and (own_limits := limits.left_after(answer.iterations, g)).max_iter > 0:
                 answer.improve(g, _iterate(own, np.zeros(1, int), own_limits, None, answer.C[g]))
         own_limits = limits.left_after(answer.iterations, g)
         if answer.gap[g] > limits.tol and own_limits.max_iter > 0 and not standard.fit.eps[g]:
-            answer.improve(g, _on_a_face(presolve, rotation, reach, own_limits, answer.C[g]))
+            answer.improve(g, _on_a_face(presolve, rotation, closest, own_limits, answer.C[g]))
 
 
-def _on_a_face(presolve: Presolve, rotation: Rotation, reach: Reach, limits: Limits, start: np.ndarray) -> Answer:
+def _on_a_face(
+    presolve: Presolve, rotation: Rotation, closest: ClosestFit, limits: Limits, start: np.ndarray
+) -> Answer:
     """Where the cone nearly holds a line, rounding X can multiply the optimum, and the dual is all but unbounded.
 
     A signal further inside has a bounded dual point. If the atoms that it uses fit X to rounding, that fit stands for
@@ -100,9 +102,9 @@ def _on_a_face(presolve: Presolve, rotation: Rotation, reach: Reach, limits: Lim
     """
     _, dictionary, fit = standard = rotation.standard
     first = np.zeros(1, int)
-    further = _iterate(inside_cone(standard, reach, WIDE_MARGIN * limits.tol), first, limits, None, start)
+    further = _iterate(inside_cone(standard, closest, WIDE_MARGIN * limits.tol), first, limits, None, start)
     C = dictionary.nonnegative_fit(fit.X, used_columns(further.C))
-    face = Reach(C, standard.residual(C))
+    face = ClosestFit(C, standard.residual(C))
     if not is_rounding(presolve, rotation, face):
         return further._replace(gap=np.full(1, np.inf))
     best = BestIterate(onto_cone(standard, face), limits)
@@ -122,13 +124,13 @@ def _rotation(presolve: Presolve, signals: Signals, lam: np.ndarray, tol: float)
     return Rotation(presolve, signals, lam)
 
 
-def _without_cost(rotation: Rotation) -> tuple[Answer, np.ndarray]:
-    """The best fit with Ω = 0, and the groups for which a fit that costs something could be better."""
+def _unpenalised_answer(rotation: Rotation) -> tuple[Answer, np.ndarray]:
+    """The best fit with Ω = 0, and which groups a fit with Ω > 0 could improve."""
     penalty, dictionary, fit = standard = rotation.standard
     answer = Answer.of_zero(fit.X, len(penalty.tau), is_penalised=False)
-    if not penalty.costless.size:
+    if not penalty.unpenalised.size:
         return answer, frobenius(fit.X) > fit.eps
-    answer.C[:] = dictionary.nonnegative_fit(fit.X, penalty.costless)
+    answer.C[:] = dictionary.nonnegative_fit(fit.X, penalty.unpenalised)
     R = standard.residual(answer.C)
     signals = rotation.signals
     terms = frobenius(signals.span.weighted(signals.X)) / rotation.scaling.norms
@@ -143,14 +145,14 @@ def _iterate(
     groups: np.ndarray,
     limits: Limits,
     start: np.ndarray | None,
-    costless: np.ndarray,
+    unpenalised: np.ndarray,
     may_be_infeasible: bool = False,
 ) -> Answer:
-    """The `costless` fit is proposed first, as it is often optimal, and a start from elsewhere would hide that."""
+    """The `unpenalised` fit is proposed first, as it is often optimal, and a start from elsewhere would hide that."""
 
     def methods(best: BestIterate) -> Iterator[Method]:
-        if best.standard.penalty.costless.size and best.standard.fit.penalised:
-            best.update(np.arange(len(groups)), costless[groups])
+        if best.standard.penalty.unpenalised.size and best.standard.fit.penalised:
+            best.update(np.arange(len(groups)), unpenalised[groups])
         yield from methods_after_presolve(best, may_be_infeasible)
 
     best = run(standard.take(groups), methods, limits, None if start is None else start[groups])

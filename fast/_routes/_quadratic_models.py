@@ -12,7 +12,7 @@ from bgsc.fast._model._model import Model, Signals
 from bgsc.fast._model._span import Span
 from bgsc.fast._model._standard import Answer, Limits
 from bgsc.fast._presolve._rotation import Presolve
-from bgsc.fast._restore import fit_free_atoms
+from bgsc.fast._restore import fit_span_atoms
 from bgsc.fast._routes._presolved import solve_presolved
 from bgsc.fast._routes._working_set import WorkingSet
 
@@ -24,7 +24,7 @@ class Iterate(NamedTuple):
     """Coefficients, with the loss there. Arrays have a row for each signal."""
 
     Y: np.ndarray  # of the model's columns
-    free: np.ndarray  # of the span's atoms
+    span_coef: np.ndarray  # of the span's atoms
     fit: np.ndarray  # η, without the offset
     log_means: np.ndarray
     Theta: np.ndarray  # W∘(X − M)
@@ -65,10 +65,10 @@ class DiagonalModel:
         step = np.divide(point.Theta / scale, self.curvature, out=0 * point.fit, where=self.curvature > 0)
         limits, misfit = limits._replace(tol=limits.tol / scale), np.vdot(step, point.Theta) / scale
         answer, signals = _solved(self.working_set, point.fit + step, self.span, point.Y, lam / scale, limits, misfit)
-        free = fit_free_atoms(self.model, signals, answer.C)[0][0] if point.free.size else point.free
+        span_coef = fit_span_atoms(self.model, signals, answer.C)[0][0] if point.span_coef.size else point.span_coef
         return (
             answer.C[0],
-            free,
+            span_coef,
             answer._replace(Theta=scale * self.span.weighted(answer.Theta), objective=scale * answer.objective),
         )
 
@@ -76,24 +76,24 @@ class DiagonalModel:
 class CoupledModel:
     """The multinomial Hessian on some blocks, with all the classes of an atom side by side, as in the lift.
 
-    With H = FᵀF, the model is least squares over F. The free atoms come first, so F's lower corner is without them.
+    With H = FᵀF, the model is least squares over F. The span's atoms come first, so F's lower corner eliminates them.
     """
 
     def __init__(self, model: Model, curvature: np.ndarray, blocks: np.ndarray) -> None:
         self.blocks = blocks
         self.penalty, self.columns = model.penalty.take(blocks)
-        self.to_free = model.span.T[0, 0].reshape(len(model.span.basis[0, 0]), model.span.atoms.shape[1])
-        free_atoms = self.to_free @ model.span.atoms.T
+        self.to_span_coef = model.span.T[0, 0].reshape(len(model.span.basis[0, 0]), model.span.atoms.shape[1])
+        span_basis = self.to_span_coef @ model.span.atoms.T
         self.coordinates = model.coordinates(self.columns)  # Taking these out keeps an atom's mean from costing digits.
-        atoms = model.dense_columns(self.columns) * model.scales[self.columns, None] - self.coordinates @ free_atoms
-        self.atoms = np.vstack([free_atoms, atoms])
+        atoms = model.dense_columns(self.columns) * model.scales[self.columns, None] - self.coordinates @ span_basis
+        self.atoms = np.vstack([span_basis, atoms])
         self.F = cholesky(_hessian(self.atoms, curvature), overwrite_a=True, check_finite=False)
-        self.n_free = len(free_atoms) * len(curvature)
+        self.n_span = len(span_basis) * len(curvature)
         self._working_set: WorkingSet | None = None
 
     def minimise(self, point: Iterate, lam: float, limits: Limits) -> tuple[np.ndarray, np.ndarray, int]:
         """Also returns its iterations."""
-        F, f, s = self.F, self.n_free, len(point.Y)
+        F, f, s = self.F, self.n_span, len(point.Y)
         target = solve_triangular(F, (self.atoms @ point.Theta.T).ravel(), trans="T", check_finite=False)
         Y, step, iterations = point.Y.copy(), np.zeros(0), 0
         if self.columns.size:
@@ -105,12 +105,12 @@ class CoupledModel:
             answer, _ = _solved(working_set, X, lifted.span, own_start, lam, limits, misfit)
             end = lifted.to_user(answer.C)[0, 0]
             Y[:, self.columns], step, iterations = end.reshape(-1, s).T, end - start, int(answer.iterations[0])
-        of_free = solve_triangular(F[:f, :f], target[:f] - F[:f, f:] @ step).reshape(-1, s).T
-        return Y, point.free + (of_free - step.reshape(-1, s).T @ self.coordinates) @ self.to_free, iterations
+        of_span = solve_triangular(F[:f, :f], target[:f] - F[:f, f:] @ step).reshape(-1, s).T
+        return Y, point.span_coef + (of_span - step.reshape(-1, s).T @ self.coordinates) @ self.to_span_coef, iterations
 
     def _lifted(self, s: int, lam: float) -> WorkingSet:
         if self._working_set is None:
-            penalty, F = self.penalty, self.F[self.n_free :, self.n_free :]
+            penalty, F = self.penalty, self.F[self.n_span :, self.n_span :]
             terms = {"weights": penalty.w, "l1": penalty.tau.repeat(s), "ridge": penalty.rho[penalty.starts[:-1]]}
             blocks = np.arange(len(penalty.w)).repeat(penalty.sizes * s)
             problem = Problem(F, F.diagonal(), blocks=blocks, lam=lam, nonnegative=penalty.nonnegative, **terms)  # type: ignore[arg-type]

@@ -29,7 +29,7 @@ MIN_SLOPE = 0.01  # of log ‖R‖ in log λ, as the secant method takes it. The
 def root_in_lam(
     working_set: WorkingSet, signals: Signals, R: np.ndarray, limits: Limits, start: np.ndarray | None, least: float
 ) -> Answer:
-    """R is the residual of the best fit that costs nothing. A group is left once λ is the `least` part of its first."""
+    """R is the residual of the best unpenalised fit. A group is given up once λ falls to `least` times λ_max."""
     model = working_set.model
     eps = model.problem.max_residual or 0.0
     best = Answer.of_zero(R, len(model.atoms), is_penalised=False)
@@ -79,7 +79,7 @@ def root_by_gradient(model: Model, signals: Signals, R: np.ndarray, limits: Limi
     while best.gap[0] > limits.tol and best.iterations[0] < limits.max_iter and not limits.stop:
         steps = fista.advance(limits.tol / gap, int(limits.left_after(best.iterations).max_iter[0]))  # type: ignore[index]
         lam = fista.mu * scaling.norms * scale
-        if not lam > LEAST_LAM * first_lam:  # The bound is out of reach.
+        if not lam > LEAST_LAM * first_lam:  # No λ meets the bound.
             break
         at_lam = Scaling(signals.remainder, lam, 0.0, scale)
         point = measure(standard._replace(fit=at_lam.fit), fista.C, R=fista.R)

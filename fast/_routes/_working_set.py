@@ -1,6 +1,8 @@
-"""The penalised form of a batch, on the blocks that matter to it. One pass over D then shows which others should join.
+"""The penalised form of a batch, solved on a working set: the blocks that seem to be needed, called its members.
 
-The last pass proves the gap for all the blocks, so nothing is ever left out on trust.
+Each round solves the problem on the members. One pass over D then finds each block's gauge, and the blocks whose gauges
+are near or above 1 join. The last pass measures the gap over all the blocks, so a block that was wrongly left out
+cannot go unnoticed.
 """
 
 import math
@@ -21,29 +23,32 @@ from bgsc.fast._routes._presolved import solve_presolved
 from bgsc.fast._routes._run import run
 from bgsc.fast._threads import blas_threads_for, one_blas_thread, threads_for_products
 
-JOINING_SCORE = 0.98  # a block may join if its gauge is over this, where 1 is the dual's limit
-JOINING_ATOMS = 200  # so many may join at once, if that costs no more than another round,
-JOINING_PER_ACTIVE = 2  # or so many for each active one
-JOINING_COST = 5  # of an atom, as a multiple of its share of a pass over D
-ROUND_ENTRIES = 1e6  # a pass over so many takes as long as the Python of a round
-SETTLED = 0.3  # A working set is settled once the atoms that must join are at most this part of the active ones.
-GROWING_SET_REDUCTION = 0.01  # until then, it is solved to this part of the gap over all the blocks
-PASS_WORK = 2  # unless going on to tol costs less than a pass, which is so much of the kernel's work for each entry
-GAUGE_TREND = 1.5  # Along a path, a gauge is expected to grow by up to so many times its last growth.
-MAX_ROUNDS = 200  # The set grows by half in each, so only rounding could make it take so many.
-DOUBLE_PASSES = 8  # After so many, as along a path, a copy of D in single precision repays its cost.
-MAX_SCORE_ERROR = 0.01  # of a gauge in single precision. A block that is so near its limit joins anyway.
+JOINING_SCORE = 0.98  # A block may join if its gauge is above this. A gauge above 1 violates the dual's constraint.
+JOINING_ATOMS = 200  # This many atoms may join at once, if that costs no more than another round,
+JOINING_PER_ACTIVE = 2  # or this many for each active atom.
+JOINING_COST = 5  # of preparing one atom, as a multiple of that atom's share of a pass over D
+ROUND_ENTRIES = 1e6  # A pass over this many entries takes as long as the Python overhead of one round.
+SETTLED = 0.3  # A working set is settled once the atoms that must join are at most this fraction of the active ones.
+GROWING_SET_REDUCTION = 0.01  # Until then, each round aims only at this fraction of the gap over all the blocks,
+PASS_WORK = 2  # unless solving to tol costs less than a pass, which is this much of the kernel's work per entry of D.
+GAUGE_TREND = 1.5  # Along a path, a gauge is expected to grow by up to this many times its last increase.
+MAX_ROUNDS = 200  # The set can grow by half in each round, so only rounding errors could need this many.
+DOUBLE_PASSES = 8  # After this many passes, as along a path, a copy of D in single precision saves time.
+MAX_SCORE_ERROR = 0.01  # of a gauge in single precision. A block this near to its limit joins anyway.
 
 
 class Prepared(NamedTuple):
-    """The work on all the blocks that the batches share."""
+    """The preparation of all the blocks, which the batches share."""
 
     presolve: Presolve
     blocks: DenseBlocks | None
 
 
 class WorkingSet:
-    """It is kept from one λ to the next. The blocks with no slope are always members, since nothing keeps them at 0."""
+    """The members are kept from one λ to the next.
+
+    A block with no slope (`Penalty.slopes`) is always a member, since its penalty never holds it at zero.
+    """
 
     def __init__(self, model: Model, prepared: Prepared | None = None, is_shared: bool = False) -> None:
         self.model = model
@@ -60,10 +65,10 @@ class WorkingSet:
             self.methods = self.history.methods
         self._last_pass: tuple[np.ndarray, float] | None = None  # each block's largest gauge, and the λ
         self._n_passes = 0
-        self._earlier_gauges: np.ndarray | None = None  # at the λ before that
+        self._earlier_gauges: np.ndarray | None = None  # the gauges at the λ before that
 
     def solve(self, signals: Signals, lam: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
-        """Each group has its λ."""
+        """Solve the batch, growing the set until the gap over all the blocks is within tol. `lam` is by group."""
         if self.is_whole:
             return self._on_members(signals, lam, limits, start)
         tol = self._begin(lam, limits.tol, start)
@@ -88,7 +93,10 @@ class WorkingSet:
         return answer
 
     def _begin(self, lam: np.ndarray, tol: float, start: np.ndarray | None) -> float:
-        """Along a path, the blocks that were near their limit join at once. Returns the tolerance to solve to."""
+        """Choose the first members, and return the first round's tolerance.
+
+        Along a path, the blocks that were near their limit at the last λ join at once.
+        """
         if self._last_pass is not None and start is not None:
             return self._grow(self._foreseen_gauges(*self._last_pass, lam.max()), start, 1.0, tol)
         first = self.model.penalty.slopes == 0
@@ -96,13 +104,13 @@ class WorkingSet:
         return tol if self.members.any() else max(GROWING_SET_REDUCTION, tol)
 
     def _foreseen_gauges(self, gauges: np.ndarray, last_lam: float, lam: float) -> np.ndarray:
-        """Each goes on as it did over the last step, but grows by no more than if the residual stayed as it is."""
+        """Extrapolate each gauge from its last change, but no higher than it would be with an unchanged residual."""
         before, self._earlier_gauges = self._earlier_gauges, gauges
         most = gauges * (last_lam / lam)
         return most if before is None else np.minimum(gauges + GAUGE_TREND * np.maximum(gauges - before, 0), most)
 
     def _on_members(self, signals: Signals, lam: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
-        """The quick methods, and for the groups that they leave, the sure route."""
+        """Solve on the members by the quick methods. Groups that miss tol go on to presolve, which is more reliable."""
         if not self.members.any():
             return Answer.of_zero(signals.remainder, len(self.model.atoms), is_penalised=True)
         answer = self._by_quick_methods(signals, lam, limits, start)
@@ -115,7 +123,7 @@ class WorkingSet:
             answer.improve(missed, other)
         return answer
 
-    @np.errstate(over="ignore", invalid="ignore")  # If single precision overflows, descent gives way.
+    @np.errstate(over="ignore", invalid="ignore")  # If single precision overflows, another method takes over.
     def _by_quick_methods(self, signals: Signals, lam: np.ndarray, limits: Limits, start: np.ndarray | None) -> Answer:
         blocks = self.blocks
         dictionary, scale = blocks.dictionary(signals.span)
@@ -130,16 +138,16 @@ class WorkingSet:
         return answer._replace(C=blocks.to_model(answer.C))
 
     def _can_presolve(self, signals: Signals) -> bool:
-        """It needs the signals as they were given, an array of the members, and the free atoms in the span."""
+        """Presolve needs the original signals, dense members, and the signed unpenalised atoms projected out."""
         penalty = self.model.penalty
-        is_projected = penalty.nonnegative or not penalty.costless.size
+        is_projected = penalty.nonnegative or not penalty.unpenalised.size
         if isinstance(self.blocks, OperatorBlocks):
             return False
         is_small = not self.model.is_implicit or _plan.fits_in_an_array(self.model, len(self.blocks.columns))
         return bool(signals.X.size) and is_projected and is_small
 
     def _gauges(self, signals: Signals, lam: np.ndarray, Theta: np.ndarray) -> np.ndarray:
-        """For each group and block. Over JOINING_SCORE they are upper bounds."""
+        """The gauge of each group and block. Those above JOINING_SCORE are upper bounds."""
         penalty, dictionary = self.model.penalty, whole_dictionary(self.model, signals.span)
         Theta = Theta / per_group(lam)
         self._n_passes += 1
@@ -170,7 +178,7 @@ class WorkingSet:
         wanted = kept.copy()
         wanted[candidates] = True
         if self._presolve and candidates.size and self.blocks.keeps_members and 2 * (sizes @ self.members) > m:
-            wanted[:] = True  # It saves a presolve for each later block.
+            wanted[:] = True  # Otherwise presolve would be repeated for each block that joins later.
         self._select(wanted)
 
         loose = max(tol, GROWING_SET_REDUCTION * gap)
@@ -192,7 +200,7 @@ class WorkingSet:
 
 
 def _scale_dual(answer: Answer, X: np.ndarray, alpha: np.ndarray) -> None:
-    """Θ becomes αΘ, and the gap grows by what ⟨X, Θ⟩ − ½‖Θ‖² loses. The members' Ω* can only fall."""
+    """Replace Θ by αΘ, and add the loss in ⟨X, Θ⟩ − ½‖Θ‖² to the gap. The members' Ω* can only fall."""
     if (alpha < 1).any():
         loss = (1 - alpha) * (inner(X, answer.Theta) - (1 + alpha) * inner(answer.Theta, answer.Theta) / 2)
         answer.gap[:] += np.maximum(loss, 0) / (answer.objective + TINY)

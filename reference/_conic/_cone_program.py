@@ -90,7 +90,7 @@ def compiled(written: Written, objective: cp.Expression, constraints: list[cp.Co
     d = float(inverse[-1][cp.settings.OFFSET])
     A, b, cones = _constraints(data)
     if not all(np.isfinite(part).all() for part in (P.data, c, d, A.data, b)):
-        raise ModelError(f"The {written.noun} holds NaN or infinity.")
+        raise ModelError(f"The {written.noun} holds NaN or infinity. Check its constants and any division.")
     if (P.diagonal() < 0).any():  # Each quad_form has been tested, and squares give only a diagonal.
         raise ModelError(f"The {written.noun} is not convex: its objective has a square with a negative factor.")
     offsets = data[cp.settings.PARAM_PROB].var_id_to_col

@@ -13,7 +13,7 @@ STEPS_PER_EQUATION = 10  # of LSQR, which needs one in exact arithmetic
 
 
 def upper_bound(program: ConeProgram, point: Point) -> float:
-    """The objective, plus the price of making x feasible."""
+    """The objective, plus an estimate of how much it would rise if x were made feasible."""
     x, y, units = point.x, point.y, point.units
     residual = _primal_residual(program, point)
     equalities = slice(program.cones.zero)
@@ -26,7 +26,7 @@ def upper_bound(program: ConeProgram, point: Point) -> float:
 
 
 def lower_bound(program: ConeProgram, point: Point) -> float:
-    """The Lagrangian at (x, y), less the price of making it stationary in x."""
+    """The Lagrangian at (x, y), less an estimate of how much it would fall if it were made stationary in x."""
     x, y, units = point.x, point.y, point.units
     slack = program.b - program.A @ x
     residual = (program.c + program.P @ x + program.A.T @ y)[program.free]

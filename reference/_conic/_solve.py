@@ -25,7 +25,7 @@ NEAR_ZERO = (1e-4, 1e-6, 1e-8)  # of a coefficient's unit: the blocks below each
 NEAR_OPTIMAL = 1e-3  # a relative gap: the next attempt starts from such a point, and not from a later, worse one
 AGREEMENT = 1e-7  # relative, between the variant as written and its cone program, or ten tols if that is more
 INACCURATE = 1e-6  # With a larger gap, the user's program gets CVXPY's status for an inaccurate answer.
-ZEROING_COST = 0.1  # in tols, at most, so that a block which matters is kept
+ZEROING_COST = 0.1  # Setting blocks to exactly zero may widen the gap by at most this fraction of tol.
 
 
 class Bounds:
@@ -65,7 +65,7 @@ def solve_variant(stated: Stated, tol: float, backend: Backend | None) -> Soluti
     x = np.zeros(len(program.c))
     places, numbers = stated.numbers(stated.origin.C, _best_constants(stated.problem, stated.origin.C))
     x[program.z[places]] = numbers
-    if program.least == 0 and _costs_nothing(stated, x[program.z]):
+    if program.least == 0 and _has_zero_objective(stated, x[program.z]):
         return _solution(stated, program, x, np.zeros(len(program.b)), objective=0.0, gap=0.0)
 
     announce_semidefinite(program.cones.semidefinite)
@@ -74,7 +74,10 @@ def solve_variant(stated: Stated, tol: float, backend: Backend | None) -> Soluti
         if bounds.solver.status == "infeasible":
             raise InfeasibleVariant(0, np.nan)
         if bounds.solver.status == "unbounded":
-            raise UnboundedVariant("The variant is unbounded on this problem: its objective has no lower bound.")
+            raise UnboundedVariant(
+                "The variant is unbounded on this problem: its objective has no lower bound. "
+                "Look for a wrong sign or a missing constraint."
+            )
         x, upper = _sparsest_point(stated, program, bounds, tol)
 
     objective = program.objective(x)
@@ -110,11 +113,12 @@ def _best_constants(problem: Problem, C: np.ndarray) -> np.ndarray:
     """The best μ for C."""
     mu = best_intercept(problem, C)
     rest = residual(problem, C, mu)
-    return mu + problem.intercept * np.average(rest, axis=0, weights=weights_by_entry(problem))  # mends the rounding
+    # corrects the rounding of μ
+    return mu + problem.intercept * np.average(rest, axis=0, weights=weights_by_entry(problem))
 
 
-def _costs_nothing(stated: Stated, z: np.ndarray) -> bool:
-    """With every variable 0 but the intercept. Then the optimum is zero, which an interior point never reaches."""
+def _has_zero_objective(stated: Stated, z: np.ndarray) -> bool:
+    """Whether z is feasible with an objective of exactly 0, which an interior-point method would only approach."""
     written = stated.written
     written.move_to(z)
     with np.errstate(all="ignore"):

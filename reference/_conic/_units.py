@@ -31,7 +31,8 @@ class Units(NamedTuple):
 def from_data(program: ConeProgram) -> Units:
     """Curtis and Reid's scaling: fit the logarithms of the entries, by least squares. It ignores the data's units."""
     n = len(program.c)
-    # The constants are one more column, with the unit 1. Fixed entries count as their largest, since some are dust.
+    # The constants are one more column, with the unit 1. Each fixed entry counts as the largest of them, since some are
+    # only round-off.
     constants = np.abs(program.b) + abs(program.A) @ (~program.free * np.abs(program.fixed).max())
     A = sparse.hstack([program.A @ sparse.diags_array(1.0 * program.free), constants[:, None]], "coo")
     P = program.P.tocoo()

@@ -15,7 +15,8 @@ from bgsc._arguments._precision import DOUBLE
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._penalty import p_norm
 
-NOISE = 100  # The cut may move any entry of an atom by so many epsilons of the atom's norm, whatever the row's weight.
+# Rank truncation may move any entry of an atom by this many epsilons of the atom's norm, whatever the row's weight.
+NOISE = 100
 
 
 def require_consistent(problem: Problem, pieces: Any, out_of_range: float) -> None:
@@ -44,7 +45,7 @@ def require_consistent(problem: Problem, pieces: Any, out_of_range: float) -> No
 
 def _compare(problem: Problem, pieces: Any, C: np.ndarray, out_of_range: float) -> None:
     """Each piece must agree, relative to the size of the terms that are summed in it."""
-    tolerance = np.sqrt(problem._precision)  # Half the digits of D leave room for the cut of its rank.
+    tolerance = np.sqrt(problem._precision)  # Comparing only half the digits leaves room for rank truncation.
     mu = np.ravel(pieces.intercept.value)
     roots = np.sqrt(weights_by_entry(problem))
     R = roots * _objective.residual(problem.replace(loss="squares", offset=None), C, mu)
@@ -90,4 +91,4 @@ def _set_coefficients(problem: Problem, pieces: Any, C: np.ndarray) -> None:
 
 def _require_close(piece: str, stated: Any, expected: Any, allowed: float) -> None:
     if not np.abs(stated - expected).max() <= allowed:
-        raise RuntimeError(f"reference.formulate misstates the {piece} of this problem. That is a fault in bgsc.")
+        raise RuntimeError(f"reference.formulate misstates the {piece} of this problem. This is a bug in bgsc.")

@@ -1,11 +1,18 @@
 """Step 6: make any θ dual feasible, so that its value is a lower bound on the reduced problem's optimum.
 
-    penalised    ⟨B, θ⟩ − ½‖θ‖² − ‖F‖²/2λρ
-    otherwise    ⟨B, θ⟩ − ε‖θ‖ − ‖F‖²/2ρ
+A and B are the reduced dictionary and signals of `_reduced.py`. The dual's value is
 
-Each block's correlations must split as A_bᴴθ = L_bᴴZ + E + F, with ‖Z‖_q ≤ λw_b and |E| ≤ λτ. L_b is the identity, or
-the block itself under the reconstructed penalty. Under C ≥ 0, E may have any negative size. F is 0 without a ridge.
-A block's gauge is the factor by which θ must be divided for it to have such a split.
+    penalised form             ⟨B, θ⟩ − ½‖θ‖² − ‖F‖²/2λρ
+    exact and bounded forms    ⟨B, θ⟩ − ε‖θ‖ − ‖F‖²/2ρ
+
+θ is feasible if each block's correlations can be split among the penalty's three terms, as A_bᴴθ = L_bᴴZ + E + F:
+
+    the block's norm takes Z, with ‖Z‖_q ≤ λw_b and 1/p + 1/q = 1;
+    the ℓ1 term takes E, with |E| ≤ λτ, or only E ≤ λτ under C ≥ 0;
+    the ridge takes F, which must be 0 if there is no ridge.
+
+L_b is the identity, or the block itself under the reconstructed penalty. λ is 1 in the exact and bounded forms. A
+block's gauge is the factor by which θ must be divided for such a split to exist.
 """
 
 from typing import NamedTuple
@@ -13,18 +20,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bgsc._arguments._precision import DOUBLE
-from bgsc.reference._cut._span import atom_norms, least_squares
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced
 from bgsc.reference._solver._splits import Term, beyond, proposed_splits, pull_inside
+from bgsc.reference._truncation._span import atom_norms, least_squares
 
-ROUNDING = 32 * DOUBLE  # of a correlation, relative to its terms. So much may be over its limit, and is paid for.
-CHEAP = 1e-2  # θ is moved for the atoms whose limit is a smaller part than this of their terms,
-GOOD_ENOUGH = 1e-12  # unless the gap is below this already.
+# The rounding error of a correlation, relative to the size of its terms. A correlation may exceed its limit by this
+# much, and the dual's value is lowered to make up for it.
+ROUNDING = 32 * DOUBLE
+SMALL_LIMIT = 1e-2  # A limit below this fraction of its correlation's terms is met by moving θ.
+GOOD_ENOUGH = 1e-12  # θ is not moved if the relative gap is below this already.
 
 
 class DualPoint(NamedTuple):
-    """A feasible θ, and its value. `gauges` are those of the θ that it came from, as if there were no ridge."""
+    """A feasible θ and its value. `gauges` has each block's gauge before θ was scaled, with any ridge ignored."""
 
     theta: np.ndarray
     value: float
@@ -32,7 +41,11 @@ class DualPoint(NamedTuple):
 
 
 class Dual:
-    """Y is the best point yet, of objective `upper`. They help to find a split, as a solver does unless `rough`."""
+    """Turns estimates of θ into feasible dual points.
+
+    Y is the best primal point so far, and `upper` is its objective. Both guide the choice of split. Unless `rough`, a
+    conic solver is also asked for the splits that have no closed form.
+    """
 
     def __init__(self, reduced: Reduced, Y: np.ndarray, upper: float, rough: bool) -> None:
         self.rough = rough
@@ -45,21 +58,22 @@ class Dual:
         self.l1 = lam * penalty.l1[:, None]
         self.ridge = lam * penalty.ridge[:, None]
         self.q = np.inf if penalty.p == 1 else 1 + 1 / (penalty.p - 1)
-        self.rows = np.zeros(reduced.B.shape)  # the size of each row of A, to which its errors are relative
+        self.rows = np.zeros(reduced.B.shape)  # The rounding errors of a row of A are proportional to this size.
         for places, A in reduced.parts:
             self.rows[:, places] = p_norm(A * reduced.sizes(upper / lam, Y), 2, axis=1)[:, None]
 
     def feasible_point(self, theta: np.ndarray) -> DualPoint:
+        """A feasible point near θ: a multiple of θ, or a multiple of a slightly moved θ if that has a higher value."""
         G, terms = self._correlations(theta)
         split = self._split(G)
         point = self._scaled(theta, G, terms, *split)
         slopes = self.reduced.slopes[:, None] * (self.reduced.lam or 1)
-        is_cheap = slopes + np.sqrt(self.ridge * self.upper) < CHEAP * terms
-        if not is_cheap.any() or point.value >= self.upper * (1 - GOOD_ENOUGH):
+        has_small_limit = slopes + np.sqrt(self.ridge * self.upper) < SMALL_LIMIT * terms
+        if not has_small_limit.any() or point.value >= self.upper * (1 - GOOD_ENOUGH):
             return point
 
-        # No multiple of θ meets a limit of 0, or one that is smaller than the solver's errors.
-        E, limits = G - split[2], np.where(is_cheap, self.l1 + self.ridge * np.abs(self.Y), np.inf)
+        # Scaling θ cannot meet a limit of 0, or a limit smaller than the solver's errors. So θ is moved instead.
+        E, limits = G - split[2], np.where(has_small_limit, self.l1 + self.ridge * np.abs(self.Y), np.inf)
         theta = theta.copy()
         for places, A in self.reduced.parts:
             rows = atom_norms(self.rows[:, places[:1]].T)[:, None]
@@ -69,20 +83,25 @@ class Dual:
         return moved if moved.value >= point.value else point
 
     def _correlations(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Aᴴθ, and the size of what is summed in each entry."""
+        """Aᴴθ, and the size of the terms that are summed in each of its entries."""
         G, terms = np.zeros_like(self.Y), np.zeros(self.Y.shape)
         size = p_norm(theta * self.rows, 2)
         for places, A in self.reduced.parts:
             G[:, places] = A.conj().T @ theta[:, places]
             terms[:, places] = p_norm(A / atom_norms(self.rows[:, places[:1]].T)[:, None], 2, axis=0)[:, None] * size
-        # The rank rule lets no costless atom use its own rounding errors.
+        # Under rank truncation, an atom whose coefficient has no penalty may not fit X with its own rounding errors. So
+        # a correlation of that size is allowed.
         if self.reduced.nonnegative and self.reduced.lam:
-            is_cut = self.reduced.cut.is_costless[self.reduced.cut.atoms, None]
-            terms = np.maximum(terms, is_cut * self.reduced.lengths * p_norm(theta, 2))
+            is_truncated = self.reduced.truncated.has_no_coef_penalty[self.reduced.truncated.atoms, None]
+            terms = np.maximum(terms, is_truncated * self.reduced.lengths * p_norm(theta, 2))
         return G, terms
 
     def _split(self, G: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """‖Z‖_q/λw for each block, LᴴZ, the same for a Z that is within its limit, and the size of the terms in LᴴZ."""
+        """Find the part LᴴZ of the correlations G that the blocks' norms take.
+
+        Returns ‖Z‖_q/λw for each block; LᴴZ; LᴴZ again, after Z is brought within its limit; and the size of the terms
+        in LᴴZ.
+        """
         penalty = self.penalty
         if penalty.D is None:
             explained = beyond(G, self.l1, self.reduced.nonnegative) * penalty.penalised[penalty.blocks, None]
@@ -100,7 +119,10 @@ class Dual:
         return gauges, explained, inside, terms
 
     def _reconstructed_split(self, G: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The shortest Z with LᴴZ = G is the best at p = 2 with no other term. Otherwise a solver may find a better."""
+        """Each block's ‖Z‖_q, LᴴZ and the size of its terms, under the reconstructed penalty.
+
+        At p = 2 with no further term, the best Z is the shortest with LᴴZ = G. Otherwise a solver may find a better Z.
+        """
         penalty, nonnegative = self.penalty, self.reduced.nonnegative
         Z, terms = {}, {}
         for b in np.flatnonzero(penalty.penalised):
@@ -108,7 +130,9 @@ class Dual:
             L, norms = penalty.D[:, atoms], atom_norms(penalty.D[:, atoms])
             is_within_l1 = not beyond(G[atoms], self.l1[atoms], nonnegative).any()
             Z[b] = least_squares((L / norms).conj().T, G[atoms] * (not is_within_l1) / norms[:, None])
-            if self.l1[atoms].any():  # If atoms are dependent, those with an ℓ1 term take all of G's rounding.
+            # If atoms are dependent, rounding leaves a part of G that no Z explains. That part is moved to the atoms
+            # with an ℓ1 term.
+            if self.l1[atoms].any():
                 rest = G[atoms] - L.conj().T @ Z[b]
                 Z[b] += pull_inside(L, rest, np.broadcast_to(self.l1[atoms], rest.shape), nonnegative)
             is_best = self.q == 2 and not (nonnegative or self.l1[atoms].any() or self.ridge[atoms].any())
@@ -136,7 +160,10 @@ class Dual:
         inside: np.ndarray,
         more_terms: np.ndarray,
     ) -> DualPoint:
-        """Each block leaves its excess to the norm, to the ℓ1 term or to the ridge, whichever loses least."""
+        """The feasible multiple of θ.
+
+        Each block's excess goes to its norm, its ℓ1 term or its ridge, whichever lowers the dual's value least.
+        """
         rounding = ROUNDING * (terms + more_terms)
 
         def excess(E: np.ndarray) -> np.ndarray:
@@ -164,7 +191,7 @@ class Dual:
             return np.vdot(reduced.B, theta).real - length**2 / 2
         if not (reduced.zero_nearly_fits and length):
             return np.vdot(reduced.B, theta).real - reduced.max_residual * length
-        # The same, as ‖θ‖(‖B‖ − ε) − ‖θ‖‖B‖(1 − cos), in which nothing large cancels.
+        # The same value, written as ‖θ‖(‖B‖ − ε) − ‖θ‖‖B‖(1 − cos) so that no digits cancel.
         signal = p_norm(reduced.B, 2)
         versine = p_norm(reduced.B / signal - theta / length, 2) ** 2 / 2
         return length * (reduced.excess / (signal + reduced.max_residual) - signal * versine)

@@ -11,21 +11,23 @@ from bgsc.reference._solver._reduced import LAST_PLACES, Reduced
 from bgsc.reference._solver._scaled import Found, Units
 
 LEAST_OBJECTIVE = np.finfo(float).tiny / DOUBLE  # Below this, underflow may have taken an objective's digits.
-UNDERFLOW_GAP = np.inf  # Nothing is known then.
+UNDERFLOW_GAP = np.inf  # the gap that is reported if the objective underflows
 ROUGH = 100  # Bounds within this factor of each other are close enough to set the units.
 MAX_ESTIMATES = 8
-ZEROING_COST = 1e-3  # in tols, at most, so that a block which matters is kept
-SOLVING_SHARE = 0.9  # of tol. The rest is left for the exact zeros and for rounding.
+ZEROING_COST = 1e-3  # Setting blocks to exactly zero may raise the objective by at most this fraction of tol.
+SOLVING_SHARE = 0.9  # The solver aims at this fraction of tol. The rest is left for exact zeros and for rounding.
 
 
 class Bounds:
-    """`upper` is the reduced objective at the feasible Y, and `lower` that of the dual at the feasible θ.
+    """Bounds on the reduced optimum: `upper` is the objective at a feasible Y, and `lower` the dual's at a feasible θ.
 
     Attributes:
-        exact_fit: Unpenalised coefficients that give X to its last places, if there are any. The optimum is then 0.
-        closest: A Y of the least residual, in the exact and bounded forms.
-        least_residual: That residual's norm, with what is outside the range.
-        gauges: Each block's, at the last dual point that was offered. A block above 1 could lower the objective.
+        exact_fit: Unpenalised coefficients that reproduce X to within a few ulps, or None. With them, the optimum is 0.
+        is_zero: Whether the optimum is known to be 0, so that no solver is needed.
+        closest: A Y with the least residual, in the exact and bounded forms.
+        least_residual: The norm of that residual, including the part of X outside the range of D.
+        gauges: Each block's gauge at the last θ that was tried. A block whose gauge is above 1 could lower the
+            objective.
     """
 
     def __init__(self, reduced: Reduced) -> None:
@@ -46,7 +48,10 @@ class Bounds:
             self.upper = 0.0
 
     def _measure_constraint(self) -> None:
-        """If only the closest fit meets the constraint, or nearly, B becomes that fit."""
+        """Find the least residual.
+
+        Under C ≥ 0, if the constraint leaves no room around the closest fit, replace B by that fit.
+        """
         reduced = self.reduced
         if not self.is_zero:
             self.closest = _primal.closest_fit(reduced, Units(reduced, self.Y, reduced.first_estimate()))
@@ -63,20 +68,26 @@ class Bounds:
         if not (self.is_zero or reduced.penalty.value(self.closest)):
             self.Y, self.is_zero = self.closest, True
 
-    def is_within_reach(self, tol: float) -> bool:
-        """Whether the constraint can be met, to `tol` of what the unpenalised atoms leave, or to rounding."""
+    def is_attainable(self, tol: float) -> bool:
+        """Whether the constraint can be met, up to rounding or `tol` times what the unpenalised atoms leave of X."""
         reduced = self.reduced
-        shortfall = self.least_residual - (reduced.cut.problem.max_residual or 0) - tol * reduced.scale
-        return shortfall <= 0 or shortfall <= reduced.cut.rounding(reduced.terms(reduced.coefficients(self.closest)))
+        shortfall = self.least_residual - (reduced.truncated.problem.max_residual or 0) - tol * reduced.scale
+        return shortfall <= 0 or shortfall <= reduced.truncated.rounding(
+            reduced.terms(reduced.coefficients(self.closest))
+        )
 
     def units(self, Y: np.ndarray | None = None) -> Units:
-        """Those of the best point, or of a feasible Y."""
+        """The units for the best point so far, or for a given feasible Y."""
         if Y is None:
             return Units(self.reduced, self.Y, self.upper)
         return Units(self.reduced, Y, self.reduced.objective(Y) or self.reduced.first_estimate())
 
     def solver_units(self, attempt: int) -> Units:
-        """Under C ≥ 0 a feasible point may be far too dear, and set bad units. So every other try starts from below."""
+        """The units for the next program.
+
+        Under C ≥ 0 the best feasible point may have an objective far above the optimum, and so give bad units. Every
+        second attempt then takes its units from a low estimate of the optimum.
+        """
         reduced = self.reduced
         least = max(self.lower, reduced.first_estimate())
         if reduced.nonnegative and not reduced.lam and attempt % 2 == 0 and self.upper > ROUGH * least:
@@ -93,7 +104,7 @@ class Bounds:
         self._update_lower(R if reduced.lam else R * (self.upper / p_norm(R, 2)) / p_norm(R, 2), rough=True)
         if reduced.lam and reduced.nonnegative and self.upper > ROUGH * self.lower:
             self._keep(_primal.closest_fit(reduced, Units(reduced, self.Y, reduced.lam * reduced.first_estimate())))
-        for _ in range(MAX_ESTIMATES):  # Each is a ridge regression, in the units of the one before.
+        for _ in range(MAX_ESTIMATES):  # Each estimate is a ridge regression, in the units of the last.
             before = self.upper
             if before <= ROUGH * self.lower or self.underflows():
                 break
@@ -104,7 +115,7 @@ class Bounds:
                 break
 
     def update(self, units: Units, found: Found, atoms: np.ndarray) -> None:
-        """With what a solver has found over these atoms."""
+        """Tighten both bounds with the points that a solver has found over these atoms."""
         may_move = np.zeros(self.Y.shape, bool)
         may_move[atoms] = True
         self._keep_if_feasible(units, _primal.with_fit(self.reduced, units, found.Y, found.fit, may_move))
@@ -130,11 +141,14 @@ class Bounds:
         return bool(self.upper + constant < LEAST_OBJECTIVE)
 
     def is_settled(self, tol: float, constant: float = 0) -> bool:
-        """Whether no further program is needed, or could help, once `constant` is added to both bounds."""
+        """Whether to stop: the objective underflows, or the bounds are within tol once `constant` is added to both."""
         return self.underflows() or self.upper - self.lower <= SOLVING_SHARE * tol * (self.upper + constant)
 
     def make_zeros_exact(self, tol: float) -> None:
-        """Take the sparsest point that is as good. It must be nearly feasible, and a point next to it truly so."""
+        """Replace Y by the sparsest point whose objective is as good.
+
+        That point must be nearly feasible, and must have a repair that is feasible and hardly worse.
+        """
         reduced = self.reduced
         units = self.units()
         for Y in _primal.sparser_points(reduced, units, self.Y):
@@ -150,12 +164,12 @@ class Bounds:
                 return
 
     def solution(self) -> Solution:
-        """The best points in the user's terms. The objective and the gap are those of the coefficients as rounded."""
-        reduced, problem = self.reduced, self.reduced.cut.problem
+        """The best points, for the user's atoms and rows. The objective and the gap are measured after C is rounded."""
+        reduced, problem = self.reduced, self.reduced.truncated.problem
         Z = reduced.coefficients(self.Y) if self.exact_fit is None else self.exact_fit
         C = Z[: len(problem.blocks)]
         R = reduced.residual(Z)
-        penalty = Penalty.of(problem, reduced.cut.A)
+        penalty = Penalty.of(problem, reduced.truncated.A)
         objective = float(p_norm(R, 2) ** 2 / 2 + problem.lam * penalty.value(C)) if problem.lam else penalty.value(C)
         Theta = reduced.dual(self.theta) * (self.exact_fit is None)
         gap = max(self._gap(objective, Z, Theta), self._violation(R))
@@ -169,9 +183,9 @@ class Bounds:
         )
 
     def _is_optimal_nearby(self, Z: np.ndarray, R: np.ndarray, Theta: np.ndarray) -> bool:
-        """Whether Z costs nothing, fits X to rounding, and is optimal once X moves in its last places.
+        """Whether Z has no penalty, fits X to within rounding, and is optimal for signals within a few ulps of X.
 
-        The optimum may then be zero, and no relative gap to that is small.
+        The optimum may then be 0, where a relative gap has no meaning.
         """
         reduced = self.reduced
         if self.exact_fit is not None or not reduced.lam or reduced.penalty.value(self.Y):
@@ -191,12 +205,16 @@ class Bounds:
             return UNDERFLOW_GAP
         highest = objective if reduced.lam else max(objective, self.upper)
         lower = self.lower + reduced.constant
-        # The sums that gave B had errors of this size, and Θ is the optimum's derivative in X.
+        # B was computed with errors of DOUBLE² times its terms. Θ is the optimum's derivative with respect to X, so it
+        # converts those into an error in the optimum.
         error = DOUBLE**2 * np.vdot(reduced.terms(Z), np.nan_to_num(np.abs(Theta) / reduced.roots))
         return float((max(highest, lower) - min(objective, lower) + error) / highest)
 
     def _violation(self, R: np.ndarray) -> float:
-        """By what part of ‖R₀‖ the residual misses its bound, within the range and beyond the last places of X."""
+        """How far the residual R exceeds its bound, as a fraction of what the unpenalised atoms leave of X.
+
+        Only the part of R in the range of D counts, and an error of a few ulps of X is allowed.
+        """
         reduced = self.reduced
         if reduced.lam or not reduced.scale:
             return 0.0

@@ -5,10 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgsc._arguments._precision import DOUBLE
-from bgsc.reference._cut._span import MAY_DECREASE, atom_norms, least_squares, nonnegative_fit, nonnegative_multiples
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import Reduced
 from bgsc.reference._solver._scaled import Units
+from bgsc.reference._truncation._span import (
+    MAY_DECREASE,
+    atom_norms,
+    least_squares,
+    nonnegative_fit,
+    nonnegative_multiples,
+)
 
 ROUNDING = 16 * DOUBLE  # of an entry of AY − B, relative to its terms
 FACE_ROUNDING = 1e3  # Rounding D bends a face of the cone as much in a weak row as in a strong one, up to this ratio.
@@ -33,7 +39,10 @@ def is_feasible(reduced: Reduced, units: Units, Y: np.ndarray) -> bool:
 
 
 def without_cancellation(reduced: Reduced, Y: np.ndarray) -> np.ndarray:
-    """Under C ≥ 0 a reconstructed block keeps its dependent atoms. Opposed ones can then grow together at no cost."""
+    """Y with the same fit, but smaller coefficients where opposed atoms of a reconstructed block cancel.
+
+    Under C ≥ 0 such a block keeps its dependent atoms, and opposed ones can grow together without changing the penalty.
+    """
     penalty, Y = reduced.penalty, Y.copy()
     if penalty.D is None or not reduced.nonnegative:
         return Y
@@ -173,7 +182,7 @@ def sparser_points(reduced: Reduced, units: Units, Y: np.ndarray) -> Iterator[np
     of the objective, so both shares must be small.
     """
     penalty = reduced.penalty
-    is_penalised = ~reduced.cut.is_free[reduced.cut.atoms, None]
+    is_penalised = ~reduced.truncated.is_unpenalised[reduced.truncated.atoms, None]
     shares = np.abs(Y) * np.maximum(is_penalised / units.coef[:, None], reduced.lengths / p_norm(reduced.B, 2))
     is_entrywise = (penalty.l1 > 0) | reduced.nonnegative | (penalty.p == 1 and penalty.D is None)
     shares = np.where(is_entrywise[:, None], shares, penalty.block_norms(shares, np.inf)[penalty.blocks, None])

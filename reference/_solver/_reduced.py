@@ -1,22 +1,24 @@
-"""One group after the rank rule: the same form, with a dictionary A, signals B and coefficients Y, and the way back.
+"""One group after rank truncation: a problem of the same form, with a dictionary A, signals B and coefficients Y.
 
-The weights W and the unpenalised span are gone, and so is what no atom reaches. The rows are rotated so that A is well
-conditioned once each row is scaled to unit norm. That holds however small λ is, and whatever the sizes of the atoms.
+The fit weights W, the unpenalised span, and the part of X outside the range of D have been taken out. The rows are
+rotated so that A is well conditioned once each row is scaled to unit norm. That holds however small λ is, and whatever
+the sizes of the atoms. `coefficients` and `dual` map a solution back to the user's problem.
 """
 
 import numpy as np
 from scipy.linalg import qr
 
 from bgsc._arguments._precision import DOUBLE
-from bgsc.reference._cut._cut import Cut
-from bgsc.reference._cut._double_double import DoubleDouble, widen
-from bgsc.reference._cut._span import atom_norms, nonnegative_fit
 from bgsc.reference._penalty import p_norm
+from bgsc.reference._truncation._double_double import DoubleDouble, widen
+from bgsc.reference._truncation._span import atom_norms, nonnegative_fit
+from bgsc.reference._truncation._truncated import Truncated
 
 LAST_PLACES = 2 * DOUBLE  # A fit this close to X, relative to each entry's terms, is exact for a neighbour of X.
 NEGLIGIBLE = 1e-13  # a change in the fit that no tolerance sees, relative to what the unpenalised atoms leave of X
 FAR_FROM_ZERO = 1e3  # An unpenalised coefficient that is this many times what it may change by keeps its sign anyway.
-MAX_REACH = 1e12  # An atom that could fit this many times the signal for the whole objective is as good as free.
+# An atom whose penalty equals the whole objective only at a fit this many times the signal is sized as if unpenalised.
+MAX_FIT_RATIO = 1e12
 NEARLY_FEASIBLE = 1e-3  # of ‖B‖². Up to there, taking ε from a residual's norm costs three digits of the optimum.
 
 
@@ -24,30 +26,30 @@ class Reduced:
     """Signals with different weights have different dictionaries. `parts` has the signals of each, and its A.
 
     Attributes:
-        slopes: What a coefficient of 1 costs each row of Y, without the ridge.
-        origin: The best Y that costs nothing. It is 0 unless there are unpenalised atoms under C ≥ 0.
+        slopes: For each row of Y, the penalty of a coefficient of 1, without the ridge.
+        origin: The best Y with no penalty. It is 0 unless there are unpenalised atoms under C ≥ 0.
         scale: ‖R₀‖, the norm of the residual there.
-        outside: The part of √W ∘ X that no atom reaches.
+        outside: The part of √W ∘ X outside the range of the atoms.
         constant: What that part adds to the objective.
         max_residual: What that part leaves of ε. It is 0 in the penalised and the exact form.
         excess: ‖B‖² − ε², by which Y = 0 misses the bound. It is right even if nearly all of it cancels.
     """
 
-    def __init__(self, cut: Cut, signals: np.ndarray, keeps_sign: np.ndarray | bool = False) -> None:
+    def __init__(self, truncated: Truncated, signals: np.ndarray, keeps_sign: np.ndarray | bool = False) -> None:
         """`keeps_sign` marks the rows of Y, for each signal, that may not count as signed however large they are."""
-        self.cut = cut
-        self.X = cut.X[:, signals]
-        self.roots = np.sqrt(cut.W[:, signals])
-        self.lam = cut.problem.lam
-        self.nonnegative = cut.problem.nonnegative
-        self.penalty = cut.penalty
-        lengths = 1 if cut.penalty.D is None else p_norm(cut.penalty.D, 2, axis=0)
-        self.slopes = cut.penalty.weights[cut.penalty.blocks] * lengths + cut.penalty.l1
-        self.ranges = cut.ranges(signals)
-        self.origin = np.zeros((len(cut.atoms), len(signals)), self.X.dtype)
+        self.truncated = truncated
+        self.X = truncated.X[:, signals]
+        self.roots = np.sqrt(truncated.W[:, signals])
+        self.lam = truncated.problem.lam
+        self.nonnegative = truncated.problem.nonnegative
+        self.penalty = truncated.penalty
+        lengths = 1 if truncated.penalty.D is None else p_norm(truncated.penalty.D, 2, axis=0)
+        self.slopes = truncated.penalty.weights[truncated.penalty.blocks] * lengths + truncated.penalty.l1
+        self.ranges = truncated.ranges(signals)
+        self.origin = np.zeros((len(truncated.atoms), len(signals)), self.X.dtype)
         self.scale = p_norm(self._target(), 2)
-        if cut.is_free[cut.atoms].any():
-            self._fit_nonnegative_free_atoms(signals, np.broadcast_to(keeps_sign, self.origin.shape))
+        if truncated.is_unpenalised[truncated.atoms].any():
+            self._fit_nonnegative_unpenalised(signals, np.broadcast_to(keeps_sign, self.origin.shape))
 
         target = self._target()
         self.outside = np.zeros_like(self.X)
@@ -61,34 +63,37 @@ class Reduced:
         """What the signed unpenalised atoms leave of √W ∘ X."""
         target = widen(np.zeros_like(self.X))
         for places, each in self.ranges:
-            target[np.ix_(each.rows, places)] = each.off_free_span(self.X[:, places])
+            target[np.ix_(each.rows, places)] = each.off_signed_span(self.X[:, places])
         return target
 
-    def _fit_nonnegative_free_atoms(self, signals: np.ndarray, keeps_sign: np.ndarray) -> None:
-        """Those that carry an offset are far from their bound, so they count as signed, and the offset goes.
+    def _fit_nonnegative_unpenalised(self, signals: np.ndarray, keeps_sign: np.ndarray) -> None:
+        """Fit the unpenalised atoms under C ≥ 0, and project out those whose coefficients are far from 0.
 
-        That relaxes the problem. If one of them then ends below 0, the caller starts again with `keeps_sign`.
+        Such atoms carry a large offset of X. Letting them have either sign relaxes the problem, so if one of them ends
+        below 0, the caller starts again with `keeps_sign`.
         """
-        cut = self.cut
-        free = np.flatnonzero(cut.is_free[cut.atoms])
+        truncated = self.truncated
+        unpenalised = np.flatnonzero(truncated.is_unpenalised[truncated.atoms])
         target = self._target()
         rounding = DOUBLE * p_norm(target, 2)
-        changes = np.zeros((len(free), len(signals)))  # the most that each changes for a unit change in X
+        changes = np.zeros((len(unpenalised), len(signals)))  # the most that each changes for a unit change in X
         for places, each in self.ranges:
-            M = each.columns[:, free]
+            M = each.columns[:, unpenalised]
             for t in places:
                 x = target[each.rows, t : t + 1]
-                self.origin[free, t : t + 1] = y = nonnegative_fit(M, x, self.origin[free, t : t + 1])
+                self.origin[unpenalised, t : t + 1] = y = nonnegative_fit(M, x, self.origin[unpenalised, t : t + 1])
                 target[each.rows, t : t + 1] = x - M @ y
                 used = M.high * (y.T > 0)
                 changes[:, t] = p_norm(np.linalg.pinv(used / atom_norms(used)), 2, axis=1) / atom_norms(used)
         self.scale = p_norm(target, 2)
 
-        to_fit = max(self.scale - (cut.problem.max_residual or 0), rounding)
-        is_signed = np.tile(cut.is_signed[:, None], len(signals))
-        is_signed[cut.atoms[free]] = (self.origin[free] > FAR_FROM_ZERO * changes * to_fit) & ~keeps_sign[free]
-        self.origin[is_signed[cut.atoms]] = 0
-        self.ranges = cut.ranges(signals, is_signed)
+        to_fit = max(self.scale - (truncated.problem.max_residual or 0), rounding)
+        is_signed = np.tile(truncated.is_signed[:, None], len(signals))
+        is_signed[truncated.atoms[unpenalised]] = (
+            self.origin[unpenalised] > FAR_FROM_ZERO * changes * to_fit
+        ) & ~keeps_sign[unpenalised]
+        self.origin[is_signed[truncated.atoms]] = 0
+        self.ranges = truncated.ranges(signals, is_signed)
 
     def _rotate_rows(self, target: DoubleDouble) -> None:
         """Find A and B by two pivoted QR factorisations of the columns, each at the size where it has the same cost.
@@ -117,14 +122,14 @@ class Reduced:
 
     def _bound(self, target: DoubleDouble) -> tuple[float, float]:
         """`max_residual` and `excess`. Each formula is used where less cancels in it."""
-        reached = p_norm(self.B, 2) ** 2
+        in_range = p_norm(self.B, 2) ** 2
         distance = p_norm(self.outside, 2)
-        bound = min(self.cut.problem.max_residual or 0, 2 * p_norm(target, 2))  # Any larger one says the same.
+        bound = min(self.truncated.problem.max_residual or 0, 2 * p_norm(target, 2))  # Any larger one says the same.
         if bound <= distance:
-            return 0.0, reached
+            return 0.0, in_range
         excess = self._squared_norm(target, less=bound)
-        if excess < reached / 2:
-            return np.sqrt(reached - excess), excess
+        if excess < in_range / 2:
+            return np.sqrt(in_range - excess), excess
         return np.sqrt(bound - distance) * np.sqrt(bound + distance), excess
 
     def _squared_norm(self, target: DoubleDouble, less: float) -> float:
@@ -143,22 +148,22 @@ class Reduced:
         return bool(self.excess < NEARLY_FEASIBLE * p_norm(self.B, 2) ** 2)
 
     def first_estimate(self) -> float:
-        """Of Ω: the least that it would cost one penalised atom to make a fit as long as the residual."""
+        """A guess at Ω: the least penalty at which a single penalised atom makes a fit as long as the residual."""
         y = self.scale / self.lengths.max(axis=1, initial=0)
         costs = self.slopes * y + self.penalty.ridge * y**2
         return float(min(costs[(costs > 0) & (costs < np.inf)], default=1))
 
     def sizes(self, Omega: float, Y: np.ndarray) -> np.ndarray:
-        """For each row of Y, the size at which it costs Ω.
+        """For each row of Y, the size at which its penalty is Ω.
 
-        A cheap atom must not hide the others. So no size gives a fit that is `reach` times as long as R₀, or as the
-        longest in Y. That is 1 under C ≥ 0, where an atom helps in one direction only. There a size is
-        also at least Y, for atoms that cancel.
+        An atom with a tiny penalty must not dwarf the others. So no size gives a fit more than `ratio` times as long as
+        R₀, or as the longest fit in Y. The ratio is 1 under C ≥ 0, where an atom helps in one direction only. There a
+        size is also at least Y, for atoms that cancel.
         """
         sizes = 1 / np.maximum(self.slopes / Omega, np.sqrt(self.penalty.ridge / Omega))
-        reach = 1 if self.nonnegative else MAX_REACH
+        ratio = 1 if self.nonnegative else MAX_FIT_RATIO
         longest = max(self.scale, (self.lengths * np.abs(Y)).max(initial=0)) or 1
-        sizes = np.minimum(sizes, reach * longest / self.lengths.max(axis=1))
+        sizes = np.minimum(sizes, ratio * longest / self.lengths.max(axis=1))
         sizes = np.maximum(sizes, np.abs(Y).max(axis=1) * self.nonnegative)
         return np.where(sizes < np.inf, sizes, 1)
 
@@ -176,32 +181,32 @@ class Reduced:
 
     def coefficients(self, Y: np.ndarray) -> np.ndarray:
         """C, with μ below it if there is an intercept. The signed atoms fit what the others leave once rounded."""
-        cut = self.cut
-        C = np.zeros((len(cut.is_free), Y.shape[1]), self.X.dtype)
-        C[cut.atoms] = Y
-        for atoms, span in [] if self.nonnegative else cut.spans:
+        truncated = self.truncated
+        C = np.zeros((len(truncated.is_unpenalised), Y.shape[1]), self.X.dtype)
+        C[truncated.atoms] = Y
+        for atoms, span in [] if self.nonnegative else truncated.spans:
             C[atoms] = span.coefficients(C[atoms[: span.rank]])
         for places, each in self.ranges:
             signed = np.ix_(each.is_signed, places)
             C[signed] = 0
-            if each.free.rank:
-                coordinates, _ = each.free.project(each.residual(self.X[:, places], C[:, places]))
-                C[signed] = each.free.coefficients(coordinates, NEGLIGIBLE * self.scale or np.inf)
+            if each.signed_span.rank:
+                coordinates, _ = each.signed_span.project(each.residual(self.X[:, places], C[:, places]))
+                C[signed] = each.signed_span.coefficients(coordinates, NEGLIGIBLE * self.scale or np.inf)
         if not self.lam:  # An unpenalised atom that the fit does not need has only rounding errors.
-            fits = np.abs(C) * atom_norms(cut.A)[:, None] * self.roots.max(axis=0)
-            C[cut.is_free[:, None] & (fits <= NEGLIGIBLE * min(self.scale, p_norm(self.fit(Y), 2)))] = 0
+            fits = np.abs(C) * atom_norms(truncated.A)[:, None] * self.roots.max(axis=0)
+            C[truncated.is_unpenalised[:, None] & (fits <= NEGLIGIBLE * min(self.scale, p_norm(self.fit(Y), 2)))] = 0
         return C
 
     def wrong_signs(self, Y: np.ndarray) -> np.ndarray:
         """The coefficients that were counted as signed, and have come out negative. They are shaped as Y."""
-        return self.coefficients(Y)[self.cut.atoms].real < 0 if self.nonnegative else np.zeros(Y.shape, bool)
+        return self.coefficients(Y)[self.truncated.atoms].real < 0 if self.nonnegative else np.zeros(Y.shape, bool)
 
     def exact_fit(self) -> np.ndarray | None:
-        """Unpenalised coefficients that give X to its last places, entry by entry, if there are any."""
+        """Unpenalised coefficients that reproduce each entry of X to within a few ulps, or None."""
         C = self.coefficients(self.origin)
         if self.scale > 2 * LAST_PLACES * p_norm(self.terms(C), 2) or self.wrong_signs(self.origin).any():
             return None
-        norms = atom_norms(self.cut.A)[:, None]
+        norms = atom_norms(self.truncated.A)[:, None]
         largest = (np.abs(C) * norms).max(axis=0)
         # A real or imaginary part that should be 0 is only near it, from the rounding of X or of double-doubles.
         for near_zero in (DOUBLE, DOUBLE**1.5, 0):
@@ -220,10 +225,10 @@ class Reduced:
 
     def terms(self, C: np.ndarray) -> np.ndarray:
         """The size of what is summed in each entry of that residual."""
-        return self.roots * (np.abs(self.X) + np.abs(self.cut.A) @ np.abs(C))
+        return self.roots * (np.abs(self.X) + np.abs(self.truncated.A) @ np.abs(C))
 
     def dual(self, theta: np.ndarray) -> np.ndarray:
-        """Θ, with its best extension to the directions that no atom reaches."""
+        """Θ, with its best extension to the directions outside the range of the atoms."""
         Theta = self.outside * (1 if self.lam else p_norm(theta, 2) / (self.max_residual or np.inf))
         for (places, each), basis in zip(self.ranges, self._bases, strict=True):
             Theta[np.ix_(each.rows, places)] += basis @ theta[: basis.shape[1], places]

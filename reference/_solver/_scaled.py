@@ -14,10 +14,10 @@ from scipy import sparse
 
 from bgsc.reference import _program
 from bgsc.reference._complex import as_real, constant, joined, variable
-from bgsc.reference._cut._span import atom_norms
 from bgsc.reference._penalty import Penalty, p_norm
 from bgsc.reference._solver._backends import Backend, attempt
 from bgsc.reference._solver._reduced import Reduced
+from bgsc.reference._truncation._span import atom_norms
 
 
 class Units:
@@ -58,8 +58,9 @@ def solve_scaled(reduced: Reduced, units: Units, atoms: np.ndarray, backend: Bac
     objective, constraints = _form(reduced, units, R, Omega)
     if reduced.nonnegative:
         constraints.append(Y >= 0)
-        is_idle = (reduced.lengths[atoms] == 0) & reduced.cut.is_free[reduced.cut.atoms[atoms], None]
-        if is_idle.any():  # These have no fit and no cost, so nothing else would keep them from growing.
+        is_idle = (reduced.lengths[atoms] == 0) & reduced.truncated.is_unpenalised[reduced.truncated.atoms[atoms], None]
+        # These atoms change neither the fit nor the penalty, so nothing else would keep them from growing.
+        if is_idle.any():
             objective += cp.sum(cp.multiply(is_idle, Y))
 
     fits = []

@@ -1,7 +1,7 @@
 """Propose the Z that the dual of a reconstructed block needs, where it has no closed form.
 
 For the term w‖LC‖_p + Σ_j τ_j‖c_j‖₁ + ½ρ‖C‖², the correlations G = DᴴΘ must split as G = LᴴZ + E + F. There ‖Z‖_q ≤ w
-and |E| ≤ τ, or only E ≤ τ under C ≥ 0. The ridge takes F, at the price ‖F‖²/2ρ. The callers check what is proposed.
+and |E| ≤ τ, or only E ≤ τ under C ≥ 0. The ridge takes F, and the dual loses ‖F‖²/2ρ. The callers check each Z.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from bgsc.reference._complex import constant, moduli, product, variable
-from bgsc.reference._cut._span import least_squares
 from bgsc.reference._penalty import entrywise_norms, p_norm
 from bgsc.reference._solver._backends import FALLBACKS, Backend, attempt
+from bgsc.reference._truncation._span import least_squares
 
 FAR_OUTSIDE = 1e3  # Correlations of more than this many times their limits are scaled down for the solver.
 SMALL_LOSS = 1e-10  # No other back end is asked once every split loses less,
@@ -24,7 +24,7 @@ MAX_ROUNDS = 10  # of `pull_inside`, each of which holds more correlations at th
 
 
 class Term(NamedTuple):
-    """One block's L, G and w. `l1` is a column of τ, and `ridge` the F whose price would be the whole objective."""
+    """One block's L, G and w. `l1` is a column of τ, and `ridge` is the ‖F‖ at which ‖F‖²/2ρ equals the objective."""
 
     L: np.ndarray
     G: np.ndarray
@@ -101,8 +101,8 @@ def _solved(terms: list[Term], q: float, nonnegative: bool, backend: Backend) ->
         rest = term.G - term.L.conj().T @ part  # The solver meets its constraints only nearly.
         pulled = part + pull_inside(term.L, rest, reached[labels == b] * scales[b], nonnegative)
         # Nearly dependent atoms magnify that step. Where each has an ℓ1 term, the excess may cost less there.
-        is_dearer = term.l1.all() and _loss(term, pulled, q, nonnegative) > _loss(term, part, q, nonnegative)
-        proposals.append(part if is_dearer else pulled)
+        is_worse = term.l1.all() and _loss(term, pulled, q, nonnegative) > _loss(term, part, q, nonnegative)
+        proposals.append(part if is_worse else pulled)
     found = np.array([p_norm(part, q) / term.weight for part, term in zip(proposals, terms, strict=True)])
     is_far_outside = (found > 1 + LARGE_LOSS) & (np.abs(gauges.value * scales / found - 1) < LARGE_LOSS)
     return proposals, program.status == cp.OPTIMAL or bool(is_far_outside.any())

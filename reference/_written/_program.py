@@ -92,7 +92,7 @@ class Written:
         if isinstance(node, cp.Constant | cp.Parameter):
             return self._constant(node)
         if isinstance(node, cp.FiniteSet):
-            raise ModelError(f"The {self.noun} is not convex: it has a FiniteSet.")
+            raise ModelError(f"The {self.noun} is not convex: it has a FiniteSet. Replace that by an interval.")
         if isinstance(node, indicator):
             self._implied += [("an indicator's constraint", each) for each in node.args]
             return cp.Constant(0.0)
@@ -112,7 +112,7 @@ class Written:
 
     def _unknown(self, variable: cp.Variable) -> cp.Expression:
         if variable.attributes["boolean"] or variable.attributes["integer"]:
-            raise ModelError(f"The {self.noun} is not convex: it has integer or boolean variables.")
+            raise ModelError(f"The {self.noun} is not convex: it has integer or boolean variables. Make them real.")
         self.unknowns[variable.id] = unknown = Unknown(variable)
         self._implied += [(f"an attribute of {variable.name()}", each) for each in variable.domain]
         return unknown.expression
@@ -120,7 +120,7 @@ class Written:
     def _constant(self, leaf: Any) -> cp.Expression:
         value = leaf.value if isinstance(leaf, cp.Constant) else value_of(leaf)
         if value is None:
-            raise ModelError(f"The {self.noun}'s parameter {leaf.name()} has no value.")
+            raise ModelError(f"The {self.noun}'s parameter {leaf.name()} has no value. Set its .value first.")
         return constant(value.copy() if hasattr(value, "copy") else value)
 
     def _quad_form(self, node: QuadForm, x: cp.Expression, P: cp.Expression) -> cp.Expression:

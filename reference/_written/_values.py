@@ -1,4 +1,4 @@
-"""The user's own expressions at a point, in floating point. They have the last word over CVXPY's rewriting."""
+"""The user's own expressions at a point, in floating point. They are used to check CVXPY's rewriting."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -42,7 +42,7 @@ def entrywise_excess(constraint: Any) -> np.ndarray:
 def term_sizes(written: Written, z: np.ndarray, magnitudes: np.ndarray) -> Sizes:
     """For each entry of each side g of a constraint, the larger of |g(z)| and its slope times z's `magnitudes`.
 
-    z is the optimum. The answer has no part in it, so that it cannot buy slack with large entries.
+    z is the optimum. The sizes do not depend on the answer, so an answer with huge entries gets no larger allowance.
     """
     sides = [side for constraint in written.constraints for side in constraint.args]
     values = _at(written, sides, z)
@@ -69,7 +69,7 @@ def objective_disagrees(written: Written, z: np.ndarray, lower: float, upper: fl
     rewritten = written.sign * (upper if value > upper else lower)
     return (
         f"CVXPY's rewriting changes the objective, {quoted(written.objective)}, from {written.sign * value:.10g} to "
-        f"{rewritten:.10g}. Write its terms in another way: its atoms are {_atoms(written.objective)}."
+        f"{rewritten:.10g}. Write it in another way. The CVXPY functions in it are: {_atoms(written.objective)}."
     )
 
 
@@ -93,7 +93,8 @@ def constraint_disagrees(
             if (excess > SAFETY * noise).any():
                 return (
                     f"CVXPY's rewriting changes {written.name(index)} which is exceeded by {np.nanmax(value):.3g} at a "
-                    f"point that the cone program takes. Write it in another way: its atoms are {_atoms(constraint)}."
+                    "point that the rewritten program accepts. Write the constraint in another way. "
+                    f"The CVXPY functions in it are: {_atoms(constraint)}."
                 )
             written.move_to(z)
     return ""
@@ -125,6 +126,6 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def _atoms(term: Any) -> str:
-    """Those that are not affine."""
+    """The names of the CVXPY functions in a term that are not affine. CVXPY calls its functions atoms."""
     kinds = {kind.__name__ for kind in term.atoms() if not issubclass(kind, cp.atoms.affine.affine_atom.AffAtom)}
     return ", ".join(sorted(kinds)) or "affine"

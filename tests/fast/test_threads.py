@@ -169,9 +169,9 @@ def test_a_count_that_each_thread_has_for_itself_is_restored_by_that_thread(star
 @pytest.mark.parametrize("call", [fast.solve, fast.lam_max, lambda problem: fast.path(problem, [1, 2])])
 @pytest.mark.parametrize(("order", "expected"), [(7, 1), (6, FOUND)])
 def test_only_a_large_dictionary_is_factored_on_several_threads(many, monkeypatch, call, order, expected):
-    seen, cut_blocks = set(), _bases.cut_blocks
+    seen, truncate = set(), _bases.truncate_blocks
     monkeypatch.setattr(_threads, "MIN_THREADED_ORDER", order)
-    monkeypatch.setattr(_bases, "cut_blocks", lambda *args: seen.update(counts()) or cut_blocks(*args))
+    monkeypatch.setattr(_bases, "truncate_blocks", lambda *args: seen.update(counts()) or truncate(*args))
     call(many.replace(X=many.X[:, 0], groups=1, reconstructed=True, p=1))
     assert seen == {expected}
 

@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from bgsc.reference._cut._double_double import widen
+from bgsc.reference._truncation._double_double import widen
 
 rational = np.vectorize(Fraction, otypes=[object])
 

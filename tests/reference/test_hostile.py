@@ -8,7 +8,7 @@ import pytest
 
 from bgsc import ConvergenceError, InfeasibleError, Problem, reference
 from bgsc._arguments._precision import DOUBLE
-from bgsc.reference._cut._span import Span
+from bgsc.reference._truncation._span import Span
 from bgsc.verification import prove
 
 TOL = 1e-8

@@ -109,7 +109,7 @@ def test_clarabel_takes_over_from_scs(monkeypatch, programs):
     ],
 )
 def test_a_slow_call_says_so_before_it_starts(monkeypatch, call, shape, options):
-    for module, name in [(_solve, "_solve"), (reference._program, "Cut"), (_sparsest, "Search")]:
+    for module, name in [(_solve, "_solve"), (reference._program, "Truncated"), (_sparsest, "Search")]:
         monkeypatch.setattr(module, name, None)
     with pytest.raises(CostWarning, match="may take minutes"):  # Warnings are errors here.
         call(planted(*shape, **options))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bgsc import IllPosedWarning, InfeasibleError, Problem, _rank, reference
-from bgsc.reference._cut import _span
+from bgsc.reference._truncation import _span
 
 YEAR = 2000 + np.arange(5000) % 7
 TREND = np.float32([np.ones(5000), YEAR]).T

@@ -48,7 +48,7 @@ def only(*allowed, gram=None):
         patch.setattr(_plan, "MIN_ROOT_ENTRIES", float("inf"))
         if gram is not None:
             patch.setattr(_plan, "work_before_gram", lambda *_: 0.0 if gram else float("inf"))
-            patch.setattr(_plan, "gram_pays_for_all", lambda *_: gram)
+            patch.setattr(_plan, "is_gram_worthwhile", lambda *_: gram)
         yield ran
 
 

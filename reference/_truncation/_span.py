@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 
 from bgsc import _rank
 from bgsc._arguments._precision import DOUBLE
-from bgsc.reference._cut._double_double import DoubleDouble, Matrix, widen
 from bgsc.reference._penalty import p_norm
+from bgsc.reference._truncation._double_double import DoubleDouble, Matrix, widen
 
 ORTHONORMAL = 1e-13  # A basis that is further from it, as that of ill-conditioned atoms is, is orthonormalised again.
 REFINEMENTS = 3  # Each removes the rounding errors of the step before.
@@ -20,7 +20,7 @@ NNLS_STEPS = 30  # for each atom. Lawson and Hanson's method seldom needs three.
 
 
 class Rank(NamedTuple):
-    """With ν the atoms' norms, D/ν = U·diag(S)·Vᴴ once the singular values up to `noise` are cut."""
+    """With ν the atoms' norms, D/ν = U·diag(S)·Vᴴ once the singular values up to `noise` are dropped."""
 
     value: int
     unclear: bool
@@ -48,7 +48,7 @@ class Span:
 
     Attributes:
         rank, unclear, S: Those of D without the weights.
-        T: The coefficients of the basis. D fits them as its cut does.
+        T: The coefficients of the basis. They have the same fit over D as over the truncated D.
         basis: Orthonormal. It is formed as `roots` ∘ DT, so that it lies in the span to twice the working precision.
     """
 
@@ -66,7 +66,7 @@ class Span:
             self.basis = self.basis @ correction
 
     @property
-    def is_cut(self) -> bool:
+    def is_truncated(self) -> bool:
         """Whether the rank is less than the shape and the zero atoms allow."""
         return self.rank < min(len(self.D), self.D.any(axis=0).sum())
 
@@ -112,7 +112,7 @@ def least_squares(M: np.ndarray, R: np.ndarray) -> np.ndarray:
 def nonnegative_multiples(M: np.ndarray, r: np.ndarray) -> np.ndarray:
     """The y ≥ 0 that brings My nearest to r, where r and the columns of M have norms near 1.
 
-    Atoms that cancel to rounding could reach further with huge multiples. A tiny ridge keeps them from that.
+    Huge multiples of atoms that nearly cancel could fit r with their rounding errors. A tiny ridge prevents that.
     """
     steps = NNLS_STEPS * M.shape[1]
     y, misfit = nnls(M, r, maxiter=steps)

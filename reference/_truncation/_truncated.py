@@ -1,4 +1,4 @@
-"""Step 1: apply the rank rule, and take the unpenalised atoms out of the fit.
+"""Step 1: truncate the rank by the rule of `bgsc._rank`, and project the unpenalised atoms out of the fit.
 
 Every sum in which digits cancel is taken in double-double arithmetic. So an offset in X or in D costs no digits.
 """
@@ -15,26 +15,28 @@ from bgsc._arguments._precision import DOUBLE
 from bgsc._errors import IllPosedWarning
 from bgsc._problem import Problem, weights_by_entry
 from bgsc.reference._complex import constant, joined, product
-from bgsc.reference._cut._double_double import DoubleDouble, widen
-from bgsc.reference._cut._span import Span, atom_norms, numerical_rank
 from bgsc.reference._penalty import Penalty, p_norm
+from bgsc.reference._truncation._double_double import DoubleDouble, widen
+from bgsc.reference._truncation._span import Span, atom_norms, numerical_rank
 
 OUT_OF_RANGE = 32  # by how many epsilons of its terms rounding may have put X outside the range of D
-SPANNED = 1e4 * DOUBLE**2  # of an atom. If the free span leaves less of it, that is the error of double-doubles.
+# If less than this fraction of an atom lies outside the signed atoms' span, it is an error of double-double arithmetic.
+SPANNED = 1e4 * DOUBLE**2
 BASIS_ERROR = 4 * DOUBLE  # of a unit vector. Smaller entries stand for zeros, and would mislead a variant's scaling.
 
 
-class Cut:
-    """The problem over A = [D, 1], in which the intercept, if there is one, is the last atom.
+class Truncated:
+    """The problem after rank truncation, over A = [D, 1]. The intercept, if there is one, is the last atom.
 
     Attributes:
-        is_free: Whether each atom of A is unpenalised.
-        is_signed: Whether it may also have either sign. Least squares gives those coefficients, so no solver sees them.
-        is_costless: Whether its coefficient as such costs nothing: it is unpenalised, or pays only through D_bC_b.
-        spans: For each reconstructed block, the atoms that pay only through D_bC_b, and their span.
-        atoms: Those that are left to the solver. Their coefficients are called Y.
-        columns: What Y multiplies. Where signs are free, each of `spans` has a basis in place of its atoms.
-        to_unit: The multiples of the columns that have the singular values of unit atoms.
+        is_unpenalised: Whether each atom of A is unpenalised.
+        is_signed: Whether an atom is unpenalised and may have either sign. Least squares gives the coefficients of
+            these signed atoms, so no solver sees them.
+        has_no_coef_penalty: Whether an atom is unpenalised, or is penalised only through its block's fit D_bC_b.
+        spans: For each reconstructed block, the atoms that are penalised only through D_bC_b, and their span.
+        atoms: The atoms that are left to the solver. Their coefficients are called Y.
+        columns: The columns that Y multiplies. Without C ≥ 0, each of `spans` has a basis in place of its atoms.
+        to_unit: The factors that give the columns the singular values of unit atoms.
         penalty: Ω, as a function of Y.
     """
 
@@ -49,24 +51,26 @@ class Cut:
         has_no_terms = (problem.l1 == 0) & (problem.ridge[problem.blocks] == 0)
         intercept = np.ones(int(problem.intercept), bool)
         self.is_usable = np.append(np.isfinite(weights), intercept)
-        self.is_free = np.append(has_no_terms & (weights == 0), intercept)
-        self.is_signed = self.is_free & np.append(np.full(len(weights), not problem.nonnegative), intercept)
+        self.is_unpenalised = np.append(has_no_terms & (weights == 0), intercept)
+        self.is_signed = self.is_unpenalised & np.append(np.full(len(weights), not problem.nonnegative), intercept)
 
-        pays_for_fit = has_no_terms & (weights > 0) & np.isfinite(weights) & problem.reconstructed
-        self.is_costless = self.is_free | np.append(pays_for_fit, intercept)
-        blocks = [atoms[pays_for_fit[atoms]] for atoms in members(problem.blocks)] if pays_for_fit.any() else []
+        penalises_only_fit = has_no_terms & (weights > 0) & np.isfinite(weights) & problem.reconstructed
+        self.has_no_coef_penalty = self.is_unpenalised | np.append(penalises_only_fit, intercept)
+        blocks = (
+            [atoms[penalises_only_fit[atoms]] for atoms in members(problem.blocks)] if penalises_only_fit.any() else []
+        )
         self.spans = [(atoms, Span(self.A.high[:, atoms], problem._precision)) for atoms in blocks if atoms.size]
-        columns, to_unit = self._cut_blocks()
+        columns, to_unit = self._truncate_blocks()
         self.atoms = np.flatnonzero(self.is_usable & ~self.is_signed & columns.high.any(axis=0))
         self.columns = columns[:, self.atoms]
         self.to_unit = to_unit[self.atoms]
         self.penalty = Penalty.of(problem, columns.high).take(self.atoms)
         self._ranges: dict[bytes, Range] = {}
 
-    def _cut_blocks(self) -> tuple[DoubleDouble, np.ndarray]:
+    def _truncate_blocks(self) -> tuple[DoubleDouble, np.ndarray]:
         """Take the rounding noise out of the reconstructed blocks of A. Return a column and a scale for each atom."""
         for atoms, span in self.spans:
-            if span.is_cut:
+            if span.is_truncated:
                 self.A[:, atoms] = self.A[:, atoms] - span.project(self.A[:, atoms])[1]
         to_unit = 1 / atom_norms(self.A)
         if self.problem.nonnegative or not self.spans:  # C ≥ 0 does not survive a change of basis.
@@ -79,7 +83,10 @@ class Cut:
         return columns, to_unit
 
     def ranges(self, signals: np.ndarray, is_signed: np.ndarray | None = None) -> list[tuple[np.ndarray, "Range"]]:
-        """Each range that these signals have, after its places among them. `is_signed` has a column for each signal."""
+        """The distinct ranges of these signals, as pairs (positions in `signals`, range).
+
+        `is_signed` is atoms × signals.
+        """
         places: dict[bytes, list[int]] = {}
         for place, signal in enumerate(signals):
             signed = self.is_signed if is_signed is None else is_signed[:, place]
@@ -95,7 +102,7 @@ class Cut:
 
     @property
     def unclear(self) -> bool:
-        """Whether another rank would do as well, anywhere."""
+        """Whether any numerical rank is unclear."""
         return any(each.unclear for _, each in self.spans + self.all_ranges)
 
     @property
@@ -106,9 +113,9 @@ class Cut:
     def D(self) -> np.ndarray:
         """D for `formulate`, without the noise of the reconstructed blocks and of the unpenalised atoms."""
         A = self.A.high.copy()
-        place = np.ix_(self.W.any(axis=1), self.is_free)
+        place = np.ix_(self.W.any(axis=1), self.is_unpenalised)
         span = Span(A[place], self.problem._precision)
-        if span.is_cut:
+        if span.is_truncated:
             noise = span.project(A[place])[1].high
             if self.problem.intercept:  # Its ones cannot change, so the span is tilted to hold them.
                 noise = noise - noise[:, -1:] * A[place].mean(axis=0)
@@ -118,28 +125,28 @@ class Cut:
         return np.where(np.abs(A - D) > BASIS_ERROR * atom_norms(D), A, D)  # A smaller change would spoil exact zeros.
 
     def projection(self, R: Any) -> Any:
-        """√W ∘ (X − DC − 1μᵀ) → the same with the fit projected onto the range. So is X, if it must be and may be."""
+        """The weighted residual R, projected onto the numerical range, plus the part of X in `_out_of_range`."""
         if self.problem.lam or self.spans_everything:
             return R
         bases = [(signals, each.joint_basis) for signals, each in self.all_ranges]
         parts = [product(Q, product(Q.conj().T, R[:, signals])) for signals, Q in bases]
-        return joined(parts, [signals for signals, _ in bases]) + constant(self._out_of_reach())
+        return joined(parts, [signals for signals, _ in bases]) + constant(self._out_of_range())
 
     def coordinates(self, R: Any) -> Any:
-        """That residual → its coordinates in the range, which are independent, and then what is out of reach."""
+        """The independent coordinates of the residual R in the range, followed by the norm of `_out_of_range`."""
         parts = [product(each.joint_basis.conj().T, R[:, signals]) for signals, each in self.all_ranges]
-        return cp.hstack([*(cp.vec(part, order="F") for part in parts), [p_norm(self._out_of_reach(), 2)]])
+        return cp.hstack([*(cp.vec(part, order="F") for part in parts), [p_norm(self._out_of_range(), 2)]])
 
     @cached_property
     def outside(self) -> np.ndarray:
-        """The part of √W ∘ X that no atom reaches."""
+        """The part of √W ∘ X outside the range of the atoms."""
         outside = np.zeros_like(self.X)
         for signals, each in self.all_ranges:
-            outside[np.ix_(each.rows, signals)] = each.outside(each.off_free_span(self.X[:, signals]))
+            outside[np.ix_(each.rows, signals)] = each.outside(each.off_signed_span(self.X[:, signals]))
         return outside
 
-    def _out_of_reach(self) -> np.ndarray:
-        """That part, in the groups that have room for it or in which it is not rounding."""
+    def _out_of_range(self) -> np.ndarray:
+        """`outside`, but zero in each group where it is only rounding error and would leave the constraint no room."""
         outside = self.outside.copy()
         terms = np.zeros(self.X.shape)
         for signals, each in self.all_ranges:
@@ -156,91 +163,95 @@ class Cut:
 
 
 class Range:
-    """What the atoms reach for the signals that have one column of W. Its matrices hold `rows`, times their `roots`.
+    """The range of the atoms, for signals with the same column of W. Its matrices hold `rows`, times their `roots`.
 
     Attributes:
         rows: Those that are observed, with the heaviest first, so that QR is accurate in the light ones too.
-        free: The span of the atoms that are `is_signed`.
-        columns: The cut's columns, off that span.
-        noise: What the rank rule has taken out of them.
+        signed_span: The span of the atoms that are `is_signed`.
+        columns: The `columns` of the truncated problem, projected off that span.
+        noise: What rank truncation has taken out of them.
         basis: An orthonormal basis of the directions that they add.
     """
 
-    def __init__(self, cut: Cut, w: np.ndarray, is_signed: np.ndarray) -> None:
-        self.cut = cut
+    def __init__(self, truncated: Truncated, w: np.ndarray, is_signed: np.ndarray) -> None:
+        self.truncated = truncated
         self.is_signed = is_signed
         self.rows = np.argsort(-w, kind="stable")[: np.count_nonzero(w)]
         self.weights = w[self.rows, None]
         self.roots = np.sqrt(self.weights)
-        self.free = Span(cut.A.high[np.ix_(self.rows, is_signed)], cut.problem._precision, self.roots)
-        self.unclear = self.free.unclear
-        self.columns = self.off_free_span(cut.columns)
-        lengths = p_norm(self.roots * cut.columns.high[self.rows], 2, axis=0)
+        self.signed_span = Span(
+            truncated.A.high[np.ix_(self.rows, is_signed)], truncated.problem._precision, self.roots
+        )
+        self.unclear = self.signed_span.unclear
+        self.columns = self.off_signed_span(truncated.columns)
+        lengths = p_norm(self.roots * truncated.columns.high[self.rows], 2, axis=0)
         self.columns = self.columns * (1.0 * (p_norm(self.columns, 2, axis=0) > SPANNED * lengths))
-        self.noise = self._cut_nonnegative_free_atoms(lengths)
-        if cut.problem.nonnegative:
+        self.noise = self._truncate_nonnegative_atoms(lengths)
+        if truncated.problem.nonnegative:
             self.columns = self.columns - self.noise
 
-        count = min(len(cut.atoms), len(self.rows) - self.free.rank)
-        if not cut.problem.lam:  # Only a constraint cuts the range.
-            count = min(count, self._added_rank(cut.is_usable)[0])
-        self.is_everything = self.free.rank + count == len(self.rows)
+        count = min(len(truncated.atoms), len(self.rows) - self.signed_span.rank)
+        if not truncated.problem.lam:  # The range is truncated only in the exact and bounded forms.
+            count = min(count, self._added_rank(truncated.is_usable)[0])
+        self.is_everything = self.signed_span.rank + count == len(self.rows)
         if self.is_everything:
-            self.basis = np.linalg.qr(self.free.basis.high, mode="complete").Q[:, self.free.rank :]
+            self.basis = np.linalg.qr(self.signed_span.basis.high, mode="complete").Q[:, self.signed_span.rank :]
         else:
-            self._spanning = _leading_directions(self.columns, cut.to_unit, count)
-            self.basis = np.linalg.qr(np.hstack([self.free.basis, self._spanning])).Q[:, self.free.rank :]
+            self._spanning = _leading_directions(self.columns, truncated.to_unit, count)
+            self.basis = np.linalg.qr(np.hstack([self.signed_span.basis, self._spanning])).Q[:, self.signed_span.rank :]
 
-    def off_free_span(self, M: Any) -> DoubleDouble:
+    def off_signed_span(self, M: Any) -> DoubleDouble:
         """M has all the rows, and no weights."""
-        return self.free.project(widen(M[self.rows]) * self.roots)[1]
+        return self.signed_span.project(widen(M[self.rows]) * self.roots)[1]
 
     def residual(self, X: np.ndarray, C: np.ndarray) -> DoubleDouble:
-        """That of the cut problem. X has all the rows, and C a row for each atom of A."""
+        """The weighted residual of the truncated problem. X has all the rows, and C has a row for each atom of A."""
         used = C.any(axis=1)
-        R = (widen(X[self.rows]) - self.cut.A[np.ix_(self.rows, used)] @ C[used]) * self.roots
-        is_bounded = self.cut.problem.nonnegative & ~self.is_signed[self.cut.atoms, None]
-        return R + widen(self.noise) @ (C[self.cut.atoms] * is_bounded) if is_bounded.any() else R
+        R = (widen(X[self.rows]) - self.truncated.A[np.ix_(self.rows, used)] @ C[used]) * self.roots
+        is_bounded = self.truncated.problem.nonnegative & ~self.is_signed[self.truncated.atoms, None]
+        return R + widen(self.noise) @ (C[self.truncated.atoms] * is_bounded) if is_bounded.any() else R
 
     def outside(self, M: DoubleDouble) -> np.ndarray:
-        """The part that no atom reaches, of an M that is off the free span."""
+        """The part of M outside the range. M must have been projected off `signed_span` already."""
         if self.is_everything:
             return np.zeros_like(M.high)
-        return _outside(self._spanning, np.hstack([self.free.basis, self.basis]), M)
+        return _outside(self._spanning, np.hstack([self.signed_span.basis, self.basis]), M)
 
     def terms_of_closest_fit(self, X: np.ndarray) -> np.ndarray:
         """|X| + |A||C| at least squares, roughly. Of the signed atoms' terms, X stands for those that do not cancel."""
-        unit = self.columns.high * self.cut.to_unit
-        Y = np.linalg.lstsq(self.basis.conj().T @ unit, self.basis.conj().T @ self.off_free_span(X).high)[0]
-        return self.roots * (np.abs(X) + np.abs(self.cut.columns) * self.cut.to_unit @ np.abs(Y))[self.rows]
+        unit = self.columns.high * self.truncated.to_unit
+        Y = np.linalg.lstsq(self.basis.conj().T @ unit, self.basis.conj().T @ self.off_signed_span(X).high)[0]
+        return self.roots * (np.abs(X) + np.abs(self.truncated.columns) * self.truncated.to_unit @ np.abs(Y))[self.rows]
 
     @cached_property
     def joint_basis(self) -> np.ndarray:
         """An orthonormal basis of the whole range, with all the rows."""
-        basis = np.eye(len(self.rows)) if self.is_everything else np.hstack([self.free.basis, self.basis])
-        Q = np.zeros((len(self.cut.X), basis.shape[1] or 1), basis.dtype)  # CVXPY takes no empty matrix.
+        basis = np.eye(len(self.rows)) if self.is_everything else np.hstack([self.signed_span.basis, self.basis])
+        Q = np.zeros((len(self.truncated.X), basis.shape[1] or 1), basis.dtype)  # CVXPY takes no empty matrix.
         Q[self.rows, : basis.shape[1]] = basis
         return Q * (np.abs(Q) > BASIS_ERROR)
 
     def _added_rank(self, atoms: np.ndarray) -> tuple[int, float]:
-        """How many directions these atoms have beside the free span, and the size of a unit atom's noise."""
-        rank = numerical_rank(self.cut.A.high[np.ix_(self.rows, atoms)], self.cut.problem._precision)
+        """How many directions these atoms add to `signed_span`, and the size of a unit atom's noise."""
+        rank = numerical_rank(self.truncated.A.high[np.ix_(self.rows, atoms)], self.truncated.problem._precision)
         self.unclear |= rank.unclear
-        return max(rank.value - self.free.rank, 0), rank.noise
+        return max(rank.value - self.signed_span.rank, 0), rank.noise
 
-    def _cut_nonnegative_free_atoms(self, lengths: np.ndarray) -> Any:
-        """The noise in their columns. All of a column is noise if the signed atoms span it."""
-        cut = self.cut
-        free = np.flatnonzero(cut.is_free[cut.atoms])
-        if not free.size:
+    def _truncate_nonnegative_atoms(self, lengths: np.ndarray) -> Any:
+        """The noise in the columns of unpenalised atoms under C ≥ 0. A column in `signed_span` is all noise."""
+        truncated = self.truncated
+        unpenalised = np.flatnonzero(truncated.is_unpenalised[truncated.atoms])
+        if not unpenalised.size:
             return np.broadcast_to(0.0, self.columns.high.shape)
         noise = widen(np.zeros(self.columns.high.shape))
-        count, threshold = self._added_rank(cut.is_free)
-        if count < len(free):
-            columns = self.columns[:, free]
-            spanning = _leading_directions(columns, cut.to_unit[free], count)
-            noise[:, free] = widen(_outside(spanning, np.linalg.qr(spanning.high).Q, columns))
-            spanned = free[p_norm(columns - noise[:, free], 2, axis=0) <= threshold * lengths[free]]
+        count, threshold = self._added_rank(truncated.is_unpenalised)
+        if count < len(unpenalised):
+            columns = self.columns[:, unpenalised]
+            spanning = _leading_directions(columns, truncated.to_unit[unpenalised], count)
+            noise[:, unpenalised] = widen(_outside(spanning, np.linalg.qr(spanning.high).Q, columns))
+            spanned = unpenalised[
+                p_norm(columns - noise[:, unpenalised], 2, axis=0) <= threshold * lengths[unpenalised]
+            ]
             noise[:, spanned] = self.columns[:, spanned]
         return noise
 
@@ -260,6 +271,6 @@ def _outside(spanning: DoubleDouble, basis: np.ndarray, M: DoubleDouble) -> np.n
 
 
 def warn_if_unclear(unclear: bool, stacklevel: int = 3) -> None:
-    """By default the warning names the line that called the public function which calls this."""
+    """By default the warning points at the user's line that called the public function."""
     if unclear:
         warnings.warn(IllPosedWarning(), stacklevel=stacklevel)

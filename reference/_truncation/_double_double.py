@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 SLICES = 3  # of about 20 bits each, after which the rest of a product can be rounded
-SPLITTER = 2.0**27 + 1  # Veltkamp's, which cuts a double into two halves whose products are exact
+SPLITTER = 2.0**27 + 1  # Veltkamp's, which splits a double into two halves whose products are exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class DoubleDouble:
             real = A @ DoubleDouble(*(np.vstack([M.real, -M.imag]) for M in (other.high, other.low)))
             imaginary = A @ DoubleDouble(*(np.vstack([M.imag, M.real]) for M in (other.high, other.low)))
             return DoubleDouble(real.high + 1j * imaginary.high, real.low + 1j * imaginary.low)
-        # Slices are cut by rows, so a small column would otherwise fall below all of them.
+        # Slices are taken row by row, so a small column would otherwise fall below all of them.
         sizes = np.abs(self.high).max(axis=0)
         balance = _power_of_two(sizes)
         bits = (53 - (SLICES * len(balance)).bit_length()) // 2

@@ -1,1 +1,0 @@
-"""The rank rule, which `formulate` and `solve` both start from."""
