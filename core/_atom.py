@@ -1,4 +1,4 @@
-"""The statement of one atom's problem in ICS-DL, which both solvers take."""
+"""The arguments of the atom update in dictionary learning (ICS-DL), which `fast` and `reference` both take."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from bgsc._errors import InputError
 def atom_problem(
     nu: Any, t: Any, others: Any, beta: Any, gamma: Any
 ) -> tuple[np.ndarray, float, np.ndarray, float, float | None]:
-    """The arguments of `atom_update`, validated. An atom that is alone in its block has n × 0 others."""
+    """Validate the arguments of `atom_update`. For an atom that is alone in its block, `others` has shape n × 0."""
     nu = _inputs.real_array("nu", nu)
     others = _inputs.real_array("others", others) if np.size(others) else np.zeros((len(np.atleast_1d(nu)), 0))
     if nu.ndim != 1 or others.ndim != 2 or len(others) != len(nu):

@@ -1,4 +1,4 @@
-"""The one table of a problem's fields. Whatever copies, stores, sends or cuts a problem goes through it."""
+"""The table of a problem's fields. All code that copies, saves, sends or slices a problem reads this table."""
 
 from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
@@ -14,11 +14,12 @@ class Field(NamedTuple):
     """An argument of `Problem`, and the attribute of the same name.
 
     Attributes:
-        kind: "labels" are a size, or one label for each place along the axis. "amounts" are one number, or one each.
-            "named" are for the user's own model, and no route reads them.
-        axes: What an array has one entry for, along each of its dimensions.
-        neutral: The value at which a program that does not know the field is still right. None if it is left out.
-        help: Its line in the command line's help.
+        kind: How the value is given. "labels" is a size, or one label per index of the axis. "amounts" is one number,
+            or one per index. "named" is side data for a variant, which the built-in models do not read.
+        axes: What each dimension of the array runs over. For example, D has ("rows", "atoms").
+        neutral: The value at which the field has no effect, such as 0 for l1. Code that does not support the field may
+            take a problem only at this value. None means that the argument is left out.
+        help: The field's line in the command line's --help.
     """
 
     name: str
@@ -29,20 +30,45 @@ class Field(NamedTuple):
 
 
 FIELDS = (
-    Field("D", "array", ("rows", "atoms"), help="the dictionary, with atoms as columns"),
-    Field("X", "array", ("rows", "signals"), help="the signals, as columns"),
-    Field("blocks", "labels", ("atoms",), help="a block size, or an array with one label per atom"),
+    Field("D", "array", ("rows", "atoms"), help="the dictionary (design matrix), with atoms (features) as columns"),
+    Field("X", "array", ("rows", "signals"), help="the signals (responses), as columns"),
     Field(
-        "groups", "labels", ("signals",), neutral=0, help="a group size, 'all', or an array with one label per signal"
+        "blocks",
+        "labels",
+        ("atoms",),
+        help="the atoms that are selected together: a block size, or an array with one label per atom",
     ),
-    Field("lam", "number", help="lambda, for the penalised form"),
-    Field("max_residual", "number", help="for the bounded form; with neither, the form is exact"),
-    Field("p", "number", neutral=2, help="the norm within a block, from 1 to inf (default 2)"),
-    Field("reconstructed", "flag", neutral=False, help="penalise D_b C_b in place of C_b"),
-    Field("weights", "array", ("blocks",), neutral=1, help="an array with one weight per block, or sqrt"),
-    Field("l1", "amounts", ("atoms",), neutral=0, help="the weight of an l1 term: a number, or an array by atom"),
     Field(
-        "ridge", "amounts", ("blocks",), neutral=0, help="the weight of a ridge term: a number, or an array by block"
+        "groups",
+        "labels",
+        ("signals",),
+        neutral=0,
+        help="the signals that share their blocks: a group size, 'all', or an array with one label per signal",
+    ),
+    Field("lam", "number", help="lambda: minimise loss + lambda * penalty (the penalised form)"),
+    Field(
+        "max_residual",
+        "number",
+        help="minimise the penalty subject to ||X - DC|| <= this; with neither this nor --lam, require DC = X",
+    ),
+    Field("p", "number", neutral=2, help="the norm within a block, from 1 to inf (default 2)"),
+    Field("reconstructed", "flag", neutral=False, help="penalise each block's fit D_b C_b in place of C_b"),
+    Field(
+        "weights",
+        "array",
+        ("blocks",),
+        neutral=1,
+        help="an array with one penalty weight per block, or sqrt for the square root of each block's size",
+    ),
+    Field(
+        "l1", "amounts", ("atoms",), neutral=0, help="the weight of an l1 term: a number, or an array with one per atom"
+    ),
+    Field(
+        "ridge",
+        "amounts",
+        ("blocks",),
+        neutral=0,
+        help="the weight of a ridge term: a number, or an array with one per block",
     ),
     Field("nonnegative", "flag", neutral=False, help="require C >= 0"),
     Field("intercept", "flag", neutral=False, help="fit an unpenalised constant for each signal"),
@@ -51,11 +77,17 @@ FIELDS = (
         "array",
         ("rows", "signals"),
         neutral=1,
-        help="an array with a weight for each row or entry of X; 0 marks a missing one",
+        help="sample weights: an array with one per row or per entry of X; 0 marks a missing entry",
     ),
     Field("loss", "word", neutral="squares", help="squares (the default), logistic, multinomial or poisson"),
-    Field("offset", "array", ("rows", "signals"), neutral=0, help="an array to add to DC, by row or shaped as X"),
-    Field("params", "named", help="for a variant and its solver: NAME=NUMBER, or an .npz file of named arrays"),
+    Field(
+        "offset",
+        "array",
+        ("rows", "signals"),
+        neutral=0,
+        help="an array to add to DC, with one entry per row or the shape of X",
+    ),
+    Field("params", "named", help="side data for --variant: NAME=NUMBER, or an .npz file of named arrays"),
 )
 PLAIN = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")  # the paper's problem
 
@@ -65,19 +97,22 @@ def names() -> list[str]:
 
 
 def array_names() -> list[str]:
-    """The fields that have a shape."""
+    """The names of the fields that can be arrays."""
     return [field.name for field in FIELDS if field.axes]
 
 
 def further(problem: Any, known: Collection[str] = PLAIN) -> list[str]:
-    """The other fields that a problem uses, and "complex" if its data are."""
+    """The fields outside `known` that are not at their neutral values, and "complex" if the data are complex."""
     others = [field for field in FIELDS if field.name not in known and field.kind != "named"]
     used = [field.name for field in others if np.count_nonzero(getattr(problem, field.name) != field.neutral)]
     return used + ["complex"] * (problem._is_complex and "complex" not in known)
 
 
 def require_known(problem: Any, known: Collection[str], route: str, remedy: str) -> None:
-    """Refuse a problem that uses a field which a route does not list, so that no route can drop a term silently."""
+    """Raise InputError if the problem uses a field outside `known`, so that no solver can silently ignore a term.
+
+    `route` names the caller in the message, and `remedy` says what to use instead.
+    """
     if unknown := further(problem, known):
         names = {"complex": "complex data", "loss": f"the {problem.loss} loss"}
         raise InputError(f"{route} does not take {names.get(unknown[0], unknown[0])}. {remedy}")

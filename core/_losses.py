@@ -1,6 +1,7 @@
-"""The losses in plain floating point, for `Problem.objective`. No solver's gap and no verdict rests on them.
+"""The logistic, multinomial and Poisson losses in plain floating point, for `Problem.objective`.
 
-Arrays are rows × signals. Each loss is half a deviance, Σ W·KL(x, m), between what X holds and the means at η.
+The solvers' gaps and the verdicts do not depend on this module. Arrays are rows × signals, and η = DC + μ + offset is
+the linear predictor. Each loss is half a deviance, Σ W·KL(x, m), where x is an entry of X and m is its mean given η.
 """
 
 from typing import Any
@@ -14,13 +15,14 @@ NEWTON_STEPS = 100
 
 
 def observed(problem: Any) -> tuple[np.ndarray, np.ndarray]:
-    """X, with 0 where it is missing, and W."""
+    """X with its missing entries set to 0, and the fit weights W. Both are rows × signals."""
     X = problem.X.reshape(len(problem.X), -1)
     W = np.broadcast_to(problem.fit_weights.reshape(len(X), -1), X.shape)
     return np.where(W > 0, X, 0), W
 
 
 def log_means(problem: Any, eta: np.ndarray) -> np.ndarray:
+    """log m for each entry. The mean m is the sigmoid of η, its softmax within a group, or its exponential."""
     if problem.loss != "multinomial":
         return special.log_expit(eta) if problem.loss == "logistic" else eta
     logs = np.empty(eta.shape)
@@ -29,9 +31,9 @@ def log_means(problem: Any, eta: np.ndarray) -> np.ndarray:
     return logs
 
 
-@np.errstate(all="ignore")  # A mean may overflow, and log 0 is not used.
+@np.errstate(all="ignore")  # A mean may overflow. Where x is 0, log x is infinite, but `where` discards that branch.
 def half_deviances(loss: str, X: np.ndarray, eta: np.ndarray, logs: np.ndarray) -> np.ndarray:
-    """For each entry, given the `logs` of its means. The logistic loss has a second outcome, 1 − X."""
+    """x·log(x/m) − x + m for each entry, where `logs` is log m. The logistic loss adds the same for 1 − x, 1 − m."""
     total = np.zeros(eta.shape)
     for x, log_mean in [(X, logs), (1 - X, logs - eta)][: 1 + (loss == "logistic")]:
         delta = log_mean - np.log(x)
@@ -41,7 +43,7 @@ def half_deviances(loss: str, X: np.ndarray, eta: np.ndarray, logs: np.ndarray) 
 
 @np.errstate(over="ignore")
 def fits(problem: Any, eta: np.ndarray) -> np.ndarray:
-    """Σ W·ℓ for each group."""
+    """The weighted loss Σ W·ℓ(η) of each group."""
     X, W = observed(problem)
     entries = np.where(W > 0, half_deviances(problem.loss, X, eta, log_means(problem, eta)), 0)
     return np.bincount(problem.groups, (W * entries).sum(axis=0))
@@ -49,7 +51,7 @@ def fits(problem: Any, eta: np.ndarray) -> np.ndarray:
 
 @np.errstate(all="ignore")
 def best_intercept(problem: Any, eta: np.ndarray) -> np.ndarray:
-    """The μ that is best added to η, by Newton's method within a radius that follows its success."""
+    """The intercept μ that minimises the loss at η + μ: in closed form for Poisson, or by trust-region Newton steps."""
     X, W = observed(problem)
     eta = np.where(W > 0, eta, np.nanmedian(np.where(W > 0, eta, np.nan), axis=0))
     if problem.loss == "poisson":

@@ -1,4 +1,4 @@
-"""A problem's objective in plain floating point. No solver and no verdict rests on it. C is atoms × signals."""
+"""A problem's objective in plain floating point. Solvers and verdicts compute their own. C is atoms × signals."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from bgsc._arguments._partition import members
 
 
 def residual(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
-    """X − DC − 1μᵀ, by default with the best μ. With another loss than squares it is X less the means."""
+    """X − DC − 1μᵀ − offset, by default with the best μ. For the other losses, X minus the fitted means."""
     if problem.loss != "squares":
         X, W = _losses.observed(problem)
         return X - np.exp(_losses.log_means(problem, np.where(W > 0, predictor(problem, C, mu), 0)))
@@ -26,7 +26,7 @@ def predictor(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.n
 
 
 def best_intercept(problem: Any, C: np.ndarray) -> np.ndarray:
-    """With squares it is the weighted mean of each signal's residual. It is 0 if the problem has no intercept."""
+    """The best μ for C, or 0 without an intercept. For squares, the weighted mean of each signal's residual."""
     if problem.loss != "squares" and problem.intercept:
         return _losses.best_intercept(problem, predictor(problem, C, np.zeros(1)))
     return problem.intercept * _mean(problem, _without_intercept(problem, C))
@@ -44,7 +44,7 @@ def squared_norms(problem: Any, R: np.ndarray) -> np.ndarray:
 
 
 def violations(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
-    """By what part of ‖√W ∘ X‖ each group's residual exceeds its bound. They are zero in the penalised form."""
+    """How far each group's residual exceeds its bound, relative to ‖√W ∘ X‖. All are 0 in the penalised form."""
     if problem.lam:
         return np.zeros(problem.groups.max() + 1)
     sizes = np.sqrt(squared_norms(problem, problem.X))
@@ -59,19 +59,19 @@ def ridge_terms(problem: Any, C: np.ndarray) -> np.ndarray:
 def penalties(problem: Any, C: np.ndarray) -> np.ndarray:
     """Ω(C) for each group."""
     norms = block_norms(problem, C)
-    weighted = np.where(norms > 0, problem.weights[:, None], 0) * norms  # An excluded block costs nothing at zero.
+    weighted = np.where(norms > 0, problem.weights[:, None], 0) * norms  # Avoid inf·0 for an excluded block.
     return weighted.sum(axis=0) + by_group(problem, problem.l1[:, None] * np.abs(C)) + ridge_terms(problem, C)
 
 
 def objectives(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
-    """One for each group."""
+    """The objective of each group."""
     if not problem.lam:
         return penalties(problem, C)
     return fits(problem, C, mu) + problem.lam * penalties(problem, C)
 
 
 def fits(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
-    """Half of each group's deviance, which with squares is ‖√W ∘ R‖²."""
+    """The loss of each group: half its deviance, or ½‖√W ∘ R‖² for squares."""
     if problem.loss != "squares":
         return _losses.fits(problem, predictor(problem, C, mu))
     return squared_norms(problem, residual(problem, C, mu)) / 2
@@ -92,7 +92,7 @@ def _cell_norms(problem: Any, Z: np.ndarray, row_labels: np.ndarray) -> np.ndarr
     moduli = np.abs(Z).ravel()
     if problem.p <= 2:
         return (np.bincount(cells, moduli**problem.p) ** (1 / problem.p)).reshape(-1, n_groups)
-    largest = np.zeros(cells.max() + 1)  # Higher powers could overflow without it.
+    largest = np.zeros(cells.max() + 1)  # Divide by the largest entry, so that high powers cannot overflow.
     np.maximum.at(largest, cells, moduli)
     sums = np.bincount(cells, (moduli / np.where(largest > 0, largest, 1)[cells]) ** problem.p)
     return (largest * sums ** (1 / problem.p)).reshape(-1, n_groups)

@@ -11,19 +11,19 @@ from bgsc._arguments._precision import DOUBLE
 from bgsc._errors import InputError
 from bgsc._system._memory import require_memory
 
-MAX_MATRIX_ENTRIES = 2**24  # that are built from an operator: 128 MiB if they are real
-POWER_STEPS = 8  # From a random start they reach a tenth of the norm, except with a probability of 1e-15·√columns.
+MAX_MATRIX_ENTRIES = 2**24  # the largest matrix that is built from an operator: 128 MiB if it is real
+POWER_STEPS = 8  # enough for an estimate of at least a tenth of the norm, except with probability 1e-15·√columns
 
 Product = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """It has the part of a sparse array's interface that products allow.
+    """A linear operator, with as much of a sparse array's interface as products alone can give.
 
     Attributes:
-        forward, adjoint: The products with one vector.
-        epsilon: That of double or of single precision, whichever the products were seen to have.
+        forward, adjoint: The functions v ↦ Dv and v ↦ Dᴴv, for one vector.
+        epsilon: The machine epsilon, double or single, that the products showed when they were tested.
     """
 
     shape: tuple[int, int]
@@ -39,7 +39,7 @@ class Operator:
 
     @property
     def T(self) -> "Operator":
-        """The adjoint. A route makes the dictionary real before it needs this."""
+        """The adjoint Dᴴ. Solvers make the dictionary real before they use this, so for them it is the transpose."""
         return replace(self, shape=self.shape[::-1], forward=self.adjoint, adjoint=self.forward)
 
     def __matmul__(self, V: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ class Operator:
         return (products[0] if len(products) == 1 else np.array(products).T).reshape(self.shape[0], *V.shape[1:])
 
     def __getitem__(self, index: tuple[slice, Any]) -> "Operator":
-        """All the rows of some distinct columns."""
+        """The operator D[:, columns]. The columns must be distinct."""
         columns = np.arange(self.shape[1])[index[1]]
 
         def forward(c: np.ndarray) -> np.ndarray:
@@ -67,13 +67,13 @@ class Operator:
         return replace(self, forward=lambda c: self.forward(c * scales), adjoint=lambda r: self.adjoint(r) * scales)
 
     def toarray(self) -> np.ndarray:
-        """The matrix, from a product for each row or column, whichever are fewer. A large one is refused."""
+        """Build the matrix, by one product per row or per column, whichever are fewer. Refuse a large one."""
         (n, m), entry_bytes = self.shape, self.dtype.itemsize
         if self.size > MAX_MATRIX_ENTRIES:
             raise InputError(
-                f"This needs {m:,} atoms of the operator D as a matrix of {n:,} rows, or {self.size:,} entries and "
-                f"{self.size * entry_bytes / 1e9:.2g} GB, where the limit is {MAX_MATRIX_ENTRIES:,} entries. "
-                "fast and certify need only products, with the coefficient penalty and few unpenalised atoms."
+                f"This call needs {m:,} atoms of the operator D as a matrix of {n:,} rows, or {self.size:,} entries "
+                f"and {self.size * entry_bytes / 1e9:.2g} GB, where the limit is {MAX_MATRIX_ENTRIES:,} entries. "
+                "fast.solve and certify need only products, if reconstructed=False and few atoms are unpenalised."
             )
         require_memory(self.size * entry_bytes, "The matrix of the operator D")
         if n < m:
@@ -85,7 +85,7 @@ class Operator:
 
     @cached_property
     def norm(self) -> float:
-        """The power method's estimate of the spectral norm, which is from below."""
+        """A lower estimate of the spectral norm, by the power method."""
         v, estimate = np.random.default_rng(0).normal(size=self.shape[1]), 0.0
         for _ in range(POWER_STEPS):
             image = self @ (v / (np.linalg.norm(v) or 1))
@@ -95,5 +95,5 @@ class Operator:
 
 
 def size_of_terms(D: Any, C: np.ndarray) -> np.ndarray:
-    """|D||C|, to which the rounding errors of DC are in proportion. Of an operator only |DC| is known."""
+    """|D||C|, which sets the size of the rounding errors in DC. An operator has no entries, so it gets |DC|."""
     return np.abs(D @ C) if isinstance(D, Operator) else abs(D) @ np.abs(C)

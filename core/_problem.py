@@ -27,7 +27,7 @@ SCALARS = (type(None), str, int, float, np.generic)
 
 
 class _ShortHelp(type):
-    """`help` shows a class's own methods, and its arguments without the types, which would fill a screen."""
+    """Keeps `help(Problem)` to one screen, by hiding private names and the types of the arguments."""
 
     def __dir__(cls) -> list[str]:
         return [name for name in super().__dir__() if not name.startswith("_")]
@@ -40,33 +40,36 @@ class _ShortHelp(type):
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Problem(metaclass=_ShortHelp):
-    """Code each group of signals X over the blocks of a dictionary D, with Ω(C) = Σ_b w_b ‖C_b‖_p, entrywise::
+    """A group lasso problem: fit X ≈ DC with few non-zero blocks of C. D is the design matrix, and X is the response.
 
-        exact       minimise Ω(C)  subject to DC = X              by default (Eq. 3)
-        penalised   minimise ½‖X − DC‖² + λΩ(C)                   given lam = λ > 0 (Eq. 7)
+    A block is a set of atoms (features) that are selected together. A group is a set of signals (responses) that use
+    the same blocks. With the penalty Ω(C) = Σ_b w_b ‖C_b‖_p, in entrywise norms, each group solves one of::
+
+        exact       minimise Ω(C)  subject to DC = X              by default
+        penalised   minimise ½‖X − DC‖² + λΩ(C)                   given lam = λ > 0
         bounded     minimise Ω(C)  subject to ‖X − DC‖ ≤ ε        given max_residual = ε ≥ 0
 
-    It never changes. Each argument is an attribute, made into an array if it can be one. There `blocks` and `groups`
-    count from 0, and `block_labels` and `group_labels` have your own labels, sorted.
+    A problem is immutable. Each argument becomes an attribute, as an array where possible. The attributes `blocks` and
+    `groups` count from 0, and `block_labels` and `group_labels` hold your labels, sorted. Bad input raises InputError.
 
     Args:
-        D: The dictionary, with atoms as columns. It may be complex, sparse, a data frame, or a linear operator.
-        X: The signals, as columns, or one as a vector. If D or X is complex, so is C.
+        D: The dictionary, rows × atoms. It may be complex, sparse, a data frame, or a linear operator.
+        X: The signals, rows × signals, or one signal as a vector. C is atoms × signals, and complex if D or X is.
         blocks: A block size, one label per atom, or each block's list of indices.
-        groups: The same for the signals, or "all". It is required if there are several.
+        groups: The same for the signals, or "all" for a single group. Required if X has several columns.
         p: The norm within a block, from 1 to infinity.
-        reconstructed: Whether to penalise D_b C_b in place of C_b.
-        weights: w, by label or in the labels' sorted order. 0 leaves a block unpenalised, and inf excludes it.
-            "sqrt" gives each block the square root of its size.
+        reconstructed: Whether to penalise each block's fit D_b C_b in place of its coefficients C_b.
+        weights: w, one per block, as a dict by label or in the order of the sorted labels. "sqrt" gives each block the
+            square root of its size. A weight of 0 removes the block's norm from Ω, and inf forces the block to zero.
         l1: τ, one number or one per atom. It adds Σ_j τ_j‖c_j‖₁ to Ω, over the rows c_j of C.
         ridge: ρ, one number or one per block. It adds ½ Σ_b ρ_b‖C_b‖² to Ω.
-        nonnegative: Whether C ≥ 0.
-        intercept: Whether each signal has an unpenalised constant μ.
-        fit_weights: W, one per row or per entry of X, on the squared residuals. Where it is 0, X may be NaN.
-        loss: "squares", or in the penalised form half the deviance of "logistic", "multinomial" or "poisson" in place
-            of ½‖X − DC‖². X then holds labels of 0 and 1, a column for each class, or counts.
-        offset: A number, one per row or one per entry of X, that is added to DC.
-        params: Named numbers and arrays for a variant and its solver. The built-in routes ignore them.
+        nonnegative: Whether to require C ≥ 0.
+        intercept: Whether to add an unpenalised constant μ to the fit of each signal.
+        fit_weights: W, sample weights on the loss, one per row or per entry of X. Where W is 0, X may be NaN.
+        loss: "squares", or for the penalised form "logistic" (X holds 0 and 1), "multinomial" (X has a column for each
+            class) or "poisson" (X holds counts). Half the deviance then replaces ½‖X − DC‖².
+        offset: A known term that is added to DC: a number, one per row, or one per entry of X.
+        params: Named numbers and arrays for your own model (a variant) and its solver. bgsc's own models ignore them.
     """
 
     D: np.ndarray
@@ -88,12 +91,12 @@ class Problem(metaclass=_ShortHelp):
     params: Params
     block_labels: np.ndarray
     group_labels: np.ndarray
-    _D: Any  # D as it is held: an array, a `csc_array` or an `Operator`. Reading `D` makes an array in C order.
-    _is_nan: np.ndarray | None  # where X was NaN, so that it is again if the weights are replaced
-    _precision: float  # the epsilon of D as it was given, which sets the numerical rank of its blocks
-    _signal_precision: float  # that of X, which says how far rounding may have put it outside the range of D
-    _by_label: dict[str, dict]  # what was given for each block's label, which still applies when the blocks change
-    _shorthand: dict[str, Any]  # sizes and defaults as they were given, which still apply when the shapes change
+    _D: Any  # D as stored: an array, a `csc_array` or an `Operator`. The attribute `D` is a dense array, made lazily.
+    _is_nan: np.ndarray | None  # where X was NaN (stored as 0), so that `replace` can check new fit weights against it
+    _precision: float  # the machine epsilon of the given D, which sets the numerical rank of its blocks
+    _signal_precision: float  # the same for X. It bounds how far rounding may have moved X out of the range of D.
+    _by_label: dict[str, dict]  # weights and ridge that were given by label, so that `replace` can apply them again
+    _shorthand: dict[str, Any]  # arguments such as blocks=4, so that `replace` can expand them for new shapes
 
     def __init__(
         self,
@@ -161,7 +164,7 @@ class Problem(metaclass=_ShortHelp):
         if self.loss != "squares":
             _loss.require_fitting_data(self)
 
-    if not TYPE_CHECKING:  # where it would hide every misspelt attribute
+    if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept every misspelt attribute.
 
         def __getattr__(self, name: str) -> np.ndarray:
             if name != "D":
@@ -182,13 +185,16 @@ class Problem(metaclass=_ShortHelp):
 
     @property
     def form(self) -> Literal["exact", "penalised", "bounded"]:
-        """Which of the three programs this is."""
+        """The form of the problem: "exact", "penalised" or "bounded"."""
         if self.lam is not None:
             return "penalised"
         return "exact" if self.max_residual is None else "bounded"
 
     def objective(self, coef: ArrayLike, intercept: ArrayLike | None = None) -> float:
-        """The objective, summed over groups, by default with the best intercept. It checks no constraint."""
+        """Return the objective at `coef`, summed over groups. Constraints are not checked.
+
+        If the problem has an intercept and none is given, the best intercept for `coef` is used.
+        """
         C = _inputs.coefficients("coef", coef, self._D, self.X)
         if intercept is not None and np.any(intercept) and not self.intercept:
             raise InputError("intercept is not 0, but the problem has none.")
@@ -197,12 +203,13 @@ class Problem(metaclass=_ShortHelp):
         return float(_objective.objectives(self, C, mu).sum())
 
     def replace(self, **changes: Any) -> Problem:
-        """A new problem with some arguments changed. To change the form, set the old form's argument to None."""
+        """Return a copy with some arguments changed. To change the form, set `lam` or `max_residual` to None."""
         if unknown := sorted(changes.keys() - _fields.names()):
             raise InputError(f"A Problem has no argument {unknown[0]!r}. It has {', '.join(_fields.names())}.")
         D = _terms.Dictionary(self._D, self._precision)
         blocks = changes.get("blocks", [""])
-        is_named = np.iterable(blocks) and isinstance(next(iter(blocks), None), str)  # Numbers may only count them.
+        # Values by label carry over only to blocks with text labels: new numbers may stand for other blocks.
+        is_named = np.iterable(blocks) and isinstance(next(iter(blocks), None), str)
         by_label = self._by_label if is_named else {}
         arguments: dict[str, Any] = self._arguments() | self._shorthand | by_label | {"D": D} | changes
         changed = Problem(**arguments)
@@ -211,12 +218,12 @@ class Problem(metaclass=_ShortHelp):
         return changed
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the problem to `path` as a versioned .npz file, whole or not at all."""
+        """Write the problem to the .npz file `path`. If writing fails, an existing file is left as it was."""
         _problem_file.write(path, with_matrix(self)._arguments(), set(_fields.further(self)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Problem:
-        """Read a problem that `save` wrote. Nothing is ever unpickled, and a field that is not known is refused."""
+        """Read a problem that `save` wrote, without unpickling. A bad file or an unknown field raises InputError."""
         try:
             return cls(**_problem_file.read(path))
         except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
@@ -243,7 +250,10 @@ def require_problem(problem: Any) -> None:
 
 
 def posed(problem: Problem) -> Problem:
-    """As a route takes it. With squares the offset is taken from X. With another loss an optimum must exist."""
+    """Prepare a problem for a solver or a certificate.
+
+    With the squared loss, subtract the offset from X. With another loss, raise InputError if no optimum exists.
+    """
     if problem.loss != "squares" and "_is_attained" not in vars(problem):
         _loss.require_attained(problem)
         vars(problem)["_is_attained"] = True
@@ -256,7 +266,7 @@ def posed(problem: Problem) -> Problem:
 
 
 def with_matrix(problem: Problem) -> Problem:
-    """With the matrix of an operator in its place. A large one is refused."""
+    """The same problem, with an operator D replaced by its matrix. Raises InputError if the matrix is too large."""
     return problem.replace(D=_terms.Dictionary(problem.D, problem._precision)) if problem._is_operator else problem
 
 
@@ -267,9 +277,9 @@ def weights_by_entry(problem: Problem) -> np.ndarray:
 
 
 def take(problem: Problem, **indices: np.ndarray) -> Problem:
-    """The problem made of the given `rows`, `atoms` and `signals`, in that order, in every field that has them.
+    """The sub-problem with the given `rows`, `atoms` and `signals`, in the given order. Every field is indexed alike.
 
-    With `atoms`, `blocks` lists the old labels in their new order. By default the blocks that remain keep their order.
+    With `atoms`, `blocks` may list the old block numbers in their new order. By default the blocks keep their order.
     """
     arguments = problem._arguments()
     if "atoms" in indices:
@@ -290,7 +300,7 @@ def take(problem: Problem, **indices: np.ndarray) -> Problem:
 
 
 def _shorthand(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments in which a size, a word or a default stands for an array."""
+    """The array arguments that were given as a size, a word or a default, such as blocks=4 or weights=None."""
     return {name: arguments[name] for name in _fields.array_names() if isinstance(arguments.get(name, ()), SCALARS)}
 
 
@@ -298,7 +308,7 @@ def _groups(groups: Any, n_signals: int) -> Partition:
     if groups is None and n_signals > 1:
         raise InputError(
             f"groups is required, as X has {n_signals} signals: use groups=1 to code each alone, "
-            "groups='all' to code them jointly, or give one label per signal."
+            "groups='all' to make them share their blocks, or give one label per signal."
         )
     together = groups is None or (isinstance(groups, str) and groups == "all")
     return labelled_partition("groups", n_signals if together else groups, n_signals, "signal")

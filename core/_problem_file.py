@@ -1,4 +1,4 @@
-"""A problem's arguments as an .npz file. It has the lowest format version that can hold them."""
+"""Save and load a problem's arguments as an .npz file, in the lowest format version that can hold them."""
 
 import os
 from typing import Any

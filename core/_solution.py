@@ -1,4 +1,4 @@
-"""The one result type of every solver."""
+"""The result type that every solver returns."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,20 +11,20 @@ from bgsc._display._wording import counted, listed
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Solution:
-    """An answer to a `Problem`, with the dual point that proves it.
+    """What a solver returns for a `Problem`: the coefficients, and a dual point that bounds how suboptimal they are.
 
     Attributes:
-        coef: C, atoms × signals, or one entry per atom when X is 1-D.
+        coef: The coefficients C, atoms × signals, or one entry per atom when X is 1-D.
         objective: The objective at `coef`, summed over groups.
-        gap: The relative duality gap, (primal − dual) / primal, of the worst group.
-        dual: The dual point Θ, shaped as X.
-        active_blocks: Whether each block is used by each group, blocks × groups.
-        intercept: μ, one per signal, or a number when X is 1-D. It is 0.0 if the problem has none.
-        iterations: From the fast solver, the most that any group took, as `max_iter` counts them. From the reference,
-            all those of its conic solvers.
-        block_labels: Those of the problem, which name the rows of `active_blocks`.
-        program: For a variant, its `cvxpy.Problem`, solved: each variable has its `.value`, and each constraint its
-            `.dual_value`. Otherwise it is None.
+        gap: The relative duality gap, (primal − dual) / primal. With several groups, it is the largest of their gaps.
+        dual: The dual point Θ, with the shape of X.
+        active_blocks: A boolean array, blocks × groups, that is True where a group uses a block.
+        intercept: μ, one per signal, or a number when X is 1-D. It is 0.0 if the problem has no intercept.
+        iterations: For `fast`, the most iterations that any group took, in the units of `max_iter`. For `reference`,
+            the total number of iterations of its conic solvers.
+        block_labels: The problem's `block_labels`, which name the rows of `active_blocks`.
+        program: For a variant, the solved `cvxpy.Problem`, in which each variable has its `.value` and each constraint
+            its `.dual_value`. Without a variant it is None.
     """
 
     coef: np.ndarray
@@ -39,7 +39,7 @@ class Solution:
 
     @property
     def active_labels(self) -> list:
-        """The labels of the blocks that some group uses."""
+        """The labels of the blocks that are active in at least one group."""
         active = np.flatnonzero(self.active_blocks.any(axis=1))
         return (active if self.block_labels is None else self.block_labels[active]).tolist()
 

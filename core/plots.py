@@ -1,6 +1,6 @@
-"""Pictures of coefficients, a path, a cross-validation and coherences.
+"""Plots of coefficients, regularisation paths, cross-validation errors and coherences.
 
-Each function draws on the Matplotlib axes `ax`, or on those of a new pyplot figure, and returns the axes.
+Each function draws on the Matplotlib axes `ax`, or on a new pyplot figure if `ax` is None, and returns the axes.
 """
 
 from __future__ import annotations
@@ -30,9 +30,11 @@ MAX_NAMED_CURVES = 10  # as many as Matplotlib has colours
 def plot_coefficients(
     problem: Problem | Any, coef: ArrayLike | Solution | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw C with its atoms sorted by block: as bars for one signal, and otherwise as an image, sorted by group too.
+    """Draw the coefficients, sorted by block: as bars for one signal, or as an image for several, sorted by group too.
 
-    Give a problem and its answer, or a fitted regressor alone. A complex number shows its modulus.
+    Args:
+        problem: A `Problem`, or a fitted regressor of `bgsc.learning`.
+        coef: The problem's coefficients or `Solution`. Leave it out for a regressor. Complex entries show as moduli.
     """
     if coef is None:
         C, blocks, groups = _of_regressor(problem)
@@ -70,7 +72,13 @@ def plot_coefficients(
 def plot_path(
     problem: Problem, lams: ArrayLike, solutions: Sequence[ArrayLike | Solution], *, ax: Axes | None = None
 ) -> Axes:
-    """Draw each block's norm ‖C_b‖ against λ, from the result of `fast.path`. The ten largest blocks are named."""
+    """Draw each block's Euclidean norm ‖C_b‖ against λ. The legend names the ten largest blocks.
+
+    Args:
+        problem: The problem that was solved.
+        lams: The values of λ.
+        solutions: A `Solution` or an array of coefficients for each λ, as `fast.path` returns.
+    """
     require_problem(problem)
     values = np.atleast_1d(_inputs.real_array("lams", lams))
     if values.shape != (len(solutions),):
@@ -88,16 +96,22 @@ def plot_path(
         legend = ax.legend(curves, [""] * len(curves), title="block", loc="upper left", bbox_to_anchor=(1, 1))
         for curve, text, label in zip(curves, legend.get_texts(), problem.block_labels[named], strict=True):
             curve.set_label(str(label))
-            text.set(text=str(label), parse_math=False)  # A label is text, whatever signs it holds.
+            text.set(text=str(label), parse_math=False)  # A $ in a label must not start mathematics.
     ax.set(xscale="log", xlabel="λ", ylabel="norm of the block")
     return ax
 
 
 def plot_cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the test error of a fitted CV estimator against λ, with one standard error and the chosen λ."""
+    """Draw the mean test error against λ, with a band of one standard error and a line at the chosen λ.
+
+    `model` is a fitted `BlockSparseRegressorCV` or `BlockSparseLogisticRegressionCV`.
+    """
     errors = getattr(model, "mse_path_", getattr(model, "deviance_path_", None))
     if errors is None or not hasattr(model, "lams_"):
-        raise InputError("model must be a BlockSparseRegressorCV that has been fitted. Of a pipeline, give that step.")
+        raise InputError(
+            "model must be a BlockSparseRegressorCV or BlockSparseLogisticRegressionCV that has been fitted. "
+            "If it is in a pipeline, give that step alone."
+        )
     n_folds = errors.shape[1]
     weights = getattr(model, "fold_weights_", None)  # A pickle of 0.1.0 has none, and chose λ by the plain mean.
     mean = np.average(errors, axis=1, weights=weights)
@@ -117,7 +131,7 @@ def plot_cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_coherence(coherence: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the result of `verification.coherence`: μ_ij for every pair of blocks, with the diagonal left white."""
+    """Draw the coherence μ_ij of every pair of blocks, from the result of `verification.coherence`, as an image."""
     if not hasattr(coherence, "pairwise"):
         raise InputError("coherence must be the result of verification.coherence(D, blocks).")
     blocks = np.arange(len(coherence.pairwise))
@@ -164,7 +178,7 @@ def _name_features(ax: Axes, names: Sequence[str], blocks: Partition) -> None:
 
 
 def _shade_unused(ax: Axes, coef: np.ndarray, blocks: Partition) -> None:
-    """A block that is exactly zero would look like one that is small."""
+    """Shade the blocks that are exactly zero, which would otherwise look like small ones."""
     is_used = np.bincount(np.sort(blocks.parts), coef != 0) > 0
     edges = np.append(0, np.cumsum(np.bincount(blocks.parts))) - 0.5
     ax.stairs(~is_used, edges, fill=True, color="0.93", zorder=0, transform=ax.get_xaxis_transform())

@@ -1,4 +1,4 @@
-"""The one door for data. `Problem` and every estimator take their numbers and labels out of containers here."""
+"""Convert lists, data frames and masked arrays to NumPy. `Problem` and every estimator read their data here."""
 
 from numbers import Number
 from typing import Any
@@ -46,7 +46,7 @@ def labels_of(value: Any, n_axes: int = 2) -> list[list | None]:
 
 
 def categories_of(value: Any) -> list | None:
-    """In their own order, if the type of these labels lists them."""
+    """The categories of categorical labels, in their declared order, or None for other labels."""
     series = None if hasattr(value, "iloc") else _other_frame(value)
     categories = getattr(getattr(value if series is None else series, "dtype", None), "categories", None)
     return None if categories is None else list(categories)

@@ -23,7 +23,7 @@ def real_array(name: str, value: Any, *, copy: bool = True) -> np.ndarray:
 
 
 def numeric_array(name: str, value: Any, *, copy: bool = True, allow_complex: bool, order: Order = "C") -> np.ndarray:
-    """The same, or a complex128 one. With the order "K" it keeps its layout, which saves transposing it."""
+    """`value` as a float64 or complex128 array. The order "K" keeps its layout, which saves transposing it."""
     if is_operator(value):
         value = checked_operator(name, value)
     if hasattr(type(value), "toarray"):
@@ -94,7 +94,7 @@ def coefficients(name: str, value: Any, D: Any, X: np.ndarray) -> np.ndarray:
 
 
 def intercepts(value: Any, X: np.ndarray, is_complex: bool) -> np.ndarray:
-    """One for each signal of X, from as many or from one number."""
+    """One intercept per signal of X, from an array of them or from a single number."""
     count = X.size // len(X)
     value = np.full(count, value) if np.ndim(value) == 0 else value
     return shaped("intercept", value, (count,), "one for each signal", is_complex)[:, 0]

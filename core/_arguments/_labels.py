@@ -13,7 +13,7 @@ from bgsc._fields import FIELDS
 
 
 class Series(NamedTuple):
-    """Values beside an index, which may be the blocks' labels or only number them."""
+    """Values with an index, as in a pandas Series. The index may hold the blocks' labels, or just row numbers."""
 
     keys: list
     values: list
@@ -30,13 +30,13 @@ def by_block(name: str, value: Any, blocks: Partition) -> Any:
         if missing := [label for label in labels if label not in mapping]:
             raise InputError(
                 f"{name} has no entry for the block {missing[0]!r}. It has {listed(list(map(repr, mapping)))}. Give "
-                "one for each block's label, or the values alone, in the order of the sorted labels."
+                "an entry for each block's label, or a plain list in the order of the sorted labels."
             )
         return [mapping[label] for label in labels]
     values = value.values if isinstance(value, Series) else value
     if _is_out_of_order(blocks) and len(np.unique(as_numpy(name, values))) > 1:
         raise InputError(
-            f"{name} may follow the order of the blocks' categories or keys, or that of their sorted labels "
+            f"The order of {name} is ambiguous: it may follow the blocks' categories or keys, or their sorted labels "
             f"({listed(list(map(repr, labels)))}). Give a dict from label to value."
         )
     return values
@@ -49,7 +49,7 @@ def mappings(blocks: Partition, **arguments: Any) -> dict[str, dict]:
 
 
 def _as_mapping(name: str, value: Any, blocks: Partition) -> Mapping | None:
-    """The values by label, if they were given so: with all the labels, or with an index that should have had them."""
+    """A mapping from label to value, or None if the values are to be matched to the blocks by position."""
     if isinstance(value, Mapping):
         return value
     if not isinstance(value, Series):
@@ -69,7 +69,7 @@ def _as_mapping(name: str, value: Any, blocks: Partition) -> Mapping | None:
 
 
 def _should_match(keys: list, blocks: Partition) -> bool:
-    """Whether an index does more than count, and the blocks have names or it has numbers."""
+    """Whether an index must be read as the blocks' labels. An index 0, 1, … or 1, 2, … is just row numbers."""
     is_counting = keys in (list(range(len(keys))), list(range(1, len(keys) + 1)))
     is_numbered = blocks.labels.tolist() == list(range(len(blocks.labels)))
     return not is_counting and blocks.stated_order is not None and not (is_numbered and isinstance(keys[0], str))
@@ -84,7 +84,7 @@ def _is_out_of_order(blocks: Partition) -> bool:
 
 
 def require_frames_alike(arguments: Mapping[str, Any], names: Mapping[str, str] | None = None) -> None:
-    """Compare the arguments of a problem along each axis. `names` are theirs, if the caller knows others."""
+    """Check that labelled arguments agree in order along each axis. `names` renames them for the message."""
     indices: dict[str, dict[str, list | None]] = {}
     for field in FIELDS:
         if field.axes and field.axes != ("blocks",) and field.name in arguments:
@@ -95,7 +95,7 @@ def require_frames_alike(arguments: Mapping[str, Any], names: Mapping[str, str] 
 
 
 def require_one_order(axis: str, indices: Mapping[str, list | None]) -> None:
-    """Refuse two arguments that have the same labels in different orders, or share some names so."""
+    """Refuse two arguments whose labels are the same, or partly the same text, but in different orders."""
     labelled = [(name, index) for name, index in indices.items() if index]
     for place, (first, order) in enumerate(labelled):
         for second, index in labelled[place + 1 :]:

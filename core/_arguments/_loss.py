@@ -1,4 +1,4 @@
-"""Validate a loss: what X may hold, what it goes with, and whether its optimum is attained."""
+"""Validate a problem's loss: the values of X, the other arguments, and whether an optimum exists."""
 
 from typing import Any
 
@@ -11,8 +11,8 @@ from bgsc._errors import InputError
 from bgsc._losses import observed
 
 LOSSES = ("squares", "logistic", "multinomial", "poisson")
-SUM_ROUNDING = 4  # epsilons for each class, by which a row may miss 1
-SEPARATION = 1e-6  # of the largest entry of an atom. A smaller margin is the linear program's own tolerance.
+SUM_ROUNDING = 4  # A multinomial row's sum may differ from 1 by this many machine epsilons per class.
+SEPARATION = 1e-6  # the least margin, relative to an atom's largest entry. Less is within the LP solver's tolerance.
 
 
 def loss(value: Any) -> str:
@@ -22,7 +22,7 @@ def loss(value: Any) -> str:
 
 
 def offset(value: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """One for each row, or shaped as X."""
+    """The validated offset, with one entry per row or with `shape`, the shape of X."""
     array = np.zeros(()) if value is None else _inputs.real_array("offset", value)
     if array.shape != shape and array.shape in ((), (shape[0], 1)):
         array = np.full(shape[0], array.ravel())
@@ -33,6 +33,7 @@ def offset(value: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def require_fitting_data(problem: Any) -> None:
+    """Raise InputError unless the form, X and the fit weights suit the logistic, multinomial or Poisson loss."""
     subject = f"The {problem.loss} loss"
     if problem.max_residual is not None or problem.lam is None:
         raise InputError(f"{subject} has only the penalised form, and not the {problem.form} one. Give lam.")
@@ -49,7 +50,7 @@ def require_fitting_data(problem: Any) -> None:
         if len(classes) == 1:
             raise InputError(f"{subject} needs a signal for each class, all in one group. Give groups='all'.")
         if (W[:, classes] != W[:, classes[:1]]).any():
-            raise InputError(f"{subject} takes one of the fit_weights for each row, and not one for each class.")
+            raise InputError(f"{subject} needs equal fit_weights for all the classes of a row. Give one per row.")
         sums = np.where(W[:, classes[0]] > 0, X[:, classes].sum(axis=1), 1)
         row = np.abs(sums - 1).argmax()
         if abs(sums[row] - 1) > SUM_ROUNDING * len(classes) * problem._signal_precision:
@@ -57,12 +58,15 @@ def require_fitting_data(problem: Any) -> None:
 
 
 def require_attained(problem: Any) -> None:
-    """The optimum is at infinity if the unpenalised atoms can lower the loss of some entries for ever, at no cost."""
+    """Raise InputError if the loss keeps falling as the intercept or the unpenalised coefficients go to infinity.
+
+    This happens when a class is absent, when all counts are 0, or when the unpenalised atoms separate the data.
+    """
     if problem.loss == "squares":
         return
     X, W = observed(problem)
-    is_free = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0
-    free = problem._D[:, is_free].toarray() if problem._is_operator else problem._D[:, is_free]
+    is_unpenalised = (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0
+    unpenalised = problem._D[:, is_unpenalised].toarray() if problem._is_operator else problem._D[:, is_unpenalised]
     for own in members(problem.groups) if problem.loss == "multinomial" else np.arange(X.shape[1])[:, None]:
         rows = np.flatnonzero(W[:, own[0]])
         x = X[np.ix_(rows, own)]
@@ -71,34 +75,38 @@ def require_attained(problem: Any) -> None:
             what = "every count is 0" if problem.loss == "poisson" else "a class is absent"
             raise InputError(
                 f"In signal {own[is_absent.argmax()]} of X {what}, so the intercept goes to infinity, and no optimum "
-                "is attained. Leave that signal out, or the intercept."
+                "is attained. Leave that signal out, or fit without an intercept."
             )
-        if is_free.any() and _separate(problem, sparse.csc_array(free[rows]), x):
+        if is_unpenalised.any() and _separate(problem, sparse.csc_array(unpenalised[rows]), x):
             raise InputError(
                 f"The unpenalised atoms separate the {'zero counts' if problem.loss == 'poisson' else 'labels'} of "
-                f"signal {own[0]}, so their coefficients go to infinity, and no optimum is attained. Give them a "
-                "weight or a ridge."
+                f"signal {own[0]}, so their coefficients go to infinity, and no optimum is attained. Give those atoms "
+                "a positive weight or a ridge."
             )
 
 
 def _separate(problem: Any, atoms: sparse.csc_array, X: np.ndarray) -> bool:
-    """Whether a change in η has margins that are all at least 0, and not all 0. A linear program looks for one."""
+    """Whether `atoms`, with any intercept, separate the data. A linear program decides.
+
+    It looks for a direction of η along which no entry's loss rises, and some entry's loss falls for ever. An entry's
+    margin is its rate of progress along that direction.
+    """
     from scipy.optimize import linprog  # slow to import
 
     n, s = X.shape
-    if problem.intercept:  # An atom's offset would hide its spread.
+    if problem.intercept:  # Shift each dense atom by its first entry: a large mean would hide its variation.
         is_full = np.diff(atoms.indptr) == n
         atoms = atoms - sparse.csc_array(np.ones((n, 1))) @ sparse.csc_array(atoms[[0]].toarray() * is_full)
     sizes = abs(atoms).max(axis=0).toarray().ravel()
     A = sparse.hstack(
         [atoms @ sparse.diags_array(1 / np.where(sizes > 0, sizes, 1)), np.ones((n, int(problem.intercept)))]
     )
-    margins = -sparse.csr_array(sparse.kron(A, sparse.eye_array(s)))  # An outcome of 0 gains as its η falls,
+    margins = -sparse.csr_array(sparse.kron(A, sparse.eye_array(s)))  # The loss of x = 0 falls as η falls.
     is_open = (X == 0).ravel()
-    if problem.loss == "logistic":  # a label of 1 as it rises,
+    if problem.loss == "logistic":  # The loss of a label of 1 falls as η rises.
         margins = sparse.diags_array(np.where(X == 1, -1.0, 1).ravel()) @ margins
         is_open |= (X == 1).ravel()
-    elif problem.loss == "multinomial":  # and an absent class as it falls behind those that are there.
+    elif problem.loss == "multinomial":  # A row's loss falls as an absent class's η falls below the present ones'.
         margins = margins - margins[(s * np.arange(n) + X.argmax(axis=1)).repeat(s)]
     least = -float(not problem.nonnegative or problem.loss == "multinomial")
     bounds = [(least, 1)] * (s * len(sizes)) + [(-1, 1)] * (s * problem.intercept)

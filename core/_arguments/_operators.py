@@ -1,4 +1,4 @@
-"""Take a user's linear operator, once random vectors have shown that it is linear and has the right adjoint."""
+"""Accept a user's linear operator, after testing on random vectors that it is linear and has the right adjoint."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ from bgsc._arguments._precision import DOUBLE, SINGLE
 from bgsc._errors import InputError
 from bgsc._operator import Operator, Product
 
-ROUNDING = 1000  # epsilons, by which the two sides of a test may differ, relative to the norm of a product
+ROUNDING = 1000  # A test's two sides may differ by this many machine epsilons, relative to the norm of a product.
 LARGEST_ERROR = ROUNDING * SINGLE
 
 
@@ -27,7 +27,7 @@ def is_operator(value: Any) -> bool:
 
 
 def checked_operator(name: str, value: Any) -> Operator:
-    """It is complex if its type or its products are."""
+    """Wrap and test an operator. The result is complex if the operator's dtype or its products are."""
     from scipy.sparse.linalg import aslinearoperator  # slow to import
 
     given = aslinearoperator(value)
@@ -81,7 +81,7 @@ def _linearity_error(subject: str, D: Operator, trial: Trial) -> float:
 
 
 def _adjoint_error(subject: str, D: Operator, forward: Trial, backward: Trial) -> float:
-    """⟨v, Du⟩ − ⟨Dᴴv, u⟩ is to ‖Du‖ about as the adjoint's error is to D, in the Frobenius norm."""
+    """The relative error of the adjoint, estimated as |⟨v, Du⟩ − ⟨Dᴴv, u⟩| / ‖Du‖. If it is large, name the cause."""
     u, v = forward.vectors, backward.vectors
     right, size = (v.conj() * forward.images).sum(axis=1), np.linalg.norm(forward.images) or 1
     error = float(np.linalg.norm((backward.images.conj() * u).sum(axis=1) - right) / size)

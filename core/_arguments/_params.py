@@ -1,4 +1,4 @@
-"""A problem's `params`: named numbers and arrays for a variant and its solver. The built-in routes ignore them."""
+"""A problem's `params`: named numbers and arrays for a variant and its solver. The built-in models ignore them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,14 +12,16 @@ from bgsc._errors import InputError
 
 
 class Params(Mapping[str, Any]):
-    """It never changes. A number is Python's own, and an array keeps its type, so that indices stay whole."""
+    """A read-only mapping. Numbers become Python numbers, and arrays keep their dtype, so indices stay integers."""
 
     def __init__(self, given: Any = None) -> None:
         if not isinstance(given, Mapping | None):
             raise InputError(f"params must be a dict, such as {{'gamma': 0.3}}, not {type(given).__name__}.")
         self._values = {_name(name): _value(name, value) for name, value in (given or {}).items()}
         if len({name.lower() for name in self._values}) < len(self._values):
-            raise InputError("Two names in params differ only in their case, which the names of files may not keep.")
+            raise InputError(
+                "Two names in params differ only in their case, and would clash as file names. Rename one."
+            )
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]

@@ -11,10 +11,10 @@ from bgsc._errors import InputError
 
 
 class Partition(NamedTuple):
-    """Columns in parts, with the labels that the user gave those.
+    """A partition of columns into parts (blocks or groups), with the user's label for each part.
 
     Attributes:
-        parts: The part of each column, as a place in `labels`.
+        parts: For each column, the index of its part in `labels`.
         labels: The distinct labels, sorted. They are 0, 1, … if none were given.
         stated_order: The labels in the order of their categories or keys, or else sorted. None if none were given.
     """
@@ -99,11 +99,12 @@ def _from_indices(name: str, lists: Any, length: int, unit: str) -> Partition:
     uses = np.bincount(indices, minlength=length)
     if uses.max() > 1:
         raise InputError(
-            f"{name} lists {unit} {uses.argmax()} more than once, but parts may not overlap. State such a model with "
-            f"variant=. If these are labels, give one for each of the {length} {unit}s, in one row."
+            f"{name} lists {unit} {uses.argmax()} more than once, but {name} may not overlap. For overlaps, write "
+            f"a model and pass it as variant=. If you meant labels, give one for each of the {length} {unit}s, in one "
+            "row."
         )
     if uses.min() == 0:
-        raise InputError(f"{name} lists no part for {unit} {uses.argmin()}. Every {unit} needs one.")
+        raise InputError(f"{name} leaves out {unit} {uses.argmin()}. Every {unit} must be in one of the lists.")
     parts = np.empty(length, dtype=int)
     parts[indices] = np.repeat(np.arange(len(members)), [len(part) for part in members])
     return Partition(read_only(parts), read_only(np.arange(len(members))))

@@ -25,7 +25,7 @@ class Dictionary(NamedTuple):
 
 
 def dictionary(value: Any) -> Dictionary:
-    """One that has been validated already is shared, and not copied again."""
+    """Validate D. A `Dictionary` has been validated already, so it is shared and not copied."""
     if isinstance(value, Dictionary):
         return value
     if is_operator(value) or isinstance(value, Operator):
@@ -37,7 +37,7 @@ def dictionary(value: Any) -> Dictionary:
 
 
 def _sparse_dictionary(value: Any) -> sparse.csc_array:
-    """With sorted indices, and no repeated or zero entries."""
+    """A read-only CSC copy of D, with sorted indices and no repeated or zero entries."""
     if value.ndim != 2 or 0 in value.shape:
         raise InputError(f"D must be 2-D and not empty, but its shape is {value.shape}.")
     D = as_sparse(value).astype(np.complex128 if value.dtype.kind == "c" else np.float64, copy=False)
@@ -64,7 +64,7 @@ def as_array(D: Any) -> np.ndarray:
     if D.shape[0] * D.shape[1] > MAX_DENSE_ENTRIES:
         raise InputError(
             f"D is sparse, and as an array it would have {D.shape[0] * D.shape[1]:,} entries, where the limit is "
-            f"{MAX_DENSE_ENTRIES:,}. Only fast and certify take it as it is."
+            f"{MAX_DENSE_ENTRIES:,}. Use fast.solve and certify, which keep D sparse."
         )
     require_memory(D.dtype.itemsize * D.shape[0] * D.shape[1], f"As an array, the sparse D of shape {D.shape}")
     return _inputs.read_only(D.toarray(order="C"))
@@ -73,7 +73,7 @@ def as_array(D: Any) -> np.ndarray:
 def signals(X: Any, fit_weights: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """X with 0 for each NaN, the weights of the fit, and where the NaNs were, if anywhere."""
     if fit_weights is None:
-        X = _inputs.columns("X", X, (1, 2), allow_complex=True, remedy=" To leave it out, give it a fit_weights of 0.")
+        X = _inputs.columns("X", X, (1, 2), allow_complex=True, remedy=" For a missing entry, set fit_weights to 0.")
         return X, _inputs.read_only(np.ones(len(X))), None
     X = _inputs.numeric_array("X", X, allow_complex=True)
     W = _fit_weights(fit_weights, X.shape)
@@ -98,7 +98,7 @@ def _fit_weights(value: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def one_or_each(name: str, value: Any, count: int, unit: str) -> np.ndarray:
-    """An amount for each atom or block, from one number or from as many."""
+    """One non-negative value per atom or block, from a single number or from an array of them."""
     if value is None:
         return _inputs.read_only(np.zeros(count))
     values = _inputs.real_array(name, value).squeeze()

@@ -1,4 +1,4 @@
-"""How a result looks in a notebook. Every value is text, whatever signs it holds."""
+"""How a result looks in a notebook. Every value is escaped, so none is read as HTML or mathematics."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape

@@ -52,7 +52,7 @@ def program(problem: Any) -> str:
 
 
 def block_names(problem: Any) -> str:
-    """Each with its number of atoms. It is empty if the blocks were given by their size."""
+    """The blocks' labels, each with its number of atoms. Empty if the blocks were given by a size."""
     if "blocks" in problem._shorthand:
         return ""
     sizes = np.bincount(problem.blocks)

@@ -18,7 +18,7 @@ def listed(texts: Sequence[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """With the name of each sign that standard output cannot encode, as a Windows code page cannot encode λ."""
+    """Spell out the symbols that standard output cannot encode, such as λ in a Windows code page."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     spelled = "".join(sign if sign.encode(encoding, "ignore") else SPELLINGS.get(sign, sign) for sign in text)
     return spelled.encode(encoding, "backslashreplace").decode(encoding)
@@ -32,5 +32,5 @@ class Text(str):
 
 
 def with_caveats(verdict: str, caveats: Sequence[str]) -> str:
-    """A verdict is never shown without them."""
+    """Append the caveats to a verdict, which must never be shown without them."""
     return " Caveat: ".join([verdict, *caveats])

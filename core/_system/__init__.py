@@ -1,1 +1,1 @@
-"""What the process gives: memory, files, progress and Ctrl-C."""
+"""Dealings with the operating system: memory, files, progress bars and Ctrl-C."""

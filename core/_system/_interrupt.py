@@ -28,7 +28,7 @@ def solve_interruptibly(solver: Any) -> Any:
 
 
 def set_up_interruptibly(set_up: Callable[[], Any]) -> Any:
-    """SCS's set-up takes SIGINT from Python, and then forgets it. So it runs in a thread, and this takes it back."""
+    """Run SCS's set-up in a thread, and keep restoring Python's SIGINT handler. SCS would swallow Ctrl-C."""
     if not _ctrl_c_raises():
         return set_up()
     with ThreadPoolExecutor(1) as pool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-MIN_CHECKED_BYTES = 2**27  # smaller work does not pay for asking the system
+MIN_CHECKED_BYTES = 2**27  # For less, asking the system is not worth its time.
 GB = 10**9
 CGROUP = Path("/sys/fs/cgroup")  # A container sees its own control group here.
 CGROUP_FILES = [  # of versions 2 and 1: the limit, the use, the statistics, and their name for the cache of files
@@ -17,7 +17,7 @@ CGROUP_FILES = [  # of versions 2 and 1: the limit, the use, the statistics, and
 
 
 def require_memory(n_bytes: int, what: str) -> None:
-    """`n_bytes` is a lower estimate of what `what`, the subject of a sentence, has yet to allocate."""
+    """Raise MemoryError unless `n_bytes` more are available. `what` is the subject of the message."""
     if n_bytes < MIN_CHECKED_BYTES:
         return
     available = available_bytes()
@@ -41,7 +41,7 @@ def available_bytes() -> int:
 
 
 def _left_in_container() -> Iterator[int]:
-    """The cache of files counts as free, since it gives way."""
+    """The bytes left under a container's limit. The file cache counts as available, since the kernel can drop it."""
     for *names, cache in CGROUP_FILES:
         with suppress(OSError, ValueError, KeyError):  # There is no such group, or its limit is "max".
             limit, used, statistics = ((CGROUP / name).read_text() for name in names)

@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, and read one without unpickling."""
+"""Write files atomically, and read .npz files without unpickling."""
 
 import os
 import secrets
@@ -21,7 +21,7 @@ def open_npz(path: str | os.PathLike[str]) -> Iterator[Any]:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block ends well. A bad path is reported on entry."""
+    """Yield a temporary file that replaces `path` if the `with` block succeeds. A bad path is reported on entry."""
     target = Path(path).resolve()
     # Beside the target, so that the rename is atomic. A file of `tempfile`'s would be for its owner only.
     temporary = target.parent / f".bgsc-{secrets.token_hex(8)}"

@@ -195,7 +195,7 @@ def test_lists_of_indices(blocks, parts):
     ("blocks", "message"),
     [
         ([[0, 1, 2], [2, 3]], "atom 2 more than once.*variant="),
-        ([[0, 1], [3]], "no part for atom 2"),
+        ([[0, 1], [3]], "leaves out atom 2"),
         ([[1, 2], [3, 4]], "count from 0 to 3"),
         ([[0, 1], [-2, -1]], "count from 0 to 3"),
         ([[0, 1, 2, 3], []], "none of them empty"),

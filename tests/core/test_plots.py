@@ -74,7 +74,7 @@ def test_coherences_on_a_new_figure():
     [
         (plot_coefficients, [SCATTERED], "a Problem and its coefficients"),
         (plot_path, [SCATTERED, [1, 2], [np.ones(4)]], "each of the 2 lams"),
-        (plot_cross_validation, [BlockSparseRegressor()], "BlockSparseRegressorCV that has been fitted"),
+        (plot_cross_validation, [BlockSparseRegressor()], "RegressionCV that has been fitted"),
         (plot_coherence, [np.eye(2)], r"verification.coherence\(D, blocks\)"),
     ],
 )

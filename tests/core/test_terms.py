@@ -22,7 +22,7 @@ def saved(problem, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"fit_weights": None}, r"X holds NaN .* index \(1, 0\).* fit_weights of 0"),
+        ({"fit_weights": None}, r"X holds NaN .* index \(1, 0\).* set fit_weights to 0"),
         ({"fit_weights": [1, 1, 0]}, r"NaN at index \(1, 0\), where fit_weights is not 0"),
         ({"X": np.where(W, X, np.inf)}, "X holds NaN or infinity"),
         ({"fit_weights": W * [1, 0]}, "Signal 1 of X has no entry left"),
@@ -80,7 +80,7 @@ def test_a_large_sparse_dictionary_stays_so(tmp_path):
     problem = Problem(sparse.eye_array(2**16), np.ones(2**16), blocks=1)
     arrays, loaded = saved(problem.replace(lam=1), tmp_path)
     assert (arrays["format_version"], loaded._D.nnz) == (2, 2**16)
-    with pytest.raises(InputError, match="Only fast and certify"):
+    with pytest.raises(InputError, match="which keep D sparse"):
         _ = loaded.D
 
 

@@ -221,7 +221,7 @@ def test_a_huge_offset_goes_into_the_intercept():
 @pytest.mark.parametrize(("nonnegative", "least_residual"), [(False, 4), (True, 5)])
 def test_a_signal_out_of_reach(nonnegative, least_residual):
     problem = Problem(sparse.eye_array(3, 2), [1, -3, 4], blocks=1, max_residual=3.9, nonnegative=nonnegative)
-    with pytest.raises(InfeasibleError, match="cone" if nonnegative else "reach") as caught:
+    with pytest.raises(InfeasibleError, match="cone" if nonnegative else "range of D") as caught:
         fast.solve(problem)
     assert caught.value.least_residual == pytest.approx(least_residual)
 

@@ -152,7 +152,7 @@ def test_a_signal_that_rounding_put_out_of_reach(terms, dtype):
 
 
 @pytest.mark.parametrize(
-    ("terms", "least", "where"), [({"nonnegative": True}, 10, "cone"), ({"l1": 1}, 8, "dictionary's reach")]
+    ("terms", "least", "where"), [({"nonnegative": True}, 10, "cone"), ({"l1": 1}, 8, "range of D")]
 )
 def test_a_signal_out_of_reach(terms, least, where):
     problem = Problem(np.eye(3, 2), [[1, 1], [1, -3], [0, 4]], blocks=1, groups=1, fit_weights=[1, 4, 4], **terms)
