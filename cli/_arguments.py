@@ -22,7 +22,9 @@ POSITIONAL = ("D", "X")
 
 def add_problem(parser: ArgumentParser) -> None:
     """An argument for each field of a problem, and --problem for all of them at once."""
-    parser.add_argument("--problem", metavar="FILE.npz", help="a saved problem, in place of D, X and their options")
+    parser.add_argument(
+        "--problem", metavar="FILE.npz", help="a file from Problem.save, in place of D, X and the problem's options"
+    )
     for field in _fields.FIELDS:
         if field.name in POSITIONAL:
             parser.add_argument(field.name, nargs="?", help=field.help)
@@ -32,7 +34,7 @@ def add_problem(parser: ArgumentParser) -> None:
 
 
 def add_option(parser: ArgumentParser, field: Field) -> None:
-    """Its value is None if it is left out, so that the default is the one in Python."""
+    """Add the option for one field. It defaults to None, so that `Problem`'s own default applies."""
     flags = ["--" + field.name.replace("_", "-")]
     if len(field.name) == 1:
         flags.append("-" + field.name)
@@ -72,12 +74,12 @@ def _require_same_rows(D: tuple[int, ...], X: tuple[int, ...]) -> None:
     if names := next((names for names, rows in rows_after.items() if rows[0] == rows[1]), None):
         raise InputError(
             f"D has shape {D} and X has shape {X}, but they need the same number of rows: atoms and signals are "
-            f"columns. They would have, if {names} were transposed: see --transpose {names}."
+            f"columns. The rows would match if {names} were transposed: try --transpose {names}."
         )
 
 
 def read_coefficients(reader: Reader, problem: Problem) -> Any:
-    """What a judge takes: the coefficients, with the intercept if the file has both, as `solve` writes them."""
+    """The answer for `certify` or `prove`: C, with the intercept if the file holds both, as `solve` writes them."""
     vector = len(problem.blocks) if len(problem.groups) == 1 else None
     if variables(reader.args.C) != {"C", "intercept"}:
         return reader.array("C", vector)
@@ -148,7 +150,7 @@ def _is_number(argument: str) -> bool:
 
 
 def _by_label(reader: Reader, name: str, values: np.ndarray) -> Any:
-    """Values beside the names in their file, if it has any."""
+    """Pair the values with the row names of their file, if it has any, so that they are matched by label."""
     names = reader.row_names(name)
     if names is None or len(names) != values.size:
         return values
@@ -164,7 +166,7 @@ def read_partition(reader: Reader, name: str, columns_of: str, columns: Any) -> 
 
 
 def with_shapes(outcome: Outcome, reader: Reader, problem: Problem) -> Outcome:
-    """End a result with the problem that it is about."""
+    """Append the shapes of D and X to a result, so that the user sees what was read."""
     D = (problem._D.shape, len(problem.block_labels), "block")
     X = (problem.X.shape, len(problem.group_labels), "group")
     return reader.reported(outcome, D=D, X=X)

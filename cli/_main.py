@@ -93,7 +93,11 @@ def _has_printed(text: str) -> bool:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bgsc", description="Solve and verify block- and group-sparse coding.")
+    parser = argparse.ArgumentParser(
+        prog="bgsc",
+        description="Solve and verify block- and group-sparse coding (the group lasso).",
+        epilog="Exit status: 0 for success, 1 if not passed or not solved, 2 for bad input.",
+    )
     parser.add_argument("--version", action="version", version=f"bgsc {version('bgsc')}")
     commands = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():

@@ -1,4 +1,4 @@
-"""Write results whole or not at all, and report a bad path before the work starts."""
+"""Write results atomically, and report a bad path before the work starts."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -18,11 +18,11 @@ OTHER_INPUTS = ("C", "dual", "problem", "labels")  # the arguments that name a f
 
 
 class _Unwritten(Exception):
-    """Leaves an output before anything is written."""
+    """Raised to abandon a trial write, so that no file is left behind."""
 
 
 def require_writable(args: Namespace, path: str | None, *, is_array: bool = True) -> None:
-    """It leaves nothing on the disk, so that neither does a process that is killed during its work."""
+    """Check that `path` can be written. No file is left, so a process that is killed later leaves none either."""
     if path is None:
         return
     if is_array and Path(path).suffix.lower() not in (".npy", ".npz", ".mat", *SEPARATORS):
@@ -37,7 +37,9 @@ def require_writable(args: Namespace, path: str | None, *, is_array: bool = True
 
 def require_format(path: str | None, is_complex: bool) -> None:
     if is_complex and Path(path or "").suffix.lower() in SEPARATORS:
-        raise InputError(f"Cannot write {path}: the result is complex, and text is not. Use .npy, .npz or .mat.")
+        raise InputError(
+            f"Cannot write {path}: the result is complex, and text output is real. Use .npy, .npz or .mat."
+        )
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def written(path: str) -> Iterator[BinaryIO]:
 
 
 def write_array(path: str | None, **variables: Any) -> None:
-    """All of the variables if the format has variables, and otherwise the first."""
+    """Write all of the variables to .npz or .mat, or only the first to any other format."""
     if path is None:
         return
     array = next(iter(variables.values()))

@@ -48,11 +48,11 @@ def _encoding(value: str) -> str:
 
 
 TEXT_OPTIONS: dict[str, tuple[Callable[[str], Any], str, str]] = {
-    "header_rows": (_count, "N", "how many rows are above the numbers, not counting blank lines and comments"),
-    "index_columns": (_count, "N", "how many columns on the left are not data"),
-    "delimiter": (_delimiter, "MARK", "one character, or tab, or space"),
-    "decimal": (_decimal, "MARK", "a point or a comma"),
-    "encoding": (_encoding, "CODEC", "such as utf-16 or cp1252 (default utf-8)"),
+    "header_rows": (_count, "N", "the number of header rows, not counting blank lines and comments"),
+    "index_columns": (_count, "N", "the number of columns on the left that are not data, such as row names"),
+    "delimiter": (_delimiter, "MARK", "the separator of cells: one character, or tab, or space"),
+    "decimal": (_decimal, "MARK", "the decimal mark: a point or a comma"),
+    "encoding": (_encoding, "CODEC", "the text encoding, such as utf-16 or cp1252 (default utf-8)"),
 }
 
 
@@ -60,11 +60,15 @@ def add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "reading files",
         "An array is a file (.npy, .mtx, .csv, .tsv, .txt) or a variable (data.npz:X, data.mat:D, data.mat:s.D). "
-        "NAME is its argument, such as D, X or blocks. Without NAME=, an option is for every text file.",
+        "NAME says which array an option is for, as in --header-rows X=1. Without NAME=, it is for every text file.",
     )
     many: dict[str, Any] = {"action": "append", "default": []}
-    group.add_argument("--transpose", metavar="NAME,...", help="those whose atoms or signals are rows", **many)
-    group.add_argument("--normalise", "--normalize", metavar="NAME,...", help="give their columns unit norm", **many)
+    group.add_argument(
+        "--transpose", metavar="NAME,...", help="transpose these arrays, whose atoms or signals are rows", **many
+    )
+    group.add_argument(
+        "--normalise", "--normalize", metavar="NAME,...", help="scale the columns of these arrays to unit norm", **many
+    )
     for option, (_, metavar, text) in TEXT_OPTIONS.items():
         group.add_argument("--" + option.replace("_", "-"), metavar=f"[NAME=]{metavar}", help=text, **many)
 
@@ -86,7 +90,7 @@ class Reader:
         return _normalised(name, array) if name in self._normalised else array
 
     def labels(self, name: str, columns_of: str, shape: tuple[int, ...]) -> np.ndarray:
-        """One for each column of the array `columns_of`, which has this shape."""
+        """Read the argument `name` as one label per column of the array `columns_of`, which has this shape."""
         count = shape[1] if len(shape) > 1 else 1
         hint = f" If the labels are for the rows of {columns_of}, give --transpose {columns_of}."
         try:
@@ -98,7 +102,7 @@ class Reader:
         return labels
 
     def row_names(self, name: str) -> list[str] | None:
-        """Those of a text file, along the first axis of the array as it was returned."""
+        """The names that a text file gave along the array's first axis, after any transposition."""
         array, header, index = self.tables.get(name, Table(None))
         if array is None or array.ndim == 1 or 1 in array.shape:
             return next((names for names in (index, header) if names and len(names) == array.size), None)
@@ -145,7 +149,7 @@ class Reader:
             try:
                 values[name] = parse(named[2] if named else given)
             except (ValueError, LookupError):
-                raise InputError(f"--{option.replace('_', '-')} cannot be {given!r}. It is {expected}.") from None
+                raise InputError(f"--{option.replace('_', '-')} cannot be {given!r}. It must be {expected}.") from None
         return values
 
     def _argument(self, option: str, name: str, allowed: tuple[str, ...]) -> str:
@@ -157,7 +161,7 @@ class Reader:
 
 
 def _normalised(name: str, value: Any) -> Any:
-    """A zero column stays zero, a hole stays a hole, and single precision stays single."""
+    """Scale the columns to unit norm. Zero columns, missing entries and single precision are kept as they are."""
     precision = precision_of(value)
     if sparse.issparse(value):
         array = _terms.dictionary(value).atoms

@@ -13,9 +13,11 @@ from bgsc.cli._terminal import Outcome
 
 
 def add_reporting(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds the generated problems (default 0)")
-    parser.add_argument("--cases", type=int, metavar="N", help="how many problems to generate for each property")
-    parser.add_argument("--report", metavar="FILE.html", help="also write a page that works offline")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="the random seed for the generated problems (default 0)"
+    )
+    parser.add_argument("--cases", type=int, metavar="N", help="how many problems to generate for each check")
+    parser.add_argument("--report", metavar="FILE.html", help="also write the report as a self-contained HTML page")
 
 
 def reported(args: Namespace, title: str, run: Callable[[], Any], figure_rows: Iterable[Any] = ()) -> Outcome:

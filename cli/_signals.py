@@ -10,7 +10,7 @@ REQUESTS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(s
 
 
 class Terminated(KeyboardInterrupt):
-    """Whatever tidies up after Ctrl-C does so after this too."""
+    """Raised on SIGTERM or SIGHUP. It is a KeyboardInterrupt, so code that cleans up after Ctrl-C handles it too."""
 
     def __init__(self, number: int) -> None:
         super().__init__("Terminated.")
@@ -19,7 +19,11 @@ class Terminated(KeyboardInterrupt):
 
 @contextmanager
 def termination_raises() -> Iterator[None]:
-    """Python's handlers wait for compiled code to return, so elsewhere the default stays: it ends a solve at once."""
+    """Raise `Terminated` on SIGTERM or SIGHUP inside the `with` block.
+
+    Use this only where there is something to clean up. A Python handler must wait for compiled code to return, whereas
+    the default action ends a solve at once.
+    """
 
     def handle(number: int, frame: Any) -> None:
         raise Terminated(number)

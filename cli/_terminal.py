@@ -32,7 +32,7 @@ def as_json(command: str, outcome: Outcome) -> str:
 
 @contextmanager
 def progress_bars(command: str) -> Iterator[None]:
-    """On standard error, if that is a terminal. Write there by `tqdm.write` meanwhile."""
+    """Show progress on standard error, if that is a terminal. Meanwhile, write there only with `tqdm.write`."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield
         return
@@ -49,7 +49,7 @@ def progress_bars(command: str) -> Iterator[None]:
 
 
 def _show_clock(command: str, finished: threading.Event) -> None:
-    """It runs on while there is nothing to count, as when Numba compiles or one group is all of the work."""
+    """Show the elapsed time, which moves even when no bar does, as while Numba compiles or one group is solved."""
     if not finished.wait(QUIET_SECONDS):
         with tqdm(desc=command, initial=QUIET_SECONDS, leave=False, bar_format="{desc}: {n} s") as line:
             while not finished.wait(1):

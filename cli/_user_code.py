@@ -18,7 +18,7 @@ def add_variant(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--variant",
         metavar="module:function",
-        help="your own model: takes a Problem and its pieces, and returns a CVXPY problem",
+        help="your own model: a function that takes a Problem and its Formulation, and returns a cvxpy.Problem",
     )
 
 
@@ -33,7 +33,7 @@ def read_variant(args: Namespace) -> Any:
 
 @contextmanager
 def output_as_errors() -> Iterator[None]:
-    """What the user's code prints, from Python or from C, is no part of the result."""
+    """Send what the user's code prints, from Python or from C, to standard error, away from the result."""
     kept = os.dup(1)
     os.dup2(2, 1)
     try:
@@ -58,7 +58,7 @@ def imported(name: str, role: str) -> Any:
 
 
 def _load(file: Path) -> str:
-    """Returns the module's name. That is the file's own if it can be, so that pickle finds it again."""
+    """Import a file and return the module's name: the file's stem if possible, so that pickle can find it again."""
     if file.stem.isidentifier():
         if Path(str(importlib.import_module(file.stem).__file__)).resolve() != file:
             raise ImportError(f"another module is called {file.stem}, so rename the file")

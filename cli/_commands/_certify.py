@@ -1,4 +1,4 @@
-"""Judge anyone's coefficients: pass, fail or undecided."""
+"""Check whether the coefficients C from any solver are optimal: pass, fail or undecided."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -13,9 +13,11 @@ def configure(parser: ArgumentParser) -> None:
     add_problem(parser)
     add_variant(parser)
     parser.add_argument("C", help="the coefficients, with one row per atom and one column per signal")
-    parser.add_argument("--dual", metavar="THETA", help="a dual point to try first, shaped as X")
-    parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")
-    parser.add_argument("--witness", metavar="FILE", help="where to write the dual point, or on a fail the better C")
+    parser.add_argument("--dual", metavar="THETA", help="a dual point to try first, as an array with the shape of X")
+    parser.add_argument(
+        "--tol", type=float, default=1e-6, help="the largest relative duality gap that passes (default 1e-6)"
+    )
+    parser.add_argument("--witness", metavar="FILE", help="where to write the dual point or, on a fail, a better C")
 
 
 def run(args: Namespace) -> Outcome:

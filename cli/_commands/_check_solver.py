@@ -11,22 +11,38 @@ from bgsc.cli._user_code import add_variant, imported, output_as_errors, read_va
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("solver", nargs="?", metavar="module:function", help="takes a Problem, and returns C")
-    parser.add_argument("--command", help="a program to test instead, which is given a folder of CSV files")
-    parser.add_argument("--timeout", type=float, default=30, metavar="SECONDS", help="for each call (default 30)")
-    parser.add_argument("--path", action="store_true", help="the function takes a Problem and lams, and returns a list")
+    parser.add_argument(
+        "solver",
+        nargs="?",
+        metavar="module:function",
+        help="your solver: a Python function that takes a Problem and returns C",
+    )
+    parser.add_argument(
+        "--command", help="test this program instead; it gets a folder of CSV files as its last argument"
+    )
+    parser.add_argument(
+        "--timeout", type=float, default=30, metavar="SECONDS", help="the time limit for each call (default 30)"
+    )
+    parser.add_argument(
+        "--path",
+        action="store_true",
+        help="test a path solver: it takes a Problem and lams, and returns one C per lambda",
+    )
     parser.add_argument(
         "--supports",
         action="extend",
         nargs="+",
         default=[],
         metavar="WORD",
-        help="beyond the plain group lasso: groups, weights, reconstructed, exact, bounded, p1, any-p, "
-        "l1, ridge, nonnegative, intercept, fit-weights, complex, sparse, offset; "
-        "the losses squares, logistic, multinomial, poisson, of which squares is the default; "
-        "or less: only-equal-blocks, only-lasso, only-identity, no-penalised",
+        help="what the solver handles; by default, the penalised group lasso with one signal. "
+        "To test more: groups, weights, reconstructed, exact, bounded, p1, any-p, "
+        "l1, ridge, nonnegative, intercept, fit-weights, complex, sparse, offset. "
+        "To choose the losses: squares (the default), logistic, multinomial, poisson. "
+        "To test less: only-equal-blocks, only-lasso, only-identity, no-penalised",
     )
-    parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")
+    parser.add_argument(
+        "--tol", type=float, default=1e-6, help="the largest relative duality gap that passes (default 1e-6)"
+    )
     parser.add_argument("--check", action="append", metavar="NAME", help="run only this check; it may be repeated")
     parser.add_argument(
         "--expect-failure",
@@ -34,21 +50,22 @@ def configure(parser: ArgumentParser) -> None:
         nargs=2,
         default=[],
         metavar=("CHECK", "REASON"),
-        help="a check that is known to fail",
+        help="mark a check as known to fail, with the reason; it may be repeated",
     )
     parser.add_argument(
         "--save-to",
         default="bgsc-failures",
         metavar="FOLDER",
-        help="for the problems that fail (default bgsc-failures)",
+        help="where to save the problems that the solver fails on (default bgsc-failures)",
     )
-    parser.add_argument("--problem", metavar="FILE.npz", help="replay this one saved problem")
+    parser.add_argument("--problem", metavar="FILE.npz", help="run only this saved problem, such as one from --save-to")
     add_variant(parser)
     parser.add_argument(
         "--params",
         action="append",
         metavar="module:function",
-        help="takes a Problem and a random generator, and returns its params; or fixed ones, as for solve",
+        help="side data for --variant: a function that takes a Problem and a NumPy Generator and returns a dict; "
+        "or fixed values, as NAME=NUMBER or an .npz file",
     )
     add_reporting(parser)
 
@@ -90,7 +107,7 @@ def run(args: Namespace) -> Outcome:
 
 
 def _params(arguments: list[str] | None) -> Any:
-    """A function that draws them, or a dict."""
+    """What --params names: a function that draws the params, or a dict of fixed values."""
     if arguments and len(arguments) == 1 and ":" in arguments[0] and not arguments[0].endswith(".npz"):
         return imported(arguments[0], "function that draws the params")
     return arguments and read_params(arguments)

@@ -1,4 +1,4 @@
-"""Measure a dictionary's coherences, and say how many blocks are sure to be recovered."""
+"""Measure a dictionary's coherences, and how many active blocks are guaranteed to be recovered."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -16,7 +16,9 @@ def configure(parser: ArgumentParser) -> None:
     for field in _fields.FIELDS:
         if field.name in OPTIONS:
             add_option(parser, field)
-    parser.add_argument("--group-size", type=int, default=1, metavar="S", help="signals in a group (default 1)")
+    parser.add_argument(
+        "--group-size", type=int, default=1, metavar="S", help="the number of signals in a group (default 1)"
+    )
     add_reading(parser)
 
 

@@ -1,4 +1,4 @@
-"""Learn a dictionary with ICS-DL. The output is rewritten after every iteration."""
+"""Learn a dictionary of blocks, with intra-block coherence suppression (ICS-DL)."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -19,26 +19,46 @@ from bgsc.cli._terminal import Outcome
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("X", help="the signals, as columns")
-    parser.add_argument("-o", "--output", required=True, metavar="D.npy", help="where to write the dictionary")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="D.npy", help="where to write the dictionary, after every iteration"
+    )
     parser.add_argument("--n-blocks", type=int, required=True, metavar="N", help="how many blocks to learn")
-    parser.add_argument("--block-size", type=int, required=True, metavar="K", help="how many atoms each has")
+    parser.add_argument("--block-size", type=int, required=True, metavar="K", help="how many atoms each block has")
     grouping = parser.add_mutually_exclusive_group()
     grouping.add_argument(
         "--groups", metavar="G", help="a group size, 'all', or an array with one label per signal (default 1)"
     )
     grouping.add_argument(
-        "--labels", metavar="Y", help="an array with one class per signal, within which groups are drawn"
+        "--labels", metavar="Y", help="an array with one class per signal; groups are drawn within each class"
     )
-    parser.add_argument("--group-size", type=int, metavar="S", help="of the drawn groups (default 50)")
-    parser.add_argument("--groups-per-class", type=int, metavar="N", help="by default the groups divide each class")
-    parser.add_argument("--lam", type=float, required=True, help="lambda")
-    parser.add_argument("--final-lam", type=float, metavar="LAM", help="lambda moves to this, geometrically")
-    parser.add_argument("--beta", type=float, default=1.0, help="the price of coherence within a block (default 1)")
-    parser.add_argument("--gamma", type=float, help="the price of an atom's norm (by default atoms have unit norm)")
-    parser.add_argument("--reconstructed", action="store_true", help="code by R-BGSC")
-    parser.add_argument("--iterations", type=int, default=50, metavar="N", help="at most (default 50)")
+    parser.add_argument(
+        "--group-size", type=int, metavar="S", help="with --labels, the most signals in a group (default 50)"
+    )
+    parser.add_argument(
+        "--groups-per-class",
+        type=int,
+        metavar="N",
+        help="with --labels, how many groups to draw from each class (default: split the class into groups)",
+    )
+    parser.add_argument("--lam", type=float, required=True, help="lambda, the weight of the sparsity penalty")
+    parser.add_argument(
+        "--final-lam",
+        type=float,
+        metavar="LAM",
+        help="move lambda geometrically from --lam to this, over the iterations",
+    )
+    parser.add_argument(
+        "--beta", type=float, default=1.0, help="the weight of the penalty on coherence within a block (default 1)"
+    )
+    parser.add_argument(
+        "--gamma", type=float, help="the weight of a penalty on the atoms' norms (default: atoms have unit norm)"
+    )
+    parser.add_argument(
+        "--reconstructed", action="store_true", help="penalise each block's fit D_b C_b in place of C_b"
+    )
+    parser.add_argument("--iterations", type=int, default=50, metavar="N", help="the most iterations (default 50)")
     parser.add_argument("--init", metavar="D.npy", help="a dictionary to start from, which may be the output file")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default 0)")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default 0)")
     add_reading(parser)
 
 

@@ -1,4 +1,4 @@
-"""Judge coefficients in exact arithmetic, and write a proof that anyone can check."""
+"""Check the coefficients C in exact arithmetic, and write a proof that can be checked without bgsc."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -11,7 +11,9 @@ from bgsc.cli._terminal import Outcome
 def configure(parser: ArgumentParser) -> None:
     add_problem(parser)
     parser.add_argument("C", help="the coefficients, with one row per atom and one column per signal")
-    parser.add_argument("--tol", type=float, default=1e-6, help="the relative duality gap to allow (default 1e-6)")
+    parser.add_argument(
+        "--tol", type=float, default=1e-6, help="the largest relative duality gap that passes (default 1e-6)"
+    )
     parser.add_argument("-o", "--output", metavar="proof.json", help="where to write the proof, whatever its verdict")
 
 

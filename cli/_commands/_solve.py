@@ -17,13 +17,14 @@ def configure(parser: ArgumentParser) -> None:
     add_problem(parser)
     add_variant(parser)
     parser.add_argument(
-        "-o", "--output", metavar="C.npy", help="where to write the coefficients, and in .npz or .mat the intercept"
+        "-o", "--output", metavar="C.npy", help="where to write the coefficients; .npz and .mat also hold any intercept"
     )
-    parser.add_argument("--tol", type=float, default=1e-8, help="the relative duality gap to reach (default 1e-8)")
+    parser.add_argument("--tol", type=float, default=1e-8, help="stop at this relative duality gap (default 1e-8)")
     parser.add_argument(
         "--route",
         choices=("fast", "reference", "lifted"),
-        help="the solver (default: fast if it takes the problem, and otherwise reference)",
+        help="the solver: fast, reference (CVXPY), or lifted (the reference, with each group as one long signal). "
+        "The default is fast if it supports the problem, and otherwise reference",
     )
 
 

@@ -30,9 +30,10 @@ def read_table(
     allow_holes: bool = False,
     stays_sparse: bool = False,
 ) -> Table:
-    """In formats that have no vectors, a line of `vector` numbers becomes one.
+    """Read an array. In formats without 1-D arrays, a single row or column of length `vector` becomes 1-D.
 
-    With `allow_holes`, a hole in a text file is NaN. With `stays_sparse`, a sparse array may be too large to be dense.
+    With `allow_holes`, a missing value in a text file becomes NaN. With `stays_sparse`, a sparse array is exempt from
+    the limit on dense size.
     """
     path, variable = split(argument)
     with _explained(path, options):
@@ -67,7 +68,7 @@ def read_labels(argument: str, count: int, options: TextOptions = NO_OPTIONS) ->
 
 
 def variables(argument: str) -> set[str]:
-    """Those of the .npz or .mat file that an argument names as a whole."""
+    """The variables in an .npz or .mat file. Empty if the argument names one variable, or another kind of file."""
     path, variable = split(argument)
     with _explained(path):
         if variable or path.suffix.lower() not in (".npz", ".mat"):
@@ -98,7 +99,9 @@ def _explained(path: Path, options: TextOptions = NO_OPTIONS) -> Iterator[None]:
         raise
     except UnicodeError as error:
         example = options.flag("encoding", "utf-16-le")
-        raise InputError(f"Cannot read {path} as {options.encoding} ({error}). Name another, as {example}.") from error
+        raise InputError(
+            f"Cannot read {path} as {options.encoding} ({error}). Name its encoding, as in {example}."
+        ) from error
     except Exception as error:  # On a damaged file the libraries' readers raise errors of almost any type.
         advice = "with save -v7" if path.suffix.lower() == ".mat" else "as a plain array of numbers"
         raise InputError(

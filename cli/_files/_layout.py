@@ -21,7 +21,7 @@ AROUND_CELLS = " \t\n,;"
 
 
 def count_header_rows(rows: list[Row], options: TextOptions) -> int:
-    """Titles, and a row of names. Names that are numbers need a mark: quotes, or an empty corner."""
+    """Count the title lines and the row of column names. Numeric names need quotes or an empty corner cell."""
     if options.header_rows is not None:
         return options.header_rows
     start = next((i for i in range(len(rows)) if not _is_above_the_data(rows, i)), len(rows))
@@ -36,8 +36,8 @@ def count_header_rows(rows: list[Row], options: TextOptions) -> int:
     if any(map(is_word, names)) or are_counting(names) or _may_be_header(names, body) or _may_be_index(body):
         return start + 1
     raise InputError(
-        f"line {first.line} starts with an empty cell, which may be the corner of a header, or a hole. If it is a "
-        f"header, give {options.flag('header_rows', start + 1)}. Otherwise fill it in."
+        f"line {first.line} starts with an empty cell, which may be the corner of a header, or a missing value. If it "
+        f"is a header, give {options.flag('header_rows', start + 1)}. Otherwise fill it in."
     )
 
 
@@ -53,7 +53,7 @@ def _is_above_the_data(rows: list[Row], i: int) -> bool:
 
 
 def _names_every_column(header: Row, row: Row) -> bool:
-    """Perhaps but the first."""
+    """Whether the header has a name for every column of the row, except perhaps the first."""
     return len(header.cells) == len(row.cells) > 1 and all(header.cells[1:])
 
 

@@ -21,7 +21,7 @@ Line = tuple[int, str]  # its number, and its text
 
 
 class TextOptions(NamedTuple):
-    """What the user has said of one file, which is the argument `name`. The rest is told from the file."""
+    """The reading options for one file, the argument `name`. An option that is None is detected from the file."""
 
     name: str = "NAME"
     encoding: str = "utf-8-sig"
@@ -42,7 +42,7 @@ class Row(NamedTuple):
 
 
 def read_lines(path: Path, options: TextOptions, are_labels: bool = False) -> Iterator[Line]:
-    """Those that are neither blank nor comments. There is at least one."""
+    """Yield the lines that are neither blank nor comments. Raises InputError if there is none."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is past the limit of {MAX_BYTES // 2**20} MiB for text. Save it as .npy or .mat.")
     declarations: list[str] = []
@@ -74,7 +74,7 @@ def _require_plain_octave(declarations: list[str], are_labels: bool) -> None:
 
 
 def find_delimiter(lines: list[Line], options: TextOptions, otherwise: str = " ") -> str:
-    """That of the last line, as the first may be a title. A space stands for any run of white space."""
+    """The delimiter of the last line, since the first may be a title. A space stands for any run of white space."""
     if options.delimiter:
         return options.delimiter
     has_decimal_commas = options.decimal == "," and not any(QUOTED_DECIMAL.search(text) for _, text in lines)
@@ -94,7 +94,7 @@ def split(lines: Iterable[Line], delimiter: str, options: TextOptions) -> list[R
 
 
 def with_points(text: str, options: TextOptions) -> str:
-    """It is its own inverse."""
+    """With decimal commas, exchange commas and points. Applying it twice restores the text."""
     return text.translate(POINT_FOR_COMMA) if options.decimal == "," else text
 
 

@@ -63,7 +63,7 @@ def read_matrix_market(path: Path) -> Any:
 
 
 def _require_entries(path: Path, count: int, cells: list[bytes]) -> None:
-    """SciPy ignores what follows a number that it can parse, may fill in missing lines, and may crash on a cut one."""
+    """Check every line: SciPy ignores text after a number, may fill in missing lines, and may crash on partial ones."""
     entry = re.compile(rb"[ \t]*%b[ \t]*\r?\n" % rb"[ \t]+".join(cells), re.IGNORECASE)
     with path.open("rb") as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip() and not line.startswith(b"%"))

@@ -69,7 +69,7 @@ def read_text_labels(path: Path, count: int, options: TextOptions) -> np.ndarray
     for label in np.unique(labels).tolist() if labels.dtype.kind == "U" else ():
         other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
         if other != label and len(label) > 1:  # Single letters may well differ only in their case.
-            raise InputError(f"{other!a} and {label!a} may be one label or two. Spell them alike, or further apart.")
+            raise InputError(f"{other!a} and {label!a} may be one label or two. Spell them alike, or more differently.")
     return labels
 
 

@@ -33,7 +33,7 @@ MAX_CHUNK_LINES = 4096
 
 
 def read_numbers(path: Path, options: TextOptions, allow_holes: bool = False) -> Table:
-    """A hole is refused, or else is NaN."""
+    """Read a matrix. A missing value (a hole) becomes NaN with `allow_holes`, and otherwise raises InputError."""
     chunks = _chunks(read_lines(path, options))
     head = next(chunks)
     delimiter = find_delimiter(head, options)
@@ -139,7 +139,7 @@ class Parser:
         rows = split(chunk, self.delimiter, self.options)
         for row in rows:
             if any(row.cells[: self.columns.start] + row.cells[self.columns.stop :]):
-                raise InputError(f"line {row.line} has a cell in a column that the first rows lack. Complete those.")
+                raise InputError(f"line {row.line} has a cell in a column that the first rows lack. Fill those in.")
         rows = trimmed(rows, self.columns)
         self._require_width(rows)
         self.index += [row.cells[self.n_index - 1] for row in rows if self.n_index]
@@ -198,7 +198,7 @@ def bad_cell(row: Row, column: int, options: TextOptions, remedies: Iterable[str
             "Save the file without any separator of thousands."
         )
     if MISSING.fullmatch(cell):
-        cause = f"{place} is a hole ({cell!r}). Fill it in. Only X may have holes, where --fit-weights are 0."
+        cause = f"{place} is missing ({cell!r}). Fill it in. Only X may have missing values, where --fit-weights is 0."
     elif COMPLEX.fullmatch(cell):
         cause = f"{place} ({cell[:40]!r}) is complex, but the first rows are real. Save it as .npy or .mat."
     else:

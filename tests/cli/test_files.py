@@ -69,19 +69,19 @@ def test_text_as_people_save_it(saved, text):
         ("1,5\n2\n3,5\n", "line 2 has 1"),
         ("0,1,2\n1.5,2.5,3.5\n", "line 1 is 0, 1, …, which may be a header"),
         ("id,a\n1,0.5\n2,0.25\n", "first column is 1, 2, …, which may be an index"),
-        ("1.5,,3\n4,5,6\n", "line 1, column 2 is a hole"),
-        (",2.5,3\n4,5,6\n", "line 1, column 1 is a hole"),
-        ("NA\n1.5\n", "line 1, column 1 is a hole"),
+        ("1.5,,3\n4,5,6\n", "line 1, column 2 is missing"),
+        (",2.5,3\n4,5,6\n", "line 1, column 1 is missing"),
+        ("NA\n1.5\n", "line 1, column 1 is missing"),
         ("1.5,2\n3,4\ntotal,6\n", "line 3, column 1"),
         ("x1.5,2,3\n4,5,6\n", "line 1, column 1"),
-        (",2,3\n4,5,6\n7,8,9\n", "corner of a header, or a hole"),
+        (",2,3\n4,5,6\n7,8,9\n", "corner of a header, or a missing value"),
         ("# name: D\n# type: diagonal matrix\n# rows: 2\n# columns: 2\n1\n1\n", "diagonal matrix.*save -v7"),
         ("# name: D\n# type: sparse matrix\n# nnz: 2\n1 1 1\n2 2 1\n", "sparse matrix.*save -v7"),
         ("# name: D\n# type: double_range\n# base, limit, increment\n1 5 1\n", "range.*save -v7"),
         ("# name: A\n# type: matrix\n 1 2\n\n# name: B\n# type: matrix\n 3 4\n", "several variables.*save -v7"),
         ("# name: A\n# type: matrix\n# ndims: 3\n 1 1 2\n 1\n 2\n", "save -v7"),
         ("12;5\n4;1.500\n", "may separate thousands"),
-        (",u,v\na,1.5,\nb,2.5,3.5\n", "line 2, column 3 is a hole"),
+        (",u,v\na,1.5,\nb,2.5,3.5\n", "line 2, column 3 is missing"),
         (",,u\n1,5,0.5\n1,7,1.5\n", "--index-columns NAME=2"),
         ("k,u\nFalse,1.5\nTrue,3.5\n", "may be an index"),
         ("name,a\nu,1.5\nv,2\nTotal,3.5\n", "'Total', is the sum of the others"),
@@ -128,7 +128,7 @@ def test_labels(saved, text):
 
 @pytest.mark.parametrize("text", ["1\n1\n2\n2\n", "a\na\nb\nb\n", "1,2", "label\n1\n2\n", "a,,b"])
 def test_labels_that_do_not_fit(saved, text):
-    with pytest.raises(InputError, match=r"must hold 3 labels|hole"):
+    with pytest.raises(InputError, match=r"must hold 3 labels|is missing"):
         read_labels(saved(text), 3)
 
 
@@ -318,7 +318,7 @@ def test_a_file_of_many_chunks(saved, rng, row):
     table = read_table(saved("\n".join(lines)))
     np.testing.assert_array_equal(table.array, numbers)
     assert len(table.row_names) == len(numbers)
-    faults = {"line 9001, column 3 is a hole": row.format(0, 1, np.nan), "line 9001 has": lines[1] * 2}
+    faults = {"line 9001, column 3 is missing": row.format(0, 1, np.nan), "line 9001 has": lines[1] * 2}
     for message, fault in faults.items():
         with pytest.raises(InputError, match=message):
             read_table(saved("\n".join([*lines[:9000], fault, *lines[9000:]])))

@@ -63,9 +63,9 @@ def test_complex_data(bgsc, output):
         ("solve D.npy z.npy -o C.csv", "the result is complex"),
         ("certify D.npy z.npy z.npy --witness C.csv", "the result is complex"),
         ("solve D.npy z.npy --nonnegative", "needs real data"),
-        ("solve D.npy hole.csv", "line 2, column 1 is a hole"),
+        ("solve D.npy hole.csv", "line 2, column 1 is missing"),
         ("solve D.npy hole.csv --fit-weights x.npy", "NaN at index (1,), where fit_weights is not 0"),
-        ("solve D.npy x.npy --fit-weights hole.csv", "is a hole"),
+        ("solve D.npy x.npy --fit-weights hole.csv", "is missing"),
         ("solve broken.npz x.npy", "Cannot read broken.npz"),
     ],
 )
