@@ -1,4 +1,8 @@
-"""Dictionary learning with intra-block coherence suppression, and scikit-learn estimators. Here rows are samples."""
+"""scikit-learn estimators: group lasso regression and classification, sparse coding, and dictionary learning.
+
+Here X follows scikit-learn: it is samples × features. In `bgsc.Problem`, X is the response instead. A block is a set of
+features or atoms that are selected together, which statisticians call a group.
+"""
 
 from bgsc.learning._classifier import BlockSparseClassifier
 from bgsc.learning._coders import BlockSparseCoder

@@ -22,27 +22,32 @@ CHUNK = 4096  # samples that are coded at once, unless one group has more
 
 
 class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
-    """The training samples of each class are a block. A group X of s samples is coded by minimising
+    """Classify by sparse representation: choose the class whose training samples best reconstruct the test sample.
+
+    The training samples are the rows of a dictionary D, with one block for each class. A group X of s test samples, as
+    rows, is coded by minimising
 
     ½‖X − CD − E‖² + λ (s^(1−1/p) Σ_b ‖C_b‖_p + τ‖E‖₁),
 
-    and the class b with the smallest residual ‖X − C_bD_b − E‖ wins. By default each sample is alone, and E is 0. The
-    factor in s gives s copies of a sample the code that it has alone, so one λ serves groups of every size.
+    and gets the class b with the smallest residual ‖X − C_bD_b − E‖. By default s = 1 and E = 0. The factor s^(1−1/p)
+    gives s copies of a sample the same code as the sample alone, so one λ suits groups of every size.
 
     Args:
-        lam: λ > 0. The default suits samples of unit norm, and `fit` warns if it is tiny for those that it is given.
-        reconstructed: Whether to use R-BGSC in place of BGSC. At p = 2 it takes groups or an error block, not both.
-        p: The norm within a block. 1 gives ℓ1 coding.
-        error_weight: τ > 0, which adds the error block E, for samples that are occluded or grossly wrong in some
-            features. Each sample of a group has its own. A residual entry beyond λτ counts as an error.
+        lam: λ > 0. The default suits samples of unit norm. `fit` warns if λ is tiny for the scale of the data.
+        reconstructed: Whether to penalise each block's fit C_bD_b in place of C_b. At p = 2, it cannot be combined with
+            both `groups` and `error_weight`.
+        p: The norm within a block: 2, or 1 for ℓ1 coding.
+        error_weight: τ > 0. It adds the sparse error E, for samples that are occluded or grossly wrong in some
+            features. Each sample has its own row of E, which absorbs the part of a residual entry beyond λτ.
         normalize: Whether to scale every sample to unit norm first, so that the scale of the data does not matter.
-        tol: The relative duality gap to reach.
-        n_jobs: How many joblib workers share the groups; −1 is `joblib.parallel_config`'s, or one per core.
+        tol: The relative duality gap at which the solver stops.
+        n_jobs: How many joblib workers share the groups of samples. −1 means the number set by
+            `joblib.parallel_config`, or else one per core.
 
     Attributes:
-        classes_: The sorted labels.
-        components_: The training samples, as atoms.
-        blocks_: The place in `classes_` of each atom's class.
+        classes_: The distinct labels of y, sorted.
+        components_: The dictionary D: the training samples, as rows.
+        blocks_: For each row of `components_`, the index of its class in `classes_`.
     """
 
     # A splitter's `groups` are not routed here unless they are asked for.
@@ -74,7 +79,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep the samples."""
+        """Store X, samples × features, as the dictionary, with a block for each class of y. Returns self."""
         require_target(self, y)
         require_rows_alike(X, y=y)
         samples = checked_samples(self, X, reset=True, copy=True)
@@ -91,17 +96,19 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
-        """Minus each class's residual, samples × classes. With two classes, the second's lead over the first.
+        """Return minus each class's residual norm, samples × classes.
 
-        A sample has the residuals of its whole group. `groups` is as in `predict`.
+        With two classes, return one number per sample, which is positive if `classes_[1]` has the smaller residual.
+        `groups` is as in `predict`. Every sample of a group gets the residuals of the whole group.
         """
         residuals = self._residuals(X, groups)
         return residuals[:, 0] - residuals[:, 1] if len(self.classes_) == 2 else -residuals
 
     def predict(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
-        """The class of each sample.
+        """Return the class of each row of X.
 
-        `groups` is one label per sample, a size, or "all". A group is coded jointly, and is given one class.
+        `groups` says which samples are coded jointly and get the same class: one label per sample, a group size, or
+        "all". By default each sample is classified alone.
         """
         nearest = self._residuals(X, groups).argmin(axis=1)
         return self.classes_[nearest]
@@ -109,7 +116,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: ArrayLike | None = None
     ) -> float:
-        """The part of the samples that `predict` gets right."""
+        """Return the accuracy of `predict(X, groups=groups)` against y."""
         require_rows_alike(X, y=y, sample_weight=sample_weight)
         return accuracy_score(y, self.predict(X, groups=groups), sample_weight=sample_weight)
 
@@ -117,7 +124,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         return preprocessing.normalize(samples) if _inputs.flag("normalize", self.normalize) else samples
 
     def _residuals(self, X: ArrayLike, groups: ArrayLike | None) -> np.ndarray:
-        """Samples × classes."""
+        """The residual norm of each sample's group under each class, samples × classes."""
         check_is_fitted(self)
         require_rows_alike(X, groups=groups)
         samples = self._scaled(checked_samples(self, X, reset=False, dtype=np.float64))
@@ -139,7 +146,7 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         return residuals
 
     def _squared_residuals(self, signals: np.ndarray, C: np.ndarray) -> np.ndarray:
-        """Signals × classes."""
+        """The squared residual of each signal under each class, signals × classes."""
         classes = (self.blocks_ == block for block in range(len(self.classes_)))
         return np.transpose([np.sum((signals - C[:, own] @ self.components_[own]) ** 2, axis=1) for own in classes])
 
@@ -170,7 +177,10 @@ class BlockSparseClassifier(ClassifierMixin, BaseEstimator):
         if size == 1 or self.p == 1:  # The block's norm is entrywise already, and the plain problem is the quicker.
             return tau, 0
         if self.reconstructed:
-            raise InputError("With error_weight, groups need reconstructed=False: R-BGSC takes no ℓ1 term.")
+            raise InputError(
+                "With error_weight, groups need reconstructed=False: their errors are penalised by an ℓ1 term, which "
+                "the fast solver cannot combine with the reconstructed penalty."
+            )
         return 0, tau  # The block's norm would draw a group's errors to the same features.
 
     def __sklearn_tags__(self) -> Any:

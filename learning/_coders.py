@@ -32,38 +32,41 @@ class Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit_transform(
         self, X: ArrayLike, y: ArrayLike | None = None, *, groups: ArrayLike | None = None, **fit_params: Any
     ) -> np.ndarray:
-        """`fit`, and then `transform`. Only the second sees `groups`."""
+        """Call `fit`, and return `transform(X, groups=groups)`. `groups` is not passed to `fit`."""
         return self.fit(X, y, **fit_params).transform(X, groups=groups)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
-        """The samples that these codes stand for."""
+        """Reconstruct samples from the codes X, samples × atoms. Returns `X @ components_`, samples × features."""
         check_is_fitted(self)
         return numbers("X", X) @ self.components_
 
 
 class BlockSparseCoder(Coder):
-    """Code each sample x over a given dictionary, by minimising
+    """Sparse coding over a fixed dictionary D, whose rows are atoms. The code c of a sample x, a row of X, minimises
 
     ½‖x − cD − μ‖² + λ (Σ_b w_b‖c_b‖_p + Σ_j τ_j|c_j| + ½ Σ_b ρ_b‖c_b‖²).
 
-    For a group of samples, c has a row for each and the norms are entrywise, so that they share their blocks.
-    A NaN or a masked entry in a sample is missing. It is left out of the fit, and `inverse_transform` fills it in.
+    For a group of samples, c has one row per sample and the norms are entrywise, so the samples use the same blocks.
+    A NaN or masked entry of X is treated as missing: the fit ignores it, and `inverse_transform` fills it in.
 
     Args:
-        dictionary: Atoms × features, as in `sklearn.decomposition.SparseCoder`.
-        blocks: A size that divides the number of atoms, or one label per atom.
-        lam: λ > 0. It is that of `Problem`, whatever the size of a group. At p = 2, s samples need about √s times
-            the λ of one.
-        reconstructed: Whether to penalise c_bD_b in place of c_b. It takes no l1, ridge or sign.
+        dictionary: D, atoms × features, as in `sklearn.decomposition.SparseCoder`.
+        blocks: A block size that divides the number of atoms, or one label per atom.
+        lam: λ > 0, as in `Problem`. It is not scaled by the size of a group. At p = 2, a group of s samples needs about
+            √s times the λ of one sample.
+        reconstructed: Whether to penalise each block's fit c_bD_b in place of c_b. It cannot be combined with `l1`,
+            `ridge` or `nonnegative`.
         p: The norm within a block: 2, or 1.
-        weights: w, one per block, by label or in the labels' sorted order. 0 drops its norm, and inf excludes it.
+        weights: w, one per block, as a dict by label or in the order of the sorted labels. A weight of 0 removes the
+            block's norm from the penalty, and inf forces the block to zero.
         l1: τ ≥ 0, one number or one per atom.
         ridge: ρ ≥ 0, one number or one per block.
-        nonnegative: Whether c ≥ 0.
-        fit_intercept: Whether each sample has an unpenalised constant μ, so that its code ignores an offset. The code
-            does not hold μ, so `inverse_transform` leaves it out.
-        tol: The relative duality gap to reach.
-        n_jobs: How many joblib workers share the groups; −1 is `joblib.parallel_config`'s, or one per core.
+        nonnegative: Whether to require c ≥ 0.
+        fit_intercept: Whether to fit an unpenalised constant μ to each sample, so that adding a constant to a sample
+            does not change its code. μ is not part of the code, so `inverse_transform` does not restore it.
+        tol: The relative duality gap at which the solver stops.
+        n_jobs: How many joblib workers share the groups of samples. −1 means the number set by
+            `joblib.parallel_config`, or else one per core.
     """
 
     # for pickles that are older than these parameters
@@ -107,14 +110,15 @@ class BlockSparseCoder(Coder):
         return numbers("dictionary", self.dictionary)
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Only check the parameters, and note the features of X. `transform` works without it."""
+        """Check the parameters and record the features of X. Nothing is learned, and `transform` works without it."""
         self._codes(np.zeros_like(self._samples(X, reset=True)[:1]), None)
         return self
 
     def transform(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
-        """The codes, samples × atoms.
+        """Return the codes, samples × atoms, of X, samples × features.
 
-        `groups` is one label per sample, a size, or "all", and says which are coded jointly. By default each is alone.
+        `groups` says which samples are coded jointly and share their blocks: one label per sample, a group size, or
+        "all". By default each sample is coded alone.
         """
         require_rows_alike(X, groups=groups)
         return self._codes(self._samples(X, reset=False), groups)

@@ -11,7 +11,7 @@ from bgsc._arguments._partition import members_by_size, partition
 from bgsc.fast._threads import unless_configured
 from bgsc.learning._solve import solve, warn_if_missed
 
-# As a part of the λ that codes nothing. Against 2e-2, faces take 3 times as long at 2e-3, and 11 times at 2e-4.
+# A fraction of λ_max. Compared with 2e-2, coding faces takes 3 times as long at 2e-3, and 11 times at 2e-4.
 TINY_LAM = 5e-4
 QUICK_ENTRIES = 100_000  # of a dictionary. With fewer, a sample takes some hundredths of a second at any λ.
 SCALE_SIGNALS = 16  # about how many signals show the scale of the data
@@ -36,7 +36,7 @@ def codes(
     if (is_empty := is_nan.all(axis=1)).any():
         raise InputError(f"Sample {is_empty.argmax()} of X has no entry left: all of them are NaN.")
     lam = _inputs.amount("lam", lam)
-    # A code's last digits depend on its place in a batch, so the samples are solved in an order of their own.
+    # A code's last digits depend on its place in a batch, so the samples are solved in sorted order.
     ranks = np.unique(np.where(is_nan, np.inf, samples), axis=0, return_inverse=True)[1].ravel()
     C = np.empty((len(samples), atoms.shape[0]))
     for members in groups_by_size(groups, len(samples)):
@@ -54,7 +54,7 @@ def codes(
 
 
 def warn_if_lam_is_tiny(problem: Problem, stacklevel: int) -> None:
-    """Beside large data a usual λ is next to nothing: the codes are dense, and the solver takes far longer."""
+    """Warn if λ is tiny for the scale of the data: the codes are then dense, and the solver takes far longer."""
     if np.prod(problem._D.shape) < QUICK_ENTRIES:
         return
     lam_max = _rough_lam_max(problem)
@@ -68,7 +68,7 @@ def warn_if_lam_is_tiny(problem: Problem, stacklevel: int) -> None:
 
 
 def _rough_lam_max(problem: Problem) -> float:
-    """λ_max for a few of the signals, were each alone and each atom a block. It factors nothing."""
+    """Estimate λ_max cheaply, from a few signals, as if each were coded alone and each atom were a block."""
     X = problem.X[:, :: max(problem.X.shape[1] // SCALE_SIGNALS, 1)]
     if problem.intercept:
         X = X - X.mean(axis=0)

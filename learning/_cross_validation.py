@@ -13,9 +13,9 @@ from bgsc.learning._standardize import standardized
 
 FIRST_DECADES = 3  # of the default grid, below λ_max
 MAX_DECADES = 12
-NEGLIGIBLE = 0.008  # of the least error. The grid goes on while a smaller λ may gain more than this.
+NEGLIGIBLE = 0.008  # of the least error. The grid is extended while a smaller λ may reduce it by more than this.
 MAX_LEVERAGE = 10  # The test error is taken to fall at most this many times as far as the training error does.
-SEPARATED = 1e-3  # of the deviance at λ_max. Labels that are fitted so well gain only larger coefficients.
+SEPARATED = 1e-3  # of the deviance at λ_max. Below this, a smaller λ only makes the coefficients larger.
 ROUGH_TOL = 0.5  # for the fit at the least λ. Even this gap needs a gradient as small as λ, so it is least squares.
 ROUGH_SWEEPS = 500  # for that fit over a sparse D, which could otherwise end up as an array
 ROUGH_STEPS = 30  # for that fit with another loss, whose coefficients may grow for a long time
@@ -28,7 +28,7 @@ class Fold(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """How far a fold has come. The errors are mean deviances, and all but the first two fields are at its least λ."""
+    """The state of a fold's path. Errors are mean deviances. The last three fields are at the smallest λ so far."""
 
     test_errors: tuple[float, ...] = ()
     worst_gap: float = 0.0
@@ -38,7 +38,7 @@ class Progress(NamedTuple):
 
 
 def weighted_folds(splits: Iterable, weights: np.ndarray) -> list[Fold]:
-    """As arrays of indices. A fold whose test samples have no weight says nothing, and is left out."""
+    """The folds as arrays of indices, without those whose test samples all have weight 0."""
     every = np.arange(len(weights))
     folds = [Fold(*(every[np.asarray(side)] if len(side) else every[:0] for side in split)) for split in splits]
     if not folds:
@@ -65,7 +65,7 @@ class Search:
         self.progress = [Progress()] * len(folds)
 
     def mean(self, field: str, progress: list[Progress] | None = None) -> np.ndarray:
-        """Over the folds, each by the weight of its test samples."""
+        """The mean of a field of `Progress` over the folds, weighted by their test samples' total weights."""
         by_fold = [getattr(each, field) for each in progress or self.progress]
         return np.average(by_fold, axis=0, weights=self.fold_weights)
 
@@ -78,14 +78,14 @@ class Search:
         return {"min": best, "1se": int(np.argmax(means <= means[best] + np.sqrt(variance)))}
 
     def add(self, lams: np.ndarray) -> None:
-        """They descend, and are below all that it has."""
+        """Extend the grid by `lams`, which must decrease and lie below its current values."""
         self.progress = self._continued(lams, self.tol)
         self.lams = np.append(self.lams, lams)
 
     def descend(self, largest: float, count: int) -> None:
-        """`count` values over the first decades, and then a decade more at that spacing for as long as it may pay.
+        """Build the default grid: `count` values over the first decades, then more decades while the error may fall.
 
-        A turn in the test error is no reason to stop: a feature in small units enters only at a far smaller λ.
+        A rise in the test error is no reason to stop: a feature in small units enters only at a far smaller λ.
         """
         self.add(largest * np.geomspace(1, 10.0**-FIRST_DECADES, count))
         per_decade = -(-(count - 1) // FIRST_DECADES)
@@ -101,23 +101,23 @@ class Search:
                 self.add(self.lams[-1] * (self.lams[1] / self.lams[0]) ** np.arange(1, per_decade + 1))
 
     def _may_improve(self, least_squares: list[Progress] | None) -> bool:
-        """Whether fitting the rest of the training error could beat the least test error so far.
+        """Whether a smaller λ could beat the least test error so far.
 
-        That rest is what least squares would still fit. Until that is known, it is all of it.
+        The training error can fall only as far as that of `least_squares`, or to 0 if that fit is not known yet.
         """
         test, train = self.mean("test_errors"), self.mean("train_error")
         if self.problem.loss in ("logistic", "multinomial") and train < SEPARATED * test[0]:
             return False
         leverage = MAX_LEVERAGE if test[-1] >= MAX_LEVERAGE * train else max(test[-1] / train, 1)
         if least_squares is None:
-            within_reach = test[-1] - leverage * train
+            attainable = test[-1] - leverage * train
         else:
             if_all_signal = test[-1] - leverage * (train - self.mean("train_error", least_squares))
             # Fitting noise raises the test error about as much as it lowers the training error. So the best that can
             # come of the signal alone lies halfway to the test error of least squares, which fits both.
             last = self.mean("test_errors", least_squares)[-1]
-            within_reach = min((if_all_signal + last) / 2, last)
-        return bool(within_reach < (1 - NEGLIGIBLE) * test.min())
+            attainable = min((if_all_signal + last) / 2, last)
+        return bool(attainable < (1 - NEGLIGIBLE) * test.min())
 
     def _continued(self, lams: np.ndarray, tol: float, max_iter: int | None = None) -> list[Progress]:
         tasks = ((number, lams, tol, max_iter) for number in range(len(self.folds)))

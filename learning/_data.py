@@ -1,4 +1,4 @@
-"""An estimator's data go through the same door as a `Problem`'s, and only then through scikit-learn's checks."""
+"""Convert an estimator's data as `Problem` converts its own, and then apply scikit-learn's checks."""
 
 from typing import Any
 
@@ -36,14 +36,14 @@ def checked_samples(estimator: Any, X: Any, *, reset: bool, **checks: Any) -> An
 
 
 def require_rows_alike(X: Any, **by_sample: Any) -> None:
-    """Each of the others has an entry for each sample, if it is an array. Their labels must not be in another order."""
+    """Refuse per-sample arguments that have masked entries, or X's row labels in another order."""
     for name, value in by_sample.items():
         _require_unmasked(name, value)
     require_one_order("samples", {name: labels_of(value)[0] for name, value in {"X": X, **by_sample}.items()})
 
 
 def require_features_alike(X: Any, **atoms: Any) -> None:
-    """The others have atoms as rows. Their columns must not have the labels of X's in another order."""
+    """Refuse a dictionary, with atoms as rows, whose columns have X's column labels in another order."""
     require_one_order("features", {name: labels_of(value)[1] for name, value in {"X": X, **atoms}.items()})
 
 

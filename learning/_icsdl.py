@@ -13,8 +13,8 @@ from bgsc._system._progress import progress
 from bgsc.fast._threads import unless_configured
 
 CODING_TOL = 1e-3  # The dictionary is about to change, so better codes would be wasted.
-WARM_UP_ITERATIONS = 20  # before the first
-WARM_UP_LAM = 0.35  # their λ, as a part of the median ‖X‖ of a group
+WARM_UP_ITERATIONS = 20  # run before the first counted iteration
+WARM_UP_LAM = 0.35  # their λ, as a fraction of the median ‖X‖ of a group
 SIGNALS_PER_ATOM = 2  # a new block is fitted to this many, if its group has too few
 VANISHED_NORM = 1e-40  # what is left of a vanishing atom would be too small for a problem to hold
 COHERENCE_ROUNDING = 1e-14  # relative: a new block that is only so much more coherent than the old counts as no worse
@@ -90,7 +90,7 @@ class Learner:
         return D
 
     def _reseed(self, D: np.ndarray, rng: np.random.RandomState) -> int:
-        """Give each unused block to one of the costliest groups. Its codes are zero, so the objective does not rise."""
+        """Refit each unused block to a group with a large objective. Its codes are zero, so the total cannot rise."""
         unused = np.flatnonzero(~self.C.reshape(self.n_blocks, -1).any(axis=1))
         if not unused.size:
             return 0
@@ -108,7 +108,7 @@ class Learner:
 def first_dictionary(
     X: np.ndarray, groups: np.ndarray, n_blocks: int, size: int, rng: np.random.RandomState, n_jobs: int | None
 ) -> np.ndarray:
-    """Seeded blocks, after some iterations at a large λ. At a small one, blocks that start mixed part slowly."""
+    """Seed the blocks, and run some iterations at a large λ. At a small λ, mixed blocks separate slowly."""
     problem = Problem(_seeded(X, groups, n_blocks, size, rng), X, blocks=size, groups=groups)
     lengths = np.sqrt(np.bincount(groups, np.sum(X**2, axis=0)))
     learner = Learner(problem, np.sum(X**2) / n_blocks, None, n_jobs)  # This β keeps each block near orthonormal.

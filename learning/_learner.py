@@ -20,34 +20,40 @@ from bgsc.learning._solve import TOL
 
 
 class ICSDictionaryLearning(Coder):
-    """Learn a dictionary of blocks from groups of samples, with intra-block coherence suppression. It lowers
+    """Learn a dictionary of blocks, with intra-block coherence suppression (ICS-DL).
 
-    ½‖X − CD‖² + λΩ(C) + γ Σ_r ‖d_r‖ + (β/2) Σ_blocks Σ_(i<j) (d_i·d_j)².
+    X has samples as rows, and the dictionary D has atoms d_r as rows. `fit` alternates between C and D to reduce
 
-    With BGSC at a fixed λ that never rises. With R-BGSC the atom update is a heuristic, and it may.
+    ½‖X − CD‖² + λΩ(C) + γ Σ_r ‖d_r‖ + (β/2) Σ_blocks Σ_(i<j) (d_i·d_j)²,
+
+    where Ω(C) is the sum of the norms of each group's blocks. At a fixed λ this objective never rises, unless
+    `reconstructed=True`, for which the atom update is a heuristic. It is not convex, so the result depends on the seed.
 
     Args:
         n_blocks: How many blocks to learn.
-        block_size: How many atoms each has.
-        lam: λ > 0, or a schedule with one λ for each iteration, whose last stays in force.
-        beta: β ≥ 0, the price of coherence within a block.
-        gamma: γ > 0, which shrinks atoms and removes those of little use. By default atoms have unit norm, and an
-            unused block starts again from the group that is fitted worst.
-        reconstructed: Whether to code by R-BGSC in place of BGSC.
-        group_size: The most samples in a group that is drawn from `y`.
-        groups_per_class: How many such groups to draw, which may overlap. By default they divide the class.
-        transform_lam: The λ of `transform`, whatever the size of a group. By default it is the last one of `fit`.
-        max_iter: The most iterations, even if the schedule is longer.
-        tol: It stops when the schedule has ended, and an iteration changes the objective by less than this part.
-        dict_init: Atoms × features to start from. By default blocks are fitted to groups, and warmed up at a large λ.
-        callback: Called with the estimator after each iteration.
-        n_jobs: How many joblib workers share the groups; −1 is `joblib.parallel_config`'s, or one per core.
-        random_state: Seeds the groups and the blocks.
+        block_size: How many atoms each block has.
+        lam: λ > 0, or a list with one λ per iteration. After the list ends, its last value is used.
+        beta: β ≥ 0, the weight of the penalty on coherence within a block.
+        gamma: γ > 0, which shrinks atoms and sets those of little use to zero. By default there is no such term: atoms
+            have unit norm, and an unused block is reseeded from one of the groups with the largest objective.
+        reconstructed: Whether to penalise each block's fit C_bD_b in place of C_b.
+        group_size: The most samples in a group, when `fit` draws the groups from the classes in `y`.
+        groups_per_class: How many groups to draw from each class. They may overlap. By default each class is split into
+            disjoint groups.
+        transform_lam: The λ that `transform` uses, for groups of any size. By default it is the last λ of `fit`.
+        max_iter: The most iterations, even if the list in `lam` is longer.
+        tol: Stop when an iteration changes the objective by less than this fraction, once the list in `lam` has ended.
+        dict_init: The starting dictionary, atoms × features. By default each block is fitted to a random group, and
+            then refined by some iterations at a large λ.
+        callback: A function that is called with the estimator after each iteration.
+        n_jobs: How many joblib workers share the groups of samples. −1 means the number set by
+            `joblib.parallel_config`, or else one per core.
+        random_state: The seed for drawing the groups and the starting blocks.
 
     Attributes:
-        components_: The dictionary, atoms × features, in consecutive blocks.
-        history_: A dictionary for each iteration, of its "lam", the "objective" after it, the "coherence", which is the
-            largest cosine between two atoms of one block, and how many blocks were "reseeded".
+        components_: The dictionary, atoms × features. Each block is `block_size` consecutive rows.
+        history_: One dict per iteration, with the keys "lam", "objective" (after the iteration), "coherence" (the
+            largest cosine between two atoms of one block) and "reseeded" (how many blocks were).
         n_iter_: How many iterations were run.
     """
 
@@ -87,10 +93,10 @@ class ICSDictionaryLearning(Coder):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, signal_groups: ArrayLike | None = None) -> Self:
-        """Learn from samples × features.
+        """Learn the dictionary from X, samples × features. Returns self.
 
-        `signal_groups` has a label for each sample, or is a size, and says which are coded together. Without it,
-        groups are drawn within each class of `y`. Without either, each sample is coded alone.
+        `signal_groups` says which samples are coded jointly: one label per sample, or a group size. Without it, groups
+        are drawn at random within each class of `y`. Without either, each sample is coded alone.
         """
         lams = [_inputs.amount("lam", lam) for lam in np.atleast_1d(_inputs.real_array("lam", self.lam))]
         beta = _inputs.amount("beta", self.beta, zero=True)
@@ -124,9 +130,10 @@ class ICSDictionaryLearning(Coder):
         return self
 
     def transform(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> np.ndarray:
-        """The codes, samples × atoms.
+        """Return the codes, samples × atoms, of X, samples × features.
 
-        `groups` is one label per sample, a size, or "all", and says which are coded jointly. By default each is alone.
+        `groups` says which samples are coded jointly and share their blocks: one label per sample, a group size, or
+        "all". By default each sample is coded alone.
         """
         check_is_fitted(self)
         lam = self.history_[-1]["lam"] if self.transform_lam is None else self.transform_lam
@@ -134,7 +141,8 @@ class ICSDictionaryLearning(Coder):
         samples = checked_samples(self, X, reset=False)
         C = codes(self.components_, samples, groups, lam=lam, tol=TOL, n_jobs=self.n_jobs, **self._penalty)
         if samples.any() and not C.any():
-            warnings.warn("Every code is zero. One sample needs less λ than a group: set transform_lam.", stacklevel=2)
+            message = "Every code is zero. A single sample needs a smaller λ than a group: set transform_lam lower."
+            warnings.warn(message, stacklevel=2)
         return C
 
     def _has_converged(self, tol: float) -> bool:

@@ -42,9 +42,10 @@ class LinearModel(BaseEstimator):
     def problem(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Problem:
-        """What the last `fit` solved, if these were its data, to certify or to prove.
+        """Return the `Problem` that `fit` solved, for use with `certify` or `prove`. Pass the same data as to `fit`.
 
-        Its answer is `solution_`. Without `standardize`, that has the coefficients `coef_.T`.
+        The features X become the problem's D, standardised if `standardize` is set, and y becomes the problem's X. The
+        answer is `solution_`. Without `standardize`, its coefficients are `coef_.T`.
         """
         check_is_fitted(self)
         lam = self.lam_ if hasattr(self, "lam_") else self.lam
@@ -55,7 +56,7 @@ class LinearModel(BaseEstimator):
         raise NotImplementedError
 
     def _stated(self, X: Any, y: Any, sample_weight: Any, offset: Any, lam: float, reset: bool = True) -> Problem:
-        """Over the user's own features."""
+        """The `Problem` for these data, before any standardisation."""
         labelled = {"D": X, "X": y, "blocks": self.blocks, "l1": self.l1, "fit_weights": sample_weight}
         require_frames_alike(labelled | {"offset": offset}, OWN_NAMES)
         require_target(self, y)
@@ -120,7 +121,7 @@ class CrossValidated(LinearModel):
     __metadata_request__fit: ClassVar = {"groups": False}  # They are routed here if the splitter asks for them.
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """As in `LassoCV`, `fit` takes what its splitter asks for."""
+        """Route metadata, such as `groups`, from `fit` to the splitter, as `LassoCV` does."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(splitter=check_cv(self.cv), method_mapping=MethodMapping().add(caller="fit", callee="split"))
 
@@ -164,14 +165,17 @@ def _given_lams(value: Any) -> np.ndarray:
 def _eps(value: Any) -> float:
     eps = _inputs.number("eps", value)
     if not 0 < eps < 1:
-        raise InputError(f"eps is the least λ as a part of the largest, so it must lie between 0 and 1, not {eps:g}.")
+        raise InputError(f"eps is the smallest λ divided by the largest, so it must lie between 0 and 1, not {eps:g}.")
     return eps
 
 
 def _largest_lam(problem: Problem) -> float:
     largest = fast.lam_max(problem)
     if largest == np.inf:
-        raise InputError("No λ makes a block zero if its only penalty is a ridge. Give lams as a list of values.")
+        raise InputError(
+            "The grid has no λ_max to start from: no λ makes a block zero if its only penalty is a ridge. "
+            "Give lams as a list of values."
+        )
     return largest or 1  # If it is 0, any λ will do.
 
 

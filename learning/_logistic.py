@@ -18,29 +18,29 @@ from bgsc.learning._solve import TOL
 
 
 class Logistic(ClassifierMixin, LinearModel):
-    """Two classes have one signal, for the second. More have one each, in a group."""
+    """Base of the logistic estimators. Two classes are one 0/1 signal. More are one signal each, in one group."""
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """η: the log-odds of the second class, or samples × classes if there are more than two."""
+        """Return the linear predictor, samples × classes. With two classes, return the log-odds of `classes_[1]`."""
         eta = self._eta(X)
         return eta[:, 0] if len(self.classes_) == 2 else eta
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        """The logarithms of `predict_proba`."""
+        """Return the logarithm of `predict_proba(X)`."""
         eta = self._eta(X)
         return log_softmax(np.hstack([0 * eta, eta]) if len(self.classes_) == 2 else eta, axis=1)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Samples × classes."""
+        """Return the probability of each class, samples × classes, in the order of `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class of each sample."""
+        """Return the most probable class of each row of X."""
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The part of the samples that `predict` gets right."""
+        """Return the accuracy of `predict(X)` against y."""
         require_rows_alike(X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 
@@ -58,16 +58,21 @@ class Logistic(ClassifierMixin, LinearModel):
 
 
 class BlockSparseLogisticRegression(Logistic):
-    """The logistic group lasso, and with more than two classes the multinomial one. It minimises
+    """The logistic group lasso, or the multinomial one if there are more than two classes.
 
-    −Σ_i s_i log P(y_i | x_i) + λ (Σ_b w_b‖C_b‖_p + Σ_j τ_j‖c_j‖₁ + ½ Σ_b ρ_b‖C_b‖²).
+    With features x_i (the rows of X), labels y_i and sample weights s_i, it minimises
 
-    The classes share their blocks. The arguments and attributes are those of `BlockSparseRegressor`, but for these.
+    −Σ_i s_i log P(y_i | x_i) + λ (Σ_b w_b‖C_b‖_p + Σ_j τ_j‖c_j‖₁ + ½ Σ_b ρ_b‖C_b‖²),
+
+    where C is `coef_.T`. The loss is a sum over samples, not a mean. All classes use the same blocks.
+
+    The arguments are those of `BlockSparseRegressor`, without `loss` and `target_groups`. The attributes are also the
+    same, except for these.
 
     Attributes:
         classes_: The distinct labels of y, sorted.
-        coef_: Classes × features. With two classes it has one row, for the second.
-        intercept_: One for each of those rows. With more than two classes they sum to 0.
+        coef_: Classes × features. With two classes it has one row, for the log-odds of `classes_[1]`.
+        intercept_: One for each row of `coef_`. With more than two classes they sum to 0.
     """
 
     def __init__(
@@ -102,15 +107,16 @@ class BlockSparseLogisticRegression(Logistic):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit samples × features to one label each. A weight of 2 counts a sample twice."""
+        """Fit X, samples × features, to one label per sample. A weight of 2 counts a sample twice. Returns self."""
         return self._fit_at_lam(X, y, sample_weight, None)
 
 
 class BlockSparseLogisticRegressionCV(Logistic, CrossValidated):
-    """`BlockSparseLogisticRegression`, at the λ with the least deviance in cross-validation.
+    """`BlockSparseLogisticRegression`, with λ chosen by the mean deviance in cross-validation.
 
-    It chooses as `BlockSparseRegressorCV` does, and has its arguments and attributes. By default the folds are
-    stratified, and the grid ends once the training labels are all but separated.
+    `BlockSparseRegressorCV` describes the search, its arguments (`lams`, `eps`, `cv`, `rule`) and its attributes. Here
+    the test errors are in `deviance_path_` only, and the default folds are stratified. The default grid also stops once
+    the training labels are almost perfectly separated.
     """
 
     def __init__(
@@ -151,5 +157,8 @@ class BlockSparseLogisticRegressionCV(Logistic, CrossValidated):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """Choose λ, and fit at it. `groups` has a label for each sample, for a splitter such as `GroupKFold`."""
+        """Choose λ by cross-validation, and fit all of X, samples × features, at that λ. Returns self.
+
+        `groups` has one label per sample, for a splitter such as `GroupKFold`. It does not affect the penalty.
+        """
         return self._fit_by_search(X, y, sample_weight, None, groups)

@@ -34,5 +34,5 @@ def path(
 
 def warn_if_missed(subject: str, gap: float, tol: float) -> None:
     if not gap <= tol:
-        message = f"{subject} reached a relative gap of {gap:.2g}, not tol={tol:g}. Raise tol."
+        message = f"{subject} reached a relative gap of {gap:.2g}, not tol={tol:g}. Raise tol to accept that gap."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
