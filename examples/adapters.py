@@ -1,4 +1,7 @@
-"""Other libraries' solvers, each on the part of the family that it claims. All of them divide the loss by n.
+"""Wrap other libraries' estimators as solvers, so that `bgsc check-solver` can test them.
+
+Their features are `problem.D`, and their y is `problem.X`. All of them divide the loss by the number of rows n, so
+their alpha is λ / n. `--supports` says which problems each one can solve:
 
 bgsc check-solver examples/adapters.py:sklearn_lasso --supports only-lasso
 bgsc check-solver examples/adapters.py:sklearn_multitask --supports only-lasso groups
@@ -35,7 +38,7 @@ def sklearn_multitask(problem: Problem) -> np.ndarray:
 def skglm_group_lasso(problem: Problem) -> np.ndarray:
     from skglm import GroupLasso
 
-    return _group_lasso(GroupLasso, problem, tol=1e-8 * problem.lam / len(problem.D))  # Its tol is absolute.
+    return _group_lasso(GroupLasso, problem, tol=1e-8 * problem.lam / len(problem.D))  # skglm's tol is absolute.
 
 
 def celer_group_lasso(problem: Problem) -> np.ndarray:
@@ -45,7 +48,7 @@ def celer_group_lasso(problem: Problem) -> np.ndarray:
 
 
 def _group_lasso(estimator: type, problem: Problem, tol: float) -> np.ndarray:
-    """What they call a group is our block."""
+    """Fit skglm's or celer's GroupLasso. What they call a group is a block in bgsc."""
     blocks = [np.flatnonzero(problem.blocks == block).tolist() for block in range(len(problem.weights))]
     alpha = problem.lam / len(problem.D)
     model = estimator(

@@ -1,13 +1,14 @@
-# Answer the problems of `bgsc check-solver --command`, one after another.
+# Connect a solver in R to `bgsc check-solver --command`. It reads each problem and writes the solver's answer.
 #
 #   source("bgsc_serve.R")
 #   bgsc_serve(function(p) my_solver(p$D, p$X, p$blocks, p$lam))
 #
 # `solve` gets a list of D, X, blocks, groups, weights, lam, max_residual, p, reconstructed, l1, ridge, nonnegative,
-# intercept, fit_weights, loss and offset. Labels count from 1. It returns the coefficients, or list(coef = , intercept = ).
-# Its entry params is a list of the problem's params, as they were given: indices among them still count from 0.
+# intercept, fit_weights, loss, offset and params. D is the design matrix, and X is the response. The labels in blocks
+# and groups count from 1. params is a list that is passed on unchanged, so any indices in it count from 0.
+# `solve` returns the coefficients, atoms x signals, or list(coef = , intercept = ).
 #
-# To skip a case it calls bgsc_decline("why"), and to refuse its input bgsc_refuse("why").
+# To skip a problem, call bgsc_decline("why"). To reject a problem as invalid input, call bgsc_refuse("why").
 
 bgsc_serve <- function(solve, folder = tail(commandArgs(trailingOnly = TRUE), 1)) {
   repeat {

@@ -1,15 +1,15 @@
 function bgsc_serve(folder, solve)
-% BGSC_SERVE  Answer the problems of `bgsc check-solver --command`, one after another, in Octave or MATLAB.
+% BGSC_SERVE  Connect a solver in Octave or MATLAB to `bgsc check-solver --command`.
 %
 %   bgsc_serve(folder, @(p) my_solver(p.D, p.X, p.blocks, p.lam))
 %
 % `folder` is the last argument of the command. `solve` gets a struct with the fields D, X, blocks, groups, weights,
-% lam, max_residual, p, reconstructed, l1, ridge, nonnegative, intercept, fit_weights, loss and offset.
-% Labels count from 1.
-% Its field params is a struct of the problem's params, as they were given: indices among them still count from 0.
-% It returns the coefficients, or a struct with the fields `coef` and `intercept`.
+% lam, max_residual, p, reconstructed, l1, ridge, nonnegative, intercept, fit_weights, loss, offset and params.
+% D is the design matrix, and X is the response. The labels in blocks and groups count from 1. params is a struct that
+% is passed on unchanged, so any indices in it count from 0.
+% `solve` returns the coefficients, atoms x signals, or a struct with the fields `coef` and `intercept`.
 %
-% To skip a case it calls error('bgsc:declined', 'why'), and to refuse its input error('bgsc:refused', 'why').
+% To skip a problem, call error('bgsc:declined', 'why'). To reject it as invalid, call error('bgsc:refused', 'why').
 
   while true
     problem = read_problem(folder);

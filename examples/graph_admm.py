@@ -1,5 +1,8 @@
 """ADMM for the graph-guided model: ½‖X − DC‖² + λΩ(C) + λγ‖FC‖₁, where F has a row e_i − s·e_j for each edge (i, j).
 
+It shows how to check a solver whose model has side data. `draw` makes a graph for each generated problem, and the
+solver and the variant both read it from `problem.params`:
+
 bgsc check-solver examples/graph_admm.py:solve --variant examples/variants.py:graph_guided \
     --params examples/graph_admm.py:draw
 """
@@ -12,7 +15,7 @@ from bgsc import Problem
 
 
 def draw(problem: Problem, rng: np.random.Generator) -> dict:
-    """A random graph with about one edge for each atom, and γ from 0.1 to 3."""
+    """Return the params for one problem: a random graph with about one edge per atom, and γ from 0.1 to 3."""
     m = len(problem.blocks)
     edges = rng.integers(m, size=(m, 2))
     edges = edges[edges[:, 0] != edges[:, 1]]
@@ -20,7 +23,7 @@ def draw(problem: Problem, rng: np.random.Generator) -> dict:
 
 
 def solve(problem: Problem, tol: float = 1e-10, max_iter: int = 100_000) -> np.ndarray:
-    """Z stacks a copy of C for the blocks' norms on a copy of FC for the edges. U is the scaled dual of KC = Z."""
+    """Split the problem as KC = Z, with K = [I; F]. Z[:m] copies C, Z[m:] copies FC, and U is the scaled dual."""
     D, m = problem.D, len(problem.blocks)
     X = problem.X.reshape(len(D), -1)
     (i, j), signs, gamma = problem.params["edges"].T, problem.params["signs"], problem.params["gamma"]
@@ -41,7 +44,7 @@ def solve(problem: Problem, tol: float = 1e-10, max_iter: int = 100_000) -> np.n
         primal_residual, dual_residual = norm(KC - Z), norm(Z - previous)
         if max(primal_residual, dual_residual) <= tol * max(norm(Z), norm(U)):
             break
-        if iteration % 50 == 0 and iteration <= 1000:  # Balance the residuals. To converge, ρ must come to rest.
+        if iteration % 50 == 0 and iteration <= 1000:  # Adapt ρ only early on: convergence needs a fixed ρ.
             change = 2 if primal_residual * norm(U) > dual_residual * norm(Z) else 0.5
             rho, U = rho * change, U / change
             factor = cho_factor(gram + rho * K.T @ K)

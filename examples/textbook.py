@@ -1,4 +1,6 @@
-"""A plain solver for the penalised form at p = 2: accelerated proximal gradient, which stops on the duality gap.
+"""A simple group lasso solver (the penalised form, p = 2), to try `bgsc check-solver` on.
+
+It is accelerated proximal gradient (FISTA) with restarts, and it stops on the duality gap.
 
 bgsc check-solver examples/textbook.py:solve --supports groups
 """
@@ -9,6 +11,7 @@ from bgsc import Problem
 
 
 def solve(problem: Problem) -> np.ndarray:
+    """Return C, atoms × signals. Each group of signals is a separate problem."""
     X = problem.X.reshape(len(problem.D), -1)
     C = np.zeros((problem.D.shape[1], X.shape[1]))
     for group in np.unique(problem.groups):
@@ -21,11 +24,11 @@ def solve_group(D: np.ndarray, X: np.ndarray, blocks: np.ndarray, lam: float, to
     def norms(C: np.ndarray) -> np.ndarray:
         return np.sqrt(np.bincount(blocks, (C**2).sum(axis=1)))
 
-    C = ahead = np.zeros((D.shape[1], X.shape[1]))
-    lipschitz, age = np.linalg.norm(D, 2) ** 2, 0
+    C = ahead = np.zeros((D.shape[1], X.shape[1]))  # `ahead` is the extrapolated point.
+    lipschitz, age = np.linalg.norm(D, 2) ** 2, 0  # `age` counts the steps since the last restart.
     while True:
         R = X - D @ C
-        Theta = R / max(1, norms(D.T @ R).max() / lam)
+        Theta = R / max(1, norms(D.T @ R).max() / lam)  # the residual, scaled to be dual feasible
         primal = np.vdot(R, R) / 2 + lam * norms(C).sum()
         if primal - np.vdot(X - Theta / 2, Theta) <= tol * primal:
             return C

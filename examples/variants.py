@@ -1,10 +1,16 @@
-"""Variants of the penalised form that people use. Copy one, and change it.
+"""Example variants: common models beyond the group lasso, written in CVXPY. Copy one, and change it.
 
 bgsc check-solver my.py:solve --variant examples/variants.py:fused
 
-Ω is the problem's own penalty, and g runs over the groups of signals. The literature's "groups" are sets of atoms, S.
-Their norms are Frobenius norms with weight 1. The residual X − DC has the problem's fit weights and intercept.
-Each variant uses every term of its problem or refuses it, or else it would certify answers to another model.
+A variant takes the `Problem` and `pieces`, which holds that problem's CVXPY variable, residual, penalty, objective and
+constraints. It returns a `cvxpy.Problem`.
+
+In the formulas, Ω is the problem's own penalty, and g runs over the groups of signals. S is a set of atoms, which the
+cited papers call a group, and ‖C_Sg‖ is the Frobenius norm of the coefficients of S in g. The residual X − DC includes
+the problem's fit weights and intercept.
+
+Each variant either uses every term of its problem or raises ValueError. If it ignored a term, it would certify answers
+to a different model.
 """
 
 import cvxpy as cp
@@ -124,7 +130,7 @@ def logistic(problem: Problem, pieces: Formulation) -> cp.Problem:
 
 
 def square_root(problem: Problem, pieces: Formulation) -> cp.Problem:
-    """Σ_g ‖X_g − DC_g‖ + λΩ(C). The answer scales with X while λ stays, so λ need not know the noise level.
+    """Σ_g ‖X_g − DC_g‖ + λΩ(C). At a fixed λ the answer scales with X, so λ does not depend on the noise level.
 
     Bunea, Lederer and She (2014), "The group square-root lasso: theoretical properties and fast algorithms".
     """
@@ -136,7 +142,7 @@ def square_root(problem: Problem, pieces: Formulation) -> cp.Problem:
 def graph_guided(problem: Problem, pieces: Formulation) -> cp.Problem:
     """½‖X − DC‖² + λΩ(C) + λγ Σ_e ‖C_i − s_e·C_j‖₁, over the edges e = (i, j) of a graph on the atoms.
 
-    The params are `gamma`, `edges` with a row (i, j) for each edge, and `signs` with its s_e = ±1.
+    The params are `gamma`, `edges` with a row (i, j) for each edge, and `signs` with s_e = ±1 for each edge.
     """
     _require(problem)
     C, (i, j), signs = _matrix(pieces.coef), problem.params["edges"].T, problem.params["signs"]
@@ -146,7 +152,7 @@ def graph_guided(problem: Problem, pieces: Formulation) -> cp.Problem:
 
 
 def _require(problem: Problem, *, real: bool = False, plain_penalty: bool = False, penalised: bool = True) -> None:
-    """Refuse what the variant would otherwise pass over. One that replaces Ω needs the `plain_penalty`."""
+    """Raise ValueError for a term that the variant would ignore. A variant that replaces Ω sets `plain_penalty`."""
     is_used = {
         "the exact or bounded form": penalised and problem.lam is None,
         "complex data": real and (np.iscomplexobj(problem.D) or np.iscomplexobj(problem.X)),
