@@ -1,4 +1,4 @@
-"""Judging: certificates, coherences, recovery, and the checks behind `bgsc verify`."""
+"""Judge answers and solvers: `certify`, `prove`, `check_solver`, measures of recovery, and `verify`."""
 
 import lazy_loader
 

@@ -26,11 +26,13 @@ if TYPE_CHECKING:
 
 
 class Trace:
-    """Call it with each iterate of a solver, as `trace(C)`. Its clock starts when it is made, and stops in each call.
+    """Record how fast a solver converges. Call `trace(C)` with each iterate, and then draw it with `plot_traces`.
+
+    The clock starts when the trace is made. The time spent inside `trace(C)` is not counted.
 
     Args:
-        problem: In any form, with any terms. Coefficients get the best intercept for them.
-        variant: As for `reference.solve`.
+        problem: The problem that is being solved, in any form. Each iterate is measured with the best intercept for it.
+        variant: A model of your own, as for `reference.solve`.
     """
 
     def __init__(self, problem: Problem, *, variant: Variant | None = None) -> None:
@@ -43,7 +45,7 @@ class Trace:
         self._start = time.perf_counter()
 
     def __call__(self, coef: ArrayLike) -> None:
-        """Record an iterate. One that has diverged, to NaN or infinity, is infinitely far from optimal."""
+        """Record an iterate, atoms × signals. An iterate with NaN or infinity gets an infinite objective."""
         now = time.perf_counter()
         array = _inputs.numeric_array("coef", coef, allow_complex=self._problem._is_complex)
         C = _inputs.coefficients("coef", np.nan_to_num(array), self._problem._D, self._problem.X)
@@ -75,7 +77,7 @@ class Trace:
 
     @property
     def optimum(self) -> float:
-        """It is solved for on first use, to a gap of about 1e-13, or 1e-10 where that takes the reference."""
+        """The optimal objective. It is computed on first use, to a gap of about 1e-13, or 1e-10 by the reference."""
         return self._optimum
 
     @cached_property
@@ -89,7 +91,7 @@ class Trace:
         return (solution or reference.solve(self._problem, variant=self._variant)).objective
 
     def _has_other_variables(self) -> bool:
-        """Then it takes a cone program to measure an iterate, so that is kept until someone asks."""
+        """Whether a variant has variables besides C. Measuring an iterate is then slow, so it is deferred."""
         return self._stated is not None and self._stated.written.size > self._stated.coef.size
 
     def _measured(self) -> np.ndarray:

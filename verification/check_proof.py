@@ -2,19 +2,23 @@
 
     python -I check_proof.py proof.json
 
-It exits with 0 for a proved pass, 3 for a sound proof of any other verdict, and 1 if a claim is false or unreadable.
-Each group of signals X is to
+The exit status is 0 for a proved pass, 3 for a valid proof of another verdict, and 1 if a claim is false or unreadable.
+For each group of signals X, with the dictionary D, fit weights W and coefficients C, the problem is
 
     penalised (lam)    minimise ½‖√W∘(X − DC)‖² + Ω(C)
     otherwise          minimise Ω(C) subject to ‖√W∘(X − DC)‖ ≤ ε, where ε is max_residual or 0
 
-with Ω(C) = Σ_k w_k‖L_k C‖ + ½Σ_j ρ_j‖c_j‖², where c_j is a row of C and the weights include λ. The term of a block has
-the entrywise p-norm, and L_k C is C_b, or D_b C_b if reconstructed. The ℓ1 term of an atom has the 1-norm of c_j. An
-intercept is one more atom, of ones, with no term. Some rows of C may be held to 0, or to C ≥ 0.
+The penalty is Ω(C) = Σ_k w_k‖L_k C‖ + ½Σ_j ρ_j‖c_j‖², where c_j is a row of C, and w and ρ include λ. The first sum has
+a term for each block b: the entrywise p-norm of C_b, or of D_b C_b if reconstructed. It also has a term for each atom
+with an ℓ1 penalty: the 1-norm of c_j. An intercept is one more atom, all ones and unpenalised. Rows of C may be
+constrained to be 0 (an excluded block), or to be ≥ 0.
+
+The proof holds witnesses: a feasible point bounds the optimum from above, and a dual point Θ bounds it from below.
+Parts 1 to 3 of this file prove those bounds and the verdict, so read them first. bgsc's docs/proofs.md has the file
+format and the derivations.
 
 A matrix is a list of rows of Fractions. A JSON number stands for the nearest double. Only roots and totals are rounded,
-and to the safe side. Parts 1 to 3 prove the verdict and the bounds, and the rest can be skipped. bgsc's docs/proofs.md
-has the format and the derivations.
+and always in the direction that keeps a bound true.
 """
 
 import hashlib
@@ -28,11 +32,11 @@ from operator import mul, sub, truediv
 from typing import Any, NamedTuple
 
 Matrix = list[list[Fraction]]
-LOW, HIGH = 0, 1  # the side from which a root is bounded
+LOW, HIGH = 0, 1  # whether a result is a lower or an upper bound
 ROOT_BITS = 512  # significant bits of a root
-SLACK = Fraction(1, 2**500)  # keeps a number that is scaled to its limit within it, once its modulus is rounded up
-LAST_PLACES = Fraction(4, 2**52)  # of X, which a constraint is allowed beside tol
-# The limits only keep a file from taking too long. No claim rests on them.
+SLACK = Fraction(1, 2**500)  # A complex number is clipped this far inside its limit, as its modulus is rounded up.
+LAST_PLACES = Fraction(4, 2**52)  # 4 ulps: the residual may exceed its bound by this times ‖X‖, beyond tol
+# These limits only reject a file that would take too long. They play no part in proving a claim.
 MAX_BYTES = 2**27
 MAX_DIGITS = 2**17  # of an integer
 MAX_ENTRIES = 2 * 10**6  # of a matrix
@@ -69,7 +73,7 @@ def minus(A: Matrix, B: Matrix) -> Matrix:
 
 
 def cleared(vector: list[Fraction]) -> tuple[list[int], int]:
-    """Integers and their common denominator, which are far quicker to multiply than Fractions."""
+    """The vector as integers and a common denominator. Integers multiply far faster than Fractions."""
     denominator = math.lcm(*{entry.denominator for entry in vector})
     return [entry.numerator * (denominator // entry.denominator) for entry in vector], denominator
 
@@ -90,6 +94,7 @@ def is_zero(A: Matrix) -> bool:
 
 
 def root(value: Fraction, degree: int, side: int) -> Fraction:
+    """A lower or an upper bound on value^(1/degree), to about ROOT_BITS bits."""
     if degree == 1 or value == 0:
         return value
     unit = Fraction(2) ** ((value.numerator.bit_length() - value.denominator.bit_length()) // degree - ROOT_BITS)
@@ -103,7 +108,7 @@ def root(value: Fraction, degree: int, side: int) -> Fraction:
 
 
 def rounded(value: Fraction, side: int) -> Fraction:
-    """A short bound on a quantity that is never negative, so that sums over groups stay short."""
+    """A bound with few digits on a quantity that is never negative, so that sums over groups stay short."""
     return root(max(value, Fraction(0)) ** 2, 2, side)
 
 
@@ -129,16 +134,18 @@ class Term(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """A complex number has 2 `parts`. Each row of X, C and Θ is then a real and an imaginary row, and each entry a + ib
-    of D is [[a, −b], [b, a]]. So only `moduli` has to know that the data are complex.
+    """The problem, in real numbers. `parts` is 1 for real data and 2 for complex data.
+
+    With complex data, each row of X, C and Θ becomes a real and an imaginary row, and each entry a + ib of D becomes
+    [[a, −b], [b, a]]. So only `moduli` has to know that the data are complex.
     """
 
     D: Matrix  # The intercept's columns come last.
     X: Matrix  # It is 0 where W is.
     W: Matrix
     parts: int
-    blocks: list[list[int]]  # the atoms of each
-    groups: list[list[int]]  # the signals of each
+    blocks: list[list[int]]  # the atoms of each block
+    groups: list[list[int]]  # the signals of each group
     penalised: bool
     bound: Fraction  # ε
     block_terms: dict[int, Term]  # by block
@@ -148,7 +155,7 @@ class Problem(NamedTuple):
     is_nonnegative: list[bool]
 
     def atom_count(self) -> int:
-        """Without the intercept."""
+        """The number of atoms, without the intercept."""
         return sum(map(len, self.blocks))
 
     def moduli(self, A: Matrix, side: int) -> Matrix:
@@ -183,7 +190,7 @@ class Problem(NamedTuple):
 
 
 class Group:
-    """One group's signals X and weights W. Its `read` gives a witness from the file, of so many rows."""
+    """One group's signals X and fit weights W. `read(record, rows, uses)` reads a witness from the file."""
 
     def __init__(self, problem: Problem, signals: list[int], reader: "Reader") -> None:
         self.problem = problem
@@ -235,13 +242,16 @@ class Group:
         require(entrywise(mul, self.W, R) == Theta, "the dual point is not 0 where the weight is")
         return Theta, inner(Theta, R)
 
-    def unpaid(self, E: Matrix, j: int) -> list[Fraction]:
-        """The entries in row j of E through which ⟨E, C⟩ could be positive."""
+    def violations(self, E: Matrix, j: int) -> list[Fraction]:
+        """The entries of E's row j that could make ⟨E, C⟩ positive for an allowed C. Only a ridge can bound them."""
         problem = self.problem
         return [] if problem.is_excluded[j] else [e for e in E[j] if e > 0 or (e < 0 and not problem.is_nonnegative[j])]
 
     def split(self, E: Matrix, term: Term, record: Any) -> Fraction:
-        """Take LᵀZ from E, and return ‖Z‖_q. Without a witness, Z is what E has, or at q = ∞ as much as it may be."""
+        """Subtract LᵀZ from E in place, require ‖Z‖_q ≤ w, and return ‖Z‖_q.
+
+        Z is read from the file. If the file has none, Z is the term's rows of E, clipped at w when q = ∞.
+        """
         problem = self.problem
         q = 1 if term.p == math.inf else math.inf if term.p == 1 else term.p / (term.p - 1)
         Z = take(E, term.atoms)
@@ -259,10 +269,14 @@ class Group:
 
 
 class Bounds(Group):
-    """The optimum lies between `lower` and `upper`.
+    """One group's optimum lies between `lower`, from the dual point Θ, and `upper`, from the feasible point `best`.
 
-    Let DᵀΘ = Σ_k L_kᵀZ_k + E, with each ‖Z_k‖_q ≤ w_k. Then ⟨DᵀΘ, C⟩ ≤ Σ_k w_k‖L_k C‖ + ⟨E, C⟩. In row j the last is at
-    most ½ρ_j‖c_j‖² + ‖e_j‖²/2ρ_j, so ⟨DᵀΘ, C⟩ ≤ Ω(C) + Σ_j ‖e_j‖²/2ρ_j. That and ⟨Θ, X − DC⟩ add up to ⟨Θ, X⟩.
+    Why `lower` is a lower bound. Write DᵀΘ = Σ_k L_kᵀZ_k + E, with each ‖Z_k‖_q ≤ w_k and 1/p + 1/q = 1. For any C:
+    1. By Hölder's inequality, ⟨DᵀΘ, C⟩ ≤ Σ_k w_k‖L_k C‖ + ⟨E, C⟩.
+    2. In row j, ⟨e_j, c_j⟩ ≤ ½ρ_j‖c_j‖² + ‖e_j‖²/2ρ_j. So ⟨DᵀΘ, C⟩ ≤ Ω(C) + Σ_j ‖e_j‖²/2ρ_j.
+    3. With R = X − DC, ⟨Θ, R⟩ is at most ½‖√W∘R‖² + ½‖Θ/√W‖², and at most ε‖Θ/√W‖ if C is feasible for the bound ε.
+    4. ⟨Θ, X⟩ = ⟨DᵀΘ, C⟩ + ⟨Θ, R⟩. So the objective is at least ⟨Θ, X⟩ − Σ_j ‖e_j‖²/2ρ_j, minus ½‖Θ/√W‖² if penalised,
+       or else minus ε‖Θ/√W‖.
     """
 
     def __init__(self, problem: Problem, signals: list[int], reader: "Reader", witnesses: dict[str, Any]) -> None:
@@ -283,16 +297,19 @@ class Bounds(Group):
         loss = squared_norm / 2 if problem.penalised else problem.bound * root(squared_norm, 2, HIGH)
         self.lower = inner(self.X, Theta) - loss
         for j, rho in enumerate(problem.ridge):
-            if e := self.unpaid(E, j):
+            if e := self.violations(E, j):
                 require(rho, f"the dual point is not feasible for atom {j // problem.parts}")
                 self.lower -= inner([e], [e]) / (2 * rho)
 
 
 def check_infeasible(group: Group, record: Any) -> None:
-    """If ⟨Θ, DC⟩ ≤ 0 for every C that is allowed, then ⟨X,Θ⟩ ≤ ⟨X − DC, Θ⟩ ≤ ε‖Θ/√W‖ for every feasible one."""
+    """Require that Θ proves no C to be feasible.
+
+    If ⟨Θ, DC⟩ ≤ 0 for every allowed C, a feasible C would give ⟨X, Θ⟩ ≤ ⟨X − DC, Θ⟩ ≤ ε‖Θ/√W‖. Θ must violate that.
+    """
     Theta, squared_norm = group.read_dual(record)
     E = product(transpose(group.problem.D), Theta)
-    separates = not any(group.unpaid(E, j) for j in range(len(E)))
+    separates = not any(group.violations(E, j) for j in range(len(E)))
     too_far = inner(group.X, Theta) > 0 and inner(group.X, Theta) ** 2 > group.problem.bound**2 * squared_norm
     require(separates and too_far, "the problem is not proved infeasible")
 
@@ -301,7 +318,10 @@ def check_infeasible(group: Group, record: Any) -> None:
 
 
 def remainder(group: Bounds) -> Fraction:
-    """‖√W∘R₀‖², where R₀ is the least residual that the unpenalised atoms leave. A null witness uses only μ."""
+    """‖√W∘R₀‖², where R₀ is the residual of the best fit by the unpenalised atoms and the intercept alone.
+
+    The witness "free" is that fit, and is checked here to be the best. If it is null, the fit is the intercept alone.
+    """
     problem, record = group.problem, group.witnesses["free"]
     zeros = [[Fraction(0)] * len(group.X[0])] * problem.atom_count()
     C = group.with_intercept(zeros) if record is None else group.read_point(record)
@@ -309,13 +329,13 @@ def remainder(group: Bounds) -> Fraction:
     gradient = product(transpose(problem.D), entrywise(mul, group.W, R))
     penalised = {j for term in [*problem.block_terms.values(), *problem.l1_terms] for j in term.atoms}
     for j, rho in enumerate(problem.ridge):
-        is_best = not any(C[j]) if rho or j in penalised else not group.unpaid(gradient, j)
+        is_best = not any(C[j]) if rho or j in penalised else not group.violations(gradient, j)
         require(is_best and inner([gradient[j]], [C[j]]) == 0, "the fit by the unpenalised atoms is not proved best")
     return group.misfit(R)
 
 
 def breaks_constraint(group: Bounds, C: Matrix, tol: Fraction, side: int, version: int) -> bool:
-    """Whether C surely does so by more than the allowance, on the side LOW, or may do so, on the side HIGH."""
+    """Whether C exceeds a constraint by more than the allowance: surely if `side` is LOW, or possibly if it is HIGH."""
     problem = group.problem
     atoms = list(range(problem.atom_count()))
     negative = group.negative_part(C)
@@ -325,7 +345,7 @@ def breaks_constraint(group: Bounds, C: Matrix, tol: Fraction, side: int, versio
 
     other_side = HIGH if side == LOW else LOW
     D = take_columns(problem.D, atoms)
-    squared_fit = inner(negative, negative) * inner(D, D)  # bounds that of the negative part
+    squared_fit = inner(negative, negative) * inner(D, D)  # at least ‖D·min(C, 0)‖²
     if version < 3:
         allowance = tol * root(group.misfit(group.X), 2, other_side)
         is_negative = is_negative and squared_fit > tol**2 * inner(group.X, group.X)
@@ -338,6 +358,7 @@ def breaks_constraint(group: Bounds, C: Matrix, tol: Fraction, side: int, versio
 
 
 def fails(group: Bounds, C: Matrix, tol: Fraction, version: int) -> bool:
+    """Whether a feasible point is better than C by more than tol, or C surely breaks a constraint."""
     return group.upper < (1 - tol) * group.objective(C, LOW) or breaks_constraint(group, C, tol, LOW, version)
 
 
@@ -374,7 +395,11 @@ def is_independent(A: Matrix) -> bool:
 
 
 def check_zero(group: Bounds, b: int, reader: "Reader") -> None:
-    """A block is zero at every optimum if at Θ* each of its ℓ1 and sign constraints is slack, or that on its Z is."""
+    """Require that block b is zero at every optimum.
+
+    By complementary slackness it is, if at the dual optimum Θ* either all of its ℓ1 and sign constraints are slack, or
+    ‖Z‖_q < w. Θ* is unknown, but the duality gap bounds its distance from Θ.
+    """
     problem = group.problem
     atoms = problem.blocks[b]
     if problem.is_excluded[atoms[0]]:
@@ -402,9 +427,11 @@ def check_zero(group: Bounds, b: int, reader: "Reader") -> None:
 
 
 def least_singular_value(group: Bounds, atoms: list[int], reader: "Reader") -> Fraction:
-    """Of √V·M. M is the observed rows of D, centred, on those of I with a ridge, and V holds their least weights.
+    """A lower bound on the least singular value of √V·M.
 
-    If ‖I − YM‖ ≤ α < 1, then ‖√V·Mc‖ ≥ (1 − α)‖c‖/‖Y/√V‖ for every c.
+    M is these atoms on the observed rows, centred if there is an intercept, with a row of I added for each atom that
+    has a ridge. V holds each row's least fit weight, or that ridge. The witness Y is a rough left inverse of M. If ‖I −
+    YM‖ ≤ α < 1, then ‖√V·Mc‖ ≥ (1 − α)‖c‖/‖Y/√V‖ for every c.
     """
     problem = group.problem
     observed = [i for i, row in enumerate(group.W) if all(row)]
@@ -423,7 +450,11 @@ def least_singular_value(group: Bounds, atoms: list[int], reader: "Reader") -> F
 
 
 def checked_radius(group: Bounds, C: Matrix, zero: list[int], nonzero: list[int], reader: "Reader") -> Fraction:
-    """By strong convexity, ‖√V·M(best − C*)‖² ≤ 2·gap. In the exact form the fits agree, which leaves the ridge."""
+    """Require a unique optimum C* on which the `nonzero` blocks are not zero. Return a bound on ‖C − C*‖.
+
+    By strong convexity, ‖√V·M(best − C*)‖² ≤ 2·gap, with V and M as in `least_singular_value`. In the exact form the
+    two fits are equal, so only the ridge's rows count.
+    """
     problem = group.problem
     atoms = range(problem.atom_count())
     dropped = {j for b in zero for j in problem.blocks[b]}
@@ -568,7 +599,10 @@ class Reader:
 
 
 def with_every_field(proof: Any) -> Any:
-    """Version 1 has no further terms. Versions 1 and 2 have no witness `free`, which their allowance does not need."""
+    """Fill in the fields that format version 1 lacks: it has no further terms. Also check the witnesses' fields.
+
+    Versions 1 and 2 have no witness "free", because their allowance does not use R₀.
+    """
     version = proof["format_version"]
     require(type(version) is int and version in (1, 2, 3), "the format version is not 1, 2 or 3")
     if version == 1:
@@ -583,7 +617,7 @@ def with_every_field(proof: Any) -> Any:
 
 
 def check(proof: Any) -> str:
-    """What the proof establishes. Raises an error unless every claim holds."""
+    """Return the verdict in words. Raise an error unless every claim holds."""
     version, claims, record, coef, witnesses, infeasible, mu = fields(with_every_field(proof), f"{PROOF} intercept")
     verdict, tol, lower, upper, zero, nonzero, unique, radius = fields(claims, CLAIMS)
     require(verdict in ("pass", "fail", "undecided") and 0 < number(tol) < 1, "bad verdict or tol")
@@ -658,7 +692,7 @@ def decimal(value: Fraction, rounding: str) -> str:
 
 
 def summary(proof: Any) -> dict[str, str]:
-    """Of a proof that has been checked, so that a reader can tell whether it is about what they expect."""
+    """Describe a checked proof, so that a reader can tell whether it is about the problem that they expect."""
     record, claims = proof["problem"], proof["claims"]
     D, X = record["D"], record["X"]
     form = "exact" if record["max_residual"] is None else f"bounded, max_residual={record['max_residual']}"

@@ -1,7 +1,7 @@
-"""Hypothesis strategies that construct hard problems on purpose.
+"""Hypothesis strategies that generate hard problems, for property tests of your own.
 
 Hypothesis draws the structure (sizes, ranks, angles, scales), so a failure shrinks to a small and plain problem. The
-numbers within that structure come from a generator seeded by one more draw.
+entries come from a NumPy generator, whose seed Hypothesis draws too.
 """
 
 from collections.abc import Callable, Iterable
@@ -26,34 +26,37 @@ def _drawn(draw: st.DrawFn, construct: Callable[..., Any], supports: frozenset[s
 
 
 def dictionaries(supports: Iterable[str] = ()) -> st.SearchStrategy[tuple[np.ndarray, np.ndarray]]:
-    """A dictionary D, and its block labels 0, 1, ….
+    """A strategy for pairs (D, blocks): a dictionary, and each atom's block label 0, 1, ….
 
-    Blocks may be uneven, scattered, rank-deficient, repeated, zero, or at an angle as small as 1e-4 to another, and
-    the whole is scaled by 1e-8 to 1e8. With "only-equal-blocks" in `supports` the blocks are consecutive and of one
-    size, and with "only-lasso" they are single atoms.
+    Blocks may be uneven, scattered, rank-deficient, repeated, zero, or at an angle as small as 1e-4 to another block. D
+    is scaled by a factor from 1e-8 to 1e8. With "only-equal-blocks" in `supports` the blocks are consecutive and of one
+    size. With "only-lasso" they are single atoms.
     """
     return _drawn(_dictionaries.dictionary, words(supports))
 
 
 def problems(supports: Iterable[str] = ()) -> st.SearchStrategy[Problem]:
-    """A feasible `Problem` over one of `dictionaries`, with λ from 1e-4·λ_max to past λ_max.
+    """A strategy for a feasible `Problem` over one of `dictionaries`, with λ from 1e-4·λ_max to past λ_max.
 
-    By default it is a plain group lasso: penalised, p = 2, one signal. Each word in `supports` widens that: "groups",
-    "weights", "reconstructed", "exact", "bounded", "p1" and "any-p". "only-equal-blocks", "only-lasso", "only-identity"
-    and "no-penalised" narrow it.
-    "l1", "ridge", "nonnegative", "intercept", "fit-weights", "complex" and "sparse" each go into about half of the
-    problems, in any mixture but complex with non-negative. So does "offset". With "logistic", "multinomial" or
-    "poisson", each problem has one of the losses that are named, which may include "squares".
+    By default the problem is a plain group lasso: penalised, p = 2, one signal. `supports` takes the words of
+    `check_solver`:
+
+    - "groups", "weights", "reconstructed", "exact", "bounded", "p1" and "any-p" add kinds of problem.
+    - "only-equal-blocks", "only-lasso", "only-identity" and "no-penalised" remove some.
+    - "l1", "ridge", "nonnegative", "intercept", "fit-weights", "offset", "complex" and "sparse" each appear in about
+      half of the problems. They mix in any way, except complex with nonnegative.
+    - With "logistic", "multinomial" or "poisson", each problem has one of the named losses. Add "squares" to keep that
+      loss too.
     """
     return _drawn(_problems.problem_of, words(supports))
 
 
 @st.composite
 def incoherent_dictionaries(draw: st.DrawFn) -> tuple[np.ndarray, np.ndarray]:
-    """A dictionary with more atoms than rows and a mutual subspace coherence of at most 0.36, and its block labels.
+    """A strategy for pairs (D, blocks), with more atoms than rows and a mutual subspace coherence of at most 0.36.
 
-    It is the identity beside part of a Hadamard basis. Its blocks may be skewed or given a dependent atom, and the
-    whole is rotated, shuffled and scaled.
+    D is the identity beside part of a Hadamard basis. Its blocks may be skewed or given a dependent atom. D may then be
+    rotated, and is shuffled and scaled.
     """
     rng = draw(_GENERATORS)
     rows, size = draw(st.sampled_from([(16, 1), (32, 2), (32, 1), (16, 2), (64, 2)]))

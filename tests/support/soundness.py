@@ -77,16 +77,16 @@ def allowed_caveats(problem, C):
     ranges = [] if problem.lam else [A[rows][:, is_usable] for rows in observed]
     allowed = set()
     if any(is_nearly_dependent(atoms, problem) for atoms in costless):
-        allowed.add(said.BLOCK_CUT)
+        allowed.add(said.BLOCK_TRUNCATED)
     if any(is_nearly_dependent(atoms, problem) for atoms in ranges):
-        allowed |= {said.RANGE_CUT, said.PROJECTED}
+        allowed |= {said.RANGE_TRUNCATED, said.PROJECTED}
     if any(problem.nonnegative or atoms.any(axis=0).sum() < len(atoms) for atoms in ranges):
         allowed.add(said.PROJECTED)
 
     left, terms = free_fit(problem)
     may_be_zero = left <= (problem.max_residual or 0) + 1e-14 * terms
     pays = ~is_free[:-1] & (problem.D.any(axis=0) | ~has_no_terms[:-1] | (not problem.reconstructed))
-    if (may_be_zero or said.BLOCK_CUT in allowed) and not C[pays].any():
+    if (may_be_zero or said.BLOCK_TRUNCATED in allowed) and not C[pays].any():
         allowed.add(said.NEARBY_SIGNAL)
     return allowed
 
@@ -103,7 +103,7 @@ def is_explained(problem, C, certificate):
         terms = np.linalg.norm(roots * (np.abs(problem.X) + np.abs(problem.D) @ np.abs(C)))
         if gain <= (GENEROUS * 2.0**-52 * terms) ** 2:
             return True
-    if not {said.BLOCK_CUT, said.RANGE_CUT} & set(certificate.caveats):
+    if not {said.BLOCK_TRUNCATED, said.RANGE_TRUNCATED} & set(certificate.caveats):
         return False
     # By weak duality, changing the fit by so much lowers the objective by at most its product with a dual point.
     noise = GENEROUS * problem._precision * np.abs(problem.D) @ np.abs(decision.better)

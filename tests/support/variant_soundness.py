@@ -33,7 +33,12 @@ def compare(kind, seed):
             counts["contradicts, with a caveat"] += 1
             if not certificate.caveats:
                 faults.append(f"{kind} {seed}, {name}: certify says {certificate.verdict}, and prove {proof.verdict}")
-        if not (certificate.caveats or judge.stated.is_cut or judge.stated.is_projected or judge.judge.optimum.is_cut):
+        if not (
+            certificate.caveats
+            or judge.stated.is_truncated
+            or judge.stated.is_projected
+            or judge.judge.optimum.omits_equations
+        ):
             faults += [f"{kind} {seed}, {name}: {fault}" for fault in wrong_bounds(judge.judge.optimum, proof)]
         counts.update(["pairs", certificate.verdict])
         counts["caveat"] += bool(certificate.caveats)

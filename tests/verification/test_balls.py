@@ -16,7 +16,7 @@ from bgsc.verification._certificates._arithmetic._balls import (
 )
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, quotient_above, quotient_below, ratio
 from bgsc.verification._certificates._arithmetic._rank import RankRule
-from bgsc.verification._certificates._arithmetic._spans import CutBlock
+from bgsc.verification._certificates._arithmetic._spans import TruncatedBlock
 
 GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
 SCALES = st.sampled_from([1, 1e-160, 1e-200, 1e100])
@@ -118,7 +118,7 @@ def test_a_system_near_the_identity(distance):
 def test_a_projection(rng, angle):
     first, M = rng.normal(size=4), rng.normal(size=(4, 2))
     D = np.column_stack([first, first + angle * rng.normal(size=4)])
-    span = CutBlock(D, np.arange(2), RankRule(0)).span
+    span = TruncatedBlock(D, np.arange(2), RankRule(0)).span
     (a, b), (_, d) = exact(D).T @ exact(D)
     inverse = np.array([[d, -b], [-b, a]]) / (a * d - b * b)
     assert_holds(span.project(M), exact(D) @ inverse @ exact(D).T @ exact(M))
@@ -174,7 +174,7 @@ def test_quotients(rng):
 
 @pytest.mark.parametrize(("distance", "stretch"), [(0, 1), (0.75, 2), (1, np.inf), (1.5, np.inf)])
 def test_the_stretch_of_a_basis(distance, stretch):
-    span = CutBlock(np.eye(2, 1), np.arange(1), RankRule(0)).span
+    span = TruncatedBlock(np.eye(2, 1), np.arange(1), RankRule(0)).span
     span.distance = distance
     assert span.stretch == pytest.approx(stretch)
     assert span.stretch > stretch or stretch == np.inf
@@ -183,7 +183,7 @@ def test_the_stretch_of_a_basis(distance, stretch):
 def test_a_cut_block(rng):
     """The threshold is far too coarse, so that what is removed stands out."""
     D = rng.normal(size=(4, 1)) * [1, 30] + 0.01 * rng.normal(size=(4, 2))
-    block = CutBlock(D, np.arange(2), RankRule(0.1))
+    block = TruncatedBlock(D, np.arange(2), RankRule(0.1))
     T, W = exact(block.T), exact(block.W)
     cut = exact(D) @ T @ W / (W @ T).item()
     assert_holds(block.removed, exact(D) - cut)

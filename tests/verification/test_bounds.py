@@ -12,10 +12,10 @@ from bgsc import Problem
 from bgsc.verification._certificates import _repair, _splits
 from bgsc.verification._certificates._arithmetic._balls import Ball
 from bgsc.verification._certificates._certificate import changes
-from bgsc.verification._certificates._cut import CutProblem, objective
-from bgsc.verification._certificates._exact import _cut_exactly
+from bgsc.verification._certificates._exact import _truncate_exactly
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum, bounds_from
+from bgsc.verification._certificates._truncation import TruncatedProblem, objective
 from bgsc.verification._proofs._decide import decide
 from bgsc.verification._proofs._problem import RationalProblem
 from bgsc.verification._proofs._rational import floats, number
@@ -64,7 +64,7 @@ def solved(case):
     """Exact bounds on each group's optimum, after the cuts, and their witnesses rounded to floats."""
     problem = structured(*case) if len(case) == 4 else hostile.problem(case[0], np.random.default_rng(case[1]))
     optimum, rational = Optimum(problem), RationalProblem.of(problem)
-    rational = _cut_exactly(optimum, rational) if changes(optimum) else rational
+    rational = _truncate_exactly(optimum, rational) if changes(optimum) else rational
     decision = decide(rational, optimum.best, tol=1e-13, enclose=True)
     C = np.empty(optimum.best.shape)
     for g, bounds in enumerate(decision.bounds):
@@ -81,7 +81,7 @@ def assert_encloses(optimum, exact, slack=0):
 
 def slack_for(optimum):
     """The exact cut of the range also changes the reconstructed penalty, by the rounding of D."""
-    is_other_penalty = optimum.constraint and optimum.constraint.is_changed and optimum.cut.problem.reconstructed
+    is_other_penalty = optimum.constraint and optimum.constraint.is_changed and optimum.truncated.problem.reconstructed
     return fmpq(1, 10**6) if is_other_penalty else 0
 
 
@@ -167,7 +167,7 @@ def scores(optimum, Theta):
 def test_a_basis_that_is_not_orthonormal_is_paid_for():
     problem = Problem([[1], [0]], [1, 0], blocks=1, reconstructed=True)
     optimum, M = Optimum(problem), Ball.exact(np.eye(2, 1))
-    optimum.constraint.ranges[0].span.distance = optimum.cut.cut_blocks[0].span.distance = 0.75
+    optimum.constraint.ranges[0].span.distance = optimum.truncated.truncated_blocks[0].span.distance = 0.75
     assert optimum.constraint.misfit_above(M) == pytest.approx(2)
     assert scores(optimum, M.centre) == pytest.approx(2)
     assert scores(optimum, np.zeros((2, 1))) == 0
@@ -175,7 +175,7 @@ def test_a_basis_that_is_not_orthonormal_is_paid_for():
 
 @pytest.mark.parametrize("p", [1.1, 1.7, 3, 7, np.pi, 1e20])
 def test_the_dual_exponent_is_rounded_down(p):
-    q = CutProblem(Problem([[1]], [1], blocks=1, p=p)).penalty.q
+    q = TruncatedProblem(Problem([[1]], [1], blocks=1, p=p)).penalty.q
     assert q == pytest.approx(p / (p - 1))
     assert q >= 1
     assert 1 / number(p) + 1 / number(q) >= 1
@@ -224,7 +224,7 @@ def test_a_cut_block_and_the_users_own(form, options):
     C, pays = np.array([[3 - 2.0**25], [2.0**25]]), "reconstructed" in options
     cut_value = 3 * pays * (problem.lam or 1)
     value = 5 * pays * (problem.lam or 1) + 8 * bool(problem.lam)
-    cut = CutProblem(problem)
+    cut = TruncatedProblem(problem)
     assert (cut.objective(C).estimate(), objective(problem, C.ravel())) == pytest.approx((cut_value, value), abs=1e-5)
     assert cut.penalty.value(C).estimate() == pytest.approx(3 * pays)
     assert not pays or cut.penalty.block_fit(0, C).centre[1] == pytest.approx(0, abs=1e-5)

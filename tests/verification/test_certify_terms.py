@@ -172,7 +172,7 @@ def test_junk_along_the_noise_must_fit_with_the_users_dictionary(no_help, fit_we
     """As given the optimum is 0, and with the second atom cut it is 0.5."""
     D = np.array([[1, 1], [0, 2.0**-24], [0, 0]], dtype=np.float32)
     problem = Problem(D, [0, 1, 0], blocks=1, weights=[0, 0], lam=1, fit_weights=fit_weights)
-    assert certify(problem, [0, 0]).caveats == (said.BLOCK_CUT,)
+    assert certify(problem, [0, 0]).caveats == (said.BLOCK_TRUNCATED,)
     assert certify(problem, [2.0**23, -(2.0**23)]).verdict == "fail"
 
 

@@ -68,4 +68,4 @@ def test_the_lambda_that_is_really_solved_for():
 
 def test_dust():
     (note,) = notes(lambda problem: fast.solve(problem, tol=1e-12).coef + 1e-13)
-    assert "leaves dust" in note
+    assert "leaves round-off" in note

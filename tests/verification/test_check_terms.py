@@ -67,7 +67,7 @@ def test_a_failure_sheds_the_terms_that_it_does_not_need(tmp_path):
         (SimpleNamespace(coef=[2.5], intercept=[7.5]), ""),
         (SimpleNamespace(coef=[2.5], intercept=10), "its intercept:  10"),
         (SimpleNamespace(coef=[2.5], intercept=np.nan), "Its intercept holds NaN"),
-        (SimpleNamespace(coef=[2.5], intercept=[7.5, 7.5]), "Its intercept must have shape"),
+        (SimpleNamespace(coef=[2.5], intercept=[7.5, 7.5]), "The intercept must have shape"),
     ],
 )
 def test_an_intercept_is_judged_if_it_is_given(result, words):

@@ -50,15 +50,15 @@ def test_the_only_solution_is_enclosed_from_a_poor_start(condition):
     ]
     exact = np.array([Fraction(int(a.p), int(a.q)) for a in as_flint[0].solve(as_flint[1]).entries()])
 
-    ball, is_cut = enclose(sparse.csr_array(M), rhs, np.zeros(6), np.ones(6))
+    ball, omits_equations = enclose(sparse.csr_array(M), rhs, np.zeros(6), np.ones(6))
     assert holds(ball, exact)
-    assert not is_cut
+    assert not omits_equations
     assert ball.radius.max() < 1e-13 * condition * np.abs(ball.centre).max()
 
 
 def test_dependent_equations_are_owned_up_to_and_contradictory_ones_refused():
     M = sparse.csr_array([[0.1, 0.7], [0.3, 2.1]])
-    assert enclose(M, np.array([1.0, 3]), np.zeros(2), np.ones(2)).is_cut
+    assert enclose(M, np.array([1.0, 3]), np.zeros(2), np.ones(2)).omits_equations
     assert enclose(M, np.array([1, 3 + 1e-9]), np.zeros(2), np.ones(2)) is None
     assert enclose(M, np.array([1.0, 3]), np.zeros(2), np.zeros(2)) is None
 

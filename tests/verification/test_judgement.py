@@ -8,10 +8,10 @@ from bgsc.verification import certify
 from bgsc.verification._certificates import _certificate as said
 from bgsc.verification._certificates import _exact, _zero
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
-from bgsc.verification._certificates._arithmetic._spans import CutBlock
-from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._arithmetic._spans import TruncatedBlock
 from bgsc.verification._certificates._judgement import Judgement
 from bgsc.verification._certificates._optimum import Optimum
+from bgsc.verification._certificates._truncation import TruncatedProblem
 
 EPS, SINGLE = 2.0**-52, 2.0**-23
 INSIDE, OUTSIDE = 1 + 1e-6, 1 - 1e-6  # factors on tol
@@ -118,10 +118,13 @@ CUT = Problem(np.float32([[1, 1, 0], [0, 1e-7, 0], [0, 0, 1]]), [0, 1, 3], block
 
 
 def test_both_the_cut_and_the_users_dictionary_count(floating):
-    assert outcome(CUT, [0, 0, 2]) == ("pass", said.BLOCK_CUT)
+    assert outcome(CUT, [0, 0, 2]) == ("pass", said.BLOCK_TRUNCATED)
     assert outcome(CUT, [0, 0, 2.1]) == ("fail",)
     assert outcome(CUT, [1e3, -1e3, 2]) == ("fail",)  # wrong only with the user's D
-    assert outcome(CUT, [-1e7, 1e7, 3]) == ("fail", said.BLOCK_CUT)  # wrong with the cut, though it has that optimum
+    assert outcome(CUT, [-1e7, 1e7, 3]) == (
+        "fail",
+        said.BLOCK_TRUNCATED,
+    )  # wrong with the cut, though it has that optimum
 
 
 def test_exact_arithmetic_lifts_a_caveat():
@@ -136,7 +139,7 @@ def test_exact_arithmetic_lifts_a_caveat():
 def test_the_reconstructed_penalty_counts_with_both_dictionaries(floating):
     D = np.float32([[1, 1], [0, 1e-7]])
     problem = Problem(D, [3, 0], blocks=2, reconstructed=True, lam=1)
-    assert outcome(problem, [1, 1]) == ("pass", said.BLOCK_CUT)
+    assert outcome(problem, [1, 1]) == ("pass", said.BLOCK_TRUNCATED)
     assert outcome(problem, [1 + 1e5, 1 - 1e5]) == ("fail",)
 
 
@@ -191,7 +194,7 @@ def test_an_exact_pass_does_not_cover_an_infeasible_group():
 def test_exact_arithmetic_on_a_cut_problem(monkeypatch):
     monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum.keep_dual", lambda *arguments: None)
     passed = certify(CUT, [0, 0, 2])
-    assert (passed.verdict, passed.evidence, passed.caveats) == ("pass", "exact", (said.BLOCK_CUT,))
+    assert (passed.verdict, passed.evidence, passed.caveats) == ("pass", "exact", (said.BLOCK_TRUNCATED,))
     assert outcome(CUT, [150, -150, 2]) == ("fail",)
     tall = Problem([[1, 2], [0, 0]], [4, 1e-17], blocks=1)
     assert outcome(tall, [0, 2]) == ("pass", said.PROJECTED)
@@ -269,10 +272,10 @@ def test_which_ranges_are_cut(floating, monkeypatch, options):
     monkeypatch.setattr("bgsc.verification._certificates._arithmetic._spans.MAX_EXACT_RANK_WORK", 0)
     D = np.diag([1.0, 1, 0, 0, 0])
     D[:, 3] = [0, 0, 0, 1, 0] if "weights" in options else 0
-    assert said.RANGE_CUT not in outcome(Problem(D, D[:, 1], blocks=1, **options), D[:, 1])
+    assert said.RANGE_TRUNCATED not in outcome(Problem(D, D[:, 1], blocks=1, **options), D[:, 1])
     assert outcome(Problem(D, D[:, 1] / 2, blocks=1, lam=1, **options), np.zeros(5)) == ("pass",)
     D[:, 2] = [1, 0, 1e-20, 0, 0]
-    assert said.RANGE_CUT in outcome(Problem(D, D[:, 1], blocks=1, **options), D[:, 1])
+    assert said.RANGE_TRUNCATED in outcome(Problem(D, D[:, 1], blocks=1, **options), D[:, 1])
 
 
 @pytest.mark.parametrize("bound", [None, 5])
@@ -280,7 +283,7 @@ def test_exact_arithmetic_on_a_cut_range(monkeypatch, bound):
     monkeypatch.setattr("bgsc.verification._certificates._optimum.Optimum.keep_dual", lambda *arguments: None)
     problem = Problem([[1, 2], [0, 1e-20]], [12, 3 * bool(bound)], blocks=1, max_residual=bound)
     passed = certify(problem, [0, 4 if bound else 6])
-    assert (passed.verdict, passed.evidence, said.RANGE_CUT in passed.caveats) == ("pass", "exact", True)
+    assert (passed.verdict, passed.evidence, said.RANGE_TRUNCATED in passed.caveats) == ("pass", "exact", True)
 
 
 @pytest.mark.parametrize(("wrong", "junk", "verdict"), [(0, 0.3, "pass"), (0, 1.5, "fail"), (0.6, 0.6, "fail")])
@@ -328,8 +331,8 @@ def test_a_float32_signal_keeps_its_rounding_for_the_solvers(floating):
 def test_by_default_the_cut_is_at_the_threshold():
     problem = Problem(near_the_threshold(1.5), [0, 1], blocks=2, weights=[0])
     assert (
-        CutProblem(problem).patterns[0].free.span.rank
-        == CutBlock(problem.D, np.arange(2), RankRule(SINGLE)).span.rank
+        TruncatedProblem(problem).patterns[0].unpenalised.span.rank
+        == TruncatedBlock(problem.D, np.arange(2), RankRule(SINGLE)).span.rank
         == 2
     )
 

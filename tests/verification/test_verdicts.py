@@ -109,7 +109,7 @@ def test_coefficients_too_large_to_fit_once_rounded(solve, rng):
 def test_unpenalised_blocks_that_are_nearly_dependent():
     problem = Problem(single([[1, 1], [0, 1e-7]]), [0, 1], blocks=1, weights=[0, 0], lam=1)
     cut = certify(problem, [0, 0])
-    assert (cut.verdict, cut.caveats) == ("pass", (said.BLOCK_CUT,))
+    assert (cut.verdict, cut.caveats) == ("pass", (said.BLOCK_TRUNCATED,))
     assert prove(problem, [0, 0]).verdict == "fail"
     # It is as good on the cut problem, but does not fit with the user's own D.
     junk = certify(problem, [1e7, -1e7])
@@ -121,7 +121,7 @@ def test_an_answer_that_is_right_as_given_passes_whatever_the_cut():
     assert (prove(problem, [-4, 5]).verdict, prove(problem, [1, 0]).verdict) == ("pass", "undecided")
     right, cut = certify(problem, [-4, 5]), certify(problem, [1, 0])
     assert (right.verdict, right.evidence, right.caveats) == ("pass", "exact", ())
-    assert said.RANGE_CUT in cut.caveats
+    assert said.RANGE_TRUNCATED in cut.caveats
 
 
 def test_a_nearly_feasible_answer_with_the_right_objective_by_chance():

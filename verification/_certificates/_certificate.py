@@ -13,33 +13,37 @@ from bgsc.verification._certificates._optimum import Optimum
 
 Verdict = Literal["pass", "fail", "undecided"]
 
-BLOCK_CUT = (
-    "Atoms whose coefficients cost nothing are dependent to within rounding, and were cut to their numerical rank."
+BLOCK_TRUNCATED = "Some atoms are linearly dependent to within rounding, and were truncated to their numerical rank."
+RANGE_TRUNCATED = (
+    "The range of D has directions that may be only rounding error. It was truncated to its numerical rank."
 )
-RANGE_CUT = "The range of D has directions that rounding could have made, and was cut to its numerical rank."
-PROJECTED = "X may be outside what the atoms reach, by no more than rounding, and was projected onto that."
-UNPROVED_FIT = "Products cannot prove a point feasible, so the verdict is for a signal within {:.1e} of X in norm."
-DEPENDENT = "Some equations of the cone program follow from the others to within rounding, and were taken to."
+PROJECTED = "X may lie outside the set of possible fits DC, by no more than rounding. It was projected onto that set."
+UNPROVED_FIT = "An operator's products cannot prove feasibility, so the verdict is for a signal within {:.1e} of X."
+DEPENDENT = (
+    "Some equations of the cone program follow from the others to within rounding, and were treated as redundant."
+)
 NEARBY_SIGNAL = "The optimum may be zero, so the answer was judged for a signal within a few ulps of X in each entry."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Certificate:
-    """The verdict on some coefficients. It is true only on a pass.
+    """The result of `certify`, `certify_program` or `certify_recovery`. `bool(certificate)` is true only on a pass.
 
     Attributes:
         verdict: "pass", "fail" or "undecided".
-        reason: Why, in one sentence.
-        objective: The objective of the coefficients, summed over groups.
+        reason: The reason for the verdict, in words.
+        objective: The objective of the answer, summed over groups.
         gap: The worst group's relative duality gap, or its relative excess over the constraint if that is larger.
-        dual: The best dual feasible point that was found, rounded to floats and shaped as X. It witnesses a pass.
-            For a variant or a program it is a vector, with a multiplier for each row of the cone program.
-        better: On a fail, its witness: feasible coefficients that do better. If nothing is feasible, the closest fit.
-            From `certify_program` it is a dict, with a value for each variable.
-        evidence: "floating", with every rounding error bounded, or "exact" if that took rational arithmetic.
-            For those two it is "conic": the errors are bounded, but CVXPY's rewriting is checked only at some points.
-            For an operator it is "operator": each entry of a product Dv is trusted to 64 epsilons of ‖D‖‖v‖.
-        caveats: A sentence for each change to the numbers that the verdict needs. With none, it is about them as given.
+        dual: The best dual feasible point that was found, rounded to floats and shaped as X. It is the witness of a
+            pass. For a variant or a CVXPY program it is a vector, with a multiplier for each row of the cone program.
+        better: The witness of a fail: feasible coefficients that do better, or the closest fit if nothing is feasible.
+            From `certify_program` it is a dict, with a value for each variable. None unless the verdict is a fail.
+        evidence: What the verdict rests on. "floating" is floating point with every rounding error bounded. "exact" is
+            rational arithmetic. "conic" is for a variant or a CVXPY program: rounding errors are bounded, but CVXPY's
+            rewriting as a cone program is checked only at some points. "operator" assumes that each entry of an
+            operator's product Dv is right to 64 machine epsilons of ‖D‖‖v‖.
+        caveats: A sentence for each way in which the judged problem differs from the given one, such as a rank
+            truncation. With no caveats, the verdict is about the numbers exactly as given.
     """
 
     verdict: Verdict
@@ -69,9 +73,9 @@ class Certificate:
 
 
 def certificate(judgement: Judgement) -> Certificate:
-    """What floating point has proved."""
+    """The certificate for what the floating-point bounds have proved."""
     optimum = judgement.optimum
-    tail = optimum.cut.problem.X.shape[1:]
+    tail = optimum.truncated.problem.X.shape[1:]
     gap, needs_nearby = judgement.worst_gap()
     verdict: Verdict
     if judgement.fails().any():
@@ -87,8 +91,8 @@ def certificate(judgement: Judgement) -> Certificate:
         reason=reason,
         objective=judgement.objective(),
         gap=gap,
-        dual=optimum.cut.from_real(optimum.Theta).reshape(-1, *tail),
-        better=optimum.cut.user_coefficients(optimum.best).reshape(-1, *tail) if has_better else None,
+        dual=optimum.truncated.from_real(optimum.Theta).reshape(-1, *tail),
+        better=optimum.truncated.user_coefficients(optimum.best).reshape(-1, *tail) if has_better else None,
         caveats=caveats,
     )
 
@@ -98,25 +102,28 @@ def passed(gap: float) -> str:
 
 
 def changes(optimum: Optimum, moved: np.ndarray | float = 0.0) -> tuple[str, ...]:
-    """How the problem that the bounds are about may differ from the user's. `moved` is that of a point."""
+    """The caveats: how the problem that the bounds are about may differ from the user's.
+
+    `moved` is how far X had to move for some point to be feasible, in each group.
+    """
     constraint = optimum.constraint
-    if optimum.cut.is_operator and np.any(moved):
+    if optimum.truncated.is_operator and np.any(moved):
         return (*changes(optimum), UNPROVED_FIT.format(np.max(moved)))
     applies = {
-        BLOCK_CUT: optimum.cut.changed or optimum.cut.has_cut_face,
-        RANGE_CUT: constraint and constraint.is_changed,
+        BLOCK_TRUNCATED: optimum.truncated.changed or optimum.truncated.has_truncated_face,
+        RANGE_TRUNCATED: constraint and constraint.is_changed,
         PROJECTED: constraint and (constraint.is_projected | (moved > 0)).any(),
     }
     return tuple(caveat for caveat, is_needed in applies.items() if is_needed)
 
 
 def _infeasible(judgement: Judgement) -> str:
-    """Why the answer is not feasible, or nothing."""
+    """Why the answer is not feasible, or "" if it is not proved infeasible."""
     if judgement.uses_excluded.any():
-        return f"In group {judgement.uses_excluded.argmax()} it uses an excluded block."
+        return f"In group {judgement.uses_excluded.argmax()} the answer uses an excluded block."
     if judgement.is_negative.any():
         g = judgement.is_negative.argmax()
-        least = judgement.C[:, judgement.optimum.cut.groups.labels == g].min()
+        least = judgement.C[:, judgement.optimum.truncated.groups.labels == g].min()
         return f"In group {g} a coefficient is negative: {least:.3g}."
     if judgement.breaks_constraint.any():
         g = judgement.breaks_constraint.argmax()
@@ -130,13 +137,13 @@ def _beaten(g: np.intp, value: Bounds, judgement: Judgement) -> str:
 
 
 def _why_it_fails(judgement: Judgement) -> tuple[str, tuple[str, ...]]:
-    """The reason and its caveats. A reason that needs none comes first."""
+    """The reason and its caveats. A reason that needs no caveat is preferred."""
     optimum = judgement.optimum
     if reason := _infeasible(judgement):
         return reason, ()
     as_given = bool(judgement.is_beaten(as_given=True).any())
     reason = _beaten(
-        judgement.is_beaten(as_given).argmax(), judgement.value if as_given else judgement.cut_value, judgement
+        judgement.is_beaten(as_given).argmax(), judgement.value if as_given else judgement.truncated_value, judgement
     )
     return reason, () if as_given and optimum.constraint is None else changes(optimum, optimum.moved)
 
@@ -148,14 +155,14 @@ def _why_it_is_undecided(judgement: Judgement) -> str:
         least = optimum.constraint.distance.estimate()[g]
         return f"In group {g} nothing is feasible: the least residual is {least:.3g}. Give a max_residual above that."
     if optimum.constraint and np.isinf(optimum.upper[g]):
-        return f"In group {g} no feasible point was found, so X may be out of reach. Give a larger max_residual."
+        return f"In group {g} no feasible point was found: the atoms may not fit X so well. Give a larger max_residual."
     value = judgement.value.estimate()[g]
     bounds = (
         f"In group {g} the objective is {value:.10g}, or at most {judgement.repaired[g]:.10g} once made feasible, and "
         f"the optimum lies between {optimum.lower[g]:.10g} and {optimum.upper[g]:.10g}."
     )
     if value < optimum.lower[g]:
-        return f"{bounds} The answer meets its constraint only to tol, and is cheaper than every feasible point."
+        return f"{bounds} The answer meets its constraint only to within tol, and its objective is below the optimum."
     if optimum.is_nearby()[g]:
         return f"{bounds} Rounding X could change the optimum by {optimum.gain_by_rounding()[g]:.2g}."
     return bounds

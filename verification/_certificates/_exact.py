@@ -14,7 +14,7 @@ from bgsc.verification._proofs._problem import RationalProblem, is_small
 from bgsc.verification._proofs._rational import exact, float_above, rational, to_array, to_flint, to_float
 from bgsc.verification._proofs._reasons import reason
 
-MAX_CUT_ENTRIES = 400  # of D. An exact cut has entries of thousands of digits.
+MAX_TRUNCATED_ENTRIES = 400  # of D. A block that is truncated exactly has entries of thousands of digits.
 
 
 def applies(problem: Problem) -> bool:
@@ -22,7 +22,7 @@ def applies(problem: Problem) -> bool:
     return problem.loss == "squares" and not problem._is_operator
 
 
-def on_cut_problem(judgement: Judgement, floating: Certificate) -> Certificate:
+def on_truncated_problem(judgement: Judgement, floating: Certificate) -> Certificate:
     """Decide the open groups, on the problem that the floating-point bounds are about."""
     optimum = judgement.optimum
     groups = judgement.is_open()
@@ -32,10 +32,10 @@ def on_cut_problem(judgement: Judgement, floating: Certificate) -> Certificate:
     if not changes(optimum):
         decided = _merged(judgement, floating, _decide(judgement, problem, groups), groups)
         return decided if decided is floating else replace(decided, caveats=_caveats(judgement, decided, ~groups))
-    if not _can_cut_exactly(optimum):
+    if not _can_truncate_exactly(optimum):
         return floating
 
-    decision = _decide(judgement, _cut_exactly(optimum, problem), groups, is_cut=True)
+    decision = _decide(judgement, _truncate_exactly(optimum, problem), groups, is_truncated=True)
     if decision.verdict == "pass" and _fits_as_given(judgement, decision.gap)[groups].all():
         return _merged(judgement, floating, decision, groups, as_given=False)
     if decision.verdict == "fail" and _is_still_beaten(judgement, decision, groups):
@@ -56,25 +56,25 @@ def as_given(judgement: Judgement, certificate: Certificate) -> Certificate:
     """
     optimum = judgement.optimum
     seems_exact = NEARBY_SIGNAL in certificate.caveats and not judgement.R.centre.any()
-    if not certificate.caveats or (certificate and not seems_exact) or not is_small(optimum.cut.problem):
+    if not certificate.caveats or (certificate and not seems_exact) or not is_small(optimum.truncated.problem):
         return certificate
-    groups = np.ones(optimum.cut.groups.count, dtype=bool)
-    decision = _decide(judgement, RationalProblem.of(optimum.cut.problem), groups)
+    groups = np.ones(optimum.truncated.groups.count, dtype=bool)
+    decision = _decide(judgement, RationalProblem.of(optimum.truncated.problem), groups)
     may_fail = certificate.verdict == "fail" or certificate.caveats == (PROJECTED,)  # No rank is in question.
     if decision.verdict == "pass" or (decision.verdict == "fail" and may_fail):
         return replace(_merged(judgement, certificate, decision, groups), caveats=())
     return certificate
 
 
-def _decide(judgement: Judgement, problem: RationalProblem, groups: np.ndarray, is_cut: bool = False) -> Decision:
-    """In a problem that `is_cut`, the intercept is an atom, and the bounds are made tight for `_is_still_beaten`."""
-    optimum, cut = judgement.optimum, judgement.optimum.cut
-    signals = groups[cut.groups.labels]
+def _decide(judgement: Judgement, problem: RationalProblem, groups: np.ndarray, is_truncated: bool = False) -> Decision:
+    """If `is_truncated`, the intercept is an atom, and the bounds are made tight for `_is_still_beaten`."""
+    optimum, truncated = judgement.optimum, judgement.optimum.truncated
+    signals = groups[truncated.groups.labels]
     atoms = len(problem.blocks)
-    C, best = (cut.from_real(M[:, signals])[:atoms] for M in (judgement.coefficients, optimum.best))
-    intercept = None if is_cut or judgement.intercept is None else judgement.intercept[signals]
-    duals = [cut.from_real(optimum.Theta[:, signals])]
-    return decide(problem, C, judgement.tol, duals, [best], intercept=intercept, enclose=is_cut)
+    C, best = (truncated.from_real(M[:, signals])[:atoms] for M in (judgement.coefficients, optimum.best))
+    intercept = None if is_truncated or judgement.intercept is None else judgement.intercept[signals]
+    duals = [truncated.from_real(optimum.Theta[:, signals])]
+    return decide(problem, C, judgement.tol, duals, [best], intercept=intercept, enclose=is_truncated)
 
 
 def _merged(
@@ -84,8 +84,11 @@ def _merged(
     optimum = judgement.optimum
     if decision.verdict == "undecided" or (decision.verdict == "pass" and not judgement.passes()[~groups].all()):
         return certificate
-    signals = groups[optimum.cut.groups.labels]
-    dual, better = optimum.cut.from_real(optimum.Theta).copy(), optimum.cut.user_coefficients(optimum.best).copy()
+    signals = groups[optimum.truncated.groups.labels]
+    dual, better = (
+        optimum.truncated.from_real(optimum.Theta).copy(),
+        optimum.truncated.user_coefficients(optimum.best).copy(),
+    )
     dual[:, signals] = decision.dual
     gap = max(decision.gap, judgement.worst_gap(~groups)[0])
     objective = judgement.objective(~groups) + sum(to_float(bounds.value.low) for bounds in decision.bounds)
@@ -108,41 +111,41 @@ def _reason(decision: Decision, groups: np.ndarray) -> str:
 
 
 def _fits_as_given(judgement: Judgement, gap: float) -> np.ndarray:
-    """Where an answer that has this gap on the cut problem is still within tol with the user's own D."""
+    """Where an answer that has this gap on the truncated problem is still within tol with the user's own D."""
     is_feasible = judgement.violation <= judgement.tol
-    if not judgement.optimum.cut.changed:
+    if not judgement.optimum.truncated.changed:
         return is_feasible
-    value, cut_value = judgement.value.upper, judgement.cut_value.lower
-    return is_feasible & (value - cut_value <= (judgement.tol - gap) / 2 * cut_value)
+    value, truncated_value = judgement.value.upper, judgement.truncated_value.lower
+    return is_feasible & (value - truncated_value <= (judgement.tol - gap) / 2 * truncated_value)
 
 
 def _is_still_beaten(judgement: Judgement, decision: Decision, groups: np.ndarray) -> bool:
     """With the exact bounds in place of its own, floating point allows for the rounding of X and of the intercept."""
     optimum = judgement.optimum
-    signals = groups[optimum.cut.groups.labels]
-    optimum.Theta[:, signals] = optimum.cut.to_real(decision.dual)
+    signals = groups[optimum.truncated.groups.labels]
+    optimum.Theta[:, signals] = optimum.truncated.to_real(decision.dual)
     optimum.lower[groups] = [-float_above(-bounds.dual.value) for bounds in decision.bounds]
     optimum.upper[groups] = [float_above(bounds.upper) for bounds in decision.bounds]
     optimum.moved[groups] = 0
     return bool(judgement.is_beaten(as_given=False).any())
 
 
-def _can_cut_exactly(optimum: Optimum) -> bool:
+def _can_truncate_exactly(optimum: Optimum) -> bool:
     """One dictionary must serve all the signals. The intercept becomes an atom, which C ≥ 0 would then hold too."""
-    cut = optimum.cut
-    has_signed_atom = cut.problem.intercept and cut.problem.nonnegative
-    has_one_dictionary = len(cut.patterns) == 1 and not cut.has_cut_face
-    return cut.problem.D.size <= MAX_CUT_ENTRIES and has_one_dictionary and not has_signed_atom
+    truncated = optimum.truncated
+    has_signed_atom = truncated.problem.intercept and truncated.problem.nonnegative
+    has_one_dictionary = len(truncated.patterns) == 1 and not truncated.has_truncated_face
+    return truncated.problem.D.size <= MAX_TRUNCATED_ENTRIES and has_one_dictionary and not has_signed_atom
 
 
-def _cut_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
-    """The same cuts as in floating point. X is projected in the exact form, and in the bounded one ε absorbs it."""
-    cut = optimum.cut
-    (pattern,) = cut.patterns
-    A = exact(cut.A)
-    for block in cut.changed:
+def _truncate_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
+    """The same truncation as in floating point. X is projected in the exact form only: a bound ε absorbs that."""
+    truncated = optimum.truncated
+    (pattern,) = truncated.patterns
+    A = exact(truncated.A)
+    for block in truncated.changed:
         T, W = rational(block.T), rational(block.W)
-        rows = np.arange(len(A))[pattern.rows if block is pattern.free else slice(None)]
+        rows = np.arange(len(A))[pattern.rows if block is pattern.unpenalised else slice(None)]
         A[np.ix_(rows, block.atoms)] = to_array(rational(block.D) * T * (W * T).solve(W))
     problem = replace(problem, D=to_flint(A))
     if problem.intercept:
@@ -156,7 +159,7 @@ def _cut_exactly(optimum: Optimum, problem: RationalProblem) -> RationalProblem:
     if constraint is None or constraint.ranges[0].span is None:
         return problem
     P = problem.D * rational(constraint.ranges[0].spanning)
-    weighted = to_flint(to_array(P) * exact(cut.W[:, :1])).transpose()
+    weighted = to_flint(to_array(P) * exact(truncated.W[:, :1])).transpose()
     coordinates = (weighted * P).solve(weighted)
     X = problem.X if constraint.eps.any() else P * (coordinates * problem.X)
     return replace(problem, D=P * (coordinates * problem.D) if constraint.is_changed else problem.D, X=X)

@@ -37,7 +37,7 @@ class Fit:
         loss: None for squares. With another, X here is minus the offset, so that a residual X − AC is minus η.
         is_implicit: Whether A is no array, but a large sparse matrix or an operator.
         parts: 2 if the problem is complex, and otherwise 1.
-        is_excluded, is_free, is_nonnegative: For each column of A. A free one is unpenalised, as the intercept is.
+        is_excluded, is_unpenalised, is_nonnegative: For each column of A. The intercept is unpenalised.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -61,7 +61,7 @@ class Fit:
         weights = problem.weights[problem.blocks]
         self.has_no_terms = self.by_column((problem.l1 == 0) & (problem.ridge[problem.blocks] == 0), True)
         self.is_excluded = self.by_column(np.isinf(weights), False)
-        self.is_free = self.by_column(weights == 0, True) & self.has_no_terms
+        self.is_unpenalised = self.by_column(weights == 0, True) & self.has_no_terms
         self.is_nonnegative = self.by_column(np.full(m, problem.nonnegative), False)
         self.is_intercept = self.by_column(np.zeros(m, bool), True)
 
@@ -106,7 +106,7 @@ class Fit:
             X = self.X if self.W.all() else np.where(self.W > 0, self.X, self.A @ C)  # so that cancellation is noticed
         if not self.is_implicit or (used.sum() * len(self.X) <= MAX_DENSE_ENTRIES and not self.is_operator):
             return residual(X, self.columns(used), C[used])
-        held = self.is_free if self.is_operator else self.is_intercept
+        held = self.is_unpenalised if self.is_operator else self.is_intercept
         return residual(X, self.columns(held), C[held]) - self._product(self.A, Ball.exact(C * ~held[:, None]))
 
     def given_correlations(self, Theta: Ball) -> Ball:
@@ -122,23 +122,25 @@ class Fit:
         return self.groups.norms(self.weighted(R))
 
     def columns(self, which: np.ndarray) -> np.ndarray:
-        """Those of A, as an array. Of an operator only the free ones can be had."""
+        """These columns of A, as an array. An operator provides only its unpenalised columns."""
         if self.is_operator:
-            return self._free_columns[:, np.searchsorted(np.flatnonzero(self.is_free), np.flatnonzero(which))]
+            return self._unpenalised_columns[
+                :, np.searchsorted(np.flatnonzero(self.is_unpenalised), np.flatnonzero(which))
+            ]
         return self.A[:, which].toarray() if self.is_implicit else self.A[:, which]
 
     @cached_property
     def column_norms(self) -> np.ndarray:
-        """Of an operator they are upper bounds, but for the free ones."""
+        """The norms of A's columns. For an operator's penalised columns they are only upper bounds."""
         if not self.is_operator:
             return np.sqrt((self.A**2).sum(axis=0))
         norms = np.full(self.A.shape[1], OPERATOR_NORM_FACTOR * self.problem._D.norm)
-        norms[self.is_free] = np.linalg.norm(self._free_columns, axis=0)
+        norms[self.is_unpenalised] = np.linalg.norm(self._unpenalised_columns, axis=0)
         return norms
 
     @cached_property
-    def _free_columns(self) -> np.ndarray:
-        return self.A[:, self.is_free].toarray()
+    def _unpenalised_columns(self) -> np.ndarray:
+        return self.A[:, self.is_unpenalised].toarray()
 
     def _product(self, A: Any, B: Ball) -> Ball:
         """With an implicit A or its transpose."""

@@ -18,7 +18,7 @@ class Judgement:
     Attributes:
         coefficients, R: The answer as coefficients of A, and its residual with the user's own D.
         value: Bounds on its objective, with that D.
-        cut_value: The same with the cut blocks.
+        truncated_value: The same with the truncated blocks.
         excess: By how much its residual exceeds the bound, at least.
         violation: By what part of ‖R₀‖ it breaks a constraint, at most, beyond the last places of X.
         is_negative, breaks_constraint: Where it surely breaks C ≥ 0, or the bound, by more than the allowance.
@@ -33,25 +33,31 @@ class Judgement:
         self.C = C
         self.tol = tol
         self.intercept = intercept
-        cut = optimum.cut
-        takes_best = cut.problem.intercept and intercept is None
-        mu = _objective.best_intercept(cut.problem, C) if takes_best and cut.loss else intercept
-        self.coefficients = cut.coefficients(C, 0 if mu is None else mu)
-        if takes_best and not cut.loss:
-            point, self.R = cut.with_best_intercept(self.coefficients)
+        truncated = optimum.truncated
+        takes_best = truncated.problem.intercept and intercept is None
+        mu = _objective.best_intercept(truncated.problem, C) if takes_best and truncated.loss else intercept
+        self.coefficients = truncated.coefficients(C, 0 if mu is None else mu)
+        if takes_best and not truncated.loss:
+            point, self.R = truncated.with_best_intercept(self.coefficients)
             self.coefficients = point.centre
         else:
-            point, self.R = Ball.exact(self.coefficients), cut.given_residual(self.coefficients)
-        self.value = self.cut_value = cut.objective_from(self.R, cut.penalty.value(self.coefficients, as_given=True))
-        if cut.changed:
-            self.cut_value = cut.objective_from(cut.without_noise(self.R, point), cut.penalty.value(self.coefficients))
-        if takes_best and cut.loss:
+            point, self.R = Ball.exact(self.coefficients), truncated.given_residual(self.coefficients)
+        self.value = self.truncated_value = truncated.objective_from(
+            self.R, truncated.penalty.value(self.coefficients, as_given=True)
+        )
+        if truncated.changed:
+            self.truncated_value = truncated.objective_from(
+                truncated.truncated_residual(self.R, point), truncated.penalty.value(self.coefficients)
+            )
+        if takes_best and truncated.loss:
             self.value = self._at_best_intercept(self.value, self.R, as_given=True)
-            self.cut_value = self._at_best_intercept(self.cut_value, cut.without_noise(self.R, point), as_given=False)
-        self.uses_excluded = cut.groups.any(self.coefficients[cut.is_excluded])
+            self.truncated_value = self._at_best_intercept(
+                self.truncated_value, truncated.truncated_residual(self.R, point), as_given=False
+            )
+        self.uses_excluded = truncated.groups.any(self.coefficients[truncated.is_excluded])
 
-        self.excess = self.violation = np.zeros(cut.groups.count)
-        self.is_infeasible = self.breaks_constraint = self.is_negative = np.zeros(cut.groups.count, dtype=bool)
+        self.excess = self.violation = np.zeros(truncated.groups.count)
+        self.is_infeasible = self.breaks_constraint = self.is_negative = np.zeros(truncated.groups.count, dtype=bool)
         self._surely_fits = ~self.breaks_constraint
         self._measure_constraint()
         self._measure_signs()
@@ -61,20 +67,22 @@ class Judgement:
 
     def _at_best_intercept(self, value: Bounds, R: Ball, as_given: bool) -> Bounds:
         """A loss's best intercept is known only roughly. A Θ that sums to zero bounds the loss at every intercept."""
-        cut = self.optimum.cut
-        assert cut.loss
-        is_held = np.broadcast_to(cut.is_intercept[:, None], self.coefficients.shape)
-        least = cut.loss.lower_bound(self.optimum.dual.in_domain(cut.loss.residual(-R), is_held, cut.loss), -R)
-        penalty = cut.penalty.value(self.coefficients, as_given) * (cut.problem.lam or 1)
+        truncated = self.optimum.truncated
+        assert truncated.loss
+        is_held = np.broadcast_to(truncated.is_intercept[:, None], self.coefficients.shape)
+        least = truncated.loss.lower_bound(
+            self.optimum.dual.in_domain(truncated.loss.residual(-R), is_held, truncated.loss), -R
+        )
+        penalty = truncated.penalty.value(self.coefficients, as_given) * (truncated.problem.lam or 1)
         return Bounds((Bounds(least, least) + penalty).lower, value.upper)
 
     def _measure_constraint(self) -> None:
         """If X is projected onto the range, what that takes from it is not held against the answer."""
         if (constraint := self.optimum.constraint) is None:
             return
-        misfit = self.optimum.cut.misfit(self.R)
+        misfit = self.optimum.truncated.misfit(self.R)
         widest = np.maximum(constraint.eps, constraint.distance.upper * constraint.is_projected)
-        must_fit_as_given = constraint.is_changed or self.optimum.cut.changed
+        must_fit_as_given = constraint.is_changed or self.optimum.truncated.changed
         narrowest = np.maximum(
             constraint.eps, constraint.distance.lower * constraint.is_projected * (not must_fit_as_given)
         )
@@ -88,12 +96,14 @@ class Judgement:
 
     def _measure_signs(self) -> None:
         """‖min(C, 0)‖ may be tol·‖C‖, or so small that its fit is surely within the allowance for a residual."""
-        cut, groups = self.optimum.cut, self.optimum.cut.groups
-        if not (cut.problem.nonnegative and (self.C < 0).any()):
+        truncated, groups = self.optimum.truncated, self.optimum.truncated.groups
+        if not (truncated.problem.nonnegative and (self.C < 0).any()):
             return
         negatives, size = groups.norms(np.minimum(self.C, 0)), groups.norms(self.C)
-        largest = np.linalg.norm(cut.column_norms[: len(self.C)]) * np.sqrt(groups.reduce(np.maximum, cut.W))
-        roundings = sum(cut.A.shape) + 4
+        largest = np.linalg.norm(truncated.column_norms[: len(self.C)]) * np.sqrt(
+            groups.reduce(np.maximum, truncated.W)
+        )
+        roundings = sum(truncated.A.shape) + 4
         shares = self._shares(negatives * Bounds(down(largest, roundings), up(largest, roundings)))
         self.is_negative = np.minimum(quotient_below(negatives.lower, size.upper), shares.lower) > self.tol
         self.violation = np.maximum(
@@ -108,17 +118,17 @@ class Judgement:
 
     def _measure_repair(self) -> None:
         """The repair is also the first feasible point that the optimum is given."""
-        optimum, cut = self.optimum, self.optimum.cut
-        self.moved = np.zeros(cut.groups.count)
+        optimum, truncated = self.optimum, self.optimum.truncated
+        self.moved = np.zeros(truncated.groups.count)
         self.is_near_repair = self.moved == 0
-        is_allowed = not (self.uses_excluded.any() or (self.coefficients[cut.is_nonnegative] < 0).any())
+        is_allowed = not (self.uses_excluded.any() or (self.coefficients[truncated.is_nonnegative] < 0).any())
         if optimum.constraint is None and is_allowed:
-            self.repaired = np.maximum(self.value.upper, self.cut_value.upper)
+            self.repaired = np.maximum(self.value.upper, self.truncated_value.upper)
             optimum.keep(self.coefficients, self.repaired, self.moved)
             return
         point, self.repaired, self.moved = optimum.made_feasible(self.coefficients)
-        distance = cut.penalty.value((point - self.coefficients) * np.full(1, 1 / np.sqrt(self.tol)))
-        self.is_near_repair = (distance * (cut.problem.lam or 1)).upper <= self.repaired
+        distance = truncated.penalty.value((point - self.coefficients) * np.full(1, 1 / np.sqrt(self.tol)))
+        self.is_near_repair = (distance * (truncated.problem.lam or 1)).upper <= self.repaired
         optimum.keep(point.centre, self.repaired, self.moved)
 
     def objective(self, groups: np.ndarray | slice = slice(None)) -> float:
@@ -133,8 +143,8 @@ class Judgement:
 
     def gaps(self) -> np.ndarray:
         """The relative width of an interval that holds the optimum, the answer's objective and its repair's."""
-        highest = np.max([self.value.upper, self.cut_value.upper, self.repaired, self.optimum.lower], axis=0)
-        lowest = np.minimum(self.optimum.lower, self.cut_value.lower)
+        highest = np.max([self.value.upper, self.truncated_value.upper, self.repaired, self.optimum.lower], axis=0)
+        lowest = np.minimum(self.optimum.lower, self.truncated_value.lower)
         gaps = np.maximum(quotient_above(highest - lowest, highest), self.violation)
         return np.where(self.uses_excluded | self.is_infeasible | ~self.is_near_repair, np.inf, gaps)
 
@@ -145,7 +155,7 @@ class Judgement:
         about ‖Θ‖ times the change. Only a dual point that is nearly optimal tells that.
         """
         optimum = self.optimum
-        value = (self.value if as_given else self.cut_value).lower
+        value = (self.value if as_given else self.truncated_value).lower
         upper = np.maximum(optimum.upper, optimum.lower)
         if (is_nearby := optimum.is_nearby()).any():
             is_tight = upper - optimum.lower <= np.minimum(value - upper, upper * np.sqrt(self.tol))

@@ -4,57 +4,61 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from bgsc._arguments._precision import DOUBLE
-from bgsc.reference._cut._span import MAY_DECREASE, nonnegative_multiples
+from bgsc.reference._truncation._span import MAY_DECREASE, nonnegative_multiples
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
-from bgsc.verification._certificates._cut import CutProblem
+from bgsc.verification._certificates._truncation import TruncatedProblem
 
 PASSES = 3  # Each mends the rounding of the one before.
 LSMR_TOL = 1e-6  # of one pass
 MAX_LSMR_STEPS = 200
 
 
-def free_fit(cut: CutProblem) -> np.ndarray:
+def unpenalised_fit(truncated: TruncatedProblem) -> np.ndarray:
     """The best fit by the unpenalised atoms alone. Without C ≥ 0 it has the least norm for unit atoms."""
-    C = np.zeros((len(cut.is_free), cut.X.shape[1]))
-    for _ in range(2 * bool(cut.is_free.any())):  # The second mends the rounding of the first.
-        C += signed_step(cut, cut.residual(C).centre)
-    for _ in range(PASSES * bool((cut.is_free & cut.is_nonnegative).any())):
-        C += fitting_step(cut, cut.residual(C).centre, C, cut.is_free)
+    C = np.zeros((len(truncated.is_unpenalised), truncated.X.shape[1]))
+    for _ in range(2 * bool(truncated.is_unpenalised.any())):  # The second mends the rounding of the first.
+        C += signed_step(truncated, truncated.residual(C).centre)
+    for _ in range(PASSES * bool((truncated.is_unpenalised & truncated.is_nonnegative).any())):
+        C += fitting_step(truncated, truncated.residual(C).centre, C, truncated.is_unpenalised)
     return C
 
 
-def signed_step(cut: CutProblem, R: np.ndarray) -> np.ndarray:
+def signed_step(truncated: TruncatedProblem, R: np.ndarray) -> np.ndarray:
     """The step that removes most of R with the unpenalised atoms that may have either sign."""
-    step = np.zeros((len(cut.is_free), R.shape[1]))
-    for pattern in cut.patterns:
-        if span := pattern.span_of(cut.is_free & ~cut.is_nonnegative):
+    step = np.zeros((len(truncated.is_unpenalised), R.shape[1]))
+    for pattern in truncated.patterns:
+        if span := pattern.span_of(truncated.is_unpenalised & ~truncated.is_nonnegative):
             step[:, pattern.signals] = span.least_squares(pattern.roughly_weighted(R[:, pattern.signals]))
     return step
 
 
-def fitting_step(cut: CutProblem, R: np.ndarray, C: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+def fitting_step(truncated: TruncatedProblem, R: np.ndarray, C: np.ndarray, atoms: np.ndarray) -> np.ndarray:
     """The step from C, in these atoms, that removes most of its residual R and keeps C ≥ 0."""
-    if cut.is_operator and not cut.is_free[atoms].all():
-        return np.column_stack([_step_by_products(cut, *each, atoms) for each in zip(cut.W.T, R.T, C.T, strict=True)])
+    if truncated.is_operator and not truncated.is_unpenalised[atoms].all():
+        return np.column_stack(
+            [_step_by_products(truncated, *each, atoms) for each in zip(truncated.W.T, R.T, C.T, strict=True)]
+        )
     step = np.zeros(C.shape)
-    for pattern in cut.patterns:
+    for pattern in truncated.patterns:
         place = np.ix_(atoms, pattern.signals)
         M = pattern.atoms(atoms) * (1 if pattern.roots is None else pattern.roots.centre)
         target = pattern.roughly_weighted(R[:, pattern.signals])
-        step[place] = bounded_step(M, target, C[place], cut.is_nonnegative[atoms])
+        step[place] = bounded_step(M, target, C[place], truncated.is_nonnegative[atoms])
     return step
 
 
-def _step_by_products(cut: CutProblem, w: np.ndarray, r: np.ndarray, c: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+def _step_by_products(
+    truncated: TruncatedProblem, w: np.ndarray, r: np.ndarray, c: np.ndarray, atoms: np.ndarray
+) -> np.ndarray:
     """The same for one signal, by LSMR. An entry that would go below 0 stops there, and the others go on."""
     roots, step = np.sqrt(w), np.zeros(len(c))
     for _ in range(PASSES):
-        A, target = cut.A[:, atoms], roots * (r - cut.A @ step)
+        A, target = truncated.A[:, atoms], roots * (r - truncated.A @ step)
         M = LinearOperator(A.shape, lambda y, A=A: roots * (A @ y), lambda z, A=A: A.T @ (roots * z), dtype=float)
         if not (atoms.any() and 0 < (size := np.linalg.norm(target)) < np.inf):
             break
         step[atoms] += size * lsmr(M, target / size, atol=LSMR_TOL, btol=LSMR_TOL, conlim=0, maxiter=MAX_LSMR_STEPS)[0]
-        stops = cut.is_nonnegative & (step < -c)
+        stops = truncated.is_nonnegative & (step < -c)
         if not stops.any():
             break
         step[stops], atoms = -c[stops], atoms & ~stops

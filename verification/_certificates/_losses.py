@@ -1,11 +1,15 @@
-"""Proved bounds on the losses other than squares, and on their part of the dual value.
+"""Proved bounds on the logistic, multinomial and Poisson losses, and on their part of the dual value.
 
-Each is Σ W·KL(x, m) over some outcomes x and their means m, where KL(x, m) = x·log(x/m) − x + m. The logistic loss
-has two outcomes, X and 1 − X. With the means m = x − Θ/W, which must not be negative, and φ(m) = m·log m − m,
+Let η be the linear predictor, and W the fit weights. Each loss ℓ(η) is a sum of KL(x, m) = x·log(x/m) − x + m, over
+observed outcomes x and their predicted means m. The logistic loss has two outcomes for each entry, X and 1 − X.
 
-    Σ W·ℓ(η) ≥ Σ W·(φ(x) − φ(m)) − ⟨Θ, η⟩    for every η,
+A dual point Θ stands for the means m = x − Θ/W, which must not be negative. With φ(m) = m·log m − m, the Fenchel–Young
+inequality gives
 
-provided that the rows of a multinomial Θ sum to zero. NumPy's exp, expm1, log and log1p are trusted to a few ulps.
+    Σ W·ℓ(η) ≥ Σ W·(φ(x) − φ(m)) − ⟨Θ, η⟩    for every η.
+
+For the multinomial loss, each row of Θ must also sum to zero over the classes. The bounds assume that NumPy's exp,
+expm1, log and log1p are right to a few ulps.
 """
 
 import numpy as np
@@ -14,13 +18,13 @@ from bgsc._arguments._partition import members
 from bgsc.verification._certificates._arithmetic._balls import INFLATION, UNIT_ROUNDOFF, Ball
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups, down, ratio, up
 
-ERROR = 16 * UNIT_ROUNDOFF  # of a short formula with those functions, relative to the sizes of its terms
-UNDERFLOW = 1e-300  # covers a mean that underflows
-MARGIN = 4  # radii, by which a dual point is moved into the domain
+ERROR = 16 * UNIT_ROUNDOFF  # bounds the error of a short formula with exp or log, relative to its terms
+UNDERFLOW = 1e-300  # an absolute error, added in case a mean underflows
+MARGIN = 4  # A dual point is kept this many error radii inside the domain.
 
 
 class Loss:
-    """Arrays are rows × signals, with one more axis before those for the outcomes."""
+    """One of these losses on fixed data. Arrays are rows × signals, or outcomes × rows × signals."""
 
     def __init__(self, name: str, X: np.ndarray, W: np.ndarray, groups: Groups) -> None:
         self.name, self.W, self.groups = name, W, groups
@@ -30,6 +34,7 @@ class Loss:
         self.classes = members(groups.labels) if name == "multinomial" else []
 
     def log_means(self, eta: Ball) -> Ball:
+        """A ball around log m for each outcome, at the linear predictor η."""
         centre, radius = (np.where(self.W > 0, part, 0) for part in (eta.centre, eta.radius))
         if self.name == "poisson":
             return Ball(centre[None], radius[None])
@@ -43,7 +48,11 @@ class Loss:
         return Ball(centre[None], radius[None] * INFLATION)
 
     def value(self, eta: Ball) -> Bounds:
-        """Σ W·ℓ for each group. An entry is x·h(δ), with δ = log(m/x) and h = e^δ − 1 − δ, which is least at 0."""
+        """Bounds on Σ W·ℓ(η) for each group.
+
+        Each term is x·(e^δ − 1 − δ) with δ = log(m/x). That is convex in δ and least at 0, so over an interval its
+        extremes are at the ends, or at δ = 0 if the interval contains it.
+        """
         logs = self.log_means(eta)
         radius = logs.radius + ERROR * (1 + np.abs(logs.centre) + np.abs(self.log_x))
         ends = logs.centre + np.multiply.outer([-1, 1], radius)
@@ -59,12 +68,15 @@ class Loss:
         return Bounds(down(next(sums), terms), up(next(sums), terms))
 
     def residual(self, eta: Ball) -> np.ndarray:
-        """About W∘(X − M)."""
+        """W∘(X − M) in plain floating point, where M is the means at η. At the optimum this is the best dual point."""
         M = np.exp(self.log_means(eta).centre)
         return self.W * (self.x[0] * M[1] - self.x[1] * M[0] if self.name == "logistic" else self.x[0] - M[0])
 
     def lower_bound(self, Theta: Ball, eta: Ball) -> np.ndarray:
-        """The right side above, for each group. It is concave in Θ, so its least is at an end of each ball."""
+        """A lower bound on Σ W·(φ(x) − φ(m)) − ⟨Θ, η⟩ for each group.
+
+        Each term is concave in its entry of Θ, so its minimum over the ball is at one of the two ends.
+        """
         r = Theta * Ball.exact(np.where(self.W > 0, self.W, 1)).reciprocal()
         radius = r.radius + 4 * UNIT_ROUNDOFF * np.abs(r.centre)
         ends = np.where(self.W > 0, r.centre + np.multiply.outer([-1, 1], radius), 0)[:, None] * self.signs
@@ -78,7 +90,7 @@ class Loss:
         return self.groups.inner_below(Ball.exact(self.W), Ball.exact(np.where(self.W > 0, least, 0)))
 
     def balanced(self, Theta: Ball) -> Ball:
-        """With exactly zero for the sum over the classes in each row."""
+        """Θ with each row's mean over the classes subtracted, as the multinomial dual requires."""
         Theta = Ball(Theta.centre.copy(), Theta.radius.copy())
         for own in self.classes:
             share = Ball.exact(np.array([float(len(own))])).reciprocal()
@@ -86,7 +98,7 @@ class Loss:
         return Theta
 
     def inside(self, Theta: np.ndarray, radius: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A near Θ whose means are some radii from the edge, and how freely each entry may move: its curvature."""
+        """Move Θ so that its means are safely positive. Also return each entry's `room`: W times its least mean."""
         margin = MARGIN * (radius + ERROR * (np.abs(Theta) + self.W * self.x))
         most = self.W * self.x - margin
         Theta = np.minimum(Theta, most[0])
@@ -98,7 +110,7 @@ class Loss:
         return Theta, room
 
     def newton_step(self, basis: np.ndarray, Phi: np.ndarray, room: np.ndarray) -> np.ndarray:
-        """The change that makes Φ orthogonal to the basis, with each entry moving in proportion to its room."""
+        """The step that makes Φ orthogonal to `basis`. Each entry moves in proportion to its `room`."""
         if not self.classes and Phi.shape[1] > 1:
             return np.hstack([self.newton_step(basis, Phi[:, [t]], room[:, [t]]) for t in range(Phi.shape[1])])
         H = room[:, :, None] * np.eye(Phi.shape[1])

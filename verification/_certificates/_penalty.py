@@ -10,10 +10,10 @@ from bgsc._system._memory import require_memory
 from bgsc.verification._certificates._arithmetic._balls import Ball, Operand, product
 from bgsc.verification._certificates._arithmetic._norms import Bounds, conjugate_below, starts_of
 from bgsc.verification._certificates._arithmetic._rank import RankRule, unit_svd
-from bgsc.verification._certificates._arithmetic._spans import CutBlock
+from bgsc.verification._certificates._arithmetic._spans import TruncatedBlock
 from bgsc.verification._certificates._fit import Fit
 
-BASIS_COPIES = 4  # that a cut block holds beside its atoms, as two balls
+BASIS_COPIES = 4  # that a truncated block holds beside its atoms, as two balls
 JOINED_COPIES = 3  # more at p = 2, in the product of all the bases with Θ: one ball, and its absolute values
 
 
@@ -27,7 +27,7 @@ class Penalty:
         starts, block_of: Where each block starts among the moduli of those rows of C, and the block of each modulus.
         weights, ridge: A column of w or ρ, by block.
         l1: A column of τ, by modulus.
-        cut: For each reconstructed block, its atoms that have no other term, at their numerical rank.
+        truncated: For each reconstructed block, its atoms that have no other term, at their numerical rank.
     """
 
     def __init__(self, fit: Fit, rule: RankRule) -> None:
@@ -38,7 +38,7 @@ class Penalty:
         self.q = conjugate_below(self.p)
 
         label_of = problem.blocks.repeat(fit.parts)
-        matters = ~fit.is_excluded & ~(fit.is_free & ~fit.is_nonnegative)
+        matters = ~fit.is_excluded & ~(fit.is_unpenalised & ~fit.is_nonnegative)
         if problem.reconstructed:  # An atom of zeros reconstructs nothing.
             matters &= fit.A.any(axis=0) | ~fit.has_no_terms
         self.labels = np.unique(label_of[matters[: len(label_of)]])
@@ -54,12 +54,14 @@ class Penalty:
 
         self.reconstructed = np.flatnonzero(self.weights * problem.reconstructed).tolist()
         self._require_memory(rule)
-        costless = {b: self.blocks[b][fit.has_no_terms[self.blocks[b]]] for b in self.reconstructed}
-        self.cut = {b: CutBlock(fit.A[:, own], own, rule) for b, own in costless.items() if fit.A[:, own].any()}
-        self.cut_blocks = list(self.cut.values())
+        without_terms = {b: self.blocks[b][fit.has_no_terms[self.blocks[b]]] for b in self.reconstructed}
+        self.truncated = {
+            b: TruncatedBlock(fit.A[:, own], own, rule) for b, own in without_terms.items() if fit.A[:, own].any()
+        }
+        self.truncated_blocks = list(self.truncated.values())
 
     def value(self, C: Operand, as_given: bool = False) -> Bounds:
-        """Ω(C) for each group, with the blocks cut or, if `as_given`, with the user's own."""
+        """Ω(C) for each group, with the truncated blocks or, if `as_given`, with the user's own."""
         terms = self.block_norms(C, as_given) * self.weights
         moduli = self.fit.moduli(C[self.atoms])
         if self.l1.any():
@@ -85,11 +87,11 @@ class Penalty:
     def block_fit(self, b: int, C: Operand, as_given: bool = False) -> Ball:
         """D_bC_b."""
         fit = product(self.fit.columns(self.blocks[b]), C[self.blocks[b]])
-        block = self.cut.get(b)
+        block = self.truncated.get(b)
         return fit - block.removed @ C[block.atoms] if block and block.is_changed and not as_given else fit
 
     def slopes(self) -> np.ndarray:
-        """Roughly, what a coefficient of 1 costs each column of A, without the ridge."""
+        """For each column of A, roughly the penalty of a coefficient of 1, without the ridge."""
         problem = self.fit.problem
         lengths = self.fit.column_norms if problem.reconstructed else 1
         return self.fit.by_column(problem.weights[problem.blocks], 0) * lengths + self.fit.by_column(problem.l1, 0)

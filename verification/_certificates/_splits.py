@@ -1,10 +1,13 @@
-"""What the penalty asks of a dual point Θ: each block's correlations must split as D_bᵀΘ = L_bᵀZ + E + F.
+"""The penalty's dual constraints on Θ. Each block's correlations must split as D_bᵀΘ = L_bᵀZ + E + F.
 
-L_b is the identity, or D_b under the reconstructed penalty. With 1/p + 1/q = 1, the norm takes Z if ‖Z‖_q ≤ λw_b. The
-ℓ1 term takes E if |E| ≤ λτ, or under C ≥ 0 if only E ≤ λτ. A ridge takes any F, at the price ‖F‖²/2λρ_b.
+L_b is the identity, or D_b under the reconstructed penalty. Each part belongs to one term of the penalty:
+
+- Z to the block norm. It needs ‖Z‖_q ≤ λw_b, where 1/p + 1/q = 1.
+- E to the ℓ1 term. It needs |E| ≤ λτ, or only E ≤ λτ under C ≥ 0.
+- F to the ridge. Any F is feasible, and lowers the dual value by ‖F‖²/2λρ_b.
 
 A block's score is the least λ for which a split is within those limits. Any split gives a true bound, so several are
-tried, and nothing needs to be known about how they were found.
+tried, and it does not matter how they were found.
 """
 
 from functools import cached_property
@@ -16,8 +19,8 @@ from bgsc._arguments._partition import members
 from bgsc.reference._solver._splits import Term, proposed_splits
 from bgsc.verification._certificates._arithmetic._balls import Ball, product
 from bgsc.verification._certificates._arithmetic._norms import Groups, down, ratio, starts_of, up
-from bgsc.verification._certificates._arithmetic._spans import CutBlock, Subspace
-from bgsc.verification._certificates._cut import CutProblem, Pattern
+from bgsc.verification._certificates._arithmetic._spans import Subspace, TruncatedBlock
+from bgsc.verification._certificates._truncation import Pattern, TruncatedProblem
 
 NEARLY_ACTIVE = 1e-7  # Under C ≥ 0, a correlation whose cosine is no further below 0 than this counts as 0.
 TINY_LIMIT = 1e-8  # of the terms of a correlation. A smaller limit may be below their errors, and is taken to be 0.
@@ -39,10 +42,10 @@ class Scores(NamedTuple):
 
 
 class Splitter:
-    def __init__(self, cut: CutProblem) -> None:
-        self.cut = cut
-        self.penalty = cut.penalty
-        self.groups = cut.groups
+    def __init__(self, truncated: TruncatedProblem) -> None:
+        self.truncated = truncated
+        self.penalty = truncated.penalty
+        self.groups = truncated.groups
 
     def scores(
         self, Theta: Ball, limit: np.ndarray, is_orthogonal: np.ndarray, C: np.ndarray, objective: np.ndarray
@@ -64,7 +67,7 @@ class Splitter:
         if self.penalty.reconstructed:
             keep(Split(self._projection_norms(Theta), None))
         if not self.penalty.reconstructed or ((best[2] > 1 + GOOD_ENOUGH).any() and not self._are_projections_best):
-            sizes = self.sizes(self.cut.correlations(Theta), is_orthogonal)[self._moduli]
+            sizes = self.sizes(self.truncated.correlations(Theta), is_orthogonal)[self._moduli]
             if self.penalty.reconstructed:
                 keep(Split(np.zeros(best[0].shape), sizes))
                 keep(self._proposed(Theta, limit, objective, is_open=best[2] > 1 + GOOD_ENOUGH))
@@ -76,15 +79,15 @@ class Splitter:
     def sizes(self, G: Ball, is_zero: np.ndarray) -> np.ndarray:
         """Upper bounds on the moduli of some correlations, or on their positive parts under C ≥ 0."""
         G = Ball(np.where(is_zero, 0, G.centre), np.where(is_zero, 0, G.radius))
-        if self.cut.problem.nonnegative:
+        if self.truncated.problem.nonnegative:
             return up(np.maximum(G.centre + G.radius, 0))
-        moduli = self.cut.moduli(G)
+        moduli = self.truncated.moduli(G)
         assert isinstance(moduli, Ball)
         return moduli.largest()
 
     @cached_property
     def _moduli(self) -> np.ndarray:
-        return self.penalty.atoms[:: self.cut.parts] // self.cut.parts
+        return self.penalty.atoms[:: self.truncated.parts] // self.truncated.parts
 
     def _options(self, split: Split, limit: np.ndarray, objective: np.ndarray) -> list[np.ndarray]:
         """The score, the curvature and the loss of a split: without a ridge, and then with it."""
@@ -123,7 +126,7 @@ class Splitter:
             inside = np.minimum(Z, radii[by_entry])
         else:  # At an optimum, the point of the ball that is nearest to Z is Z − ρ|C|, in these units.
             ridge = (penalty.ridge * limit)[by_entry] * (penalty.q != 2)
-            nearest = np.maximum(Z - ridge * np.abs(self.cut.from_real(C[penalty.atoms])), 0)
+            nearest = np.maximum(Z - ridge * np.abs(self.truncated.from_real(C[penalty.atoms])), 0)
             inside = np.where((norms > radii)[by_entry], nearest * ratio(radii, self._norms(nearest))[by_entry], Z)
         return [Split(norms, E), Split(self._norms(inside), up(np.maximum(sizes - inside, 0)))]
 
@@ -135,19 +138,19 @@ class Splitter:
         """That of each reconstructed block, if it is known to hold all of the block's atoms."""
         spans = {}
         for b in self.penalty.reconstructed:
-            atoms, block = self.penalty.blocks[b], self.penalty.cut.get(b)
+            atoms, block = self.penalty.blocks[b], self.penalty.truncated.get(b)
             if block and len(block.atoms) == len(atoms):
                 spans[b] = block.span
-            elif not (block and block.is_changed) and self.cut.A[:, atoms].any():
-                whole = CutBlock(self.cut.A[:, atoms], atoms, self.cut.rule)
+            elif not (block and block.is_changed) and self.truncated.A[:, atoms].any():
+                whole = TruncatedBlock(self.truncated.A[:, atoms], atoms, self.truncated.rule)
                 spans |= {} if whole.is_changed else {b: whole.span}
         return spans
 
     @cached_property
     def _is_plain(self) -> np.ndarray:
         """Whether the projection is each block's best Z: at p = 2, with no other term."""
-        has_no_terms = np.array([self.cut.has_no_terms[atoms].all() for atoms in self.penalty.blocks])
-        return has_no_terms & (self.penalty.p == 2 and not self.cut.problem.nonnegative)
+        has_no_terms = np.array([self.truncated.has_no_terms[atoms].all() for atoms in self.penalty.blocks])
+        return has_no_terms & (self.penalty.p == 2 and not self.truncated.problem.nonnegative)
 
     @property
     def _are_projections_best(self) -> bool:
@@ -163,7 +166,7 @@ class Splitter:
             norms[list(self._spans)] = up(lengths * np.array([[span.stretch] for span in spans]))
         else:
             for b, span in self._spans.items():
-                norms[b] = self.groups.norms(self.cut.moduli(span.project(Theta)), self.penalty.q).upper
+                norms[b] = self.groups.norms(self.truncated.moduli(span.project(Theta)), self.penalty.q).upper
         return norms
 
     def _proposed(self, Theta: Ball, limit: np.ndarray, objective: np.ndarray, is_open: np.ndarray) -> Split:
@@ -178,51 +181,53 @@ class Splitter:
             if not (blocks and np.isfinite(part.largest()).all() and 0 < limit[g] < np.inf):
                 continue
             terms = [self._term(b, part.centre, limit[g], objective[g]) for b in blocks]
-            proposals = proposed_splits(terms, penalty.q, self.cut.problem.nonnegative)
+            proposals = proposed_splits(terms, penalty.q, self.truncated.problem.nonnegative)
             for b, term, Z in zip(blocks, terms, proposals, strict=False):
                 place = np.ix_(penalty.block_of == b, signals)
-                norms[b, g], rest[place] = self._checked(b, part, self.cut.to_real(Z), limit[g], term.ridge)
+                norms[b, g], rest[place] = self._checked(b, part, self.truncated.to_real(Z), limit[g], term.ridge)
         return Split(norms, rest)
 
     def _term(self, b: int, Theta: np.ndarray, limit: float, objective: float) -> Term:
-        """The block for the solver. Where signs are free, a basis stands for the atoms that have no other term."""
-        cut, penalty = self.cut, self.penalty
-        L = cut.from_real(cut.whole.atoms(self._mask(b))[:, :: cut.parts])
+        """The block for the solver. Without C ≥ 0, a basis stands for the atoms that have no other term."""
+        truncated, penalty = self.truncated, self.penalty
+        L = truncated.from_real(truncated.whole.atoms(self._mask(b))[:, :: truncated.parts])
         l1 = penalty.l1[penalty.block_of == b] * limit
-        if (block := penalty.cut.get(b)) and not cut.problem.nonnegative:
-            rank = -(-block.span.rank // cut.parts)
-            basis = np.linalg.svd(cut.from_real(block.span.basis.centre), full_matrices=False).U[:, :rank]
+        if (block := penalty.truncated.get(b)) and not truncated.problem.nonnegative:
+            rank = -(-block.span.rank // truncated.parts)
+            basis = np.linalg.svd(truncated.from_real(block.span.basis.centre), full_matrices=False).U[:, :rank]
             L = np.hstack([basis, L[:, l1[:, 0] > 0]])
             l1 = np.vstack([np.zeros((rank, 1)), l1[l1[:, 0] > 0]])
         ridge = np.sqrt(2 * penalty.ridge[b, 0] * objective) * limit
-        return Term(L, L.conj().T @ cut.from_real(Theta), penalty.weights[b, 0] * limit, l1, ridge)
+        return Term(L, L.conj().T @ truncated.from_real(Theta), penalty.weights[b, 0] * limit, l1, ridge)
 
     def _checked(self, b: int, Theta: Ball, Z: np.ndarray, limit: float, ridge: float) -> tuple[float, np.ndarray]:
         """‖Z‖_q and the sizes of D_bᵀ(Θ − Z), once Z has taken all of each correlation whose limit is 0 or tiny."""
-        cut, penalty = self.cut, self.penalty
+        truncated, penalty = self.truncated, self.penalty
         atoms = penalty.blocks[b]
-        limits = (penalty.l1[penalty.block_of == b] * limit + ridge / np.sqrt(TINY_LIMIT)).repeat(cut.parts, axis=0)
-        terms = cut.column_norms[atoms, None] * (np.linalg.norm(Z) or np.linalg.norm(Theta.centre))
-        is_held = np.zeros((len(cut.is_free), Z.shape[1]), bool)
+        limits = (penalty.l1[penalty.block_of == b] * limit + ridge / np.sqrt(TINY_LIMIT)).repeat(
+            truncated.parts, axis=0
+        )
+        terms = truncated.column_norms[atoms, None] * (np.linalg.norm(Z) or np.linalg.norm(Theta.centre))
+        is_held = np.zeros((len(truncated.is_unpenalised), Z.shape[1]), bool)
         is_held[atoms] = limits <= TINY_LIMIT * terms
-        if cut.problem.nonnegative:
-            is_held[atoms] &= cut.A[:, atoms].T @ (Theta.centre - Z) > -NEARLY_ACTIVE * terms
+        if truncated.problem.nonnegative:
+            is_held[atoms] &= truncated.A[:, atoms].T @ (Theta.centre - Z) > -NEARLY_ACTIVE * terms
 
         inside = self._projection(b, Theta - Z, is_held)
         Delta = Theta - Z - inside
-        G = product(cut.A[:, atoms].T, Delta)
-        if (block := penalty.cut.get(b)) and block.is_changed:
-            G[cut.has_no_terms[atoms]] -= block.removed.T @ Delta
+        G = product(truncated.A[:, atoms].T, Delta)
+        if (block := penalty.truncated.get(b)) and block.is_changed:
+            G[truncated.has_no_terms[atoms]] -= block.removed.T @ Delta
         one_group = Groups(np.zeros(Z.shape[1], dtype=int))
-        return one_group.norms(cut.moduli(inside + Z), penalty.q).upper.item(), self.sizes(G, is_held[atoms])
+        return one_group.norms(truncated.moduli(inside + Z), penalty.q).upper.item(), self.sizes(G, is_held[atoms])
 
     def _projection(self, b: int, M: Ball, is_held: np.ndarray) -> Ball:
         if b in self._spans and is_held[self.penalty.blocks[b]].all():
             return self._spans[b].project(M)
-        return projection(self.cut.whole, M, is_held)
+        return projection(self.truncated.whole, M, is_held)
 
     def _mask(self, b: int) -> np.ndarray:
-        return np.isin(np.arange(len(self.cut.is_free)), self.penalty.blocks[b])
+        return np.isin(np.arange(len(self.truncated.is_unpenalised)), self.penalty.blocks[b])
 
 
 def projection(pattern: Pattern, M: Ball, onto: np.ndarray, within: Subspace | None = None) -> Ball:

@@ -38,32 +38,42 @@ def check_solver(
     verbose: bool = False,
     params: ParamsOption = None,
 ) -> Report:
-    """Run every check that applies to a solver. The report is true only if they all pass.
+    """Test a solver on generated problems, and certify each of its answers.
 
-    Each failure is shrunk, and saved as a file for `Problem.load`. The wrong answers are diagnosed together.
+    Each failing problem is shrunk to a small example, and saved as a file for `Problem.load`. If one known mistake
+    explains all the wrong answers, the report names it.
 
     Args:
-        solve: Takes a `Problem`, and returns its coefficients, a `Solution`, or anything with `.coef`. If that has an
-            `.intercept`, `.objective`, `.gap` or `.dual`, they are judged too, and mean what they do in a `Solution`.
-            To decline a case, the solver raises `unittest.SkipTest`.
-        supports: By default the solver is asked only for the group lasso: penalised, p = 2, one signal, any partition
-            into blocks. "groups", "weights", "reconstructed", "exact", "bounded", "p1" and "any-p" widen that, and
-            "only-equal-blocks" and "only-lasso" narrow it. "l1", "ridge", "nonnegative", "intercept", "fit-weights",
-            "complex" and "sparse" add checks of those terms. "only-identity" is for a proximal operator, which gets
-            D = I, and "no-penalised" for a solver of the exact or bounded form alone.
-        tol: The relative duality gap to allow.
-        seed: Seeds the problems.
+        solve: A function that takes a `Problem`, or a `Command`. It returns the coefficients, a `Solution`, or any
+            object with `.coef`. If the object has `.intercept`, `.objective`, `.gap` or `.dual`, those are judged too,
+            with the meanings that they have in a `Solution`. To decline a problem, raise `unittest.SkipTest`.
+        supports: Words that say what the solver can do. With none, it gets only the plain group lasso: the penalised
+            form, p = 2, one signal, and any partition into blocks. "groups", "weights", "reconstructed", "exact",
+            "bounded", "p1" and "any-p" add kinds of problem. "l1", "ridge", "nonnegative", "intercept", "fit-weights",
+            "offset", "complex" and "sparse" add terms and kinds of data. "logistic", "multinomial" and "poisson"
+            replace the squared loss, unless "squares" is named too. "only-equal-blocks" and "only-lasso" restrict the
+            blocks. "only-identity" fixes D = I, for a proximal operator. "no-penalised" is for a solver of only the
+            exact or bounded form.
+        tol: The largest relative duality gap that passes.
+        seed: The seed of the generated problems.
         cases: How many problems to generate for each check: 20 by default, or 10 for a variant. Checks on large
-            problems take fewer.
-        expected_failures: The names of checks that are known to fail, each with its reason. They then have to fail.
-        save_to: The folder for the problems that fail. By default it is a new temporary one.
-        variant: The model that the solver is for, as in `reference.solve`. The report says which checks make no sense
-            for it, and counts the problems that were skipped because it has no solution.
-        timeout: The seconds that one call may take. With it, a Python solver runs in a process of its own.
-        checks: The names of the checks to run, if not all.
+            problems use fewer, and the two that mix structures use more.
+        expected_failures: Maps the name of each check that is known to fail to the reason. Such a check must fail.
+        save_to: The folder for the failing problems. By default it is a new temporary folder.
+        variant: The model that the solver is for, as in `reference.solve`. The report lists the checks that do not
+            apply to it, and counts the problems that were skipped because it has no solution.
+        timeout: The seconds that one call may take. If given, a Python solver runs in a separate process.
+        checks: The names of the checks to run. By default all that apply are run.
         verbose: Whether to print a line to standard error as each check ends.
-        params: A function `draw(problem, rng)` that returns the `params` for each problem, and for each smaller version
-            of a failure. A dict serves where they are fixed.
+        params: Side data for the variant: a fixed dict, or a function `draw(problem, rng)` that returns a dict. The
+            function is called for each problem, and again for each smaller version of a failing problem.
+
+    Returns:
+        A `Report`, which is true only if every check passed. Print it for the details. An exception in the solver is
+        reported as a failed check, and is not raised.
+
+    Raises:
+        InputError: An option is invalid, such as an unknown word in `supports` or an unknown name in `checks`.
     """
     options = tol, seed, cases, expected_failures, save_to, variant, timeout, checks, verbose, params
     return SolverSuite(solve, supports, *options).report()
@@ -84,10 +94,14 @@ def check_path(
     verbose: bool = False,
     params: ParamsOption = None,
 ) -> Report:
-    """As `check_solver`, for `path(problem, lams)`, which returns a list with an answer for each λ, in their order.
+    """Test a solver of a whole path of λ, as `check_solver` tests a solver of one problem.
 
-    Each of a solver's checks asks for three decreasing λ. Further checks have long, coarse, increasing, unsorted and
-    repeated ones. `cases` is 10 by default.
+    `path(problem, lams)` must return a list with one answer for each λ, in the order of `lams`. Each check of
+    `check_solver` is run with three decreasing λ. More checks use long, coarse, increasing, unsorted and repeated
+    lists. The other arguments and the `Report` are as for `check_solver`, except that `cases` is 10 by default.
+
+    Raises:
+        InputError: `supports` has "exact" or "bounded", `path` is a `Command`, or another option is invalid.
     """
     supports = words(supports)
     if other_forms := sorted(supports & {"exact", "bounded"}):

@@ -1,7 +1,10 @@
-"""The checks of a solver on generated problems, by name.
+"""The checks that `check_solver` and `check_path` run: for each name, the kind of problem to generate.
 
-Most checks have one difficulty each, so that a failure names its cause, and an accelerated first-order method can
-finish every problem. The last two have many small problems, in which structures, terms and losses meet by chance.
+A `ProblemSpec` lists the choices for each part of a problem. To add a check, add an entry to `CHECKS`.
+
+Most checks have one difficulty each, so that a failure names its cause, and an accelerated first-order method can solve
+every problem. The last two entries of `CHECKS` instead draw many small problems that mix structures, terms and losses
+at random. They catch shortcuts that a solver takes only in special cases.
 """
 
 from collections.abc import Iterable
@@ -42,24 +45,25 @@ PLAIN = ProblemSpec(
     counts=(3, 1),
     any_shape=False,
 )
-# With noise, and a few more rows, an intercept never fits all that is observed of a signal.
+# With noise and a few more rows, the intercept alone cannot fit a signal's observed entries, so the optimum is not 0.
 NOISY = PLAIN._replace(rows=range(6, 13), signals=("noise", "planted and noise"))
 ANY_TERMS = {"terms": FURTHER, "has_term": (True, True, False)}
 FEW_SIGNALS = {"n_groups": range(1, 2), "group_sizes": (2, 1), "lams": (0.3, 0.2)}
-# Shortcuts are most often taken for orthogonal atoms, so those come more often.
+# Solvers most often have a special case for orthogonal atoms, so those are drawn more often.
 ANY_STRUCTURE = (*STRUCTURES, *["orthonormal"] * 4, "the identity", "orthogonal columns", "orthonormal parts")
-MANY = 30  # times the cases of an ordinary check
+MANY = 30  # The checks that mix structures run this many times as many cases as an ordinary check.
 TERM_SCALES = "further terms at other scales"
 
 
 class CheckSpec(NamedTuple):
     problems: ProblemSpec
-    share: float = 1  # of the cases: large problems are fewer
-    least_terms: int = 0  # how many further words a solver must support, for the check to apply
+    share: float = 1  # multiplies `cases`. It is below 1 for large problems.
+    least_terms: int = 0  # The check runs only if `supports` names at least this many further terms.
     path: tuple[float, ...] = SHORT_PATH  # the λ that a path is asked for, as multiples of the problem's
 
 
 def _always(*features: str, **changes: object) -> ProblemSpec:
+    """Plain problems that always have these features."""
     return PLAIN._replace(always=frozenset(features), **changes)  # type: ignore[arg-type]
 
 
@@ -76,6 +80,7 @@ def _with_terms(*features: str, **changes: object) -> ProblemSpec:
 
 
 def _padded(*features: str) -> ProblemSpec:
+    """Small problems, padded with so many atoms that an 8-bit or 16-bit index would overflow."""
     paddings = 2**8, 2**12, 2**14, 2**16
     shape = {"rows": range(5, 6), "n_blocks": range(4, 5), "sizes": range(1, 2), "signals": ("noise",)}
     return _always(
@@ -89,7 +94,7 @@ def _padded(*features: str) -> ProblemSpec:
 
 
 def _coincidences(**changes: Any) -> ProblemSpec:
-    """Each choice that could make a coincidence is taken in up to half of the problems."""
+    """Problems that often have special structure, such as square D, equal weights or whole numbers."""
     return _always(
         "fair",
         kinds=("generic",),
@@ -130,7 +135,7 @@ CHECKS = {
     "one signal as a vector": CheckSpec(_always("groups", "vector", n_groups=range(1, 2), group_sizes=(1,)), 0.15),
     "weights far from 1": CheckSpec(_always("weights", weights=(0.02, 30, 0.05, 8, 100), lams=(0.5, 0.2))),
     "weights": CheckSpec(_always("weights")),
-    # With noise, and more rows than atoms, the optimum is never zero, which no iterative solver could reach.
+    # Noise, and more rows than atoms, keep the optimum above 0. At 0 no iterative solver gets a small relative gap.
     "zero and infinite weights": CheckSpec(
         _always(
             "weights",
@@ -299,7 +304,7 @@ CHECKS = {
 
 
 def _path(parts: Iterable[float], share: float, *features: str, **changes: object) -> CheckSpec:
-    """The λ are these parts of λ_max, and the problem's own is the least."""
+    """A check whose path has λ = part·λ_max for each of `parts`. The problem's own λ is the least of them."""
     parts = tuple(parts)
     problems = _always(*features, signals=("noise", "planted and noise"), lams=(min(parts),), **changes)
     return CheckSpec(problems, share, path=tuple(part / min(parts) for part in parts))

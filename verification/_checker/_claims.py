@@ -1,4 +1,4 @@
-"""Judge what a solver says of a right answer: its objective, its gap and its dual point."""
+"""Judge what a solver reports with a right answer: its objective, its gap and its dual point."""
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def _judge_objective(problem: Problem, answer: Answer, said: float, true: float,
 def _judge_gap(
     truth: Truth, problem: Problem, answer: Answer, said: float, certificate: Certificate, rounding: float
 ) -> None:
-    """It is false if the answer fails with that gap as its tolerance."""
+    """A reported gap is false if the answer fails `certify` with that gap as the tolerance."""
     limit = said + max(rounding, ROUNDING_UNITS * DOUBLE)
     if limit < 0:
         message = f"The answer is right, but it reports a gap of {said:.3g}, and no gap is negative."
@@ -58,7 +58,10 @@ def _judge_gap(
 
 
 def _judge_feasibility(problem: Problem, answer: Answer, Theta: np.ndarray, tol: float) -> None:
-    """A ridge lifts a block's constraint. For the reconstructed penalty only the plain one at p = 2 has a formula."""
+    """Check the dual constraints. A block with a ridge has none.
+
+    Under the reconstructed penalty, they have a closed form only at p = 2 with no ℓ1 term.
+    """
     if problem.reconstructed and (problem.p != 2 or problem.l1.any()):
         return
     constrained = problem.replace(weights=np.where(problem.ridge > 0, np.inf, problem.weights))
@@ -71,7 +74,10 @@ def _judge_feasibility(problem: Problem, answer: Answer, Theta: np.ndarray, tol:
 def _judge_dual_value(
     problem: Problem, answer: Answer, Theta: np.ndarray, objectives: np.ndarray, tol: float, rounding: np.ndarray
 ) -> None:
-    """It has to prove the reported gap. A ridge takes more off the value than is taken here."""
+    """The duality gap at Θ must be at most the reported gap, or 10√tol if none is reported.
+
+    The ridge's term is left out of the dual value, so with a ridge this check is lenient.
+    """
     W = weights_by_entry(problem)
     squared_norms = _objective.by_group(problem, np.abs(Theta) ** 2 / np.where(W > 0, W, np.inf))
     values = _objective.by_group(problem, (problem.X.reshape(W.shape).conj() * Theta).real)

@@ -1,4 +1,4 @@
-"""What is worth knowing of answers that passed. It never fails a solver."""
+"""Notes on answers that passed: a slightly wrong λ, or round-off in zero blocks. A note never fails a solver."""
 
 from itertools import islice
 
@@ -15,18 +15,18 @@ MIN_FACTORS = 6  # of λ, from as many answers
 AGREEMENT = 0.2  # All but a few must be within this part of their median's distance from 1.
 SHARE_AGREEING = 0.8
 LEAST_BIAS = 1e-11  # A smaller one could be rounding.
-DUST_SIZE = 1e-3  # relative to the largest block: a smaller one is worth a proof
+ROUND_OFF_SIZE = 1e-3  # relative to the largest block: a smaller block may be round-off, so `prove` is asked
 MAX_PROOFS = 3
 MAX_PROOF_ENTRIES = 1000  # of D
 
 
 def notes(answers: Answers) -> tuple[str, ...]:
     penalised = [(problem, answer) for problem, answer in answers if problem.lam]
-    return tuple(filter(None, [_solved_lam(penalised), _dust(penalised)]))
+    return tuple(filter(None, [_solved_lam(penalised), _round_off(penalised)]))
 
 
 def _solved_lam(answers: Answers) -> str:
-    """An error of δ in λ costs only about δ² in the objective, but the optimality conditions show δ itself."""
+    """A relative error δ in λ raises the objective by only about δ², but the optimality conditions show δ itself."""
     biases = np.array([factor - 1 for problem, answer in answers if (factor := lam_factor(problem, answer.coef))])
     if len(biases) < MIN_FACTORS:
         return ""
@@ -34,25 +34,26 @@ def _solved_lam(answers: Answers) -> str:
     if abs(bias) < LEAST_BIAS or np.mean(np.abs(biases / bias - 1) < AGREEMENT) < SHARE_AGREEING:
         return ""
     digits = 2 - int(np.floor(np.log10(abs(bias))))
-    return f"Its answers really solve for λ multiplied by {round(1 + bias, digits)}, which costs less than tol."
+    return f"Its answers really solve for λ multiplied by {round(1 + bias, digits)}, though they are within tol."
 
 
-def _dust(answers: Answers) -> str:
-    suspects = ((problem, answer.coef) for problem, answer in answers if _may_have_dust(problem, answer.coef))
+def _round_off(answers: Answers) -> str:
+    suspects = ((problem, answer.coef) for problem, answer in answers if _may_have_round_off(problem, answer.coef))
     for problem, C in islice(suspects, MAX_PROOFS):
         norms = _objective.block_norms(problem, C)
-        dust = norms * prove(problem, C).zero_blocks
-        if dust.any():
+        round_off = norms * prove(problem, C).zero_blocks
+        if round_off.any():
             return (
-                f"It leaves dust in blocks that are proved zero at every optimum: {np.count_nonzero(dust)} of them in "
-                f"one answer, with norms of up to {dust.max():.1e}. So its zeros do not show which blocks are active."
+                "The solver leaves round-off in blocks that are proved zero at every optimum: "
+                f"{np.count_nonzero(round_off)} of them in one answer, with norms of up to {round_off.max():.1e}. "
+                "So a non-zero block in its answers may not be active."
             )
     return ""
 
 
-def _may_have_dust(problem: Problem, C: np.ndarray) -> bool:
+def _may_have_round_off(problem: Problem, C: np.ndarray) -> bool:
     norms = _objective.block_norms(problem, C)
-    is_small = (norms > 0) & (norms < DUST_SIZE * norms.max(axis=0))
+    is_small = (norms > 0) & (norms < ROUND_OFF_SIZE * norms.max(axis=0))
     return bool(
         problem.p == 2
         and not {"loss", "offset"} & set(further(problem))

@@ -26,19 +26,19 @@ class Check:
 
     Attributes:
         name: What was checked.
-        cases: On how many cases.
+        cases: The number of problems on which it was checked.
         worst_error: The largest error among them, or None if there is none to give.
-        verdict: What was found.
-        passed: Whether that is the verdict that a correct implementation gets.
+        verdict: What was found, such as "pass", "fail", "undecided", "skipped" or "expected failure".
+        passed: Whether the check came out as it should. An expected failure and a known erratum count as passed.
         detail: What went wrong, or what the evidence was.
         problem: The smallest problem on which the check failed, if it did.
         undecided: How many of the cases could be neither proved nor refuted. With any, the check does not pass.
         skipped: How many more cases the solver declined, by raising `unittest.SkipTest`, or were `unsuitable`.
-        unsuitable: How many cases a variant left no way to judge, under each reason, such as that it is infeasible.
+        unsuitable: The number of cases that could not be judged, by reason. For example, a variant may be infeasible.
         answer: In a solver check, the solver's coefficients for `problem`, if it gave any.
         better: The feasible coefficients that prove them wrong.
         kind: How a solver failed: "wrong", "too slow", "crashed", or "refused" with a clear error. Otherwise "".
-        diagnosis: That of the `Report`, if this check's answer is among those that it explains.
+        diagnosis: The report's diagnosis, if it explains this check's wrong answer.
         lams: The λ that a path was asked for. `problem` has the one at which it failed.
         file: Where `problem` was saved.
     """
@@ -85,14 +85,16 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The checks of one run. It is true only if all of them passed, and not all were skipped or expected to fail.
+    """The result of `check_solver`, `check_path` or `verify`. Print it for the details.
+
+    `bool(report)` is true if no check failed, and at least one check was neither skipped nor expected to fail.
 
     Attributes:
-        checks: Those that were run.
-        seed: Of their problems.
-        left_out: The checks that make no sense for a variant, each with the reason.
-        diagnosis: What a solver does in its place, if one explanation fits all of its wrong answers.
-        notes: A sentence for each thing that is worth knowing of its right answers. None of them fails it.
+        checks: A `Check` for each check that was run.
+        seed: The seed of the generated problems.
+        left_out: Maps each check that does not apply to the variant to the reason.
+        diagnosis: The solver's mistake in words, if one explanation fits all of its wrong answers. Otherwise "".
+        notes: Remarks on answers that passed, such as round-off in blocks that should be zero. They fail no check.
     """
 
     checks: tuple[Check, ...]
@@ -106,10 +108,12 @@ class Report:
 
     @property
     def failures(self) -> list[Check]:
+        """The checks that did not pass."""
         return [check for check in self.checks if not check.passed]
 
     @property
     def passed(self) -> bool:
+        """The same as `bool(report)`."""
         return any(check.cases and check.verdict != EXPECTED_FAILURE for check in self.checks) and not self.failures
 
     @property
@@ -144,7 +148,7 @@ class Report:
 
     @property
     def omissions(self) -> list[str]:
-        """What a variant kept from being checked: a sentence for each reason."""
+        """A sentence for each reason why checks were left out, or problems were skipped, for a variant."""
         names: dict[str, list[str]] = {}
         for name, reason in self.left_out.items():
             names.setdefault(reason, []).append(name)
@@ -158,7 +162,7 @@ class Report:
         return self.passed
 
     def as_dict(self) -> dict[str, Any]:
-        """The report as JSON's types."""
+        """The report as a dict that `json.dumps` accepts. The problems and the answers are left out."""
         checks = [
             {item.name: getattr(check, item.name) for item in fields(check) if item.repr}
             | {

@@ -237,7 +237,9 @@ class SolverSuite:
             if callable(self.solver.params.draw):
                 gaps.append(self.solver.judge(self.solver.params.drawn(problem, variation=1)))
         except Fault as fault:
-            fault.history = "It came just after a problem that differed in one argument, so alone it may pass."
+            fault.history = (
+                "The previous call differed in one argument. If the solver keeps state, this may pass alone."
+            )
             raise
         return max(gaps)
 

@@ -20,9 +20,9 @@ NEAR_EDGE = 1e-3  # stands for a label or a count of 0
 
 
 def max_residual(problem: Problem, fraction: float) -> float:
-    """That fraction of the way from the least residual of any coefficients, to that of the free atoms."""
+    """That fraction of the way from the least residual of any coefficients, to that of the unpenalised atoms."""
     least = group_norms(least_residual(problem, usable_atoms(problem)), problem.groups).max()
-    most = group_norms(least_residual(problem, _free_atoms(problem)), problem.groups).max()
+    most = group_norms(least_residual(problem, _unpenalised_atoms(problem)), problem.groups).max()
     signal_norm = group_norms(weighted_signals(problem), problem.groups).max()
     width = most - least if most - least > MIN_RESIDUAL_RANGE * signal_norm else signal_norm
     return float(least + fraction * width)
@@ -37,7 +37,7 @@ def lam_scale(problem: Problem) -> float:
         R = residual(problem, np.zeros((len(problem.blocks), len(problem.groups))))
         problem = problem.replace(X=R.reshape(problem.X.shape), loss="squares", offset=None)
     roots = np.sqrt(weights_by_entry(problem))
-    lam_max = dual_norm(problem, roots * least_residual(problem, _free_atoms(problem)), problem.nonnegative)
+    lam_max = dual_norm(problem, roots * least_residual(problem, _unpenalised_atoms(problem)), problem.nonnegative)
     without_fit = dual_norm(problem, roots * weighted_signals(problem), nonnegative=False)
     if lam_max > ZERO_LAM_MAX * without_fit:
         return lam_max
@@ -53,7 +53,7 @@ def is_fair(problem: Problem) -> bool:
     largest_term = np.abs(problem.D).max() * np.sqrt(problem.fit_weights.max()) * signal
     if 0 < signal < ZERO_LAM_MAX or (problem.lam and problem.lam < LEAST_FAIR_LAM * largest_term):
         return False
-    return not _may_cost_nothing(problem) and (problem.lam is not None or _has_clear_range(problem))
+    return not _may_have_zero_optimum(problem) and (problem.lam is not None or _has_clear_range(problem))
 
 
 def _has_clear_range(problem: Problem) -> bool:
@@ -62,10 +62,10 @@ def _has_clear_range(problem: Problem) -> bool:
     return not ((2 * DOUBLE * S[0] < S) & (LEAST_FAIR_DIRECTION * S[0] > S)).any()
 
 
-def _may_cost_nothing(problem: Problem) -> bool:
+def _may_have_zero_optimum(problem: Problem) -> bool:
     """Whether the unpenalised atoms may fit all of some group."""
-    free = _free_atoms(problem)
-    if not (free.size or problem.intercept):
+    unpenalised = _unpenalised_atoms(problem)
+    if not (unpenalised.size or problem.intercept):
         return False
     X = problem.X
     if problem.loss != "squares":  # The η that fits these best
@@ -75,7 +75,9 @@ def _may_cost_nothing(problem: Problem) -> bool:
     if problem.loss == "multinomial":  # is known only up to a shift of the classes.
         X = X - X[:, np.unique(problem.groups, return_index=True)[1][problem.groups]]
     squares = problem.replace(X=X, loss="squares", offset=None, nonnegative=False)
-    left, whole = (group_norms(R, problem.groups) for R in (least_residual(squares, free), weighted_signals(squares)))
+    left, whole = (
+        group_norms(R, problem.groups) for R in (least_residual(squares, unpenalised), weighted_signals(squares))
+    )
     return bool((left <= FITTED * whole).any())
 
 
@@ -84,7 +86,7 @@ def usable_atoms(problem: Problem) -> np.ndarray:
     return problem.D * np.isfinite(problem.weights)[problem.blocks]
 
 
-def _free_atoms(problem: Problem) -> np.ndarray:
+def _unpenalised_atoms(problem: Problem) -> np.ndarray:
     return problem.D[:, (problem.weights + problem.ridge)[problem.blocks] + problem.l1 == 0]
 
 

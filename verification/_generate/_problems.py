@@ -150,7 +150,7 @@ def _signals(
         noise = {"integers": rng.integers(-3, 4, noise.shape), "offset": noise + 2}.get(kind, noise)
         if "exact" in features:
             noise = combinations(D, size) if "nonnegative" in features else noise - outside_range(D, noise)
-            noise = noise * D.any(axis=1, keepdims=True)  # Rounding is out of reach if the other rows go missing.
+            noise = noise * D.any(axis=1, keepdims=True)  # No C could fit noise in a zero row of D.
         n_planted = choose(range(1, 4))
         used = np.isin(blocks, rng.choice(blocks, n_planted))
         planted = combinations(D[:, used], size)

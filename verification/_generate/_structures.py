@@ -237,7 +237,7 @@ REGULARITIES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 
 def regular(values: np.ndarray, name: str, sizes: np.ndarray | int = 1) -> np.ndarray:
     """Their zeros and infinities stay."""
-    values, is_free = values.copy(), np.isfinite(values) & (values != 0)
-    if name and is_free.any():
-        values[is_free] = REGULARITIES[name](values[is_free], np.broadcast_to(sizes, values.shape)[is_free])
+    values, is_ordinary = values.copy(), np.isfinite(values) & (values != 0)
+    if name and is_ordinary.any():
+        values[is_ordinary] = REGULARITIES[name](values[is_ordinary], np.broadcast_to(sizes, values.shape)[is_ordinary])
     return values

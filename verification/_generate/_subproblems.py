@@ -1,4 +1,4 @@
-"""Smaller problems cut out of a given one, which are the steps by which a failure shrinks."""
+"""Smaller versions of a given problem. They are the steps by which a failure is shrunk."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +16,7 @@ FEASIBILITY_TOL = 1e-13  # of ‖X‖: the rounding of a projection, so that no 
 
 
 def removable_parts(supports: frozenset[str]) -> list[str]:
-    """What may be cut out, in the order in which to try. Cutting out atoms would make blocks uneven."""
+    """What may be removed, in the order in which to try. Removing atoms would make blocks uneven."""
     parts = ["groups", "signals", "blocks"] + ["rows"] * ("only-identity" not in supports)
     return parts if supports & EQUAL_BLOCKS else [*parts, "atoms"]
 

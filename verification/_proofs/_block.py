@@ -1,7 +1,10 @@
-"""One block's terms, g(C) = w‖LC‖_p + Σ_j τ_j‖c_j‖₁ + ½ρ‖C‖², where L is I, or D_b if reconstructed.
+"""One block's penalty and its dual constraints, in exact arithmetic.
 
-Its conjugate is bounded by splitting D_bᵀΘ = LᵀZ + E with ‖Z‖_q ≤ w. What E has beyond τ must be 0, or is paid for by
-the ridge: g*(D_bᵀΘ) ≤ ‖(|E| − τ)₊‖²/2ρ. Under C ≥ 0, E takes the place of |E|.
+The penalty is g(C) = w‖LC‖_p + Σ_j τ_j‖c_j‖₁ + ½ρ‖C‖², where c_j is a row of C, and L is I, or D_b if reconstructed.
+
+The dual value needs a bound on the conjugate g*(D_bᵀΘ). Split D_bᵀΘ = LᵀZ + E, with ‖Z‖_q ≤ w and 1/p + 1/q = 1.
+Without a ridge, g* is 0 if |E| ≤ τ in every entry. With a ridge, g* ≤ ‖(|E| − τ)₊‖²/2ρ for any E. Under C ≥ 0, read E
+for |E|. A block is "plain" if it has no ℓ1 term, ridge or C ≥ 0, and then E = 0.
 """
 
 import math
@@ -33,8 +36,8 @@ from bgsc.verification._proofs._rational import (
 )
 from bgsc.verification._proofs._span import Cone, Span, orthonormaliser
 
-MATRIX_ENTRY_BYTES = 40  # of T: an object and a float in arrays, and FLINT's copy by way of a list
-PRICE_BITS = 4  # kept of an atom's rough price, since each one lengthens the numbers in an exact solve
+MATRIX_ENTRY_BYTES = 40  # for each entry of T: a Python object, a float, and FLINT's copy
+SLOPE_BITS = 4  # significant bits in T's diagonal. More would lengthen the numbers in every exact solve.
 
 
 class Split(NamedTuple):
@@ -63,7 +66,7 @@ class Block:
         self.reconstructed = problem.reconstructed and self.cost > 0
 
     def norms(self, C: np.ndarray) -> Enclosure:
-        """g without its ridge, at the block's own rows C."""
+        """Bounds on g(C) without the ridge. C holds only this block's rows."""
         if not C.any():
             return Enclosure(ZERO, ZERO)
         size = norm(product(self.D, C) if self.reconstructed else C, self.p, self.problem.parts)
@@ -71,7 +74,10 @@ class Block:
         return Enclosure(self.cost * size.low + l1.low, self.cost * size.high + l1.high)
 
     def split(self, Theta: np.ndarray, correlation: np.ndarray, guess: np.ndarray | None) -> Split:
-        """Z takes what τ cannot, and with a ridge at most w. `correlation` is D_bᵀΘ, and `guess` is near Z."""
+        """Split `correlation` = D_bᵀΘ. Z gets the part beyond τ, and with a ridge is shrunk until ‖Z‖_q ≤ w.
+
+        `guess` is a solver's estimate of Z, or None.
+        """
         if not self.cost:
             return Split(zeros(*correlation.shape), correlation)
         Z = self._reconstructed_Z(Theta, guess) if self.reconstructed else self._soft_threshold(correlation)
@@ -83,11 +89,11 @@ class Block:
         return Split(Z, correlation - (product(self.D.T, Z) if self.reconstructed else Z))
 
     def zero_split(self, signals: int) -> Split:
-        """That of Θ = 0, without the cost of a projection."""
+        """The split for Θ = 0, which needs no projection."""
         return Split(zeros(len(self.D if self.reconstructed else self.atoms), signals), zeros(len(self.atoms), signals))
 
     def gauge(self, split: Split) -> fmpq:
-        """t times the split is feasible if t·gauge ≤ 1."""
+        """A number γ such that t times the split is dual feasible whenever t·γ ≤ 1."""
         ratios = [self._dual_norm(split.Z) / self.cost] if self.cost else []
         if not self.is_plain:
             sizes = self._sizes(split.E - self._soft_threshold(split.E) if self.ridge else split.E).max(axis=1)
@@ -95,14 +101,17 @@ class Block:
         return max(ratios, default=ZERO)
 
     def curvature(self, split: Split) -> fmpq:
-        """The conjugate at t times the split is at most ½t²·curvature, if that is feasible."""
+        """A number κ such that g* ≤ ½t²κ at t times the split, if that is feasible. It is 0 without a ridge."""
         if not self.ridge:
             return ZERO
         excess = self._soft_threshold(split.E)
         return inner(excess, excess) / self.ridge
 
     def is_zero(self, split: Split, radius: fmpq) -> bool:
-        """Whether C_b = 0 at every optimum, if ‖Θ − Θ*‖ ≤ radius: at Θ*, Z or all of E has slack."""
+        """Whether C_b is proved 0 at every optimum, given ‖Θ − Θ*‖ ≤ `radius` for the dual optimum Θ*.
+
+        By complementary slackness it is enough that, at Θ*, ‖Z‖_q < w, or that every entry of E is strictly within τ.
+        """
         if not self.is_plain:
             slack = self.l1[:, 0] - self._sizes(split.E).max(axis=1)
             if slack.min() < 0:
@@ -118,16 +127,17 @@ class Block:
 
     @cached_property
     def norm_costs(self) -> np.ndarray:
-        """About what the norms charge for a coefficient of 1 on each atom."""
+        """For each atom, roughly the penalty of a coefficient of 1, without the ridge."""
         sizes = [norm(atom).high if self.reconstructed else ONE for atom in self.D.T]
         return np.array(sizes) * self.cost + self.l1[:, 0]
 
     @cached_property
     def unit_cost(self) -> tuple[np.ndarray, np.ndarray]:
-        """A rational T, and a float Q with orthonormal columns, for which C_b = T·Y costs about λ‖Q·Y‖_p.
+        """A change of variables C_b = T·Y that makes the penalty about λ‖Q·Y‖_p, so that a solver sees a good scale.
 
-        In a plain block that holds up to rounding. In any other T is diagonal, and leaves out the atoms that are free
-        to have either sign. The ridge is priced at the coefficient with which an atom would be as large as X.
+        T is rational, and Q is floats with orthonormal columns. In a plain block the penalty is that, up to rounding.
+        In any other block T is diagonal, and leaves out the unpenalised atoms that may have either sign. A ridge counts
+        with its slope at the coefficient that makes the atom's fit as large as X.
         """
         if not self._is_diagonal:
             T, Q = orthonormaliser(self.D)
@@ -139,7 +149,7 @@ class Block:
 
     @cached_property
     def unit_cost_atoms(self) -> np.ndarray:
-        """D_b·T. Here and below a diagonal T is never formed, as the block may be very wide."""
+        """D_b·T. A diagonal T is not formed as a matrix, because the block may be very wide."""
         if not self._is_diagonal:
             return product(self.D, self.unit_cost[0])
         kept, diagonal = self._diagonal
@@ -167,26 +177,26 @@ class Block:
         signal = max(map(abs, self.problem.X.entries())) or ONE
         costs = self.norm_costs + np.array([self.ridge * signal / (abs(atom).max() or ONE) for atom in self.D.T])
         kept = np.flatnonzero((costs > 0) | self.problem.nonnegative)
-        scales = [round_down(self.lam / cost, PRICE_BITS) if cost else ONE for cost in costs[kept]]
+        scales = [round_down(self.lam / cost, SLOPE_BITS) if cost else ONE for cost in costs[kept]]
         return kept, np.array(scales, dtype=object)
 
     def _dual_norm(self, Z: np.ndarray) -> fmpq:
         return norm(Z, self.q, self.problem.parts).high
 
     def _sizes(self, E: np.ndarray) -> np.ndarray:
-        """What τ limits."""
+        """The quantities that must be at most τ: |E|, or E itself under C ≥ 0."""
         return E if self.problem.nonnegative else self._moduli(E)
 
     def _moduli(self, M: np.ndarray) -> np.ndarray:
-        """Upper bounds, shaped as M."""
+        """Upper bounds on the absolute values of M's entries, shaped as M."""
         return moduli(M, self.problem.parts)[1].repeat(self.problem.parts, axis=0)
 
     def _soft_threshold(self, E: np.ndarray) -> np.ndarray:
-        """What each entry has beyond τ, rounded away from 0."""
+        """E soft-thresholded at τ, rounded away from 0."""
         return E if self.is_plain else E - E * _shrinkages(self._sizes(E), self.l1)
 
     def _into_ball(self, Z: np.ndarray) -> np.ndarray:
-        """A point with ‖Z‖_q ≤ w, which is the nearest at p = 1 and 2."""
+        """Shrink Z until ‖Z‖_q ≤ w. At p = 1 and p = 2 this is the Euclidean projection."""
         if self.p == 1:
             return Z * _shrinkages(self._moduli(Z), self.cost)
         return Z * _shrinkage(self._dual_norm(Z), self.cost)
@@ -212,7 +222,7 @@ class Block:
 
 
 def _shrinkage(size: fmpq, bound: fmpq) -> fmpq:
-    """The factor that brings a size within its bound. It is rounded down, so that all such share a denominator."""
+    """min(1, bound/size). It is rounded down to few bits, which keeps the common denominator of many factors short."""
     return round_down(bound / size, SCALE_BITS) if size > bound else ONE
 
 

@@ -8,7 +8,7 @@ from flint import fmpq
 from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._penalty import ByBlock
 from bgsc.verification._proofs._rational import ZERO, Enclosure, inner, number, product, root, to_array, zeros
-from bgsc.verification._proofs._repair import refit_free, repair
+from bgsc.verification._proofs._repair import refit_unpenalised, repair
 
 Verdict = Literal["pass", "fail", "undecided"]
 ULPS = 4  # the units in the last place of each entry of X that a constraint is allowed, and an optimum of zero
@@ -22,7 +22,7 @@ class Bounds:
         value: The objective of C, leaving out any excluded block that it uses.
         repair: The feasible point that a pass also judges. It is C if C is feasible.
         distance: An upper bound on the norms in Ω(repair − C). Its ridge is `ridge_distance`.
-        free: The best fit by the unpenalised atoms and the intercept alone, whose residual is R₀.
+        unpenalised: The best fit by the unpenalised atoms and the intercept alone, whose residual is R₀.
         violation, negativity: Bounds on the tol at which the constraint on the fit, or C ≥ 0, would be just met.
         highest: The greater of the objectives of C and its repair.
         best: The feasible point of least objective, which is at most `upper`.
@@ -36,7 +36,7 @@ class Bounds:
         self.uses_excluded = bool(C[group.penalty.excluded].any())
         self.value = group.objective(C)
         self.residual_norm = root(group.squared_norm(group.residual(C)))
-        self.free = refit_free(group, zeros(*C.shape))
+        self.unpenalised = refit_unpenalised(group, zeros(*C.shape))
         self.violation = self.negativity = Enclosure(ZERO, ZERO)
         if not group.penalised:
             self.violation = self._shares(Enclosure(*(norm - group.bound for norm in self.residual_norm)))
@@ -61,9 +61,9 @@ class Bounds:
         answer does not pass by those, but it does not fail by them either.
         """
         group = self.group
-        remainder = root(group.squared_norm(group.residual(self.free)))
+        remainder = root(group.squared_norm(group.residual(self.unpenalised)))
         last_places = LAST_PLACES * root(group.squared_norm(group.X)).low
-        terms = abs(group.X) + product(abs(group.dictionary.D), abs(self.free))
+        terms = abs(group.X) + product(abs(group.dictionary.D), abs(self.unpenalised))
         low = excess.low - LAST_PLACES * root(group.squared_norm(terms)).high
         return Enclosure(_share(low, remainder.high), _share(excess.high - last_places, remainder.low))
 

@@ -66,20 +66,20 @@ class Fit:
         self.W = W
 
     @cached_property
-    def free_cone(self) -> Cone:
-        """What the free atoms reach."""
-        free = self.penalty.free
-        return Cone(self.dictionary.D[:, free], self.penalty.nonnegative[free], self.W)
+    def unpenalised_cone(self) -> Cone:
+        """The fits that the unpenalised atoms can make."""
+        unpenalised = self.penalty.unpenalised
+        return Cone(self.dictionary.D[:, unpenalised], self.penalty.nonnegative[unpenalised], self.W)
 
     @cached_property
-    def free_span(self) -> Span:
-        """The span of the free atoms that may have either sign."""
-        free = self.penalty.free
-        return Span(self.dictionary.D[:, free[~self.penalty.nonnegative[free]]], self.W)
+    def unpenalised_span(self) -> Span:
+        """The span of the unpenalised atoms that may have either sign."""
+        unpenalised = self.penalty.unpenalised
+        return Span(self.dictionary.D[:, unpenalised[~self.penalty.nonnegative[unpenalised]]], self.W)
 
     @cached_property
     def cone(self) -> Cone:
-        """What all atoms reach. An excluded one is zero here."""
+        """The fits that all the atoms can make. An excluded atom is zero here."""
         atoms = self.dictionary.D.copy()
         atoms[:, self.penalty.excluded] = ZERO
         return Cone(atoms, self.penalty.nonnegative, self.W)
@@ -95,7 +95,7 @@ class Fit:
         return Span(product(atoms, orthonormaliser(scales[:, None] * atoms[observed])[0]), self.W)
 
     def ridge_multiplier(self, R: np.ndarray, mu: fmpq) -> np.ndarray:
-        """Λ for the Y that minimises μ‖Y‖² + ‖√W∘(R − AY)‖², with the free span to help and R in the range.
+        """Λ for the Y that minimises μ‖Y‖² + ‖√W∘(R − AY)‖², with the unpenalised atoms refitted. R is in the range.
 
         Then Y = AᵀWΛ, and the residual is μΛ. At μ = 0 it is the shortest Y that fits exactly.
         """
@@ -108,10 +108,10 @@ class Fit:
 
     @cached_property
     def _ridge_system(self) -> tuple[fmpq_mat, fmpq_mat]:
-        """WAAᵀW and W in the basis E, bordered by the free span, to which WΛ must be orthogonal."""
+        """WAAᵀW and W in the basis E, bordered by the unpenalised span, to which WΛ must be orthogonal."""
         A = self.range.transpose * to_flint(self.dictionary.unit_cost_atoms)
-        free = product(self.range.transpose, self.free_span.basis)
-        corner = zeros(free.shape[1], free.shape[1])
-        gram = np.block([[product(A, A.transpose()), free], [free.T, corner]])
-        metric = np.block([[to_array(self.range.gram), free * ZERO], [free.T * ZERO, corner]])
+        unpenalised = product(self.range.transpose, self.unpenalised_span.basis)
+        corner = zeros(unpenalised.shape[1], unpenalised.shape[1])
+        gram = np.block([[product(A, A.transpose()), unpenalised], [unpenalised.T, corner]])
+        metric = np.block([[to_array(self.range.gram), unpenalised * ZERO], [unpenalised.T * ZERO, corner]])
         return to_flint(gram), to_flint(metric)

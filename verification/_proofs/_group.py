@@ -101,11 +101,11 @@ class Group:
         return DualPoint(zeros(*self.X.shape), splits, ZERO)
 
     def dual_point(self, Theta: np.ndarray, best: np.ndarray, guesses: ByBlock | None = None) -> DualPoint:
-        """The best feasible multiple tΘ, once Θ is projected off the free atoms. `guesses` are nearly valid Z.
+        """The best feasible tΘ, once Θ is projected off the unpenalised atoms. `guesses` are nearly valid Z.
 
         Its value is t·(⟨X,Θ⟩ − ε‖Θ/√W‖), less ½t²‖Θ/√W‖² in the penalised form, and less the ridge's conjugate.
         """
-        R = self._off_free_atoms(Theta / np.where(self.W == 0, np.array([ONE]), self.W), best)
+        R = self._off_unpenalised_atoms(Theta / np.where(self.W == 0, np.array([ONE]), self.W), best)
         Theta = self.W * R
         splits = self.penalty.splits(Theta, product(self.dictionary.transpose, Theta), guesses)
         slope = inner(self.X, Theta)
@@ -119,16 +119,16 @@ class Group:
         value = t * slope - t**2 * curvature / 2
         return DualPoint(Theta * t, {label: Split(Z * t, E * t) for label, (Z, E) in splits.items()}, value)
 
-    def _off_free_atoms(self, R: np.ndarray, best: np.ndarray) -> np.ndarray:
-        """A nearby R with D_jᵀWR = 0 for the free atoms, or ≤ 0 under C ≥ 0.
+    def _off_unpenalised_atoms(self, R: np.ndarray, best: np.ndarray) -> np.ndarray:
+        """A nearby R with D_jᵀWR = 0 for the unpenalised atoms, or ≤ 0 under C ≥ 0.
 
-        Slack there costs the coefficient times as much, which may be a large offset. So the projection starts from
-        the feasible point `best`, in the units of R, and leaves no slack where that is large.
+        Slack in that inequality loosens the bound by c_j times the slack, and c_j may be large. So the projection
+        starts from the feasible point `best`, in the units of R, and leaves no slack where `best` is large.
         """
-        start = zeros(len(self.penalty.free), R.shape[1])
+        start = zeros(len(self.penalty.unpenalised), R.shape[1])
         if self.problem.nonnegative and start.size and (objective := self.objective(best).high):
-            start = np.frompyfunc(round_down, 1, 1)(best[self.penalty.free] * (self.squared_norm(R) / objective))
-        return self.by_fit(lambda fit, R, start: fit.free_cone.project_off(R, start), R, start)
+            start = np.frompyfunc(round_down, 1, 1)(best[self.penalty.unpenalised] * (self.squared_norm(R) / objective))
+        return self.by_fit(lambda fit, R, start: fit.unpenalised_cone.project_off(R, start), R, start)
 
     @cached_property
     def outside(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The penalty Ω(C) = Σ_b g_b(C_b), and which atoms are free, excluded or held to C ≥ 0."""
+"""The penalty Ω(C) = Σ_b g_b(C_b), and which atoms are unpenalised, excluded or held to C ≥ 0."""
 
 import math
 
@@ -7,7 +7,7 @@ from flint import fmpq
 
 from bgsc._arguments._partition import members
 from bgsc.verification._proofs._block import Block, Split
-from bgsc.verification._proofs._problem import RationalProblem, is_free
+from bgsc.verification._proofs._problem import RationalProblem, is_unpenalised
 from bgsc.verification._proofs._rational import ZERO, Enclosure, inner
 
 ByBlock = dict[int, np.ndarray]  # a matrix for the label of each block
@@ -20,7 +20,7 @@ class Penalty:
     Attributes:
         labels: The block of each of the other atoms.
         blocks: Those that are not excluded, and have a term or a sign.
-        free: The atoms that have no term, with the intercept's.
+        unpenalised: The atoms that have no term, with the intercept's.
         excluded: The atoms of infinite weight.
         nonnegative: Whether each atom is held to C ≥ 0.
     """
@@ -28,8 +28,8 @@ class Penalty:
     def __init__(self, problem: RationalProblem, D: np.ndarray) -> None:
         self.labels = problem.blocks.repeat(problem.parts)
         is_constant = np.arange(D.shape[1]) >= len(self.labels)
-        has_no_term = np.append(is_free(problem).repeat(problem.parts), is_constant[is_constant])
-        self.free = np.flatnonzero(has_no_term)
+        has_no_term = np.append(is_unpenalised(problem).repeat(problem.parts), is_constant[is_constant])
+        self.unpenalised = np.flatnonzero(has_no_term)
         self.excluded = np.flatnonzero(problem.weights[self.labels] == math.inf)
         self.nonnegative = ~is_constant & problem.nonnegative
         self.blocks = [

@@ -101,7 +101,7 @@ def estimated_seconds(problem: Problem, *, cone_program: bool) -> float:
     rows, atoms = (parts * size for size in problem.D.shape)
     signals = len(problem.groups)
     groups = int(problem.groups.max()) + 1
-    free = min(rows, parts * (int(is_free(problem).sum()) + problem.intercept))
+    unpenalised = min(rows, parts * (int(is_unpenalised(problem).sum()) + problem.intercept))
     block = min(rows, parts * np.bincount(problem.blocks).max()) if problem.reconstructed else 0
     length = 1 + _exponent_range(problem.D) / 60  # of the entries, over a common denominator
     if (problem.fit_weights != 1).any():
@@ -113,17 +113,19 @@ def estimated_seconds(problem: Problem, *, cone_program: bool) -> float:
         active_sets = 1 + problem.nonnegative * order / 8
         return 2e-7 * order**2 * (rows + columns) * (1 + order / 300) * length**1.5 * active_sets
 
-    per_signal = 2e-6 * rows * atoms * length + solving(free, atoms) + solving(block, block) * len(problem.weights)
+    per_signal = (
+        2e-6 * rows * atoms * length + solving(unpenalised, atoms) + solving(block, block) * len(problem.weights)
+    )
     if problem.lam is None or cone_program:
         solves = (8 if problem.max_residual and not problem.nonnegative else 1) * (6 if problem.reconstructed else 1)
         per_signal += solves * solving(min(rows, atoms), atoms)
-    per_group = 2e-3 + cone_program * (1e-2 + 3e-5 * rows * atoms * (1 + free / 2) * length)
+    per_group = 2e-3 + cone_program * (1e-2 + 3e-5 * rows * atoms * (1 + unpenalised / 2) * length)
     has_square_scalings = cone_program and not problem.reconstructed
     block_scalings = has_square_scalings * 4e-7 * np.sum((parts * np.bincount(problem.blocks)) ** 2)
     return float(signals * per_signal + (groups + distinct_weights - 1) * per_group + block_scalings)
 
 
-def is_free(problem: Problem | RationalProblem) -> np.ndarray:
+def is_unpenalised(problem: Problem | RationalProblem) -> np.ndarray:
     """Whether each atom has no term in the penalty."""
     return (problem.weights[problem.blocks] == 0) & (problem.ridge[problem.blocks] == 0) & (problem.l1 == 0)
 

@@ -38,17 +38,18 @@ BOUND_BITS = 128  # the bounds are rounded outwards, or they would run to thousa
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Proof:
-    """What exact arithmetic proves about an answer, for the numbers exactly as given. It is true only on a pass.
+    """The result of `prove`, about the numbers exactly as given. `bool(proof)` is true only on a pass.
 
     Attributes:
         verdict: "pass", "fail" or "undecided".
-        reason: Why, in words.
-        lower: At most the optimum, summed over groups. None if the problem is infeasible.
-        upper: At least that optimum. None if the problem is infeasible.
+        reason: The reason for the verdict, in words.
+        lower: A lower bound on the optimum, summed over groups. None if the problem is infeasible.
+        upper: An upper bound on the same. None if the problem is infeasible.
         zero_blocks: Blocks × groups: true where the block is proved zero at every optimum.
         nonzero_blocks: Blocks × groups: true where the block is proved non-zero at every optimum.
-        unique: Whether the optimum is proved unique. False says nothing.
-        radius: If so, a bound on the Frobenius distance from the coefficients to the optimum's. Otherwise None.
+        unique: Whether the optimal coefficients are proved unique. False means only that this was not proved.
+        radius: If `unique`, a bound on the Frobenius distance from the answer to the optimal coefficients. Otherwise
+            None.
     """
 
     verdict: Verdict
@@ -92,7 +93,10 @@ class Proof:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the problem, the answer, the witnesses and the claims for check_proof.py, whole or not at all."""
+        """Write the proof as a JSON file, which `python -I check_proof.py FILE` checks without bgsc.
+
+        The file holds the problem, the answer, the witnesses and the claims. A failed write leaves no partial file.
+        """
         with replacing(path) as file:
             file.write(self._json())
 
@@ -123,17 +127,22 @@ class Proof:
 def prove(problem: Problem, coef: ArrayLike | Solution, *, tol: float = 1e-6) -> Proof:
     """Decide in exact rational arithmetic whether `coef` solves `problem` to a relative `tol` in every group.
 
-    The verdicts mean what they do for `certify`, but nothing is rounded and no rank is cut. A problem that is
-    infeasible as given is undecided. Solvers propose the witnesses, and only their exact values count.
+    The verdicts mean the same as for `certify`, but the numbers are taken exactly as given, with no rank truncation. So
+    a problem that is infeasible by only a rounding error is undecided. Solvers propose the witnesses, which are then
+    checked exactly.
 
     Args:
-        problem: In any form, with any terms. p is infinite, or a fraction with a numerator of at most 16.
-        coef: Atoms × signals, which get their best intercept. Or a `Solution`, whose own intercept is judged, and whose
-            dual point is tried first.
-        tol: The relative duality gap to allow.
+        problem: Any form, with the squared loss and no offset. p must be infinite, or a fraction with a numerator of at
+            most 16.
+        coef: The answer. An array of atoms × signals is judged with the best intercept for it. A `Solution` is judged
+            with its own intercept, and its dual point is tried first.
+        tol: The largest relative duality gap that passes.
+
+    Returns:
+        A `Proof`, which is true only on a pass. It also bounds the optimum, and says which blocks are zero there.
 
     Raises:
-        InputError: p is not covered, or the problem is too large for exact arithmetic.
+        InputError: The loss or p is not supported, or the problem is too large for exact arithmetic.
     """
     require_problem(problem)
     duals, intercept = [], None
@@ -223,7 +232,7 @@ def _group_witnesses(bounds: Bounds, support: Support) -> dict[str, Any]:
         block for block in bounds.group.penalty.blocks if block.cost and (block.reconstructed or not block.is_plain)
     ]
     Z = {block.label: bounds.dual.splits[block.label].Z for block in blocks}
-    best, repair, free = (C[: problem.D.ncols()] for C in (bounds.best, bounds.repair, bounds.free))
+    best, repair, unpenalised = (C[: problem.D.ncols()] for C in (bounds.best, bounds.repair, bounds.unpenalised))
     needs_allowance = problem.lam is None or bounds.group.negative_part(bounds.C).any()
     return {
         "dual": _matrix(bounds.dual.Theta),
@@ -231,7 +240,7 @@ def _group_witnesses(bounds: Bounds, support: Support) -> dict[str, Any]:
         "best": _matrix(best),
         "repair": None if bounds.repair is bounds.C or bounds.verdict() != "pass" else _matrix(repair),
         "inverse": _matrix(support.inverse),
-        "free": _matrix(free) if needs_allowance and free.any() else None,
+        "free": _matrix(unpenalised) if needs_allowance and unpenalised.any() else None,
     }
 
 

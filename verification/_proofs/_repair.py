@@ -11,8 +11,8 @@ MAX_NEWTON_STEPS = 100  # it needs a few for each scale of singular values
 
 
 def repair(group: Group, C: np.ndarray) -> np.ndarray | None:
-    """A feasible point, if any. Free coefficients move freely, and without C ≥ 0 the others as little as they can."""
-    C = refit_free(group, C)
+    """A feasible point near C, or None. Without C ≥ 0, the penalised coefficients move as little as they can."""
+    C = refit_unpenalised(group, C)
     if group.is_feasible(C):
         return C
     if group.problem.nonnegative:
@@ -20,15 +20,17 @@ def repair(group: Group, C: np.ndarray) -> np.ndarray | None:
     if group.squared_slack < 0:
         return None
     multiplier = _nearest_multiplier(group, group.residual(C) - group.outside)
-    return refit_free(group, C + ridge_step(group, multiplier))
+    return refit_unpenalised(group, C + ridge_step(group, multiplier))
 
 
-def refit_free(group: Group, C: np.ndarray) -> np.ndarray:
-    """C without its excluded blocks and forbidden signs, and with the best free coefficients."""
+def refit_unpenalised(group: Group, C: np.ndarray) -> np.ndarray:
+    """C without its excluded blocks and forbidden signs, and with the best unpenalised coefficients."""
     C = C - group.negative_part(C)
     C[group.penalty.excluded] = ZERO
-    if (free := group.penalty.free).size:
-        C[free] = group.by_fit(lambda fit, C, R: fit.free_cone.refit(C, R), C[free], group.residual(C))
+    if (unpenalised := group.penalty.unpenalised).size:
+        C[unpenalised] = group.by_fit(
+            lambda fit, C, R: fit.unpenalised_cone.refit(C, R), C[unpenalised], group.residual(C)
+        )
     return C
 
 
@@ -65,15 +67,15 @@ def _nearest_multiplier(group: Group, R: np.ndarray) -> np.ndarray:
 def _within_cone(group: Group, C: np.ndarray) -> np.ndarray | None:
     """From C ≥ 0 along a segment in the cone: towards 2C, or else towards the least residual.
 
-    Near an optimum, every step that keeps the support buys residual at the same, least price. Scaling is such a step.
+    Near an optimum, all steps that keep the support add the same, least penalty per unit of residual. Scaling is one.
     """
-    if group.bound and (scaled := _first_feasible(group, C, refit_free(group, C * 2))) is not None:
-        return refit_free(group, scaled)
+    if group.bound and (scaled := _first_feasible(group, C, refit_unpenalised(group, C * 2))) is not None:
+        return refit_unpenalised(group, scaled)
     closest = group.by_fit(lambda fit, C, R: fit.cone.refit(C, R), C, group.residual(C))
     if not group.is_feasible(closest):
         return None
     first = _first_feasible(group, C, closest) if group.bound else None
-    return closest if first is None else refit_free(group, first)
+    return closest if first is None else refit_unpenalised(group, first)
 
 
 def _first_feasible(group: Group, start: np.ndarray, end: np.ndarray) -> np.ndarray | None:

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from bgsc import Problem, _objective, fast
-from bgsc.verification._certificates._cut import objective
+from bgsc.verification._certificates._truncation import objective
 from bgsc.verification._checker._results import within
 from bgsc.verification._generate._spec import normal
 from bgsc.verification._selfcheck._properties import AGREEMENT

@@ -11,9 +11,9 @@ from bgsc._problem import take
 from bgsc.verification._certificates._arithmetic._norms import ratio
 from bgsc.verification._certificates._certificate import NEARBY_SIGNAL, Certificate
 from bgsc.verification._certificates._certify import certify
-from bgsc.verification._certificates._cut import CutProblem, objective
 from bgsc.verification._certificates._dual import Dual
 from bgsc.verification._certificates._optimum import bounds_from
+from bgsc.verification._certificates._truncation import TruncatedProblem, objective
 from bgsc.verification._checker._results import Violation, within
 from bgsc.verification._generate._symmetries import Changed
 from bgsc.verification._theory._coherence import coherence
@@ -86,39 +86,41 @@ def optimality_conditions(problem: Problem) -> float:
     solution = fast.solve(problem)
     if _moves_with_rounding(problem, solution):
         return _without_zero_optima(optimality_conditions, problem)
-    cut = CutProblem(problem)
+    truncated = TruncatedProblem(problem)
     lam = problem.lam or 1
     C = solution.coef.reshape(problem.D.shape[1], -1)
-    Theta = solution.dual.reshape(cut.X.shape)
-    scores = Dual(cut, None).scores(Theta, limit=lam)[1] / lam
-    if cut.penalty.cut_blocks:
+    Theta = solution.dual.reshape(truncated.X.shape)
+    scores = Dual(truncated, None).scores(Theta, limit=lam)[1] / lam
+    if truncated.penalty.truncated_blocks:
         # Rounding in D_b rotates its span by DOUBLE times its condition number, so the scores are no better defined.
         # They are upper bounds, which also hold the rounding of a sum over the rows.
-        angles = [DOUBLE * (np.linalg.cond(block.D @ block.T) + len(block.D)) for block in cut.penalty.cut_blocks]
-        scores -= np.outer(angles, cut.groups.estimate(Theta)) / (lam * cut.penalty.weights)
+        angles = [
+            DOUBLE * (np.linalg.cond(block.D @ block.T) + len(block.D)) for block in truncated.penalty.truncated_blocks
+        ]
+        scores -= np.outer(angles, truncated.groups.estimate(Theta)) / (lam * truncated.penalty.weights)
     excess = within(scores.max(initial=1) - 1, AGREEMENT, "A dual constraint is exceeded")
-    defects = ratio(np.abs(_slackness_defects(cut, C, Theta)), objective(problem, C))
+    defects = ratio(np.abs(_slackness_defects(truncated, C, Theta)), objective(problem, C))
     defect = within(defects.max(), AGREEMENT, "Complementary slackness fails")
-    if ((scores < SLACK) & (cut.penalty.block_norms(C).upper > 0)).any():
+    if ((scores < SLACK) & (truncated.penalty.block_norms(C).upper > 0)).any():
         raise Violation("A block with slack in its dual constraint is not exactly zero.")
     return max(excess, defect)
 
 
-def _slackness_defects(cut: CutProblem, C: np.ndarray, Theta: np.ndarray) -> np.ndarray:
+def _slackness_defects(truncated: TruncatedProblem, C: np.ndarray, Theta: np.ndarray) -> np.ndarray:
     """The terms that add up to the duality gap, one row for each and one column per group."""
 
     def inner(M: np.ndarray) -> np.ndarray:
-        return cut.groups.reduce(np.add, M * Theta)
+        return truncated.groups.reduce(np.add, M * Theta)
 
-    problem = cut.problem
-    R = cut.residual(C).centre
-    penalties = (problem.lam or 1) * cut.penalty.weights * cut.penalty.block_norms(C).estimate()
-    defects = [penalty - inner(cut.penalty.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
-    defects.append(inner(cut.A[:, cut.is_free] @ C[cut.is_free]))
+    problem = truncated.problem
+    R = truncated.residual(C).centre
+    penalties = (problem.lam or 1) * truncated.penalty.weights * truncated.penalty.block_norms(C).estimate()
+    defects = [penalty - inner(truncated.penalty.block_fit(b, C).centre) for b, penalty in enumerate(penalties)]
+    defects.append(inner(truncated.A[:, truncated.is_unpenalised] @ C[truncated.is_unpenalised]))
     if problem.lam:
-        defects.append(cut.groups.estimate(R - Theta) ** 2 / 2)
+        defects.append(truncated.groups.estimate(R - Theta) ** 2 / 2)
     else:
-        defects.append((problem.max_residual or 0) * cut.groups.estimate(Theta) - inner(R))
+        defects.append((problem.max_residual or 0) * truncated.groups.estimate(Theta) - inner(R))
     return np.array(defects)
 
 

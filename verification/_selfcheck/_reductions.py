@@ -21,7 +21,7 @@ def _centred(problem: Problem) -> Problem:
     return problem.replace(D=D, X=X, intercept=False)
 
 
-def _with_free_constant(problem: Problem) -> Problem:
+def _with_unpenalised_constant(problem: Problem) -> Problem:
     D = np.column_stack([problem.D, np.ones(len(problem.D))])
     blocks = np.append(problem.blocks, len(problem.weights))
     return problem.replace(D=D, blocks=blocks, weights=np.append(problem.weights, 0), intercept=False)
@@ -50,7 +50,7 @@ def _embedded(problem: Problem) -> Problem:
 
 
 REDUCTIONS: dict[str, list[Callable[[Problem], Problem]]] = {
-    "intercept": [_centred, _with_free_constant],
+    "intercept": [_centred, _with_unpenalised_constant],
     "ridge": [_stacked],
     "fit-weights": [_with_scaled_rows],
     "complex": [_embedded],

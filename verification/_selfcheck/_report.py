@@ -28,7 +28,7 @@ SYMBOLS = (
     "[1 2; 3 4] is a matrix, by rows."
 )
 MEANINGS = {
-    "fast = reference = lifted": "the three solvers reach one optimum",
+    "fast = reference = lifted": "the three solvers find the same optimum",
     "reference = lifted, at other p": "the two references agree with other norms",
     "fast = reference = lifted, with further terms": "all three agree with a ridge, an intercept and so on",
     "fast = reference = lifted, with other losses": "all three agree on logistic, multinomial and Poisson fits",

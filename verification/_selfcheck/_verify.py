@@ -1,4 +1,4 @@
-"""The main job: check the solvers against one another, on generated problems and real data, and check the paper."""
+"""`verify`: check the solvers against one another, on generated problems and real data, and check the paper."""
 
 import math
 import sys
@@ -67,9 +67,19 @@ PROPERTIES = {
 
 
 def verify(*, seed: int = 0, cases: int | None = None, verbose: bool = False) -> Report:
-    """Run every property on `cases` generated problems, then on handwritten digits, and then the paper's claims.
+    """Check this installation of bgsc, and the claims of the paper.
 
-    With `verbose`, a line goes to standard error as each check ends.
+    The solvers are compared and certified on generated problems and on handwritten digits. Then each claim of the paper
+    is tested. `bgsc verify` does the same from the command line.
+
+    Args:
+        seed: The seed of the generated problems.
+        cases: How many problems to generate for each property: 20 by default. Slow properties use fewer.
+        verbose: Whether to print a line to standard error as each check ends.
+
+    Returns:
+        A `Report`, which is true if every check passed and every claim got its documented verdict. Printing it shows
+        the checks and the paper's errata.
     """
     seed = _inputs.count("seed", seed, least=0)
     cases = DEFAULT_CASES if cases is None else _inputs.count("cases", cases)

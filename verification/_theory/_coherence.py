@@ -24,6 +24,7 @@ class Coherence:
 
     Attributes:
         pairwise: μ_ij = ‖U_iᴴU_j‖₂, the largest cosine between the spans of two blocks. The diagonal is zero.
+            U_i is an orthonormal basis of block i's span.
         block: Eldar's μ_B = max ‖D_iᴴD_j‖₂ / d. None unless the atoms have unit norm and every block has d of them.
         sub: Eldar's ν, the largest absolute inner product within a block. None unless the atoms have unit norm.
         block_labels: The sorted labels, which name the rows and columns of `pairwise`.
@@ -45,12 +46,20 @@ class Coherence:
         return float(self.pairwise.max())
 
     def cumulative(self, k: int) -> float:
-        """ζ_k, the largest sum of k coherences of one block with others."""
+        """ζ_k, the largest sum of the pairwise coherences between one block and k other blocks."""
         return float(largest_sums(self.pairwise, _inputs.count("k", k, least=0)).max())
 
 
 def coherence(D: Any, blocks: ArrayLike) -> Coherence:
-    """Measure a dictionary, which may be sparse or complex. `blocks` is a size, or one label per atom."""
+    """Measure how close the blocks of a dictionary are to one another. Low coherence makes recovery easier.
+
+    Args:
+        D: The dictionary, rows × atoms. It may be sparse or complex.
+        blocks: A block size, or one label for each atom.
+
+    Returns:
+        A `Coherence`. Its `mutual` is the largest cosine between the spans of two blocks.
+    """
     dictionary = Dictionary.of(D, blocks)
     pairwise = dictionary.subspace_coherences
     if not _has_unit_atoms(dictionary):

@@ -1,4 +1,4 @@
-"""A dense or sparse dictionary, cut into blocks, for the measures of coherence and isometry.
+"""A dense or sparse dictionary, split into blocks, for the measures of coherence and isometry.
 
 A complex block is factored as its real embedding, which has the same lengths and angles, and each singular value twice.
 """
@@ -19,7 +19,7 @@ from bgsc._arguments._precision import precision_of
 from bgsc._system._memory import require_memory
 from bgsc._system._progress import progress
 from bgsc.verification._certificates._arithmetic._rank import RankRule
-from bgsc.verification._certificates._arithmetic._spans import CutBlock
+from bgsc.verification._certificates._arithmetic._spans import TruncatedBlock
 from bgsc.verification._theory._extremes import from_real_rows
 from bgsc.verification._theory._pairs import cross_norms, joined, require_table_fits
 
@@ -47,7 +47,7 @@ class Dictionary:
 
     @classmethod
     def of(cls, D: Any, blocks: ArrayLike) -> "Dictionary":
-        """One that is cut already is shared, with all that has been computed for it."""
+        """An existing `Dictionary` is reused, with all that has been computed for it."""
         return D if isinstance(D, Dictionary) else cls(D, blocks)
 
     @cached_property
@@ -84,7 +84,7 @@ class Factors(NamedTuple):
     U: Any
     S: np.ndarray
     error: float
-    pieces: list[CutBlock]
+    pieces: list[TruncatedBlock]
 
 
 def _embedded(A: Any) -> Any:
@@ -99,7 +99,7 @@ def _factors(part: Any, precision: float) -> Factors:
     values = [np.zeros(0)]
     error = 0.0
     for rows, atoms in _connected(part):
-        piece = CutBlock(atoms, np.arange(atoms.shape[1]), RankRule(precision))
+        piece = TruncatedBlock(atoms, np.arange(atoms.shape[1]), RankRule(precision))
         U = piece.span.basis.centre
         pieces.append(piece)
         values.append(np.linalg.svd(U.T @ atoms, compute_uv=False))

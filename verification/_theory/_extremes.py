@@ -21,14 +21,14 @@ EXACT_WIDTH = 1e-12  # relative: bounds this close differ only by rounding
 
 
 class Interval(NamedTuple):
-    """Bounds on a constant that may be too hard to compute."""
+    """The bounds `lower` ≤ constant ≤ `upper`, for a constant that may be too hard to compute exactly."""
 
     lower: float
     upper: float
 
     @property
     def exact(self) -> bool:
-        """Whether the bounds meet."""
+        """Whether the two bounds are equal, up to rounding."""
         return self.upper - self.lower <= EXACT_WIDTH * self.upper
 
     def __str__(self) -> str:

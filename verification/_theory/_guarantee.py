@@ -16,23 +16,24 @@ from bgsc.verification._theory._dictionary import Dictionary, Factors
 from bgsc.verification._theory._isometry import Isometry, bounds, usable
 from bgsc.verification._theory._pairs import descending_rows
 
-CUT = (
-    "A block's atoms are dependent to within rounding, and it was cut to its numerical rank: this holds for the cut "
-    "blocks, and not for an X that uses a direction that was dropped."
+TRUNCATED = (
+    "A block's atoms are dependent to within rounding, and were truncated to their numerical rank. The guarantee holds "
+    "for the truncated blocks, and not for an X that uses a dropped direction."
 )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Guarantee:
-    """How many blocks are sure to be recovered.
+    """The result of `guarantee`: how many active blocks are sure to be recovered.
 
     Attributes:
-        k: Every D_bC_b of every X that is built from at most k blocks is recovered. Zero if there is no guarantee.
+        k: If X is built from at most k blocks, the exact form recovers each block's part D_bC_b. 0 means no guarantee.
         reason: Why k is no larger, in one sentence.
-        a: A proved lower bound on the isometry constant a, or NaN if it is not defined.
-        b: A proved upper bound on the isometry constant b, or NaN if it is not defined.
-        cumulative: ζ_0, ζ_1, …, over the blocks that are not zero or excluded.
-        caveats: A sentence if the rank rule changed a block. With none, it holds for D exactly as given.
+        a: A proved lower bound on the constant a of `Isometry`, or NaN if it is not defined.
+        b: A proved upper bound on the constant b of `Isometry`, or NaN if it is not defined.
+        cumulative: The cumulative coherences ζ_0, ζ_1, …, over the blocks that are not zero or excluded.
+        caveats: A sentence if rank truncation changed a block. With no caveat, the guarantee holds for D exactly as
+            given.
     """
 
     k: int
@@ -60,12 +61,23 @@ def guarantee(
     weights: ArrayLike | None = None,
     group_size: int = 1,
 ) -> Guarantee:
-    """The largest k for which the coherences of a dense or sparse D prove recovery, in groups of `group_size` signals.
+    """Find the largest k for which the exact form is sure to recover every X that is built from k blocks.
 
-    The lift multiplies b/a by s^|1/p − 1/2|. At p = 1 that costs nothing, as the program separates by signal.
+    The condition is Elhamifar and Vidal's, (b/a)·ζ_k + ζ_(k−1) < 1, with ζ from `coherence`, and a and b from
+    `isometry`. It is sufficient but not necessary. To test one given signal, use `certify_recovery`.
 
-    It covers complex signals if D is complex, and at p = 2 also if D is real. At other p they may have other constants,
-    so give a real D as `D.astype(complex)` for them.
+    Args:
+        D: The dictionary, rows × atoms, dense or sparse. The guarantee covers complex signals if D is complex or p = 2.
+            For complex signals at other p, pass a real D as `D.astype(complex)`.
+        blocks: A block size, or one label for each atom.
+        p: The norm of each block in the penalty.
+        reconstructed: Whether the penalty is on D_bC_b, and not on C_b.
+        weights: One weight for each block. An unpenalised block leaves no guarantee.
+        group_size: The number s of signals in a group. It multiplies b/a by s^|1/p − 1/2|, except at p = 1, where the
+            problem separates by signal.
+
+    Returns:
+        A `Guarantee`, with that `k`.
     """
     dictionary = Dictionary.of(D, blocks)
     p = _inputs.exponent(p)
@@ -83,9 +95,14 @@ def guarantee(
     coherence_error, constant_error = _errors(dictionary, factors, reconstructed)
     a, b = _group_constants(bounds(dictionary, weights, p, reconstructed), constant_error, p, s)
     k = _largest_k(zeta, coherence_error, a, b)
-    is_cut = _is_cut(factors)
+    is_truncated = _is_truncated(factors)
     return Guarantee(
-        k=k, reason=_reason(k, zeta, a, b, is_cut), a=a, b=b, cumulative=zeta, caveats=(CUT,) if is_cut else ()
+        k=k,
+        reason=_reason(k, zeta, a, b, is_truncated),
+        a=a,
+        b=b,
+        cumulative=zeta,
+        caveats=(TRUNCATED,) if is_truncated else (),
     )
 
 
@@ -105,7 +122,7 @@ def _group_constants(constants: Isometry, relative_error: float, p: float, s: in
     return a, b
 
 
-def _is_cut(factors: list[Factors]) -> bool:
+def _is_truncated(factors: list[Factors]) -> bool:
     return any(piece.is_changed for block in factors for piece in block.pieces)
 
 
@@ -118,8 +135,8 @@ def _largest_k(zeta: np.ndarray, coherence_error: float, a: float, b: float) -> 
     return int(np.count_nonzero(holds))
 
 
-def _reason(k: int, zeta: np.ndarray, a: float, b: float, is_cut: bool) -> str:
-    recovery = "Recovery, with blocks cut to their numerical rank," if is_cut else "Recovery"
+def _reason(k: int, zeta: np.ndarray, a: float, b: float, is_truncated: bool) -> str:
+    recovery = "Recovery, with blocks truncated to their numerical rank," if is_truncated else "Recovery"
     if k == len(zeta) - 1:
         return f"{recovery} is guaranteed for all {k} blocks at once."
     start = f"{recovery} is guaranteed for up to k = {k} blocks" if k else "No guarantee applies"

@@ -25,9 +25,10 @@ MAX_SUBSETS = 50_000
 
 @dataclass(frozen=True, kw_only=True)
 class Isometry:
-    """The best a and b with a·M(Z) ≤ ‖Z‖ ≤ b·M(Z), for every Z in the span of any one block.
+    """The largest a and the least b with a·M(Z) ≤ ‖Z‖ ≤ b·M(Z), for every Z in the span of any one block.
 
-    M(Z) is the least penalty at which the block produces Z. Each is an `Interval`, which says whether it is exact.
+    M(Z) is the least penalty of coefficients with D_bC_b = Z. `a` and `b` are each an `Interval`, whose `exact` says
+    whether the constant is known or only bounded.
     """
 
     a: Interval
@@ -37,10 +38,25 @@ class Isometry:
 def isometry(
     D: Any, blocks: ArrayLike, *, p: float = 2, reconstructed: bool = False, weights: ArrayLike | None = None
 ) -> Isometry:
-    """The block isometry bounds of a dense or sparse dictionary. For a group, measure the D′ of `reference.lift`.
+    """Bound how much each block stretches its coefficients: the constants a and b that `guarantee` uses.
 
-    They are exact at p = 2, and for small real blocks at p = 1 and ∞. Zero and excluded blocks are left out. If D is
-    complex, so are Z and the coefficients, and the penalty is the p-norm of their moduli.
+    With p = 2 and unit weights, they are the least and the largest non-zero singular value of any block, or both 1 for
+    the reconstructed penalty. They are exact at p = 2, and for small real blocks at p = 1 and ∞. Zero and excluded
+    blocks are left out.
+
+    Args:
+        D: The dictionary, rows × atoms, dense or sparse. If it is complex, so are the coefficients. For a group of
+            signals, pass the dictionary from `reference.lift`.
+        blocks: A block size, or one label for each atom.
+        p: The norm of each block in the penalty.
+        reconstructed: Whether the penalty is on D_bC_b, and not on C_b.
+        weights: One positive weight for each block.
+
+    Returns:
+        An `Isometry`, which has the definition of a and b.
+
+    Raises:
+        InputError: A weight is 0, or every block is zero or excluded.
     """
     dictionary = Dictionary(D, blocks)
     weights = _inputs.block_weights(_labels.by_block("weights", weights, dictionary.partition), len(dictionary.parts))
@@ -85,10 +101,16 @@ def _reciprocal(interval: Interval) -> Interval:
 
 
 def restricted_isometry(D: Any, blocks: ArrayLike, k: int) -> Interval:
-    """δ_k, the least δ with (1 − δ)‖c‖² ≤ ‖Dc‖² ≤ (1 + δ)‖c‖² for every c on k blocks.
+    """The block restricted isometry constant δ_k of D, as an `Interval`.
 
-    It is exact when the subsets of k blocks are few enough to try. Otherwise the most coherent subsets give the lower
-    bound, and Gershgorin's theorem for blocks gives the upper one.
+    δ_k is the least δ with (1 − δ)‖c‖² ≤ ‖Dc‖² ≤ (1 + δ)‖c‖² for every c that has at most k active blocks. It is exact
+    if the subsets of k blocks are few enough to try them all. Otherwise the most coherent subsets give the lower bound,
+    and Gershgorin's theorem for blocks gives the upper bound.
+
+    Args:
+        D: The dictionary, rows × atoms.
+        blocks: A block size, or one label for each atom.
+        k: The number of active blocks.
     """
     dictionary = Dictionary(D, blocks)
     atoms = members(dictionary.labels)

@@ -20,7 +20,7 @@ CONFIDENCE = 0.95
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PhaseTransition:
-    """Rates of recovery by the exact form at p = 2.
+    """The result of `phase_transition`: how often the exact form at p = 2 recovered the planted blocks.
 
     Attributes:
         ks: The numbers of planted blocks.
@@ -37,9 +37,10 @@ class PhaseTransition:
     trials: int | None = None
 
     def error_bars(self) -> np.ndarray:
-        """How far each rate's 95% Wilson interval reaches below it and above it: group sizes × 2 × ks.
+        """The distances from each rate down and up to the ends of its 95% Wilson interval: group sizes × 2 × ks.
 
-        A group size's entry is a `yerr` for Matplotlib. Unlike a standard error, it is not 0 at a rate of 0 or 1.
+        `error_bars()[i]` is the `yerr` of `rates[i]` for Matplotlib. Unlike a standard error, it is not 0 at a rate of
+        0 or 1.
         """
         from scipy.stats import binomtest  # slow to import, and needed only here
 
@@ -61,9 +62,22 @@ def phase_transition(
     trials: int = 20,
     seed: int = 0,
 ) -> PhaseTransition:
-    """Plant Gaussian coefficients on k random blocks, `trials` times for each k and group size, and solve P or P′.
+    """Measure how often the exact form at p = 2 recovers a signal that is built from k random blocks.
 
-    They are complex if D is.
+    Each trial puts Gaussian coefficients C on k random blocks, and solves for X = DC. It succeeds if the error in every
+    part D_bC_b is at most 1e-4 of the largest part. The coefficients are complex if D is.
+
+    Args:
+        D: The dictionary, rows × atoms.
+        blocks: A block size, or one label for each atom.
+        ks: The numbers of active blocks to try.
+        group_sizes: The numbers of signals in a group to try.
+        reconstructed: Whether the penalty is on D_bC_b, and not on C_b.
+        trials: The number of trials for each k and group size.
+        seed: The seed of the random blocks and coefficients.
+
+    Returns:
+        A `PhaseTransition`, whose `rates` are group sizes × ks.
     """
     base = Problem(D, np.zeros(np.shape(D)[:1]), blocks=blocks, reconstructed=reconstructed)
     ks = [_inputs.count("ks", k) for k in ks]

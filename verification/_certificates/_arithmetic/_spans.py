@@ -72,11 +72,11 @@ class Subspace:
         return self.coefficients @ (self.basis.centre.T @ M)
 
 
-class CutBlock:
-    """Atoms whose coefficients cost nothing, at their numerical rank.
+class TruncatedBlock:
+    """Atoms truncated to their numerical rank: the unpenalised atoms, or those of one reconstructed block.
 
-    With the kept singular vectors V of the unit atoms, T = V/norms and W = Vᵀ·norms, the cut block is exactly
-    D_b·T(WT)⁻¹W. It has the span of D_b·T, and on coefficients in the range of T it gives the same fit as D_b.
+    Let V be the kept singular vectors of the normalised atoms, T = V/norms and W = Vᵀ·norms. The truncated block is
+    exactly D_b·T(WT)⁻¹W. It has the span of D_b·T, and gives the same fit as D_b for coefficients in the range of T.
     """
 
     def __init__(self, D: np.ndarray, atoms: np.ndarray, rule: RankRule, roots: Ball | None = None) -> None:
@@ -94,12 +94,12 @@ class CutBlock:
 
     @cached_property
     def is_changed(self) -> bool:
-        """Whether the cut may differ from D_b. It does not if D_b has this rank exactly."""
+        """Whether the truncated block may differ from D_b. It does not if D_b has this rank exactly."""
         return not (self._is_full or has_exact_rank(self.D, self.span.rank))
 
     @cached_property
     def removed(self) -> Ball:
-        """D_b less the cut block. Any multiple of W drops out of it, so the nearest is taken off first."""
+        """D_b minus the truncated block. Multiples of W cancel in it, so the nearest is subtracted first."""
         small = residual(self.D, self._spanning.centre, self.W)
         inverse_times_W = solve_near_identity(distance_from_identity(matmul(self.W, self.T)), Ball.exact(self.W))
         return small - small @ self.T @ inverse_times_W

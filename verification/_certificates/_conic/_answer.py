@@ -11,7 +11,7 @@ from bgsc.verification._certificates._conic._excess import Excess
 
 # The repair minimises the objective plus this many times the optimum for each unit of distance from the answer. That is
 # an exact penalty: it finds the nearest feasible point, and the best values of the other variables there.
-DISTANCE_PRICE = 1e3
+DISTANCE_WEIGHT = 1e3
 NEGLIGIBLE_WIDTH = 1e-3  # in tols: bounds that are as close as this are not worth tightening
 
 
@@ -93,8 +93,8 @@ class Answer:
             return self.value.lower
         if self.repair is None or self.repair.primal is None:
             return -np.inf
-        price = self.repair.program.c[-1] * self._to_repair() * INFLATION
-        return float(np.nextafter(self.repair.lower - price, -np.inf))
+        distance_term = self.repair.program.c[-1] * self._to_repair() * INFLATION
+        return float(np.nextafter(self.repair.lower - distance_term, -np.inf))
 
     def upper(self) -> float:
         """A bound on its objective and on that of its repair, which must be near.
@@ -118,10 +118,10 @@ class Answer:
             return (self.value.upper + max(self.value.lower, self.value.upper - self.tol * abs(self.value.upper))) / 2
         return self.upper()
 
-    def is_cut(self) -> bool:
+    def omits_equations(self) -> bool:
         """Whether any bound that the verdict uses takes equations to be dependent."""
         used = [self.excess] if self.breaks_constraint() else [*self._all_bounds(), self.excess]
-        return any(bounds.is_cut for bounds in used if bounds)
+        return any(bounds.omits_equations for bounds in used if bounds)
 
     @cached_property
     def repair(self) -> ConicBounds | None:
@@ -129,13 +129,13 @@ class Answer:
         is_feasible = self.has_value() and (self.excess is None or self.excess.upper == 0)
         if is_feasible or self.breaks_constraint():
             return None
-        program, price = self.optimum.program, DISTANCE_PRICE * self.optimum.solver.units.objective
+        program, distance_term = self.optimum.program, DISTANCE_WEIGHT * self.optimum.solver.units.objective
         entries, inside = program.z[self.places], None
         if best := self.optimum.primal:  # Its distance is overstated, so that it is no repair by itself.
             inside = np.append(
                 best.x.centre, 1 + 2 * np.linalg.norm((best.x.centre[entries] - self.numbers) / self.units)
             )
-        return ConicBounds(program.with_distance(entries, self.numbers, self.units, price), inside=inside)
+        return ConicBounds(program.with_distance(entries, self.numbers, self.units, distance_term), inside=inside)
 
     @cached_property
     def distance(self) -> ConicBounds | None:

@@ -1,7 +1,7 @@
 """Proved bounds on the optimum of a cone program: minimise f(x) = ½xᵀPx + cᵀx + d subject to b − Ax ∈ K.
 
 The upper bound is f at a point that is proved feasible. The lower bound is the Lagrangian f(x) − yᵀ(b − Ax), at a pair
-with y ∈ K* and Px + c + Aᵀy = 0. That equation is proved to hold exactly, so no residual is left to pay for, and the
+with y ∈ K* and Px + c + Aᵀy = 0. That equation is proved to hold exactly, so no residual is left to bound, and the
 bound needs no estimate of the size of the optimum's variables.
 """
 
@@ -48,12 +48,12 @@ class Witness(NamedTuple):
 
     x: Ball
     in_cone: Ball
-    is_cut: bool
+    omits_equations: bool
 
     def towards(self, other: "Witness", share: float) -> "Witness":
         x = self.x + (other.x - self.x) * np.array([share])
         in_cone = self.in_cone + (other.in_cone - self.in_cone) * np.array([share])
-        return Witness(x, in_cone, self.is_cut or other.is_cut)
+        return Witness(x, in_cone, self.omits_equations or other.omits_equations)
 
 
 class ConicBounds:
@@ -86,8 +86,8 @@ class ConicBounds:
         return bool(self._attempts) and self.lower < self.upper and self.solver.status == "solvable"
 
     @property
-    def is_cut(self) -> bool:
-        return any(witness.is_cut for witness in (self.primal, self.dual) if witness)
+    def omits_equations(self) -> bool:
+        return any(witness.omits_equations for witness in (self.primal, self.dual) if witness)
 
     def tighten(self) -> None:
         if point := self.solver.attempt(*self._attempts.pop(0)):
@@ -122,11 +122,11 @@ class ConicBounds:
         program = self.program
         equalities = np.append(np.arange(program.cones.zero), tight)
         solution = enclose(program.A[equalities], program.b[equalities], x, units * program.free)
-        if solution is None or (solution.is_cut and self.primal and not self.primal.is_cut):
+        if solution is None or (solution.omits_equations and self.primal and not self.primal.omits_equations):
             return False
         slack = residual(program.b, program.A, solution.ball)
         slack[tight] = Ball.exact(np.zeros(len(tight)))
-        for witness in self._inside(Witness(solution.ball, slack, solution.is_cut), dual=False):
+        for witness in self._inside(Witness(solution.ball, slack, solution.omits_equations), dual=False):
             upper = upper_end(objective(program, witness.x))
             if upper < self.upper:
                 self.upper, self.primal = upper, witness
@@ -138,10 +138,10 @@ class ConicBounds:
         stationarity = sparse.hstack([program.P, program.A.T], "csr")[program.free]
         all_units = np.append(point.units.columns * program.free, units)
         solution = enclose(stationarity, -program.c[program.free], np.append(point.x, y), all_units)
-        if solution is None or (solution.is_cut and self.dual and not self.dual.is_cut):
+        if solution is None or (solution.omits_equations and self.dual and not self.dual.omits_equations):
             return False
         n = len(point.x)
-        for witness in self._inside(Witness(solution.ball[:n], solution.ball[n:], solution.is_cut), dual=True):
+        for witness in self._inside(Witness(solution.ball[:n], solution.ball[n:], solution.omits_equations), dual=True):
             slack = residual(program.b, program.A, witness.x)
             lower = -upper_end(_inner(witness.in_cone, slack) - objective(program, witness.x))
             if lower > self.lower:

@@ -34,10 +34,10 @@ class Pivots(NamedTuple):
 
 
 class Enclosure(NamedTuple):
-    """`ball` holds an exact solution. If `is_cut`, that is of all but some equations which hold to rounding."""
+    """`ball` holds an exact solution. If `omits_equations`, some of the equations hold only to within rounding."""
 
     ball: Ball
-    is_cut: bool
+    omits_equations: bool
 
 
 def enclose(M: sparse.csr_array, rhs: np.ndarray, v: np.ndarray, units: np.ndarray) -> Enclosure | None:
@@ -65,10 +65,10 @@ def enclose(M: sparse.csr_array, rhs: np.ndarray, v: np.ndarray, units: np.ndarr
     left_over = error[dependent].largest()
     moved = M[dependent].toarray() * (units > 0)
     if not (left_over.any() or moved[:, radius != 0].any()):
-        return Enclosure(Ball(v, radius), is_cut=False)
+        return Enclosure(Ball(v, radius), omits_equations=False)
     terms = np.abs(rhs[dependent]) + abs(M[dependent]) @ np.abs(v)
     holds = (left_over <= ROUNDING * terms * moved.any(axis=1)).all()
-    return Enclosure(Ball(v, radius), is_cut=True) if holds and core.has_true_rank() else None
+    return Enclosure(Ball(v, radius), omits_equations=True) if holds and core.has_true_rank() else None
 
 
 def _pivots(M: sparse.csr_array, units: np.ndarray) -> tuple[list[Pivots], np.ndarray]:

@@ -30,7 +30,7 @@ class ConicJudge:
 
     Args:
         written: The program whose optimum counts.
-        as_given: The same before any rank was cut, by which answers are measured.
+        as_given: The same program before rank truncation. Answers are measured by it.
         norms: For some constraints, by their index, the size to which the norm of their excess is relative.
     """
 
@@ -108,9 +108,9 @@ class ConicJudge:
             reason = f"The objective is {sign * value:.10g}, and a feasible point has {sign * optimum.upper:.10g}."
             return "fail", reason + hint * (self.written.noun == "program")
         if answer.gap() <= answer.tol:
-            return "pass", f"A conic dual point proves it to be within {answer.gap():.1e} of the optimum."
+            return "pass", f"A conic dual point proves the answer to be within {answer.gap():.1e} of the optimum."
         if answer.is_far_outside():
-            return "fail", "It is outside a constraint or the domain of a function, and no feasible point is near it."
+            return "fail", "The answer is outside a constraint or a function's domain, and no feasible point is near."
         if self.status != "solvable":
             return "undecided", f"The {self.written.noun} seems to be {self.status}."
         if optimum.primal is None:
@@ -164,7 +164,7 @@ class ConicJudge:
             dual=np.zeros(len(self.program.b)) if optimum.dual is None else optimum.dual.in_cone.centre.copy(),
             better=_point(optimum) if verdict == "fail" else None,
             evidence="conic",
-            caveats=(*self.written.caveats, *[DEPENDENT] * answer.is_cut(), *[REPAIRED] * is_repaired),
+            caveats=(*self.written.caveats, *[DEPENDENT] * answer.omits_equations(), *[REPAIRED] * is_repaired),
         )
 
 

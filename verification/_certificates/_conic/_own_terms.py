@@ -35,7 +35,10 @@ def objection(
         if ((excess > sure) & has_constant).any() and all(side.is_affine() for side in constraint.args):
             return "fail", f"{reason}."
         if (excess > np.where(has_constant, least, sure)).any():
-            doubt = "undecided", f"{reason}. That is large beside the answer, but not beside other points as good."
+            doubt = (
+                "undecided",
+                f"{reason}. That is large for this answer, but not for other points of equal objective.",
+            )
     return doubt
 
 

@@ -14,16 +14,23 @@ from bgsc.verification._certificates._conic._judge import ConicJudge, kept_judge
 
 
 def certify_program(program: cp.Problem, *, tol: float = 1e-6) -> Certificate:
-    """Decide whether the values that the variables of a convex CVXPY problem now hold are optimal, to a relative `tol`.
+    """Decide whether the current values of a convex CVXPY problem's variables are optimal, to a relative `tol`.
 
-    Call it after `program.solve()`, with any solver, or after setting each `.value` yourself. A pass needs a dual point
-    within `tol` of the objective, and no constraint exceeded by more than `tol` of the size of its terms. A fail needs
-    a feasible point that is better by more than `tol`, or a larger excess. Anything else is undecided. On a fail,
-    `.better` maps each variable to its value at a feasible point.
+    Call it after `program.solve()` with any solver, or after setting each `.value` yourself.
+
+    - Pass: a dual point is within `tol` of the objective, and no constraint is exceeded by more than `tol` times the
+      size of its terms.
+    - Fail: a feasible point is better by more than `tol`, or a constraint is exceeded by more than that.
+    - Undecided: neither was proved.
 
     Args:
-        program: It may minimise or maximise, and is left as it was found. Its parameters count with their values.
-        tol: The relative gap and excess to allow.
+        program: A `cvxpy.Problem`, which may minimise or maximise. Its parameters are taken at their current values. It
+            is not modified.
+        tol: The largest relative gap, and the largest relative excess over a constraint, that pass.
+
+    Returns:
+        A `Certificate`, which is true only on a pass. On a fail, its `better` maps each variable to its value at a
+        feasible point.
 
     Raises:
         InputError: The program is not convex, or a variable or a parameter has no value.
@@ -47,7 +54,7 @@ def certify_program(program: cp.Problem, *, tol: float = 1e-6) -> Certificate:
 def _numbers(unknown: Unknown, tol: float) -> np.ndarray:
     name, value = unknown.variable.name(), value_of(unknown.variable)
     if value is None:
-        raise InputError(f"The variable {name} has no value. Solve the program first, and see that it is feasible.")
+        raise InputError(f"The variable {name} has no value. Solve the program first, and check that it is feasible.")
     if not np.isfinite(value).all():
         raise InputError(f"The variable {name} holds NaN or infinity.")
     numbers = unknown.to_numbers(value)

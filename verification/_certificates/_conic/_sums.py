@@ -1,4 +1,4 @@
-"""Sparse products that are rounded only once, so that cancellation costs nothing and an exact zero is seen."""
+"""Sparse products that are rounded only once, so that cancellation loses no digits and an exact zero is seen."""
 
 import math
 
@@ -7,7 +7,7 @@ from scipy import sparse
 
 from bgsc.verification._certificates._arithmetic._balls import INFLATION, LEAST_SIZE, UNIT_ROUNDOFF, Ball
 
-SPLITTER = 2.0**27 + 1  # Veltkamp's: it cuts a double into two halves whose products are exact
+SPLITTER = 2.0**27 + 1  # Veltkamp's: it splits a double into two halves whose products are exact
 LARGEST_SIZE = 1 / LEAST_SIZE  # between the two, no product of halves overflows or underflows
 
 
@@ -44,8 +44,8 @@ def exact_residual(b: np.ndarray, A: sparse.csr_array, x: np.ndarray) -> np.ndar
 def _exact_sums(b: np.ndarray, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Columns that add up to b plus the products in each row, by the extraction of Rump, Ogita and Oishi.
 
-    Adding and subtracting a power of two σ cuts each term to a multiple of σ's last place. If σ is over twice the sum
-    of a row's absolute terms, those leading parts add up exactly, in any order. What is left is cut again.
+    Adding and subtracting a power of two σ rounds each term to a multiple of σ's last place. If σ is over twice the sum
+    of a row's absolute terms, those leading parts add up exactly, in any order. What is left is split again.
     """
     terms = np.concatenate([b, *_two_product(first, second)])
     rows = np.concatenate([np.arange(len(b)), rows, rows])

@@ -7,11 +7,11 @@ import numpy as np
 from bgsc import Problem
 from bgsc.reference._variant import Variant, state, state_as_given
 from bgsc.reference._written._errors import ModelError
-from bgsc.verification._certificates._certificate import BLOCK_CUT, Certificate
+from bgsc.verification._certificates._certificate import BLOCK_TRUNCATED, Certificate
 from bgsc.verification._certificates._conic._judge import ConicJudge, kept_judge
 from bgsc.verification._certificates._optimum import Optimum
 
-PROJECTED = "DC = X was asked only within the numerical range of D, in coordinates that are rounded."
+PROJECTED = "DC = X was imposed only within the numerical range of D, and in rounded coordinates."
 USUAL_TOL = 1e-6  # at which the allowance for the fit has X's last places as well, as it does without a variant
 NO_SIZE = 1e-100  # stands for 0, as when X is: any excess is then far too much
 
@@ -32,17 +32,17 @@ class VariantJudge:
             witness = self.judge.optimum.primal
             z = None if witness is None else witness.x.centre[self.judge.program.z]
             certificate = replace(
-                certificate, verdict="fail", reason="It uses an excluded block.", gap=np.inf, caveats=()
+                certificate, verdict="fail", reason="The answer uses an excluded block.", gap=np.inf, caveats=()
             )
         elif not certificate.reason.startswith("A constraint"):  # That is measured with the user's own D.
-            changes = [BLOCK_CUT] * stated.is_cut + [PROJECTED] * stated.is_projected
+            changes = [BLOCK_TRUNCATED] * stated.is_truncated + [PROJECTED] * stated.is_projected
             certificate = replace(certificate, caveats=(*changes, *certificate.caveats))
         better = None if z is None else stated.answer(z)[0].reshape(-1, *self.problem.X.shape[1:])
         return replace(certificate, better=better)
 
     def _new_judge(self) -> ConicJudge:
         stated = as_given = self.stated
-        if stated.is_cut or stated.is_projected:
+        if stated.is_truncated or stated.is_projected:
             as_given = state_as_given(stated, self.variant)
         first, second = stated.written, as_given.written
         if (first.size, len(first.constraints)) != (second.size, len(second.constraints)):
@@ -53,7 +53,7 @@ class VariantJudge:
 
     @np.errstate(all="ignore")
     def _sizes_of_fits(self) -> list[float]:
-        """What the unpenalised atoms and the intercept leave of X, so that an offset buys no residual."""
+        """‖R₀‖, the residual of the unpenalised atoms and the intercept. A large mean in X then widens no allowance."""
         if self.problem.lam:
             return []
         remainder = Optimum(self.problem).remainder

@@ -46,7 +46,9 @@ def _number(result: Any, name: str) -> float | None:
         return None
     array = _inputs.real_array(f"Its {name}", value)
     if array.size != 1 or np.isnan(array).any():
-        raise InputError(f"Its {name} must be one number, not {'NaN' if array.size == 1 else f'{array.size}'}.")
+        raise InputError(
+            f"The answer's {name} must be one number, not {'NaN' if array.size == 1 else f'{array.size}'}."
+        )
     return array.item()
 
 
@@ -65,7 +67,7 @@ def _intercept(problem: Problem, value: Any) -> np.ndarray | None:
     mu = _inputs.numeric_array("Its intercept", value, allow_complex=problem._is_complex).squeeze()
     n_signals = len(problem.groups)
     if mu.shape not in ((), (n_signals,)):
-        raise InputError(f"Its intercept must have shape ({n_signals},), one for each signal, but has {mu.shape}.")
+        raise InputError(f"The intercept must have shape ({n_signals},), one for each signal, but has {mu.shape}.")
     mu = np.broadcast_to(mu, n_signals)
     _inputs.require_finite("Its intercept", mu)
     if mu.any() and not problem.intercept:

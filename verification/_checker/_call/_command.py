@@ -29,15 +29,20 @@ POLLING_SHARE = 0.05  # of the time so far, by which the wait between two looks 
 
 
 class Command:
-    """A program as a solver. It is called with one more argument: a folder, where it finds D.csv and writes C.csv.
+    """A solver that is a separate program, in any language. Pass it to `check_solver`.
 
-    A problem with further terms or complex data goes in version 2 or 3 of the protocol, whose files have other names. A
-    program may stay running, and take one problem after another. It is ended with the check, or with this object.
+    The program is run with one extra argument, a folder. It reads the problem there (D.csv and other files), and writes
+    its answer as C.csv. Further terms and complex data use version 2 or 3 of the protocol, with other file names: see
+    docs/files.md. A program may stay running and take one problem after another. It is ended when the check ends, or
+    when this object is deleted.
 
     Args:
-        command: Its words, or a string to split as a POSIX shell would. On Windows its backslashes are kept. No shell
-            is run.
+        command: The program and its arguments, as a list or as a string. A string is split as a POSIX shell would split
+            it, except that backslashes are kept on Windows. No shell is run.
         timeout: The seconds that one call may take.
+
+    Raises:
+        InputError: The string cannot be split, or the program is not found.
     """
 
     def __init__(self, command: str | Sequence[str], *, timeout: float = 30) -> None:

@@ -1,4 +1,4 @@
-"""Shrink a failure, for as long as the solver fails in the same way: cut terms and parts out, and then round."""
+"""Shrink a failure, for as long as the solver fails in the same way: remove terms and parts, and then round."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from bgsc.verification._checker._under_test import SolverUnderTest
 from bgsc.verification._generate._rounded import ROUNDED, at_unit_size, rounded
 from bgsc.verification._generate._subproblems import removable_parts, subproblems, with_fewer_terms
 
-MAX_CALLS = 40  # of the solver, to cut one failure down
+MAX_CALLS = 40  # of the solver, to shrink one failure
 MAX_ROUNDING_CALLS = 15
 MIN_ERROR_IN_TOLS = 10  # a wrong answer stays this many times outside tol, so that it replays wherever it is run
 
@@ -22,11 +22,11 @@ Step = Callable[[Fault], Iterator[Case]]
 def shrink(solver: SolverUnderTest, fault: Fault, supports: frozenset[str], deadline: float) -> Fault:
     """No call starts after the deadline, which is a time of `perf_counter`."""
     is_identity = "only-identity" in supports
-    cuts: list[Change] = [
+    removals: list[Change] = [
         partial(subproblems, part=part, is_identity=is_identity) for part in removable_parts(supports)
     ]
-    cuts.insert(0, with_fewer_terms)
-    fault = _repeat(solver, fault, [_shorter_paths, *map(_on_the_problem, cuts)], MAX_CALLS, deadline)
+    removals.insert(0, with_fewer_terms)
+    fault = _repeat(solver, fault, [_shorter_paths, *map(_on_the_problem, removals)], MAX_CALLS, deadline)
     roundings = [partial(rounded, names=names) for names in [ROUNDED, *((name,) for name in ROUNDED)]]
     steps: list[Change] = [partial(at_unit_size, is_identity=is_identity), *roundings]
     return _repeat(solver, fault, list(map(_on_the_problem, steps)), MAX_ROUNDING_CALLS, deadline)

@@ -1,8 +1,8 @@
 """State a group's program so that floating point sees only numbers of order 1, and map its solution back.
 
-The free span and the part of X outside the range are removed. The unknowns are the unit-cost coordinates Y and the
-residual R, each in units of the most that it can be at the optimum. The equations AY + R = X are then made orthonormal.
-All of that is exact.
+The span of the unpenalised atoms and the part of X outside the range are removed. The unknowns are the residual R and
+the coordinates Y of `Block.unit_cost`, each in units of the most that it can be at the optimum. The equations AY + R =
+X are then made orthonormal. All of that is exact.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from bgsc.verification._proofs._rational import (
     to_array,
     zeros,
 )
-from bgsc.verification._proofs._repair import refit_free, ridge_multiplier, ridge_step
+from bgsc.verification._proofs._repair import refit_unpenalised, ridge_multiplier, ridge_step
 from bgsc.verification._proofs._search._cone_program import BlockTerms, Equations, solve_sum_of_norms
 from bgsc.verification._proofs._span import orthonormaliser
 
@@ -45,8 +45,8 @@ class ScaledProgram:
     taken from the fit, as if no atoms cancelled, or with `as_large_as_best` also from `best`.
 
     Attributes:
-        origin: The C at Y = 0. Free atoms under C ≥ 0 start from `best`, since they may carry a large offset.
-        atoms: For each fit, A off the free span and in the basis of the range.
+        origin: The C at Y = 0. Unpenalised atoms under C ≥ 0 start from `best`, as theirs may be large.
+        atoms: For each fit, A off the unpenalised span and in the basis of the range.
         units: For each block, the units of its Y.
     """
 
@@ -57,9 +57,9 @@ class ScaledProgram:
         self.R_unit = round_down(root(upper if group.penalised else group.squared_slack).low)
         self.origin = zeros(*best.shape)
         if group.problem.nonnegative:
-            self.origin[group.penalty.free] = best[group.penalty.free]
+            self.origin[group.penalty.unpenalised] = best[group.penalty.unpenalised]
         A = group.dictionary.unit_cost_atoms
-        self.atoms = {fit: product(fit.range.transpose, fit.free_span.project_off(A)) for fit in group.fits}
+        self.atoms = {fit: product(fit.range.transpose, fit.unpenalised_span.project_off(A)) for fit in group.fits}
         limits = zeros(len(best))
         if group.problem.nonnegative:
             limits = self._sign_limits(best if as_large_as_best else zeros(*best.shape))
@@ -76,7 +76,7 @@ class ScaledProgram:
         R, multiplier = zeros(2, *group.X.shape)  # Θ is W times the multiplier
         for i, (fit, signals) in enumerate(group.fits.items()):
             scaled = exact(solution.multipliers[i]) * round_down(self.upper)
-            multiplier[:, signals] = fit.free_span.project_off(product(fit.range.basis, transforms[i], scaled))
+            multiplier[:, signals] = fit.unpenalised_span.project_off(product(fit.range.basis, transforms[i], scaled))
             if self.R_unit:
                 R[:, signals] = product(fit.range.basis, exact(solution.R[i]) * self.R_unit)
         C = self.origin + group.dictionary.coefficients(exact(solution.Y) * np.concatenate(self.units)[:, None])
@@ -88,9 +88,9 @@ class ScaledProgram:
         return Witnesses(C, group.W * (multiplier + group.outside * self._outside_multiple(multiplier)), Z)
 
     def _sign_limits(self, C: np.ndarray) -> np.ndarray:
-        """For each atom, 1/(its entries of C + the coefficient that is as large as what the free atoms leave of X)."""
+        """For each atom, 1/(its entries of C + the coefficient whose fit is as large as the residual R₀)."""
         group = self.group
-        unexplained = root(group.squared_norm(group.residual(refit_free(group, zeros(*C.shape))))).high
+        unexplained = root(group.squared_norm(group.residual(refit_unpenalised(group, zeros(*C.shape))))).high
         unit_costs = group.dictionary.coefficients(np.full((group.dictionary.unit_cost_atoms.shape[1], 1), ONE))[:, 0]
         atoms = np.concatenate([block.atoms for block in group.penalty.blocks])
         sizes = zeros(len(C))
@@ -128,7 +128,7 @@ class ScaledProgram:
         if self.R_unit:
             M = np.hstack([M, to_array(fit.range.gram) * self.R_unit])
         transform, orthonormal = orthonormaliser(M.T)
-        X = fit.free_span.project_off(self.group.residual(self.origin)[:, signals])
+        X = fit.unpenalised_span.project_off(self.group.residual(self.origin)[:, signals])
         return transform, Equations(orthonormal.T, floats(product(transform.T, fit.range.transpose, X)), signals)
 
     def _outside_multiple(self, multiplier: np.ndarray) -> fmpq:

@@ -12,7 +12,7 @@ from bgsc.verification._proofs._group import Group
 from bgsc.verification._proofs._penalty import ByBlock
 from bgsc.verification._proofs._problem import PROVABLE_FIELDS, from_parts, to_parts
 from bgsc.verification._proofs._rational import exact, floats, round_down, to_float, zeros
-from bgsc.verification._proofs._repair import refit_free
+from bgsc.verification._proofs._repair import refit_unpenalised
 from bgsc.verification._proofs._search._scaling import ScaledProgram, Witnesses
 
 FAST_SOLVER_ENTRIES = 500  # of D. Below this the cone program takes less time than loading the fast solver.
@@ -34,7 +34,7 @@ def tighten(
         yield
     if group.penalised or group.bound:
         yield from _try_dual(bounds, group.W * group.residual(bounds.best))
-    unpenalised = refit_free(group, zeros(*bounds.C.shape))
+    unpenalised = refit_unpenalised(group, zeros(*bounds.C.shape))
     if group.is_feasible(unpenalised):
         bounds.update_upper(unpenalised)
         yield

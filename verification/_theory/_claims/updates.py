@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bgsc import Problem, fast, reference
-from bgsc.verification._certificates._cut import objective
+from bgsc.verification._certificates._truncation import objective
 from bgsc.verification._theory._claim import MINIMISER_LIMIT, Claim, Counterexample, Statement, small_problems
 
 GAP = 1e-10  # relative: the reference's minimisers are then well within MINIMISER_LIMIT
