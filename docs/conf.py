@@ -4,7 +4,7 @@ from importlib.metadata import version as installed
 
 project, release = "bgsc", installed("bgsc")
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx-mathjax-offline"]
-exclude_patterns = ["conf.py", "lessons/answers.py", "figures/*.py"]
+exclude_patterns = ["conf.py", "lessons/answers.py", "lessons/grading.py", "figures/*.py"]
 html_theme, html_title, html_show_copyright = "furo", "bgsc", False
 default_role = "code"
 

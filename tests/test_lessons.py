@@ -1,9 +1,10 @@
-"""Each lesson runs alone. Its exercise takes any right answer, and says what is wrong with the likely wrong ones."""
+"""Each lesson runs alone. Each exercise accepts right answers, and says what is wrong with the likely wrong ones."""
 
 import contextlib
 import io
 import re
 import runpy
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -15,6 +16,7 @@ from numpy.linalg import norm, pinv
 from scipy import sparse
 from scipy.linalg import hadamard, null_space
 from scipy.optimize import brentq
+from scipy.special import kl_div
 from scipy.stats import norm as gaussian
 
 from bgsc import InputError, fast
@@ -23,6 +25,8 @@ from bgsc.verification import PhaseTransition, phase_transition
 FOLDER = Path(__file__).parents[1] / "docs" / "lessons"
 LESSONS = {path.stem.split("_")[1]: path for path in sorted(FOLDER.glob("[0-9]*.py"))}
 answers = SimpleNamespace(**runpy.run_path(FOLDER / "answers.py"))
+# A lesson has one exercise, named after the lesson, except for these. Each exercise comes with the name of its stub.
+EXERCISES = {"solver": {"update": "attempt"}, "duality": {"duality": "attempt", "poisson": "poisson_attempt"}}
 
 
 def by_block(factor):
@@ -59,6 +63,17 @@ def longest(D, theta):
     return norm((D.T @ theta).reshape(-1, 3), axis=1).max()
 
 
+def poisson_dual(D, x, offset, c, lam, *, divisor=lambda s: max(s, 1), value=None):
+    """Lesson 5's second answer, with the residual divided by `divisor(s)`, and `value(x, θ)` for each entry's term."""
+    r = x - np.exp(D @ c + offset)
+    theta = r / divisor(longest(D, r) / lam)
+    return (value or poisson_value)(x, theta).sum() - theta @ offset
+
+
+def poisson_value(x, theta):
+    return kl_div(x, 1) - kl_div(x - theta, 1)  # kl_div(m, 1) is the conjugate, plus 1.
+
+
 def prox(problem, v, threshold, divisor):
     return answers.prototyping(problem.replace(lam=threshold), v, 1) * 4 / divisor
 
@@ -81,7 +96,7 @@ def unit(d):
     return d / norm(d)
 
 
-def pulls(D, x):
+def correlations(D, x):
     return (D.T @ (x - x.mean())).reshape(-1, 3)
 
 
@@ -94,15 +109,16 @@ OTHER_ANSWERS = {
     "blocks": [shrink_in_place],
     "lift": [lambda D, s: sparse.hstack([sparse.kron(sparse.eye(s), atom[:, None]) for atom in D.T])],
     "recovery": [one_block_more, lambda k: 7 * answers.recovery(k)[::-1]],
-    "solver": [lambda A, R, lam: answers.solver(A, R, lam) + null_space(A).sum(axis=1, keepdims=True)],
+    "update": [lambda A, R, lam: answers.update(A, R, lam) + null_space(A).sum(axis=1, keepdims=True)],
     "duality": [lambda D, x, theta: max(sign * x @ theta for sign in (1, -1)) / (longest(D, theta) or 1)],
+    "poisson": [poisson_dual],
     "prototyping": [lambda p, v, t: prox(p, v / (1 + 3 * t), t * p.lam / (1 + 3 * t), 1)],
     "learning": [atom_by_bisection, lambda nu, Phi, beta: fast.atom_update(nu, 1, root_of(Phi), beta=beta)],
     "proofs": [lambda a, b, lam: a < lam**2 and lam**2 + a > b and 4 * lam**2 * a < (lam**2 + a - b) ** 2],
-    "terms": [lambda D, x, tau: max(crossing(abs(z), lambda lam: lam * tau) for z in pulls(D, x))],
+    "terms": [lambda D, x, tau: max(crossing(abs(z), lambda lam: lam * tau) for z in correlations(D, x))],
 }
 
-# For each lesson, words of the explanation and the mistake that earns them. None stands for the lesson's own attempt.
+# For each exercise: words from an explanation, and a mistake that should get it. None stands for the lesson's stub.
 MISTAKES = {
     "blocks": {
         "signals are shrunk by different": None,
@@ -128,7 +144,7 @@ MISTAKES = {
         "share a direction": lambda k: np.tile(np.eye(2 * k), 2),
         "orthonormal": lambda k: np.hstack([np.eye(256), hadamard(256)]),
     },
-    "solver": {
+    "update": {
         "Doubling the atoms": None,
         "zero case": shrunk_fit(lambda fit, R, lam: 1 - lam / norm(fit)),
         "outside the block's span": shrunk_fit(lambda fit, R, lam: shrinkage(R, R, lam)),
@@ -145,19 +161,33 @@ MISTAKES = {
         "not the best": lambda D, x, theta: abs(x @ theta) / norm(D.T @ theta),
         "not finite": lambda D, x, theta: abs(x @ theta) / longest(D, theta),
     },
+    "poisson": {
+        "missing from the dual value": None,
+        "wrong sign": lambda D, x, o, c, lam: poisson_dual(
+            D, x, o, c, lam, value=lambda x, theta: poisson_value(x, theta) + 2 * theta * o
+        ),
+        "ignores the offset": lambda D, x, o, c, lam: poisson_dual(D, x, 0 * o, c, lam),
+        "not scaled": partial(poisson_dual, divisor=lambda s: 1),
+        "Never scale a residual up": partial(poisson_dual, divisor=lambda s: s),
+        "constant A*(x)": partial(poisson_dual, value=lambda x, theta: 1 - kl_div(x - theta, 1)),
+        "for squares": partial(poisson_dual, value=lambda x, theta: x * theta - theta**2 / 2),
+        "a count is 0": partial(poisson_dual, value=lambda x, theta: poisson_value(x, theta) + 0 * np.log(x)),
+        "one number": lambda D, x, o, c, lam: x,
+        "but should be": partial(poisson_dual, divisor=lambda s: 2 * s),
+    },
     "prototyping": {
         "not the threshold": None,
         "squared term is missing": lambda p, v, t: prox(p, v, t * p.lam, 1),
-        "wrong force": lambda p, v, t: prox(p, v, t * p.lam, 1 + 1.5 * t),
+        "wrong factor": lambda p, v, t: prox(p, v, t * p.lam, 1 + 1.5 * t),
         "the step t": lambda p, v, t: prox(p, v, p.lam, 4),
         "depend on λ": lambda p, v, t: prox(p, v, t, 1 + 3 * t),
         "its direction": lambda p, v, t: (v - v.clip(-t * p.lam, t * p.lam)) / (1 + 3 * t),
         "past zero": lambda p, v, t: v * (1 - t * p.lam / np.bincount(p.blocks, v**2) ** 0.5)[p.blocks] / (1 + 3 * t),
     },
     "learning": {
-        "still slopes": None,
+        "not the minimum": None,
         "not an atom of length 1": lambda nu, Phi, beta: np.linalg.solve(np.eye(len(nu)) + beta * Phi, nu),
-        "just follows": lambda nu, Phi, beta: unit(nu),
+        "ν normalised": lambda nu, Phi, beta: unit(nu),
         "null space": lambda nu, Phi, beta: unit(pinv(beta * Phi, rtol=1e-9) @ nu),
         "factor β": lambda nu, Phi, beta: answers.learning(nu, Phi, 1),
         "points away": lambda nu, Phi, beta: answers.learning(-nu, Phi, beta),
@@ -168,24 +198,25 @@ MISTAKES = {
         "Both terms count": lambda a, b, lam: a < lam**2,
         "cross term": lambda a, b, lam: a + b < lam**2,
         "a tie": lambda a, b, lam: a + b <= lam**2 and 4 * a * b <= (lam**2 - a - b) ** 2,
-        "room to spare": lambda a, b, lam: a + b < lam,
+        "well below": lambda a, b, lam: a + b < lam,
     },
     "terms": {
         "Adding a constant": None,
         "depend on τ": lambda D, x, tau: answers.terms(D, x, 0),
-        "Negating": lambda D, x, tau: max(crossing(z, lambda lam: lam * tau) for z in pulls(D, x)),
-        "Doubling": lambda D, x, tau: max(crossing(abs(z), lambda lam: tau) for z in pulls(D, x)),
+        "Negating": lambda D, x, tau: max(crossing(z, lambda lam: lam * tau) for z in correlations(D, x)),
+        "Doubling": lambda D, x, tau: max(crossing(abs(z), lambda lam: tau) for z in correlations(D, x)),
         "a smaller λ too": lambda D, x, tau: answers.terms(D, x, 0) / (1 + tau),
-        "still in use": lambda D, x, tau: abs(pulls(D, x)).max() / (1 + tau),
+        "still active": lambda D, x, tau: abs(correlations(D, x)).max() / (1 + tau),
     },
 }
 
 
 def run(topic):
-    """A lesson's names, what it printed and its figures, from a folder that holds nothing."""
+    """A lesson's names, what it printed and its figures, when it is run from an empty folder."""
     names, figures, output = {}, [], io.StringIO()
     plt.switch_backend("agg")
     with TemporaryDirectory() as folder, contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(FOLDER)  # Python does this for a script, and Jupyter for a notebook.
         patch.setattr(plt, "show", lambda: (figures.append(plt.gcf()), plt.gcf().canvas.draw(), plt.close()))
         with contextlib.redirect_stdout(output):
             exec(compile(LESSONS[topic].read_text("utf-8"), LESSONS[topic], "exec"), names)
@@ -217,7 +248,7 @@ def recovery_shows(lesson):
     assert (rates[1] - bars[1, 0] > rates[0] + bars[0, 1]).any()  # Groups help by more than chance.
     assert round(1 - bars[0, 0, 0], 2) == 0.93
     assert lesson.solution.active_blocks.ravel().tolist() == [True, True, False]
-    assert re.search("It is recovered.*\n.*not independent", lesson.printed)
+    assert re.search("X is recovered.*\n.*not independent", lesson.printed)
 
 
 def solver_shows(lesson):
@@ -231,6 +262,17 @@ def duality_shows(lesson):
     assert numbers(lesson, "^slope").tolist() == [[2, 2], [1, 1], [1, 1]]
     assert numbers(lesson, "Pass")[0, 0] > 1e-6
     assert re.search("Fail.*\nundecided", lesson.printed)
+    conjugates, values, gaps = (numbers(lesson, words) for words in ("grid's maximum", ": bgsc", "our gap"))
+    assert (len(conjugates), len(values), len(gaps)) == (3, 3, 6)
+    assert (conjugates < [1e-6, 1e-13]).all()
+    assert np.ptp(values, axis=1).max() < 2e-7
+    _, excess, ours, certified = gaps.T
+    assert (excess <= certified).all()
+    improved = [0, 4]  # squares and Poisson, at the smaller error
+    assert (ours[improved] > 1e-6).all()
+    assert (certified[improved] < 2 * excess[improved]).all()
+    np.testing.assert_allclose(np.delete(certified, improved), np.delete(ours, improved), rtol=0.1)
+    assert re.findall("certify's gap .*, (.*)", lesson.printed) == ["pass", "fail"] * 3
 
 
 def prototyping_shows(lesson):
@@ -267,17 +309,25 @@ def test_a_lesson_shows_what_it_says_and_marks_its_exercise(topic):
     lesson = run(topic)
     assert lesson.figures
     globals()[f"{topic}_shows"](lesson)
-    for answer in [getattr(answers, topic), *OTHER_ANSWERS[topic]]:
-        assert lesson.check(answer)
+    for exercise, stub in EXERCISES.get(topic, {topic: "attempt"}).items():
+        check, attempt = getattr(lesson, f"check_{exercise}"), getattr(lesson, stub)
+        assert check.__module__ == "grading"
+        marks_right_and_wrong_answers(exercise, check, attempt, lesson.printed)
+
+
+def marks_right_and_wrong_answers(exercise, check, attempt, printed):
+    for answer in [getattr(answers, exercise), *OTHER_ANSWERS[exercise]]:
+        assert check(answer)
     explanations = set()
-    for words, mistake in MISTAKES[topic].items():
+    for words, mistake in MISTAKES[exercise].items():
         with np.errstate(all="ignore"):
-            mark = lesson.check(mistake or lesson.attempt)
+            mark = check(mistake or attempt)
         assert not mark, words
         assert words in str(mark)
         assert repr(mark) == str(mark)
+        assert mistake or mark in printed
         explanations.add(str(mark))
-    assert len(explanations) == len(MISTAKES[topic]) > 3
+    assert len(explanations) == len(MISTAKES[exercise]) > 3
 
 
 def test_error_bars_end_where_the_score_test_starts_to_reject():

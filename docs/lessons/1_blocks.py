@@ -1,21 +1,29 @@
 # %% [markdown]
 # # 1. Blocks, groups and norm balls
 #
-# **Why does a mixed norm make whole blocks vanish?**
+# **Why does a sum of norms set whole blocks to zero?**
 #
-# We write a signal $x$ as $Dc$. The columns of $D$, its *atoms*, come in *blocks*, such as all photographs of one
-# person, and we want to use few blocks. So we charge each block its length:
+# These lessons follow Chi, Ali, Rajwade and Ho, "Block and Group Regularized Sparse Modeling for Dictionary Learning",
+# CVPR 2013, which we call *the paper*.
+#
+# We write a *signal* $x$ as $Dc$. The matrix $D$ is the *dictionary*, and its columns are *atoms*. The atoms come in
+# *blocks*, such as all photographs of one person, and we want to use few blocks. So we penalise the norm of each
+# block's coefficients $c_b$:
 #
 # $$\min_c\ \tfrac12\|x - Dc\|^2 + \lambda \sum_b \|c_b\|_2 .$$
 #
-# Among all $c$ with its penalty or less, the solution fits best. So it lies where a level set of the fit touches a ball
-# of the penalty. A smooth point of the ball can be touched from one direction only, but a corner or an edge from many.
-# Here are the balls for three atoms, of which the first two are a block. The paper calls our program P. Its variant P′
-# comes below.
+# Statisticians call this the group lasso. In their words, $x$ is the response, $D$ is the design matrix, and a block is
+# a group of features. The paper calls a program with this penalty P. It has a second program, P′, which we meet below.
+#
+# Let $t$ be the penalty of the solution. No $c$ whose penalty is at most $t$ has a smaller residual, or that $c$ would
+# have a lower objective. So the solution lies where a level set of the squared error touches the *ball* of all $c$ with
+# penalty at most $t$. A smooth point of the ball has one tangent plane, but a corner or an edge has many, so the
+# contact is often at a corner or an edge. Here are the balls for three atoms, of which the first two are a block.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
+from grading import check_blocks
 
 from bgsc import Problem, fast
 
@@ -33,11 +41,19 @@ for axes, (title, penalty) in zip(panels, penalties.items(), strict=True):
 plt.show()
 
 # %% [markdown]
-# The middle ball is sharp where the whole block is zero, at its tips, and where the other block is, at its rim. Along
-# the rim it is smooth, so nothing favours a zero *within* a block.
+# The middle ball has two tips, where the first block is zero, and a sharp rim, where the second block is zero. The rim
+# is a circle with no corners, so nothing favours a zero *within* the first block.
 #
-# With $D = I$ the blocks do not interact, and each is shortened by $\lambda$, or to nothing:
-# $c_b = (1 - \lambda/\|x_b\|)_+\,x_b$. So all vanish at $\lambda_{\max} = \max_b \|x_b\|$.
+# With $D = I$ we can solve the problem by hand.
+#
+# 1. The objective is a sum of one term for each block, $\frac12\|x_b - c_b\|^2 + \lambda\|c_b\|$, so each block is a
+#    problem of its own.
+# 2. The best $c_b$ points along $x_b$. All vectors of one norm have the same penalty, and that one is nearest to $x_b$.
+# 3. Its norm $\kappa \ge 0$ then minimises the parabola $\frac12(\|x_b\| - \kappa)^2 + \lambda\kappa$. So
+#    $\kappa = (\|x_b\| - \lambda)_+$, where $(u)_+$ means $\max(u, 0)$.
+#
+# Thus $c_b = (1 - \lambda/\|x_b\|)_+\,x_b$. The least $\lambda$ at which every block is zero is
+# $\lambda_{\max} = \max_b \|x_b\|$.
 
 # %%
 problem = Problem(np.eye(4), [3, 4, 0.3, 0.4], blocks=2, lam=1)
@@ -45,10 +61,13 @@ print("computed:", fast.solve(problem).coef, "and λ_max =", fast.lam_max(proble
 print("theory:  ", np.append((1 - 1 / 5) * problem.X[:2], [0, 0]), "and λ_max =", np.hypot(3, 4))
 
 # %% [markdown]
-# Signals can come in *groups* too, such as several photographs known to show one person. Then $C_b$ is a matrix, and
-# its norm is taken over all of its entries, so a block vanishes for the whole group at once. That is BGSC. Here eight
-# noisy signals are made from the same two blocks, and dark marks a coefficient that is not zero. Noise grows as the
-# root of the number of entries under one norm, so we let $\lambda$ grow likewise.
+# Signals can come in *groups* too, such as several photographs known to show one person. The signals of a group are the
+# columns of $X$, and their coefficients are the columns of $C$. A block's coefficients $C_b$ are then a matrix, and
+# $\|C_b\|$ is the root of the sum of the squares of all its entries. So a block becomes zero for the whole group at
+# once. The paper calls this *block/group sparse coding*, or BGSC.
+#
+# Here eight noisy signals are made from the same two blocks. A dark cell marks a coefficient that is not zero. The norm
+# of $N$ noisy entries grows like $\sqrt N$, so we scale $\lambda$ by the root of the number of entries in $C_b$.
 
 # %%
 rng = np.random.default_rng(0)
@@ -65,9 +84,12 @@ panels[0].set(ylabel="atom (6 to 11 were used)")
 plt.show()
 
 # %% [markdown]
-# **How do P and P′ differ?** P charges for the coefficients, $\|C_b\|$. P′, or R-BGSC, charges for what the block
-# reconstructs, $\|D_bC_b\|$. So P′ sees only the *span* of each block. An invertible mixing of a block's atoms
-# changes its best coefficients, but leaves the optimal value alone.
+# **How do P and P′ differ?** P penalises the coefficients, $\|C_b\|$. P′ penalises the block's fit, $\|D_bC_b\|$.
+# Coding with P′ is *reconstructed block/group sparse coding*, or R-BGSC.
+#
+# The objective of P′ contains $C_b$ only through the fit $D_bC_b$, so its optimum depends only on the *span* of each
+# block. If we mix a block's atoms by an invertible matrix, the best coefficients change, but the optimal value of P′
+# does not. The optimal value of P does change.
 
 # %%
 mixed = D @ np.kron(np.eye(10), rng.normal(size=(3, 3)))
@@ -80,7 +102,9 @@ for name, reconstructed in [("P ", False), ("P′", True)]:
 # %% [markdown]
 # ## Exercise
 #
-# Solve P for one group, with $D = I$ and blocks of two rows. This attempt shrinks each signal alone. Correct it.
+# Solve P for one group, with $D = I$ and blocks of two rows, and return $C$. The attempt below is wrong, because it
+# shrinks each signal separately. Correct it. The last line tries your function on several inputs, and says what is
+# wrong with it.
 
 
 # %%
@@ -89,42 +113,5 @@ def attempt(X, lam):
     return (parts * np.maximum(1 - lam / np.linalg.norm(parts, axis=1, keepdims=True), 0)).reshape(X.shape)
 
 
-# %% [markdown]
-# `check` tries your function on several inputs, and says what it finds wrong.
-
-
 # %%
-class Mark(str):
-    """An explanation, which is true only for a right answer."""
-
-    __repr__ = str.__str__
-
-    def __bool__(self):
-        return self == "Right."
-
-
-def check(shrink):
-    hollow = X * (np.arange(20) >= 2)[:, None]
-    for Y, lam in [(X, 1), (X, 10), (X[:6, :1], 2), (X / 1e6, 1e-5), (X * 1e6, 1e7), (X, 1000), (hollow, 10)]:
-        C = np.asarray(shrink(Y.copy(), lam))
-        best = fast.solve(Problem(np.eye(len(Y)), Y, blocks=2, groups="all", lam=lam)).coef
-        if C.shape != Y.shape:
-            return Mark(f"The answer has the shape {C.shape}, but X has {Y.shape}.")
-        if not np.isfinite(C).all():
-            return Mark("The answer is not finite. What happens to a block of X that is all zeros?")
-        if np.allclose(C, best, rtol=0, atol=1e-6 * abs(Y).max()):
-            continue
-        if (C * Y < 0).any():
-            return Mark("An entry has changed its sign: a short block was shrunk past zero.")
-        factors = np.divide(C, Y, out=np.zeros(Y.shape), where=Y != 0).reshape(len(Y) // 2, 2, -1)
-        if np.ptp(factors, axis=1).max() > 1e-6:
-            return Mark("The two rows of a block are shrunk by different factors, but they share one norm.")
-        if np.ptp(factors, axis=2).max() > 1e-6:
-            return Mark("The signals are shrunk by different factors, but a group shares one norm in each block.")
-        if np.ptp(factors) < 1e-6 < abs(best).max():
-            return Mark("Every block is shrunk by the same factor, but each has a norm of its own.")
-        return Mark(f"Each block keeps its direction, but at λ = {lam:g} one has the wrong length. Which norm is it?")
-    return Mark("Right.")
-
-
-print(check(attempt))
+print(check_blocks(attempt))

@@ -3,18 +3,24 @@
 #
 # **Is a group of signals just one long signal?**
 #
-# The theory of block sparsity is about one signal. The paper extends it to a group of $s$ by a *lift*. Stack the
-# columns of $X$ into $x'$ and the rows of $C$ into $c'$. Then $DC = X$ says the same as $D'c' = x'$, where
+# The theory of block sparsity is about one signal. The supplement to the paper (Chi, Ali, Rajwade and Ho, "Block and
+# Group Regularized Sparse Modeling for Dictionary Learning", CVPR 2013) extends it to a group of $s$ signals, by a
+# rewriting that we call the *lift*. Stack the columns of $X$ into one vector $x'$, and the rows of $C$ into one vector
+# $c'$. Then $DC = X$ says the same as $D'c' = x'$, where
 #
 # $$D' = [\,I_s \otimes d_1,\ \dots,\ I_s \otimes d_m\,] .$$
 #
-# A block of $k$ atoms becomes a block of $ks$, which holds the entries of $C_b$. So P's penalty is unchanged,
-# also if a block is charged the $p$-norm of its entries in place of their length.
+# Here $d_1, \dots, d_m$ are the atoms, and the Kronecker product $I_s \otimes d$ has $s$ copies of $d$ down its
+# diagonal, one for each signal.
+#
+# A block of $k$ atoms becomes a block of $ks$ atoms, whose coefficients are the entries of $C_b$. So the penalty
+# $\sum_b\|C_b\|$ is unchanged. That is also true if each block is penalised by the $p$-norm of its entries, for any
+# $p$.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
-from scipy import sparse
+from grading import check_lift
 
 from bgsc import Problem, reference, verification
 
@@ -29,21 +35,32 @@ for axes, title, matrix in zip(panels, ["D", "D′"], [problem.D, lift.D.toarray
 plt.show()
 
 # %% [markdown]
-# **What it keeps.** It keeps the optimum. It also keeps the *subspace coherence* $\mu_{ij}$, the largest cosine between
-# the spans of two blocks: $D'$ is $s$ copies of $D$ in separate rows, and a copy makes no new angle.
+# **What the lift keeps.** The optimum is the same, because the constraint and the penalty are the same.
+#
+# So is the *subspace coherence* $\mu_{ij}$, the largest cosine between the spans of blocks $i$ and $j$. If $U_i$ is an
+# orthonormal basis of block $i$, then $\mu_{ij}$ is the largest singular value of $U_i^\top U_j$. The lifted block has
+# the basis $I_s \otimes U_i$, so the lift turns $U_i^\top U_j$ into $I_s \otimes U_i^\top U_j$. That matrix has $s$
+# copies of the old one down its diagonal, and so has the same singular values.
 
 # %%
 print("optimum:  ", *(f"{reference.solve(problem, lifted=lifted).objective:.8f}" for lifted in (False, True)))
 print("coherence:", *(f"{verification.coherence(A.D, A.blocks).mutual:.8f}" for A in (problem, lift)))
 
 # %% [markdown]
-# **What it does not.** Recovery also depends on how well a block's price $M(Z)$, the least penalty at which it produces
-# $Z$, tracks the length of $Z$. The *isometry bounds* are the best $a$ and $b$ with $a\,M(Z) \le \|Z\| \le b\,M(Z)$.
+# **What the lift changes.** For $Z$ in the span of block $i$, let $M(Z)$ be the least penalty $\|C_i\|_p$ among the
+# coefficients with $D_iC_i = Z$. Lesson 3's theorem on recovery needs $M(Z)$ to be close to a multiple of $\|Z\|$. The
+# *isometry bounds* are the largest $a$ and the least $b$ with $a\,M(Z) \le \|Z\| \le b\,M(Z)$ in every block.
 #
-# A signal beside $s - 1$ zero ones keeps its length and its price. Repeat it $s$ times instead, and its length grows by
-# $s^{1/2}$, but its price in the $p$-norm by $s^{1/p}$. By Hölder's inequality every other group lies between these two
-# extremes. So one of $a$ and $b$ stays and the other moves: the lift multiplies $b/a$ by $s^{|1/p - 1/2|}$, which for
-# $s > 1$ is 1 only at $p = 2$. The supplement says that all constants are kept, and here it needs a correction.
+# The lift multiplies $b/a$ by $s^{|1/p - 1/2|}$. To see why, take $a$ and $b$ for one signal. Let $Z$ have the columns
+# $z_1, \dots, z_s$, and let $v = (M(z_1), \dots, M(z_s))$.
+#
+# 1. $M(Z) = \|v\|_p$, because each column has coefficients of its own, and the $p$-norm is taken over all entries.
+# 2. $a\|v\|_2 \le \|Z\| \le b\|v\|_2$. To get this, square the bounds for each column, and add them.
+# 3. By Hölder's inequality, $\|v\|_2/\|v\|_p$ lies between 1 and $s^{1/2 - 1/p}$.
+# 4. Both ends occur. One signal beside $s - 1$ zero signals gives 1, and $s$ copies of one signal give $s^{1/2 - 1/p}$.
+#
+# So one of $a$ and $b$ stays, and the other is multiplied by $s^{1/2 - 1/p}$. For $s > 1$ that factor is 1 only at
+# $p = 2$. The supplement says that the lift keeps all such constants, which needs a correction for other $p$.
 
 # %%
 for p in (1, 2, np.inf):
@@ -54,8 +71,8 @@ for p in (1, 2, np.inf):
 # %% [markdown]
 # ## Exercise
 #
-# Build $D'$ yourself, dense or sparse. This attempt is the obvious Kronecker product. It has the right columns, but not
-# in an order that keeps a block together.
+# Build $D'$ yourself, dense or sparse. The attempt below is the obvious Kronecker product. It has the right columns,
+# but their order does not keep a block together. Correct it. The last line says what is wrong with your function.
 
 
 # %%
@@ -63,36 +80,5 @@ def attempt(D, s):
     return np.kron(np.eye(s), D)
 
 
-# %% [markdown]
-# `check` tries your function on several inputs, and says what it finds wrong.
-
-
 # %%
-class Mark(str):
-    """An explanation, which is true only for a right answer."""
-
-    __repr__ = str.__str__
-
-    def __bool__(self):
-        return self == "Right."
-
-
-def check(lifted):
-    for D, s in [(problem.D, 3), (problem.D.T / 1e9, 2), (problem.D[:, [0, 0, 1]] * [1, 1, 0], 4), (problem.D, 1)]:
-        answer = sparse.coo_array(lifted(D.copy(), s)).toarray()
-        right = reference.lift(Problem(D, np.zeros((len(D), s)), blocks=1, groups="all")).D.toarray()
-        if answer.shape != right.shape:
-            return Mark(f"For s = {s} the shape is {answer.shape}, but x′ and c′ have {right.shape} entries.")
-        if np.allclose(answer, right, atol=0):
-            continue
-        if sorted(answer.T.tolist()) == sorted(right.T.tolist()):
-            return Mark("The columns are right, but not their order: c′ stacks the rows of C.")
-        if sorted(answer.tolist()) == sorted(right.tolist()):
-            return Mark("The rows are right, but not their order: x′ stacks the columns of X.")
-        if np.count_nonzero(answer) > np.count_nonzero(right):
-            return Mark("Too few entries are zero: a coefficient of one signal must not reach another signal.")
-        return Mark("D′c′ is not x′. Each column should hold one atom, unchanged, in the rows of one signal.")
-    return Mark("Right.")
-
-
-print(check(attempt))
+print(check_lift(attempt))

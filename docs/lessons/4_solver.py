@@ -1,26 +1,34 @@
 # %% [markdown]
 # # 4. From the optimality conditions to a solver
 #
-# **What is the best $C_b$, when the other blocks are held still?**
+# **What is the best $C_b$, when the other blocks are held fixed?**
 #
-# Let $R$ be the residual without block $b$. We minimise $\frac12\|R - D_bC_b\|^2 + \lambda\|C_b\|$. At zero the penalty
-# can supply any slope of length up to $\lambda$. So $C_b = 0$ exactly when $\|D_b^\top R\| \le \lambda$. Elsewhere it
-# is smooth, and with $\kappa = \|C_b\|$ the gradient vanishes when
+# The answer gives a solver for block/group sparse coding (BGSC), the problem of lesson 1 and of the paper (Chi, Ali,
+# Rajwade and Ho, "Block and Group Regularized Sparse Modeling for Dictionary Learning", CVPR 2013).
 #
-# $$\left(D_b^\top D_b + \tfrac{\lambda}{\kappa} I\right) C_b = D_b^\top R .$$
+# Let $R$ be the residual without block $b$. We minimise $\frac12\|R - D_bC_b\|^2 + \lambda\|C_b\|$. This function is
+# convex, so $C_b$ is a minimum exactly when no direction leads downhill from it.
 #
-# That is ridge regression, with a ridge that depends on the answer. Diagonalise $D_b^\top D_b = V
-# \operatorname{diag}(e) V^\top$, and let $N = V^\top D_b^\top R$. Row $i$ of $V^\top C_b$ is then $\kappa N_i/(\kappa
-# e_i + \lambda)$. Asking that all rows together have the length $\kappa$ leaves one equation in one unknown, the
-# *secular equation*:
+# 1. From $C_b = 0$, the slope in a unit direction $E$ is $\lambda - \langle D_b^\top R, E\rangle$. By the
+#    Cauchy–Schwarz inequality, the least slope is $\lambda - \|D_b^\top R\|$. So $C_b = 0$ is the minimum exactly when
+#    $\|D_b^\top R\| \le \lambda$.
+# 2. Away from zero the function is smooth. With $\kappa = \|C_b\|$, its gradient is
+#    $D_b^\top(D_bC_b - R) + \lambda C_b/\kappa$. Setting that to zero gives
+#    $(D_b^\top D_b + \frac{\lambda}{\kappa} I)\,C_b = D_b^\top R$. This is ridge regression, with a ridge that depends
+#    on the answer.
+# 3. Diagonalise $D_b^\top D_b = V \operatorname{diag}(e) V^\top$, and let $N = V^\top D_b^\top R$. Multiplying step 2
+#    by $V^\top$ makes its matrix diagonal, so row $i$ of $V^\top C_b$ is $\kappa N_i/(\kappa e_i + \lambda)$.
+# 4. $V$ is orthogonal, so $V^\top C_b$ has the norm $\kappa$ too. Add up its rows' squared norms, and divide by
+#    $\kappa^2$.
+#
+# That leaves one equation in the one unknown $\kappa$, which is called the *secular equation*:
 #
 # $$\sum_i \frac{\|N_i\|^2}{(\kappa e_i + \lambda)^2} = 1 .$$
 
 # %%
-from functools import partial
-
 import matplotlib.pyplot as plt
 import numpy as np
+from grading import check_update
 
 from bgsc import Problem, fast, reference, verification
 
@@ -40,17 +48,25 @@ plt.show()
 print(f"κ from that equation: {np.linalg.norm(fast.bgsc_update(block, R, lam)):.6f}; from CVXPY: {optimum:.6f}")
 
 # %% [markdown]
-# To the power $-\frac12$ the sum is increasing and concave, and it is straight if the $e_i$ are equal. So Newton's
-# method from zero climbs to the root and never overshoots. If the sum is at most 1 at zero, there is no positive root:
-# that is the case $C_b = 0$ again.
+# Let $f(\kappa)$ be the sum to the power $-\frac12$, as in the plot. We solve $f(\kappa) = 1$ by Newton's method, from
+# $\kappa = 0$.
 #
-# Now visit the blocks in turn. Similar blocks slow that down, and momentum, dropped whenever the objective rises, wins
-# much of the speed back. The loop stops on the duality gap, which is the next lesson.
+# - $f$ is increasing, because the denominators grow with $\kappa$. If all $e_i$ are equal, $f$ is a straight line.
+# - $f$ is concave. Up to a constant factor it is a weighted power mean, with exponent $-2$, of the linear functions
+#   $\kappa e_i + \lambda$. Power means with an exponent of at most 1 are concave.
+# - So Newton's method never overshoots: a tangent lies above a concave function, and gets to 1 first.
+# - If $f(0) \ge 1$, there is no positive root. Since $f(0) = \lambda/\|D_b^\top R\|$, that is the case $C_b = 0$ of
+#   step 1.
+#
+# The solver updates the blocks in turn, which is *block coordinate descent*. It is slow when blocks are similar, so we
+# add momentum: each sweep starts a little further along the last sweep's step. The momentum is reset whenever the
+# objective rises. The loop stops when the duality gap is small, which lesson 5 explains. Then `check_solver` tests our
+# solver on generated problems.
 
 
 # %%
 def update(N, e, lam):
-    """VᵀC for one block."""
+    """Return VᵀC for one block. Newton's method on f(κ) = 1 finds κ."""
     squares, kappa = (N**2).sum(axis=1), 0
     while (total := squares @ (kappa * e + lam) ** -2) > 1 + 1e-12:
         kappa += total * (total**0.5 - 1) / (squares * e @ (kappa * e + lam) ** -3)
@@ -62,7 +78,7 @@ def solve(problem):
     blocks = [problem.blocks == b for b in range(len(problem.weights))]
     factors = [np.linalg.svd(D[:, atoms], full_matrices=False) for atoms in blocks]
     C = old = np.zeros((D.shape[1], X.shape[1]))
-    last, age = np.inf, 0
+    last, age = np.inf, 0  # the last objective, and the sweeps since the momentum was reset
     while True:
         C, old = C + age / (age + 3) * (C - old), C
         R = X - D @ C
@@ -71,7 +87,7 @@ def solve(problem):
             C[atoms] = Vt.T @ update(S[:, None] * (U.T @ R), S**2, lam)
             R -= D[:, atoms] @ C[atoms]
         primal = np.vdot(R, R) / 2 + lam * sum(np.linalg.norm(C[atoms]) for atoms in blocks)
-        Theta = R / max(1, *(np.linalg.norm(D[:, atoms].T @ R) / lam for atoms in blocks))
+        Theta = R / max(1, *(np.linalg.norm(D[:, atoms].T @ R) / lam for atoms in blocks))  # a dual feasible point
         if primal - np.vdot(X - Theta / 2, Theta) <= 5e-7 * primal:
             return C
         last, age = primal, (age + 1) * (primal < last)
@@ -84,9 +100,13 @@ assert report
 # %% [markdown]
 # ## Exercise
 #
-# Derive the update of R-BGSC, which minimises $\frac12\|R - D_bC_b\|^2 + \lambda\|D_bC_b\|$. Write $D_b = USV^\top$,
-# and solve for $SV^\top C_b$: there is no root to find. $R$ has a column for each signal. The atoms may be dependent,
-# and then any best $C_b$ will do. This attempt shrinks the wrong vector.
+# Derive the block update of reconstructed block/group sparse coding (R-BGSC), which minimises
+# $\frac12\|R - D_bC_b\|^2 + \lambda\|D_bC_b\|$. Take the singular value decomposition $D_b = USV^\top$, and solve for
+# $SV^\top C_b$. You will not need to find a root. $R$ has a column for each signal. The atoms may be dependent, and
+# then any best $C_b$ will do.
+#
+# The attempt below shrinks by the norm of the wrong matrix. Correct it. The last line says what is wrong with your
+# function.
 
 
 # %%
@@ -95,48 +115,5 @@ def attempt(block, R, lam):
     return fit * max(1 - lam / np.linalg.norm(fit), 0)
 
 
-# %% [markdown]
-# `check` tries your function on several inputs, and says what it finds wrong.
-
-
 # %%
-class Mark(str):
-    """An explanation, which is true only for a right answer."""
-
-    __repr__ = str.__str__
-
-    def __bool__(self):
-        return self == "Right."
-
-
-def check(rule):
-    Y, twins = np.random.default_rng(1).normal(size=(6, 4)), block[:, [0, 0, 1]] * [1, 1, 0]
-    cases = [(block, Y[:, :1], 0.2), (block, Y, 1), (block, Y, 9), (1e3 * block, Y / 1e6, 1e-6), (block, 0 * Y, 1)]
-    for A, R, lam in [*cases, (block.T, Y[:3], 1), (twins, Y, 0.5)]:
-        best = A @ fast.solve(Problem(A, R, blocks=A.shape[1], groups="all", lam=lam, reconstructed=True)).coef
-        close = partial(np.allclose, rtol=0, atol=1e-6 * lam)
-        try:
-            fit = A @ rule(A.copy(), R.copy(), lam)
-        except np.linalg.LinAlgError:
-            fit = np.full(R.shape, np.nan)
-        if fit.shape != R.shape:
-            return Mark(f"D_b C_b has the shape {fit.shape}, but R has {R.shape}.")
-        if close(fit, best):
-            continue
-        if np.linalg.matrix_rank(A) < A.shape[1]:
-            return Mark("It is right for independent atoms, but not for dependent ones. Does all of S have an inverse?")
-        if not np.isfinite(fit).all():
-            return Mark("The answer is not finite. What happens when there is nothing to fit?")
-        if not best.any():
-            return Mark(f"The zero case is missing: at λ = {lam:g} no fit is worth its price, yet the block is used.")
-        if not close(fit, 2 * A @ rule(2 * A, R.copy(), lam)):
-            return Mark("Doubling the atoms changes the fit D_b C_b, but this penalty sees only their span.")
-        if not close(fit, A @ rule(A.copy(), A @ np.linalg.pinv(A) @ R, lam)):
-            return Mark("The part of R outside the block's span changes the answer, though no C_b can reach it.")
-        if not close(fit * np.linalg.norm(best), best * np.linalg.norm(fit)):
-            return Mark("The fit points the wrong way. Is one factor applied to all directions and all signals?")
-        return Mark(f"The fit points the right way, but at λ = {lam:g} it has the wrong length.")
-    return Mark("Right.")
-
-
-print(check(attempt))
+print(check_update(attempt))

@@ -1,24 +1,26 @@
 # %% [markdown]
 # # 6. Prototyping in CVXPY
 #
-# **I changed the model and wrote a solver for it. Is it right?**
+# **I changed the model and wrote a solver for it. Is the solver right?**
 #
 # ## The model
 #
-# Suppose that we know pairs of atoms whose coefficients should be alike, such as neighbours on a map. They are the
-# edges $(i, j)$ of a graph, and a hyper-parameter $\gamma$ says how hard to pull them together:
+# Suppose that we know pairs of atoms whose coefficients should be alike, such as neighbours on a map. The pairs are the
+# edges $(i, j)$ of a graph. We penalise the difference across each edge, with a weight $\gamma$:
 #
 # $$\text{minimise}\quad \tfrac12\|x - Dc\|^2 + \lambda\sum_b\|c_b\| + \lambda\gamma\sum_{(i, j)}|c_i - c_j|.$$
 #
-# A [variant](../variants.md) says so in CVXPY, from the pieces of the plain program. The graph and $\gamma$ travel
-# with the problem, as its `params`. That gives us a ground truth.
+# CVXPY is a Python library that solves a convex problem from its formula. A model of your own, written in CVXPY, is a
+# [variant](../variants.md). Its argument `pieces` holds the standard problem's variable and objective, so we add only
+# the new term. The graph and $\gamma$ are stored in the problem's `params`. CVXPY's solution is our ground truth.
 
 # %%
 import cvxpy as cp
 import matplotlib.pyplot as plt
 import numpy as np
+from grading import check_prototyping
 
-from bgsc import Problem, fast, reference, verification
+from bgsc import Problem, reference, verification
 
 
 def differences(problem):
@@ -42,9 +44,21 @@ print(f"The optimum is {truth.objective:.6f}, with the blocks {np.flatnonzero(tr
 # %% [markdown]
 # ## A solver
 #
-# Each penalty alone has an easy proximal step, which is the $z$ that minimises $\frac12\|z - v\|^2 + t\,g(z)$: shrink
-# each block as in lesson 1, or shrink each entry. Their sum has none. So ADMM gives each penalty a variable of its own.
-# With $K$ the identity stacked on $F$, it asks for $Kc = z$, and repeats three steps:
+# The *proximal operator* of a penalty $g$, written $\operatorname{prox}_{tg}(v)$, is the $z$ that minimises
+# $\frac12\|z - v\|^2 + t\,g(z)$. It has a formula for the blocks' norms, which is to shrink each block as in lesson 1.
+# For a sum of absolute values, shrink each entry in the same way. For our two penalties together there is no such
+# formula, so we use the *alternating direction method of multipliers* (ADMM), which gives each penalty a variable of
+# its own.
+#
+# Let $F$ be the matrix that takes the differences across the edges, and $K$ the identity stacked on $F$. We add the
+# constraint $z = Kc$. Then the penalty $g(z)$ has the blocks' norms on the top part of $z$, and absolute values on the
+# bottom part. ADMM works on
+#
+# $$\tfrac12\|x - Dc\|^2 + g(z) + \tfrac\rho2\|Kc - z + u\|^2 ,$$
+#
+# where $\rho > 0$ is a step parameter and $\rho u$ is the constraint's multiplier. It minimises over $c$, which is
+# least squares. Then it minimises over $z$, which is a proximal operator. Last, it adds the constraint's violation to
+# $u$:
 #
 # $$c \leftarrow (D^\top D + \rho K^\top K)^{-1}\big(D^\top x + \rho K^\top(z - u)\big), \qquad
 #   z \leftarrow \operatorname{prox}_{g/\rho}(Kc + u), \qquad u \leftarrow u + Kc - z.$$
@@ -72,10 +86,10 @@ def admm(problem, edge_threshold):
         primal, dual = np.linalg.norm(Kc - z), np.linalg.norm(z - previous)
         if max(primal, dual) <= 1e-10 * np.linalg.norm([z, u]):
             return z[:m]
-        if iteration % 50 == 49 and iteration < 1000:  # Balance the residuals. To converge, ρ must come to rest.
+        if iteration % 50 == 49 and iteration < 1000:  # Balance the residuals. To converge, ρ must stop changing.
             factor = 2 if primal * np.linalg.norm(u) > dual * np.linalg.norm(z) else 1 / 2
             rho, u = rho * factor, u / factor
-    raise RuntimeError("The iterates did not settle.")
+    raise RuntimeError("ADMM did not converge in 100,000 iterations.")
 
 
 def first_try(problem):
@@ -87,8 +101,9 @@ print(verification.certify(problem, first_try(problem), variant=model).verdict)
 # %% [markdown]
 # ## The bug
 #
-# It passes, but one problem shows little. `check_solver` tries degenerate, badly scaled and larger ones. Each needs a
-# graph of its own size, so we give it a function that draws the params. It draws them again as it shrinks a failure.
+# The answer passes, but one problem is a weak test. `check_solver` tries degenerate, badly scaled and larger problems.
+# Each needs a graph of the right size, so we supply a function that draws the params. When the solver fails,
+# `check_solver` looks for a smaller problem that still fails, and draws the params again for it.
 
 
 # %%
@@ -101,10 +116,10 @@ caught = verification.check_solver(first_try, variant=model, params=draw, checks
 print(caught.failures[0].detail.split("\n  saved as")[0])
 
 # %% [markdown]
-# The edges' threshold should be $\lambda\gamma/\rho$, and ours lacks the $\lambda$. Our own problem had $\lambda = 1$,
-# which hid that.
+# The threshold for the edges should be $\lambda\gamma/\rho$, and we left out the $\lambda$. Our own problem had
+# $\lambda = 1$, which hid the mistake.
 #
-# ## The pass
+# ## The corrected solver
 
 
 # %%
@@ -124,15 +139,16 @@ axes.legend()
 plt.show()
 
 # %% [markdown]
-# As $\gamma$ grows, neighbours share a value. One case for each check keeps this lesson quick. Leave `cases` out for a
-# solver that you mean to use.
+# As $\gamma$ grows, more neighbours have equal coefficients. We passed `cases=1`, one problem for each check, to keep
+# this lesson quick. Leave `cases` out when you test a solver that you mean to use.
 
 # %% [markdown]
 # ## Exercise
 #
-# Sometimes a sum of penalties does have an easy step.
-# The group elastic net has $g(z) = \lambda\sum_b\|z_b\| + \frac32\|z\|^2$. Return $\operatorname{prox}_{tg}(v)$. This
-# attempt takes the two easy ones in turn.
+# Some sums of penalties do have a simple proximal operator. The group elastic net is one:
+# $g(z) = \lambda\sum_b\|z_b\| + \frac32\|z\|^2$. Return $\operatorname{prox}_{tg}(v)$. The attempt below applies the
+# squared term's operator and then the blocks' operator, which is wrong. Correct it. The last line says what is wrong
+# with your function.
 
 
 # %%
@@ -140,44 +156,5 @@ def attempt(problem, v, t):
     return shrink_blocks(v / (1 + 3 * t), problem.blocks, t * problem.lam)
 
 
-# %% [markdown]
-# `check` tries your function on several inputs, and says what it finds wrong.
-
-
 # %%
-class Mark(str):
-    """An explanation, which is true only for a right answer."""
-
-    __repr__ = str.__str__
-
-    def __bool__(self):
-        return self == "Right."
-
-
-def check(prox):
-    w, blocks = np.array([3, -0.2, 4, 0.1, -12, 5, 1]), np.array([0, 1, 0, 1, 0, 2, 2])
-    for v, lam, t in [(w, 1, 1), (w, 2, 0.2), (w, 0.3, 5), (w / 1e6, 1e-6, 2), (w, 99, 1), (w * (blocks > 0), 1, 1)]:
-        case = Problem(np.eye(7), v, blocks=blocks, lam=lam)
-        z, best = prox(case, v.copy(), t), fast.solve(case.replace(lam=t * lam, ridge=3 / lam)).coef
-        if np.shape(z) != v.shape or not np.isfinite(z).all():
-            return Mark("The answer is not a finite vector like v. What happens to a block of zeros?")
-        if np.allclose(z, best, rtol=0, atol=1e-7 * abs(v).max()):
-            continue
-        if (z * v < 0).any():
-            return Mark("An entry has changed its sign: a short block was shrunk past zero.")
-        if not np.isclose(z[0] * v[2], z[2] * v[0], atol=0):
-            return Mark("A block has changed its direction, though g sees only its length.")
-        if np.array_equal(z, prox(case, v.copy(), t / 100)):
-            return Mark("The answer does not depend on the step t.")
-        if np.array_equal(z, prox(case.replace(lam=lam / 100), v.copy(), t)):
-            return Mark("The answer does not depend on λ.")
-        kept = prox(case, 1e12 * w, t)[0] / (1e12 * w[0])  # Beside so long a vector, only the square counts.
-        if np.isclose(kept, 1):
-            return Mark("A very long v comes back almost whole, so the squared term is missing.")
-        if not np.isclose(kept, fast.solve(case.replace(X=1e12 * w, lam=t * lam, ridge=3 / lam)).coef[0] / 3e12):
-            return Mark(f"At t = {t} a very long v is multiplied by {kept:.3g}: the squared term has the wrong force.")
-        return Mark("The squared term is right, but not the threshold. At what length of v_b should a block vanish?")
-    return Mark("Right.")
-
-
-print(check(attempt))
+print(check_prototyping(attempt))

@@ -3,25 +3,33 @@
 #
 # **What does suppressing coherence do?**
 #
-# So far the dictionary was given. ICS-DL learns it, by turns: code the groups, then improve each unit atom. It lowers
+# So far the dictionary was given. The paper (Chi, Ali, Rajwade and Ho, "Block and Group Regularized Sparse Modeling for
+# Dictionary Learning", CVPR 2013) also learns it from the signals. Its method is *dictionary learning with intra-block
+# coherence suppression*, or ICS-DL. The method alternates two steps: solve for the coefficients $C$ with $D$ fixed,
+# then update each atom with everything else fixed. With atoms of norm 1, both steps lower
 #
 # $$\tfrac12\|X - DC\|^2 + \lambda\sum_b\|C_b\| + \tfrac{\beta}{2} \sum_b \sum_{i<j \text{ in } b} (d_i^\top d_j)^2 .$$
 #
-# Why the last term? The penalty has a loophole. If all $k$ atoms of a block are the same, each needs only $1/k$ of the
-# coefficient, and the block's price falls by a factor of $\sqrt k$. So the atoms of a block drift together, and waste
-# themselves. The coherence here is between the atoms *within* a block, and not between blocks as in lesson 3.
+# Why is the last term needed? Suppose that a signal uses one atom, with the coefficient $c$. If all $k$ atoms of its
+# block were copies of that atom, each would need only $c/k$. The block's norm would fall from $|c|$ to
+# $\sqrt{k\,(c/k)^2} = |c|/\sqrt k$. So the penalty rewards a block whose atoms are alike, though such a block can
+# represent fewer signals. The last term penalises that likeness. The *coherence* here is the cosine between atoms
+# *within* a block, and not between blocks as in lesson 3.
+#
+# We learn from images of digits, in groups that show the same digit. The estimator follows scikit-learn, so each image
+# is a row of its input.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
+from grading import check_learning
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize
 
-from bgsc import fast
 from bgsc.learning import ICSDictionaryLearning
 
-images, digits = load_digits(return_X_y=True)
-images, digits = normalize(images[:600]), digits[:600]
+data = load_digits()
+images, digits = normalize(data.data[:600]), data.target[:600]
 settings = {"n_blocks": 10, "block_size": 4, "lam": 1, "group_size": 20, "max_iter": 12, "random_state": 0}
 models = {beta: ICSDictionaryLearning(beta=beta, **settings).fit(images, digits) for beta in (0, 100, 1000)}
 
@@ -37,11 +45,13 @@ panels[2].legend()
 plt.show()
 
 # %% [markdown]
-# The data pull two atoms together with a force that hardly depends on $\beta$, and the new term pushes back with
-# $\beta\,d_i^\top d_j$. So once $\beta$ is large, we expect the coherence to fall about as $1/\beta$. That is a
-# rough argument, but the next is exact. Each atom's update is a minimisation, and the coding, though it stops early,
-# keeps the last codes unless it finds better. So the objective never rises. The end need not be a global minimum, as
-# the problem is not convex.
+# **The coherence falls about as $1/\beta$.** This argument is rough. At a minimum, the gradient of the last term
+# balances that of the other terms. The first is proportional to $\beta\,d_i^\top d_j$, and the second hardly depends on
+# $\beta$. So once $\beta$ is large, we expect $\beta\,d_i^\top d_j$ to stay about constant.
+#
+# **The objective never rises.** This argument is exact. Each atom's update minimises the objective over that atom, so
+# it cannot do worse than the old atom. The coding step stops early, but keeps the old coefficients unless the new ones
+# are better. The problem is not convex, so the result need not be a global minimum.
 
 # %%
 fall = models[100].history_[-1]["coherence"] / models[1000].history_[-1]["coherence"]
@@ -52,11 +62,18 @@ print(f"in its worst iteration the objective changes by {rise:+.1e}; theory at m
 # %% [markdown]
 # ## Exercise
 #
-# One atom's turn is to minimise $\frac{\beta}{2} d^\top\Phi d - \nu^\top d$ over $\|d\| = 1$. Here $\nu$ is the pull of
-# the data, and $\Phi$ is the sum of $d_jd_j^\top$ over the other atoms of the block. A Lagrange multiplier gives $d =
-# (\sigma I + \beta\Phi)^{-1}\nu$. Assume that $\nu$ has a part outside those atoms' span. Then $\|d\|$ falls from
-# $\infty$ to 0 as $\sigma$ grows from 0, so just one $\sigma > 0$ gives a unit atom, and that atom is the minimum.
-# Return it. This attempt takes $\sigma = 1$ and normalises.
+# Fix everything but one atom $d$. Up to a constant, the objective on the sphere $\|d\| = 1$ is then
+# $\frac{\beta}{2} d^\top\Phi d - \nu^\top d$. Here $\nu$ is the residual without that atom, times the atom's row of
+# $C$, transposed. $\Phi$ is the sum of $d_jd_j^\top$ over the other atoms of the block.
+#
+# 1. For any $\sigma > 0$, adding $\frac\sigma2\|d\|^2$ changes the objective on the sphere only by a constant.
+# 2. The sum is strictly convex, so its minimum over *all* $d$ is where its gradient is zero:
+#    $d = (\sigma I + \beta\Phi)^{-1}\nu$. If that $d$ has norm 1, it is the minimum on the sphere too.
+# 3. Assume that $\nu$ has a part outside the span of the other atoms. That part is divided by $\sigma$ alone, so
+#    $\|d\|$ falls from $\infty$ to 0 as $\sigma$ grows from 0. Exactly one $\sigma$ therefore gives norm 1.
+#
+# Return that atom. The attempt below takes $\sigma = 1$ and normalises the result. Correct it. The last line says what
+# is wrong with your function.
 
 
 # %%
@@ -65,40 +82,5 @@ def attempt(nu, Phi, beta):
     return d / np.linalg.norm(d)
 
 
-# %% [markdown]
-# `check` tries your function on several inputs, and says what it finds wrong.
-
-
 # %%
-class Mark(str):
-    """An explanation, which is true only for a right answer."""
-
-    __repr__ = str.__str__
-
-    def __bool__(self):
-        return self == "Right."
-
-
-def check(update):
-    cases = [(5, [1, 2, 3], 2), (0.2, [4], 1), (5e3, [1, 1, 2], 3e4), (1e-3, [5, 6], 1e-3), (5, [1], 0), (5, [], 2)]
-    for size, rows, beta in cases:
-        nu, others = size * images[0], images[rows].T
-        Phi = others @ others.T
-        d = update(nu.copy(), Phi.copy(), beta)
-        if np.shape(d) != nu.shape or not np.isclose(np.linalg.norm(d), 1, atol=1e-4):
-            return Mark("The answer is not an atom of length 1.")
-        if np.allclose(d, fast.atom_update(nu, 1, others, beta=beta), atol=1e-4):
-            continue
-        if d @ nu < 0:
-            return Mark("The atom points away from ν, so its negative is better. Is σ positive?")
-        if np.allclose(d, nu / size):
-            return Mark("The atom just follows ν: the other atoms do not push it away.")
-        if np.allclose(d, Phi @ np.linalg.pinv(Phi, hermitian=True, rtol=1e-9) @ d):
-            return Mark("The atom lies in the span of the others: the part of ν in Φ's null space was dropped.")
-        if not np.allclose(d, update(nu.copy(), beta * Phi, 1), atol=1e-4):
-            return Mark("Moving the factor β into Φ changes the answer, but only their product is in the objective.")
-        return Mark("The atom has length 1, but the objective still slopes along the sphere there. Is σ the root?")
-    return Mark("Right.")
-
-
-print(check(attempt))
+print(check_learning(attempt))

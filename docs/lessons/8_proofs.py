@@ -3,8 +3,9 @@
 #
 # **Can a computer prove that an answer is right, when all its sums are rounded?**
 #
-# Rounding can close a gap that is open. But every finite float is a fraction, and fractions can be added, multiplied
-# and compared with no error at all. A proof is then about the numbers as stored, which may not be those that we typed.
+# Rounding errors can make a duality gap look smaller than it is. But every finite floating-point number, or *float*, is
+# a fraction, and fractions can be added, multiplied and compared with no error at all. A proof in fractions is about
+# the numbers as they are stored, which may differ from the decimals that we typed.
 
 # %%
 import json
@@ -18,6 +19,7 @@ from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
+from grading import check_proofs
 
 from bgsc import Problem, fast, verification
 
@@ -27,11 +29,13 @@ print("1 + 1e-17 > 1 in floats:", 1 + 1e-17 > 1, "and in fractions:", 1 + Fracti
 # %% [markdown]
 # ## A proof by hand
 #
-# Lesson 5 needs two *witnesses*: a $c$, whose objective is an upper bound on the optimum, and an allowed $\theta$,
-# which gives a lower bound. Where they came from does not matter, so the solver need not be trusted.
+# Lesson 5 brackets the optimum with two points, which we call *witnesses*. The objective of any $c$ is an upper bound.
+# A dual feasible $\theta$ gives a lower bound. The bounds hold wherever the points came from, so we need not trust the
+# solver.
 #
-# Only the norms are not fractions. But $\|D_b^\top\theta\| \le \lambda$ can be checked by its square, and an upper
-# bound stays one if each root in it is rounded *up*. Here the solver's answer is cut to three decimals.
+# The only quantities that are not fractions are the norms, which need square roots. But
+# $\|D_b^\top\theta\| \le \lambda$ can be checked by squaring both sides. And an upper bound is still an upper bound if
+# each square root in it is rounded *up*. Here $c$ is the solver's answer, rounded to three decimals.
 
 # %%
 D = np.array([[2, 1, 0, 1, 1, 0], [0, 2, 1, 0, -1, 1], [1, 0, 2, 1, 0, -1], [0, 1, 0, 2, 1, 1]], dtype=object)
@@ -65,15 +69,27 @@ print(f"The optimum lies between two {type(lower).__name__}s, near {float(lower)
 # %% [markdown]
 # ## What else the gap proves
 #
-# Let $G$ be the upper bound less the lower, and mark an optimum with a star.
+# Let $G$ be the upper bound minus the lower bound. A star marks an optimum, as in $c^*$ and $\theta^*$.
 #
-# **Zero blocks.** The dual objective is $-\frac12\|x - \theta\|^2$ and a constant, and $\theta^*$ maximises it over a
-# convex set. So it is lower at $\theta$ by at least $\frac12\|\theta - \theta^*\|^2$, and $\|\theta - \theta^*\| \le
-# \sqrt{2G}$. A block can be used only if $\|D_b^\top\theta^*\| = \lambda$. It is therefore zero at *every* optimum if
+# **Zero blocks.** The dual value is $q(\theta) = \frac12\|x\|^2 - \frac12\|x - \theta\|^2$.
+#
+# 1. Expanding the square gives
+#    $q(\theta^*) - q(\theta) = \frac12\|\theta^* - \theta\|^2 + \langle x - \theta^*, \theta^* - \theta\rangle$.
+# 2. The last term is at least 0. Otherwise a small step from $\theta^*$ towards $\theta$ would raise $q$, and that step
+#    stays feasible because the feasible set is convex.
+# 3. The left side is at most $G$, because $q(\theta^*)$ is at most the upper bound. So
+#    $\|\theta^* - \theta\| \le \sqrt{2G}$.
+# 4. By the triangle inequality, $\|D_b^\top\theta^*\| \le \|D_b^\top\theta\| + \|D_b\|\sqrt{2G}$, where $\|D_b\|$ is
+#    the largest singular value of $D_b$.
+# 5. An active block has $\|D_b^\top\theta^*\| = \lambda$. That is lesson 4's condition of zero gradient, as $\theta^*$
+#    is the optimal residual.
+#
+# So block $b$ is zero at *every* optimum if
 #
 # $$\|D_b^\top\theta\| + \|D_b\|\sqrt{2G} < \lambda .$$
 #
-# The Frobenius norm will do for $\|D_b\|$, as it is at least the largest singular value. A smaller gap proves more.
+# The code uses the Frobenius norm for $\|D_b\|$. That is safe, since it is at least the largest singular value. The
+# smaller the gap, the more blocks can pass this test.
 
 # %%
 decimals, sides = range(7), []
@@ -89,15 +105,24 @@ plt.legend()
 plt.show()
 
 # %% [markdown]
-# For a block in use the left side tends to $\lambda$, and never falls below it. The same goes for an unused block with
-# $\|D_b^\top\theta^*\| = \lambda$, so failing the test proves nothing.
+# For an active block, the left side tends to $\lambda$ and never falls below it. The same happens for a zero block with
+# $\|D_b^\top\theta^*\| = \lambda$. So a block that fails the test may still be zero.
 #
-# **Uniqueness.** Every optimum has the same fit, $Dc^* = x - \theta^*$. If the atoms outside the zero blocks are
-# independent, that fixes $c^*$. The objective also rises by at least $\frac12\|D(c - c^*)\|^2$. So if $\sigma$ is those
-# atoms' least singular value, a $c$ that uses no others is within $\sqrt{2G}/\sigma$ of $c^*$.
+# **Uniqueness.** Suppose that the atoms outside the proved zero blocks are linearly independent, with the least
+# singular value $\sigma$.
 #
-# `prove` does all this, and looks for better witnesses. Then we repeat a block that is in use. The answer still passes,
-# but the copies can share its work, and uniqueness is rightly not claimed.
+# 1. Every optimum has the same fit, $Dc^* = x - \theta^*$. Its residual is $\theta^*$ by lesson 5, and $\theta^*$ is
+#    unique because $q$ is strictly concave.
+# 2. Every optimum uses only the independent atoms, so that fit determines $c^*$. The optimum is unique.
+# 3. Lesson 5's first inequality has the slack $\frac12\|r - \theta\|^2$, where $r = x - Dc$. At $\theta^*$ that is
+#    $\frac12\|D(c - c^*)\|^2$, by step 1. The slack is at most the gap between $c$ and $\theta^*$, which is at most
+#    $G$.
+# 4. If $c$ also uses only those atoms, then $\|D(c - c^*)\| \ge \sigma\|c - c^*\|$, by the definition of $\sigma$. With
+#    step 3, $\|c - c^*\| \le \sqrt{2G}/\sigma$.
+#
+# `prove` does all this, and also looks for better witnesses. In the second call we add a copy of an active block to the
+# dictionary. The answer still passes. But the two copies can share the coefficients, so the optimum is not unique, and
+# `prove` does not claim that it is.
 
 # %%
 proof = verification.prove(problem, solution)
@@ -111,11 +136,12 @@ second = verification.prove(repeated, np.append(solution.coef, [0, 0]))
 print(f"{second.verdict}; zero blocks {np.flatnonzero(second.zero_blocks)}; unique: {second.unique}")
 
 # %% [markdown]
-# ## Trusting less
+# ## Checking a proof without bgsc
 #
-# Finding witnesses takes a library, but checking them takes little more than we wrote above. A saved proof holds the
-# problem, the answer, the witnesses and the claims. [The checker](../proofs.md#the-checker) is one file that needs only
-# Python: with `-I -S` it could not even import NumPy. We give it our proof, and then one with a false claim.
+# Finding witnesses takes a library, but checking them takes little more code than we wrote above. A saved proof holds
+# the problem, the answer, the witnesses and the claims. [The checker](../proofs.md#the-checker) is one file that needs
+# only Python. We run it with Python's flags `-I -S`, so that it could not even import NumPy. We give it our proof, and
+# then a copy with a false claim.
 
 # %%
 with TemporaryDirectory() as folder:
@@ -130,13 +156,15 @@ with TemporaryDirectory() as folder:
     print(subprocess.run(command, capture_output=True, text=True).stdout, end="")
 
 # %% [markdown]
-# The checker vouches for the problem in the file. Its digests let you check that this is *your* problem.
+# The checker's verdict is about the problem in the file. So that you can confirm that this is *your* problem, the
+# checker prints each short array in full, and a hash of each long one.
 
 # %% [markdown]
 # ## Exercise
 #
 # The test for a zero block has the form $\sqrt a + \sqrt b < \lambda$, with fractions $a, b \ge 0$ and $\lambda > 0$.
-# Rounding the roots up is safe, but can miss a block. Decide it exactly, with no root at all. This attempt uses floats.
+# Rounding the roots up is safe, but can miss a zero block. Decide the inequality exactly, without taking any root. The
+# attempt below uses floats. Correct it. The last line says what is wrong with your function.
 
 
 # %%
@@ -144,41 +172,5 @@ def attempt(a, b, lam):
     return a**0.5 + b**0.5 < lam
 
 
-# %% [markdown]
-# `check` tries your function on several inputs, and says what it finds wrong.
-
-
 # %%
-class Mark(str):
-    """An explanation, which is true only for a right answer."""
-
-    __repr__ = str.__str__
-
-    def __bool__(self):
-        return self == "Right."
-
-
-def check(is_below):
-    hair, root = Fraction(1, 10**60), Fraction(isqrt(18 * 10**400), 10**200)  # √2 + √8 = √18, a little above `root`
-    faults = {
-        "It refuses a case with room to spare.": [(1, 4, 9, True), (9, 16, 8, True), (0, 0, 1, True), (0, 4, 3, True)],
-        "It accepts a √a that alone is above λ. Squaring both sides forgets their signs.": [(81, 1, 2, False)],
-        "It accepts a √b that alone is above λ. Both terms count, and so do signs.": [(1, 81, 2, False)],
-        "It accepts √9 + √16 < 6. The square of a sum has a cross term.": [(9, 16, 6, False)],
-        "It errs when the two sides are close, so something is rounded.": [
-            (9, 16, 7 + hair, True),
-            (9, 16, 7 - hair, False),
-            (2, 8, root, False),
-            (2, 8, root + Fraction(1, 10**200), True),
-        ],
-        "It accepts a tie, but a block whose constraint is tight may be in use.": [(9, 16, 7, False), (4, 0, 2, False)],
-    }
-    for fault, cases in faults.items():
-        for a, b, lam, truth in cases:
-            for unit in (Fraction(1), Fraction(1, 1000), Fraction(1000, 7)):
-                if bool(is_below(a * unit**2, b * unit**2, lam * unit)) != truth:
-                    return Mark(fault)
-    return Mark("Right.")
-
-
-print(check(attempt))
+print(check_proofs(attempt))

@@ -1,35 +1,45 @@
 # %% [markdown]
 # # 9. Further terms
 #
-# **Which additions to the model need a new solver, and which are the old problem in disguise?**
+# **Which additions to the model need a new solver, and which can be rewritten as the plain problem?**
 #
-# `Problem` takes [five more](../terms.md). Three change the penalty: an $\ell_1$ term for zeros *within* a block, a
-# ridge that spreads the work over similar atoms, and a sign. Two change the fit: an intercept $\mu$, and weights $W$,
-# of which a zero marks a missing entry.
+# `Problem` takes [five further terms](../terms.md). Three change the penalty: an $\ell_1$ term, which makes zeros
+# *within* a block; a ridge, which spreads the coefficients over similar atoms; and the constraint $c \ge 0$. Two change
+# the fit: an intercept $\mu$, and fit weights $W$, where a weight of zero marks a missing entry.
 #
 # $$\min_{c \ge 0,\ \mu}\ \tfrac12\sum_i W_i\,(x - Dc - \mu)_i^2 + \lambda\sum_b g(c_b), \qquad
 # g(z) = \|z\| + \tau\|z\|_1 + \tfrac\rho2\|z\|^2 .$$
 #
-# ## The prox
+# ## The proximal operator
 #
-# The prox of $tg$ at $v$ takes three steps. Their order matters: if the block were shortened first, its norm would
-# count entries that are about to be cut.
+# The *proximal operator*, or *prox*, of $tg$ at $v$ is the $z$ that minimises $\frac12\|z - v\|^2 + t\,g(z)$. It takes
+# three steps.
 #
-# 1. move each entry towards zero by $t\tau$, and under $c \ge 0$ clip it at zero, which gives $s$;
-# 2. shorten the block by $t$, or to nothing;
-# 3. divide by $1 + t\rho$.
+# 1. Move each entry of $v$ towards zero by $t\tau$, stopping at zero. Under $c \ge 0$, also set negative entries to
+#    zero. Call the result $s$.
+# 2. Shrink the block: multiply $s$ by $(1 - t/\|s\|)_+$, where $(u)_+$ means $\max(u, 0)$.
+# 3. Divide by $1 + t\rho$.
 #
-# *Proof.* $z$ is the prox just when $v - z$ is a slope, or subgradient, of $tg$ at $z$. Split it as $(v - s) + (s -
-# z)$. By step 1, $v - s$ is a slope at $s$ of the $\ell_1$ term and the sign constraint. Their slopes depend only on
-# the signs of the entries, and a zero allows them all. Steps 2 and 3 multiply $s$ by a number from 0 to 1, so $v - s$
-# is still a slope at $z$. And those steps make $s - z$ equal to $tz/\|z\| + t\rho z$, the gradient of the other two
-# terms, or else $z = 0$ and $\|s\| \le t$, which is a slope of the norm at zero. ∎
+# The order matters. If the block were shrunk first, its norm would include entries that step 1 sets to zero.
+#
+# *Proof.* A *subgradient* of a convex function at $z$ is the slope of a plane that touches the function at $z$ and is
+# nowhere above it. A point is a minimum exactly when 0 is a subgradient there. So we must show that $v - z$ is a
+# subgradient of $tg$ at $z$. Subgradients of a sum can be added, so we split $v - z$ as $(v - s) + (s - z)$. Let $h$ be
+# $t\tau\|\cdot\|_1$, together with the constraint $c \ge 0$ if there is one.
+#
+# - $v - s$ is a subgradient of $h$ at $s$, because step 1 is the prox of $h$.
+# - $v - s$ is also a subgradient of $h$ at $z$. Steps 2 and 3 multiply $s$ by a number from 0 to 1. A positive factor
+#   keeps the signs, and the subgradients of $h$ depend only on the signs. If the factor is 0, the subgradients of $h$
+#   at zero include those at every other point.
+# - If $z \ne 0$, steps 2 and 3 say that $(1 + t\rho)z = s - ts/\|s\|$. As $z$ and $s$ have the same direction, this
+#   gives $s - z = tz/\|z\| + t\rho z$, which is the gradient of the other two terms of $tg$.
+# - If $z = 0$, then $\|s\| \le t$ by step 2. So $s - z = s$ is a subgradient of $t\|\cdot\|$ at zero, by the
+#   Cauchy–Schwarz inequality, and the ridge has the gradient 0 there. ∎
 
 # %%
-from functools import partial
-
 import matplotlib.pyplot as plt
 import numpy as np
+from grading import check_terms
 
 from bgsc import Problem, fast, reference
 from bgsc.plots import plot_path
@@ -41,16 +51,20 @@ solved = reference.solve(Problem(np.eye(4), v, blocks=4, lam=t, l1=tau, ridge=rh
 print("CVXPY:      ", solved.coef.round(4))
 
 # %% [markdown]
-# ## Where everything vanishes
+# ## The least λ at which every block is zero
 #
-# At $c = 0$ the fit pulls on a block with $z = D_b^\top r$, where $r$ is the residual there, times $W$. The block stays
-# at zero if the prox of $\lambda g$ sends $z$ to zero, which is when
+# Let $r$ be the residual at $c = 0$, with the best intercept, multiplied by $W$. Then $z = D_b^\top r$ is minus the
+# gradient of the squared error in block $b$. So zero is optimal for that block exactly when $z$ is a subgradient of
+# $\lambda g$ at zero. By the proof above, that is when the prox of $\lambda g$ sends $z$ to zero, and by steps 1 and 2
+# it does so when
 #
-# $$\|(|z| - \lambda\tau)_+\| \le \lambda ,$$
+# $$\|(|z| - \lambda\tau)_+\| \le \lambda .$$
 #
-# with $z$ in place of $|z|$ under $c \ge 0$. The ridge is flat at zero, so it has no say. As $\lambda$ grows the left
-# side falls or stays, and the right side rises. They cross once, and $\lambda_{\max}$ is the last block's crossing. The
-# other crossings need not be where their blocks enter the path, since by then the residual has changed.
+# Under $c \ge 0$, put $z$ in place of $|z|$. The ridge does not appear, because its gradient at zero is 0.
+#
+# As $\lambda$ grows, the left side never rises and the right side does. So the two sides cross once for each block, and
+# $\lambda_{\max}$ is the largest of these crossings. The other crossings need not be where their blocks become active:
+# below $\lambda_{\max}$ the residual is no longer $r$.
 
 # %%
 rng = np.random.default_rng(0)
@@ -74,13 +88,19 @@ plt.show()
 # %% [markdown]
 # ## Reductions
 #
-# Three of the terms can be hidden in the data.
+# Three of the terms can be removed by changing the data.
 #
-# - The best intercept is the mean of $x - Dc$. Putting it in centres $x$ and every atom.
-# - A ridge is a squared error too. Stack $\sqrt{\lambda\rho}\,I$ under $D$, and zeros under $x$.
-# - A missing entry takes its row out of $x$ and $D$. A weight multiplies the row by $\sqrt{W_i}$.
+# - **The intercept.** With equal fit weights, the best $\mu$ is the mean of $x - Dc$. Substituting it centres $x$ and
+#   every atom.
+# - **The ridge.** $\frac{\lambda\rho}{2}\|c\|^2$ is the squared error of fitting zeros by $\sqrt{\lambda\rho}\,c$. So
+#   stack $\sqrt{\lambda\rho}\,I$ under $D$, and zeros under $x$.
+# - **The fit weights.** $W_ir_i^2 = (\sqrt{W_i}\,r_i)^2$, so multiply row $i$ of $x$ and $D$ by $\sqrt{W_i}$. The row
+#   of a missing entry becomes zero, and can be dropped.
 #
-# Each changes $D$. P's penalty does not notice, but that of P′ is $\|D_bc_b\|$, so there it is a different problem.
+# Each reduction changes $D$. The paper (Chi, Ali, Rajwade and Ho, "Block and Group Regularized Sparse Modeling for
+# Dictionary Learning", CVPR 2013) has two programs. The penalty of P is $\|c_b\|$, which does not involve $D$, so the
+# reductions are exact. The penalty of P′ is $\|D_bc_b\|$, which changes with $D$, so there each reduction gives a
+# different problem.
 
 # %%
 seen = np.arange(20) >= 5
@@ -96,9 +116,13 @@ for name, reconstructed in [("P ", False), ("P′", True)]:
         print(f"{name} {term:9}: optimum {stated.objective:.5f}, reduced {reduced.objective:.5f}")
 
 # %% [markdown]
-# Even for P, rows can be dropped only if all signals of a group miss the same ones. And the two other terms do not hide
-# in this way. The plain problem cannot tell a block from a rotated copy of it, which is what let lesson 4 diagonalise.
-# The $\ell_1$ term and the sign can.
+# Even for P, rows can be dropped only if all signals of a group miss the same entries, because the signals share one
+# $D$.
+#
+# The $\ell_1$ term and the constraint $c \ge 0$ have no such reduction. Rotating the atoms of a block does not change
+# the plain problem's optimum, because the opposite rotation of $c_b$ restores the fit and keeps $\|c_b\|$. Lesson 4
+# relied on that to diagonalise $D_b^\top D_b$. But a rotation does change $\|c_b\|_1$ and the signs, so with either
+# term it changes the optimum.
 
 # %%
 rotated = D @ np.kron(np.eye(4), np.linalg.qr(rng.normal(size=(3, 3))).Q)
@@ -109,8 +133,9 @@ for term, arguments in {"ridge": {"ridge": rho}, "l1": {"l1": tau}, "sign": {"no
 # %% [markdown]
 # ## Exercise
 #
-# Return $\lambda_{\max}$ for blocks of three, with an intercept and an $\ell_1$ term $\tau \ge 0$, and coefficients of
-# either sign. This attempt is the plain problem's.
+# Return $\lambda_{\max}$ for blocks of three, with an intercept, an $\ell_1$ term $\tau \ge 0$, and coefficients of
+# either sign. The attempt below returns $\lambda_{\max}$ of the plain problem. Correct it. The last line says what is
+# wrong with your function.
 
 
 # %%
@@ -118,42 +143,5 @@ def attempt(D, x, tau):
     return np.linalg.norm((D.T @ x).reshape(-1, 3), axis=1).max()
 
 
-# %% [markdown]
-# `check` tries your function on several inputs, and says what it finds wrong.
-
-
 # %%
-class Mark(str):
-    """An explanation, which is true only for a right answer."""
-
-    __repr__ = str.__str__
-
-    def __bool__(self):
-        return self == "Right."
-
-
-def check(largest):
-    uneven, flat = D * [1, 0, 0.1, 1, 1, 1, 0, 0, 0, 1, 1, 1], np.full(20, 4.0)
-    cases = [(D, x, 0.5), (D, -x, 3), (D, x, 0), (1e3 * D[:, 6:], x, 1), (D, x / 1e4, 0.2), (uneven, x, 2)]
-    for A, y, tau in [*cases, (D, flat, 1)]:
-        lam, right = largest(A.copy(), y.copy(), tau), fast.lam_max(Problem(A, y, blocks=3, l1=tau, intercept=True))
-        close = partial(np.isclose, rtol=1e-5, atol=1e-10)
-        if not np.isfinite(lam):
-            return Mark("The answer is not finite. What if τ is 0, or nothing pulls on a block?")
-        if close(lam, right):
-            continue
-        if not close(lam, largest(A.copy(), y + 5, tau)):
-            return Mark("Adding a constant to x changes the answer, but the intercept would take it up for nothing.")
-        if not close(lam, largest(A.copy(), -y, tau)):
-            return Mark("Negating x changes the answer, but the coefficients may have either sign.")
-        if close(lam, largest(A.copy(), y.copy(), tau + 1)):
-            return Mark("The answer does not depend on τ, but the ℓ1 term helps to hold a block at zero.")
-        if not close(2 * lam, largest(A.copy(), 2 * y, tau)):
-            return Mark("Doubling x should double the answer. Does λ multiply every term of the penalty?")
-        if lam > right:
-            return Mark(f"Every block is zero at λ = {lam:.4g}, but at a smaller λ too. Where do the two sides cross?")
-        return Mark(f"At λ = {lam:.4g} a block is still in use. Has every block crossed, with all of its entries?")
-    return Mark("Right.")
-
-
-print(check(attempt))
+print(check_terms(attempt))

@@ -1,8 +1,9 @@
-"""An answer to the exercise of each lesson, under the lesson's name."""
+"""An answer to each exercise. The function `blocks` passes `check_blocks` of grading.py, and so on."""
 
 import numpy as np
 from scipy.linalg import hadamard
 from scipy.optimize import brentq
+from scipy.special import xlogy
 
 
 def blocks(X, lam):
@@ -20,7 +21,7 @@ def recovery(k=5):
     return np.hstack([np.eye(n), hadamard(n) / np.sqrt(n)])
 
 
-def solver(block, R, lam):
+def update(block, R, lam):
     least_squares = np.linalg.lstsq(block, R)[0]
     return least_squares * (1 - lam / max(np.linalg.norm(block @ least_squares), lam))
 
@@ -28,6 +29,13 @@ def solver(block, R, lam):
 def duality(D, x, theta):
     longest = np.linalg.norm((D.T @ theta).reshape(-1, 3), axis=1).max()
     return abs(x @ theta) / longest if longest else 0.0  # If Dᵀθ = 0, then ⟨x, θ⟩ = ⟨c, Dᵀθ⟩ = 0 too.
+
+
+def poisson(D, x, offset, c, lam):
+    r = x - np.exp(D @ c + offset)
+    theta = r / max(1, np.linalg.norm((D.T @ r).reshape(-1, 3), axis=1).max() / lam)
+    # The losses give −⟨θ, Dc + offset⟩, and the penalty cancels only −⟨θ, Dc⟩.
+    return (xlogy(x, x) - xlogy(x - theta, x - theta) - theta).sum() - theta @ offset
 
 
 def prototyping(problem, v, t):
@@ -40,21 +48,21 @@ def learning(nu, Phi, beta):
     def atom(sigma):
         return np.linalg.solve(sigma * np.eye(len(nu)) + beta * Phi, nu)
 
-    low = high = 2 * np.linalg.norm(nu)  # There the atom's length is at most ½.
+    low = high = 2 * np.linalg.norm(nu)  # At this σ the atom's norm is at most ½.
     while np.linalg.norm(atom(low)) < 1:
         low /= 2
     return atom(brentq(lambda sigma: np.linalg.norm(atom(sigma)) - 1, low, high, xtol=1e-12 * low))
 
 
 def proofs(a, b, lam):
-    rest = lam**2 - a - b  # It has to exceed the cross term 2√(ab), so it must be positive before we square again.
+    rest = lam**2 - a - b  # This must exceed the cross term 2√(ab), so it must be positive before we square again.
     return rest > 0 and 4 * a * b < rest**2
 
 
 def terms(D, x, tau):
-    pulls = abs(D.T @ (x - x.mean())).reshape(-1, 3)
+    correlations = abs(D.T @ (x - x.mean())).reshape(-1, 3)
 
     def excess(lam):
-        return np.linalg.norm(np.maximum(pulls - lam * tau, 0), axis=1).max() - lam
+        return np.linalg.norm(np.maximum(correlations - lam * tau, 0), axis=1).max() - lam
 
-    return brentq(excess, 0, 2 * excess(0), xtol=1e-12 * excess(0)) if pulls.any() else 0.0
+    return brentq(excess, 0, 2 * excess(0), xtol=1e-12 * excess(0)) if correlations.any() else 0.0
