@@ -1,13 +1,15 @@
 # %% [markdown]
 # # Directions of arrival
 #
-# **Can an array tell apart two sources that lie within one beam?**
+# **Can a sensor array tell apart two sources that lie within one beam?**
 #
-# Take $n$ sensors in a line, half a wavelength apart. A narrowband wave from the angle $\theta$ reaches sensor $k$ with
-# the phase $\pi k \sin\theta$. Those phases make a complex *steering vector*, and the steering vectors of a grid of
-# angles are our atoms. A *snapshot*, one reading of all the sensors, is a signal.
+# Take $n$ sensors in a line, half a wavelength apart. A narrowband wave from the angle $\theta$ arrives at sensor $k$
+# with the phase $\pi k \sin\theta$. Those phases make a complex *steering vector*. The steering vectors for a grid of
+# angles are our *atoms*, the columns of the dictionary $D$. A *snapshot* is one reading of all the sensors. Each
+# snapshot is a *signal*, a column of $X$.
 #
-# We simulate two sources, with new random amplitudes in each snapshot. They lie off the grid, as real ones would.
+# We simulate two sources, with new random amplitudes in each snapshot. Their angles are not on the grid, as real ones
+# would not be.
 
 # %%
 import matplotlib.pyplot as plt
@@ -37,14 +39,17 @@ beam = np.degrees(np.arcsin(2 / SENSORS))
 print(f"The sources are {np.ptp(sources):.1f}° apart. A beam's first null is {beam:.1f}° from its peak.")
 
 # %% [markdown]
-# The classical beamformer correlates the snapshots with each atom, $D^H X$. Sparse coding asks for few atoms that
-# explain them together. The amplitudes change between snapshots but the directions do not, so all the snapshots are one
-# group, and each atom is a block: a row of $C$ is used by all of them or by none. For comparison, we also code each
-# snapshot alone.
+# The classical beamformer correlates the snapshots with each atom, which gives $D^H X$. Sparse coding instead looks for
+# coefficients $C$ with $DC \approx X$ that use few atoms.
 #
-# λ should just silence the noise. Over $s$ snapshots, noise of deviation σ has a correlation of length about
-# $\sigma\sqrt s$ with a unit atom, and the largest among $m$ atoms is seldom more than $\sigma\sqrt{\log m}$ above
-# that. Both codings get their λ from this rule, which takes σ as known, but not the number of sources.
+# The amplitudes change between snapshots, but the directions do not. So we put all the snapshots in one *group*, which
+# makes them use the same blocks, and we make each atom a *block* of its own. An angle is then used by all the snapshots
+# or by none. For comparison, we also solve for each snapshot alone.
+#
+# λ should be just large enough that noise alone activates no atom. Over $s$ snapshots, the correlations of a unit atom
+# with noise of standard deviation σ have a norm of about $\sigma\sqrt s$. The largest such norm among $m$ atoms is
+# seldom more than $\sigma\sqrt{\log m}$ above that. So both problems take $\lambda = \sigma(\sqrt s + \sqrt{\log m})$.
+# This rule needs σ, but not the number of sources.
 
 
 # %%
@@ -62,10 +67,11 @@ plot_coefficients(problem, together, ax=panels[1]).set(title="one group", xlabel
 plt.show()
 
 # %% [markdown]
-# Alone, each snapshot picks its own atoms, and noise moves them about. The group keeps a few rows around the sources.
+# Solved alone, each snapshot selects its own angles, which vary with the noise. Solved as a group, the snapshots share
+# a few angles around the sources.
 #
-# To read off directions, we average each angle's power over the snapshots, and take the peaks that reach a tenth of the
-# highest.
+# To estimate the directions, we average each angle's power over the snapshots, and take the peaks that are at least a
+# tenth as high as the highest.
 
 
 # %%
@@ -89,9 +95,9 @@ axes.legend()
 plt.show()
 
 # %% [markdown]
-# The beamformer merges the sources into one lobe. The group finds both, each to about a step of the grid. Coding
-# alone splits the lobe too, once it is averaged, but it spreads the power over more angles and often adds false peaks.
-# Most single snapshots get the directions wrong:
+# The beamformer merges the two sources into one peak. The group finds both, each to within about one step of the grid.
+# The average of the separate solutions also splits the peak, but it spreads the power over more angles, and often adds
+# false peaks. Most single snapshots get the directions wrong:
 
 
 # %%
@@ -105,8 +111,9 @@ print(f"{successes} of {SNAPSHOTS} snapshots find both sources to within 1.5°")
 print(f"angles used alone: {alone.active_labels}\nas one group: {together.active_labels}")
 
 # %% [markdown]
-# Neighbouring atoms are nearly parallel, which makes the problem hard for a solver, and a spectrum that looks right
-# proves nothing. `certify` shows that this one's objective is the optimum, to within the gap that it prints.
+# Neighbouring atoms are nearly parallel, which makes the problem hard for a solver. A plausible spectrum does not show
+# that the solver converged. `certify` does: it proves that the objective is within the printed relative gap of the
+# optimum.
 
 # %%
 certificate = verification.certify(problem, together)

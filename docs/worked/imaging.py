@@ -1,13 +1,14 @@
 # %% [markdown]
 # # An image from a quarter of its Fourier samples
 #
-# **An MRI scanner measures Fourier coefficients, and each one takes time. How few will do?**
+# **A magnetic resonance scanner measures Fourier coefficients, and each takes time. Are a quarter enough?**
 #
-# An image has few large wavelet coefficients, so we look for sparse coefficients that explain the samples. The
-# dictionary is then a wavelet transform followed by an FFT. As a matrix it would take 600 MB, so we give it to
-# bgsc as an [operator](../operators.md).
+# An image has few large wavelet coefficients, so we look for sparse wavelet coefficients that fit the samples. The
+# dictionary `D` maps coefficients to samples: it is an inverse wavelet transform, followed by a fast Fourier transform.
+# As a matrix it would take 600 MB. So we give it to bgsc as an [operator](../operators.md), a pair of functions that
+# multiply by `D` and by its adjoint.
 #
-# The image is a detail of a photograph that comes with scikit-learn. Its description credits it to
+# The image is a detail of a photograph that comes with scikit-learn. scikit-learn's description credits it to
 # [danielbuechele](https://www.flickr.com/photos/danielbuechele/), under
 # [CC BY 2.0](https://creativecommons.org/licenses/by/2.0/).
 
@@ -27,8 +28,9 @@ rng = np.random.default_rng(SEED)
 image = load_sample_image("china.jpg")[120:, 120:][:SIDE, :SIDE].mean(axis=2) / 255
 
 # %% [markdown]
-# Most of an image's energy is at low frequencies, so we sample those more densely. The image is real, so half of its
-# spectrum is all there is to measure. Each sample gives two real numbers, which are two rows of the problem.
+# Most of an image's energy is at low frequencies, so we sample those more densely. The image is real, so one half of
+# its spectrum determines the other, and we sample only that half. The real and imaginary parts of a sample are two rows
+# of the problem.
 
 # %%
 frequency = np.hypot(fft.fftfreq(SIDE)[:, None], fft.fftfreq(SIDE))
@@ -51,8 +53,8 @@ samples = measure(image) + NOISE * rng.normal(size=2 * is_sampled.sum())
 print(f"{len(samples):,} numbers for {image.size:,} pixels")
 
 # %% [markdown]
-# The wavelet transform is orthonormal, so its adjoint is its inverse. `Problem` tests that claim when it takes the
-# operator, and would name a missing conjugate or a wrong scale.
+# The wavelet transform is orthonormal, so its adjoint is its inverse. `Problem` tests that `rmatvec` is the adjoint of
+# `matvec`. If a conjugate is missing or a scale is wrong, its error message says so.
 
 # %%
 WAVELET = {"wavelet": "sym4", "mode": "periodization"}
@@ -75,9 +77,12 @@ D = LinearOperator(
 )
 
 # %% [markdown]
-# An edge makes neighbouring wavelet coefficients large together. So a block is a 2 × 2 square of them, and the rival
-# has each atom as its own block. Both fit the samples to within the noise. The 64 coarsest coefficients are never
-# small, so they are not penalised.
+# An edge makes neighbouring wavelet coefficients large together. So we make each 2 × 2 square of them a *block*, whose
+# coefficients are used or dropped together. For comparison, we also solve with each coefficient as its own block, which
+# the figure calls *single atoms*.
+#
+# Both problems minimise the penalty, subject to a residual no larger than the expected norm of the noise,
+# `max_residual`. The 64 coarsest coefficients are not sparse, so we leave them unpenalised, with the weight 0.
 
 # %%
 rows, columns = np.indices((SIDE, SIDE)).reshape(2, -1)
@@ -104,9 +109,10 @@ for axes, (title, picture) in zip(panels, shown.items(), strict=True):
 plt.show()
 
 # %% [markdown]
-# The score is the peak signal-to-noise ratio, and higher is better. Blocks gain about a decibel.
+# The score is the peak signal-to-noise ratio in decibels (dB), and higher is better. Blocks gain about 1 dB.
 #
-# `certify` judges the answer from products alone. It would judge your own solver's in the same way.
+# `certify` checks that the answer is optimal, using only products with `D` and its adjoint. You can check your own
+# solver's answer in the same way.
 
 # %%
 certificate = verification.certify(problems["blocks"], solutions["blocks"], tol=1e-4)

@@ -1,14 +1,14 @@
 # %% [markdown]
 # # Inpainting
 #
-# **Half of a photograph's pixels are lost. Can the others bring them back?**
+# **Half of a photograph's pixels are missing. Can we restore them from the others?**
 #
-# A small patch of a photograph is close to a sum of a few cosines. So we fit cosines to the pixels that are left, and
-# read the missing ones off the fit.
+# A small patch of a photograph is close to a sum of a few cosines. So we fit cosines to the known pixels, and use the
+# fit's values at the missing ones.
 #
-# We take a detail of each photograph that comes with scikit-learn, in grey: one is full of texture, and the other is
-# smooth. Its description credits both to [danielbuechele](https://www.flickr.com/photos/danielbuechele/), and links the
-# flower to [vultilion](https://www.flickr.com/photos/vultilion/), under
+# We take a detail of each photograph that comes with scikit-learn, in grey. One is full of texture, and the other is
+# smooth. scikit-learn's description credits both to [danielbuechele](https://www.flickr.com/photos/danielbuechele/),
+# and links the flower to [vultilion](https://www.flickr.com/photos/vultilion/), under
 # [CC BY 2.0](https://creativecommons.org/licenses/by/2.0/).
 
 # %%
@@ -32,10 +32,13 @@ is_known = rng.random((SIDE, SIDE)) < 0.5
 damaged = {name: np.where(is_known, image, np.nan) for name, image in images.items()}
 
 # %% [markdown]
-# The atoms are those of the 8 × 8 discrete cosine transform. An edge or a texture tends to excite neighbouring
-# frequencies together, so each 2 × 2 square of them is a block. A block's weight is the root of its size, times its
-# mean frequency, since photographs have less energy at high frequencies. The constant atom is left out: a patch's
-# brightness should not be shrunk, so it is the intercept.
+# The *atoms*, or columns of the dictionary `D`, are the basis images of the 8 × 8 discrete cosine transform. An edge or
+# a texture tends to have large coefficients at neighbouring frequencies. So we make each 2 × 2 square of frequencies a
+# *block*, whose atoms are used or dropped together.
+#
+# A block's weight is the square root of its size, times its mean frequency. That penalises high frequencies more, since
+# photographs have less energy there. We leave out the constant atom and use an intercept, so that a patch's brightness
+# is not shrunk.
 
 # %%
 cosines = dct(np.eye(PATCH), norm="ortho")
@@ -50,8 +53,8 @@ def weights(blocks):
 
 
 # %% [markdown]
-# Each patch is a signal, and is coded alone. `fit_weights` is 0 at its missing pixels, which leaves them out of the
-# fit. The patches overlap, and averaging them hides their seams.
+# Each patch is a *signal*, a column of `X`. With `groups=1`, each patch selects its own blocks. `fit_weights` is 0 at
+# the missing pixels, which leaves them out of the fit. The patches overlap, and averaging them hides their seams.
 
 # %%
 pixels = np.arange(SIDE**2).reshape(SIDE, SIDE)
@@ -76,8 +79,8 @@ def psnr(estimate, truth, where):
 
 
 # %% [markdown]
-# λ must be chosen without the lost pixels. So we hide a tenth of the known ones too, and take the λ that restores those
-# best. The measure is the peak signal-to-noise ratio, PSNR, and higher is better.
+# We must choose λ without seeing the missing pixels. So we also hide a tenth of the known pixels, and take the λ that
+# restores those best. The score is the peak signal-to-noise ratio (PSNR) in decibels (dB), and higher is better.
 
 # %%
 is_hidden = is_known & (rng.random((SIDE, SIDE)) < 0.1)
@@ -95,8 +98,9 @@ solutions = {name: fast.solve(problem) for name, problem in problems.items()}
 print("λ:", {name: problem.lam for name, problem in problems.items()})
 
 # %% [markdown]
-# The obvious rival is interpolation between the known pixels. Another is the same coding with each atom as its own
-# block, which shows what the blocks add. We score only the lost pixels, since every method keeps the others.
+# We compare with two other methods. One is interpolation between the known pixels. The other is the same fit with each
+# atom as its own block, which shows what the blocks add. We score only the missing pixels, since every method keeps the
+# known ones.
 
 
 # %%
@@ -125,15 +129,15 @@ for (name, image), panels in zip(damaged.items(), rows, strict=True):
 plt.show()
 
 # %% [markdown]
-# On the temple, coding beats interpolation by about 2 dB: cosines carry its stripes across a gap, and interpolation
-# smears them. On the smooth flower, cubic interpolation is much simpler and comes within a decibel. With another
-# `SEED` it can win.
+# On the temple, the sparse fit beats interpolation by about 2 dB: cosines continue the stripes across a gap, and
+# interpolation blurs them. On the smooth flower, cubic interpolation is much simpler and comes within 1 dB. With
+# another `SEED` it can win.
 #
-# The gain comes from the cosines, and not from the blocks. Single atoms do as well, to about half a decibel. A mixed
-# norm pays when coefficients really vanish together, as a row's do in [directions of arrival](arrival.py). Neighbouring
-# frequencies do so only loosely.
+# The gain comes from the cosines, and not from the blocks. Single atoms do as well, to within about 0.5 dB. Blocks help
+# when their coefficients really are zero together, as an angle's are in [directions of arrival](arrival.py). For
+# neighbouring frequencies that is only roughly true.
 #
-# Last, `certify` checks every patch's code against the optimum of its own problem.
+# Last, `certify` checks that each patch's coefficients are optimal for that patch's problem.
 
 # %%
 certificates = {name: verification.certify(problems[name], solutions[name]) for name in images}

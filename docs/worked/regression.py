@@ -3,13 +3,15 @@
 #
 # **Which measurements predict the course of diabetes?**
 #
-# A category becomes several columns, one for each level. The lasso picks among those columns, but we want to keep or
-# drop a whole measurement. So each measurement is a block.
+# A categorical measurement becomes several columns, one for each level. The lasso selects single columns, but we want
+# to keep or drop a whole measurement. So we use the group lasso, and make each measurement a *block*. A block is bgsc's
+# word for what statisticians call a group: features that are selected together.
 #
 # The data come with scikit-learn: ten measurements of 442 patients, and how far the disease had progressed a year
 # later. Their description refers to Efron, Hastie, Johnstone and Tibshirani, *Least Angle Regression*, Annals of
-# Statistics, 2004. Sex is a category. We cut age and body mass index into bands, as a questionnaire would, which lets
-# their effects bend. Blood pressure and the six serum measurements, `s1` to `s6`, stay numbers.
+# Statistics, 2004. Sex is a category. We divide age and body mass index (`bmi`) into bands, as a questionnaire would,
+# so that their effects can be nonlinear. Blood pressure (`bp`) and the six serum measurements, `s1` to `s6`, stay
+# numerical.
 
 # %%
 import matplotlib.pyplot as plt
@@ -26,7 +28,8 @@ from bgsc.learning import BlockSparseRegressor, BlockSparseRegressorCV
 from bgsc.plots import plot_cross_validation, plot_path
 
 SEED = 0
-patients, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+data = load_diabetes(as_frame=True, scaled=False)
+patients, y = data.data, data.target
 features = pd.get_dummies(
     patients.assign(
         sex=patients["sex"].astype("category"),
@@ -39,13 +42,16 @@ sizes = pd.Series(blocks).value_counts()
 print(sizes.to_dict())
 
 # %% [markdown]
-# Every level keeps its column. The penalty settles how they share a constant with the intercept, whereas dropping one
-# would make the fit depend on which.
+# We keep a column for every level, with no reference level. The columns of a category are then collinear with the
+# intercept, but the penalty picks one solution. If we dropped a level, the penalised fit would depend on which level it
+# was.
 #
-# The penalty depends on the columns' units, and bgsc does not scale them. So we standardise them, with the means and
-# deviations of the training patients alone. A block of $k$ such columns correlates with noise about $\sqrt k$ times as
-# much as one does, and a weight of $\sqrt k$ takes that advantage away. The folds are shuffled, in case the order of
-# the rows means something.
+# The penalty depends on the columns' units, and by default bgsc does not scale the columns. So we standardise them,
+# with the means and standard deviations of the training patients alone. The correlations of $k$ such columns with noise
+# have about $\sqrt k$ times the norm of one column's, which would favour large blocks. A weight of $\sqrt k$ on the
+# block's penalty corrects for that.
+#
+# Cross-validation chooses λ. The folds are shuffled, in case the rows are in some order.
 
 # %%
 train, test = train_test_split(features.index, test_size=0.3, random_state=SEED)
@@ -60,8 +66,8 @@ plot_cross_validation(search)
 plt.show()
 
 # %% [markdown]
-# The curve is flat around its minimum, so the data hardly prefer that λ to a much larger one. For a shorter list of
-# measurements, take the largest λ whose error is within one standard error of the least.
+# The curve is flat around its minimum, so a much larger λ predicts almost as well. For a shorter list of measurements,
+# take the largest λ whose error is within one standard error of the minimum.
 
 # %%
 errors = pd.DataFrame(search.mse_path_, index=search.lams_)
@@ -71,9 +77,12 @@ short = BlockSparseRegressor(blocks=blocks, weights=weights, lam=lam).fit(scaled
 print(f"λ = {lam:.0f} keeps {short.active_labels_}")
 
 # %% [markdown]
-# The path shows the order in which the measurements enter as λ falls. It needs the `Problem` that the estimator
-# solves: the features are the atoms, and the target is the signal. `s5` comes first, and then blood pressure, `s3` and
-# body mass index, whose four bands enter at once.
+# The *path* is the solution at each λ, and shows the order in which the measurements enter as λ falls. To compute it,
+# we ask the estimator for the `Problem` that it solves.
+#
+# **In a `Problem`, `X` is the response**, our `y`. The design matrix is `D`, and bgsc calls its columns *atoms*.
+#
+# `s5` enters first. Then come blood pressure, `s3` and body mass index, whose four bands enter together.
 
 # %%
 problem = search.problem(scaled.loc[train], y[train])
@@ -84,7 +93,7 @@ plot_path(problem, search.lams_, path)
 plt.show()
 
 # %% [markdown]
-# Only now do we look at the patients who were held out.
+# With every model chosen, we score them on the patients who were held out.
 
 # %%
 models = {
@@ -100,13 +109,15 @@ for name, score in scores.items():
     print(f"{name:<28} R² = {score:5.2f}")
 
 # %% [markdown]
-# Blocks predict about as well as the lasso and least squares on the same columns. What they add is an answer in whole
-# measurements, and the short list gives up little. Plain least squares on the original numbers does best, here and on
-# most other splits: the bands lose more than their bends gain. Few patients are held out, so another `SEED` can move
-# all the fitted models' scores by 0.1 or more. The first four measurements stay, and the weaker ones come and go.
+# The group lasso predicts about as well as the lasso and least squares on the same columns. Its advantage is that it
+# selects whole measurements, and the shorter list loses little accuracy.
 #
-# Last, `certify` checks that the coefficients minimise the stated objective. Whether that objective was a good choice
-# is for the scores to say.
+# Least squares on the original, unbanded measurements does best, here and on most other splits. Banding loses more
+# information than the nonlinear effects gain. Few patients are held out, so another `SEED` can move every fitted
+# model's R² by 0.1 or more. The first four measurements are selected for other seeds too, while the weaker ones vary.
+#
+# Last, `certify` checks that the coefficients minimise the stated objective. It cannot tell whether the model is a good
+# one: the held-out scores measure that.
 
 # %%
 certificate = verification.certify(problem, search.coef_)
