@@ -14,8 +14,8 @@ with an ℓ1 penalty: the 1-norm of c_j. An intercept is one more atom, all ones
 constrained to be 0 (an excluded block), or to be ≥ 0.
 
 The proof holds witnesses: a feasible point bounds the optimum from above, and a dual point Θ bounds it from below.
-Parts 1 to 3 of this file prove those bounds and the verdict, so read them first. bgsc's docs/proofs.md has the file
-format and the derivations.
+Parts 1 to 3 of this file prove those bounds and the verdict, so read them first. bgsc's docs/proof-format.md has the
+file format and the derivations.
 
 A matrix is a list of rows of Fractions. A JSON number stands for the nearest double. Only roots and totals are rounded,
 and always in the direction that keeps a bound true.

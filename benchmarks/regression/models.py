@@ -1,4 +1,4 @@
-"""Solve other libraries' own models with them and with `fast`, by the conversions of docs/terms.md, and compare.
+"""Solve other libraries' own models with them and with `fast`, by the conversions of docs/libraries.md, and compare.
 
     pip install --upgrade scikit-learn skglm spgl1
     python benchmarks/regression/models.py

@@ -85,7 +85,7 @@ def checked_group(file, bounds):
 
 
 def critical_tolerances(group):
-    """Just to either side of each tol at which a condition of docs/proofs.md turns."""
+    """Just to either side of each tol at which a condition of docs/proof-format.md turns."""
     repair = group.read_point(group.witnesses["repair"])
     value = group.objective(group.C, LOW)
     highest = max(value, group.objective(repair, LOW))

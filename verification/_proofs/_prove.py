@@ -101,7 +101,7 @@ class Proof:
             file.write(self._json())
 
     def _json(self) -> bytes:
-        """The file of docs/proofs.md."""
+        """The file of docs/proof-format.md."""
         problem = self._problem
         intercept = None if self._intercept is None else _numbers(self._intercept, problem)
         document = {
