@@ -18,7 +18,7 @@ def add_variant(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--variant",
         metavar="module:function",
-        help="your own model: a function that takes a Problem and its Formulation, and returns a cvxpy.Problem",
+        help="your own model: a function that takes a Problem and its CVXPY pieces, and returns a cvxpy.Problem",
     )
 
 

@@ -316,7 +316,10 @@ def _groups(groups: Any, n_signals: int) -> Partition:
 
 def _form(lam: Any, max_residual: Any) -> tuple[float | None, float | None]:
     if lam is not None and max_residual is not None:
-        raise InputError("Give lam, for the penalised form, or max_residual, for the bounded form, but not both.")
+        raise InputError(
+            "Give lam, for the penalised form, or max_residual, for the bounded form, but not both. "
+            "To change the form with replace, set the other to None."
+        )
     if lam is not None:
         lam = _inputs.number("lam", lam)
         if not 0 < lam < np.inf:

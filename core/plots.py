@@ -159,10 +159,11 @@ def _coefficients(problem: Problem, coef: ArrayLike | Solution) -> np.ndarray:
 
 def _of_regressor(model: Any) -> tuple[np.ndarray, Partition, Partition]:
     if not hasattr(model, "block_labels_"):
-        raise InputError("Give a Problem and its coefficients, or a regressor of bgsc.learning that has been fitted.")
+        raise InputError("Give a Problem and its coefficients, or a fitted linear model of bgsc.learning.")
     C = np.atleast_2d(model.coef_).T
     n_features, n_targets = C.shape
-    groups = n_targets if isinstance(model.target_groups, str) else model.target_groups
+    groups = getattr(model, "target_groups", "all")  # A classifier's classes are one group.
+    groups = n_targets if isinstance(groups, str) else groups
     return (
         C,
         labelled_partition("blocks", model.blocks, n_features, "feature"),

@@ -18,7 +18,7 @@ from bgsc._arguments._partition import partition
 from bgsc.learning._cross_validation import Search, weighted_folds
 from bgsc.learning._data import checked_samples, require_rows_alike, require_target
 from bgsc.learning._solve import path, solve, warn_if_missed
-from bgsc.learning._standardize import Standardized, standardized
+from bgsc.learning._standardize import Standardized, block_ranks, standardized
 
 SPARSE_FORMATS = ("csc", "csr")
 OWN_NAMES = {"D": "X", "X": "y", "fit_weights": "sample_weight", "rows": "samples", "atoms": "features"}
@@ -29,6 +29,7 @@ class LinearModel(BaseEstimator):
     """The features are the atoms. A subclass says in `_targets` what the signals are."""
 
     blocks: ArrayLike
+    weights: Any
     l1: ArrayLike
     lam: float
     fit_intercept: bool
@@ -64,7 +65,7 @@ class LinearModel(BaseEstimator):
         signals, groups, loss = self._targets(y, reset)
         check_consistent_length(X, signals)
         partition("blocks", self.blocks, X.shape[1], "feature")  # so that an error speaks of features
-        return Problem(
+        problem = Problem(
             X,
             signals,
             blocks=self.blocks,
@@ -76,6 +77,9 @@ class LinearModel(BaseEstimator):
             offset=offset,
             **{name: getattr(self, name) for name in PENALTY},
         )
+        if self.standardize == "blocks" and isinstance(self.weights, str):  # A redundant dummy must not count.
+            return problem.replace(weights=np.sqrt(block_ranks(problem)))
+        return problem
 
     def _fit_at_lam(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Self:
         scaled = standardized(self._stated(X, y, sample_weight, offset, self.lam), self.standardize)

@@ -68,7 +68,8 @@ class BlockSparseRegressor(Regressor):
         blocks: A block size that divides the number of features, or one label per feature. 1 gives the lasso.
         lam: λ > 0. The loss is a sum, not a mean, so λ is scikit-learn's `alpha` times the total sample weight.
         weights: w, one per block, as a dict by label or in the order of the sorted labels. "sqrt" gives each block the
-            square root of its size. A weight of 0 removes the block's norm from the penalty, and inf forces it to zero.
+            square root of its size, or of its rank with standardize="blocks". A weight of 0 removes the block's norm
+            from the penalty, and inf forces it to zero.
         l1: τ ≥ 0, one number or one per feature.
         ridge: ρ ≥ 0, one number or one per block.
         nonnegative: Whether to require C ≥ 0.

@@ -51,6 +51,13 @@ def standardized(problem: Problem, kind: Any) -> Standardized:
     return Standardized(problem.replace(D=as_given(features, problem._precision)), T, centres)
 
 
+def block_ranks(problem: Problem) -> np.ndarray:
+    """Once a block is orthonormal, its features' variances sum to its rank. A constant block counts as 1."""
+    D, shares = standardized(problem, "blocks").problem._D, problem.fit_weights / problem.fit_weights.sum()
+    variances = _mean_squares(D, (D.T @ shares) * problem.intercept, shares)
+    return np.bincount(problem.blocks, variances).round().clip(1)
+
+
 def _mean_squares(D: Any, means: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Of each feature less its mean."""
     if not sparse.issparse(D):

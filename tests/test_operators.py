@@ -150,6 +150,7 @@ MISTAKES = {
     "differ by": (M.dot, lambda r: (M + 0.01 * np.eye(5, 7)).conj().T @ r),
     "not linear.*constant": (lambda c: M @ c + 1, M.conj().T.dot),
     "not linear.*real part": (lambda c: M @ c.real, lambda r: (M.conj().T @ r).real),
+    "returns real values": (M.dot, lambda r: (M.conj().T @ r).real),
     "NaN": (lambda c: M @ c * np.nan, M.conj().T.dot),
     "has no adjoint": (M.dot, None),
     r"shape \(5, 7\), failed": (lambda c: c, M.conj().T.dot),

@@ -26,7 +26,7 @@ OPTIMUM_TOL = 1e-9  # the proved gap of the objectives that stand for the optima
 
 def solve(work: Regression, tol: float) -> list[np.ndarray]:
     terms = {"ridge": work.ridge, "nonnegative": work.nonnegative, "fit_weights": work.fit_weights}
-    problem = Problem(work.D, work.X, blocks=work.block, groups="all", lam=work.lams[0], **terms)
+    problem = Problem(work.D, work.X, blocks=work.block, groups="all", lam=work.lams[0], loss=work.loss, **terms)
     solutions = fast.path(problem, work.lams, tol=tol) if len(work.lams) > 1 else [fast.solve(problem, tol=tol)]
     return [solution.coef for solution in solutions]
 
@@ -65,7 +65,7 @@ def theirs(process: subprocess.Popen, name: str, seed: int, limit: float, optima
 
 
 def draw(results: dict[str, dict[str, float]], path: Path) -> None:
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    figure = Figure(figsize=(8, 1.6 + len(results) / 4), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel=f"seconds to an accuracy of {TOL:g}")
     for solver, marker in zip(["bgsc", *LIBRARIES, "floor"], "o^vsD|", strict=True):
         axes.plot([times[solver] for times in results.values()], list(results), marker, label=solver, markersize=8)

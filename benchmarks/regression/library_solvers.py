@@ -35,7 +35,9 @@ def adelie_arguments(work: Regression) -> dict[str, Any]:
     threads = os.cpu_count() if work.X.size * m > THREADED_ENTRIES else 1
     matrix = adelie.matrix.sparse if sparse.issparse(work.D) else adelie.matrix.dense
     W = None if work.fit_weights is None else work.fit_weights / work.fit_weights.sum()
-    glm = adelie.glm.gaussian(work.X.ravel(), weights=W) if work.X.size == n else adelie.glm.multigaussian(work.X)
+    squares = "gaussian" if work.X.size == n else "multigaussian"
+    family = getattr(adelie.glm, {"squares": squares, "logistic": "binomial"}.get(work.loss, work.loss))
+    glm = family(work.X.ravel() if work.X.size == n else work.X, weights=W)
     return {
         "X": matrix(work.D, n_threads=threads),
         "glm": glm,
@@ -55,13 +57,16 @@ def adelie_path(work: Regression, tol: float) -> list[np.ndarray]:
     if work.nonnegative:
         raise ValueError("It is not timed with a sign constraint.")
     lams = work.lams * (1 + work.ridge) / (work.X.size if work.fit_weights is None else work.fit_weights.sum())
-    state = grpnet(**adelie_arguments(work), lmda_path=lams, tol=tol * tol, intercept=False, early_exit=False)
+    tols = {"tol": tol * tol, "irls_tol": tol * tol}
+    state = grpnet(**adelie_arguments(work), lmda_path=lams, intercept=False, early_exit=False, **tols)
     return [row.toarray().ravel() for row in state.betas]
 
 
 def estimator_path(library: str, work: Regression, tol: float) -> list[np.ndarray]:
     if work.ridge or work.fit_weights is not None:
         raise ValueError("It has no group elastic net.")
+    if work.loss != "squares":
+        raise ValueError("Only adelie is timed with the other losses.")
     models = import_module(library)
     n, s = work.X.shape
     name = "GroupLasso" if work.block > 1 else "Lasso" if s == 1 else "MultiTaskLasso"

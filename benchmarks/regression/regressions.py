@@ -6,10 +6,16 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 TOL = 1e-6
 NOISE = 1 / 3  # of the size of the signal
+LOSSES = {  # half the deviance of each entry
+    "squares": lambda X, eta: np.square(X - eta) / 2,
+    "logistic": lambda X, eta: np.logaddexp(0, eta) - X * eta,
+    "multinomial": lambda X, eta: -X * special.log_softmax(eta, axis=1),
+    "poisson": lambda X, eta: special.kl_div(X, np.exp(eta)),
+}
 
 
 class Regression(NamedTuple):
@@ -22,6 +28,7 @@ class Regression(NamedTuple):
     ridge: float = 0
     nonnegative: bool = False
     fit_weights: np.ndarray | None = None
+    loss: str = "squares"
 
     def block_norms(self, Z: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square(Z).reshape(self.D.shape[1] // self.block, -1).sum(axis=1))
@@ -40,10 +47,11 @@ class Regression(NamedTuple):
     def objectives(self, path: list[np.ndarray]) -> np.ndarray:
         values = []
         for lam, coef in zip(self.lams, path, strict=True):
-            squares = np.square(self.X - self.D @ coef.reshape(-1, self.X.shape[1])).sum(axis=1)
-            fit = squares.sum() if self.fit_weights is None else self.fit_weights @ squares
+            eta = self.D @ coef.reshape(-1, self.X.shape[1])
+            by_row = LOSSES[self.loss](self.X, eta).sum(axis=1)
+            fit = by_row.sum() if self.fit_weights is None else self.fit_weights @ by_row
             penalty = self.block_norms(coef).sum() + self.ridge * np.square(coef).sum() / 2
-            values.append(np.inf if self.nonnegative and coef.min() < 0 else fit / 2 + lam * penalty)
+            values.append(np.inf if self.nonnegative and coef.min() < 0 else fit + lam * penalty)
         return np.array(values)
 
 
@@ -92,12 +100,35 @@ def _weighted_path(rng: np.random.Generator) -> list[Regression]:
     return [work._replace(ridge=0.05, fit_weights=rng.uniform(0.2, 2, 20_000))]
 
 
+def _with_loss(loss: str, squares: Workload, rng: np.random.Generator) -> list[Regression]:
+    """The signals become η, and labels or counts are drawn. Each λ keeps its part of λ_max."""
+    (work,) = squares(rng)
+    eta = work.X / work.X.std()
+    if loss == "logistic":
+        X, means_at_zero = rng.binomial(1, special.expit(3 * eta)), 1 / 2
+    elif loss == "multinomial":
+        X, means_at_zero = rng.multinomial(1, special.softmax(3 * eta, axis=1)), 1 / eta.shape[1]
+    else:
+        X, means_at_zero = rng.poisson(np.exp(eta)), 1
+    new_max, old_max = (work.block_norms(work.D.T @ residual).max() for residual in (X - means_at_zero, work.X))
+    return [work._replace(X=1.0 * X, loss=loss, lams=work.lams * new_max / old_max)]
+
+
+def _short_path(n: int, m: int, block: int, count: int, signals: int = 1) -> Workload:
+    return lambda rng: [regression(rng, chain(rng, n, m, 0.5), block, 10, np.logspace(0, -1.5, count), signals)]
+
+
 # These are timed only to an equal objective.
 FURTHER_WORKLOADS: dict[str, Workload] = {
     "easy": lambda rng: [regression(rng, chain(rng, 2_500, 300, 0), 6, 10, 0.001)],
     "elastic-net path": lambda rng: [WORKLOADS["path"](rng)[0]._replace(ridge=0.05)],
     "weighted path": _weighted_path,
     "positive lasso": lambda rng: [WORKLOADS["lasso"](rng)[0]._replace(nonnegative=True)],
+    "logistic path": partial(_with_loss, "logistic", _short_path(500, 10_000, 10, 50)),
+    "logistic tall": partial(_with_loss, "logistic", WORKLOADS["tall"]),
+    "logistic sparse": partial(_with_loss, "logistic", WORKLOADS["sparse"]),
+    "Poisson path": partial(_with_loss, "poisson", _short_path(3_000, 1_000, 5, 50)),
+    "multinomial path": partial(_with_loss, "multinomial", _short_path(1_500, 250, 1, 20, signals=10)),
 }
 
 

@@ -29,8 +29,8 @@ def by_block(name: str, value: Any, blocks: Partition) -> Any:
     if (mapping := _as_mapping(name, value, blocks)) is not None:
         if missing := [label for label in labels if label not in mapping]:
             raise InputError(
-                f"{name} has no entry for the block {missing[0]!r}. It has {listed(list(map(repr, mapping)))}. Give "
-                "an entry for each block's label, or a plain list in the order of the sorted labels."
+                f"{name} must list every block, but lacks {listed(list(map(repr, missing)))}. Its labels are "
+                f"{listed(list(map(repr, mapping)))}. Add the others, or give a list in the order of the sorted labels."
             )
         return [mapping[label] for label in labels]
     values = value.values if isinstance(value, Series) else value

@@ -94,6 +94,8 @@ def _adjoint_error(subject: str, D: Operator, forward: Trial, backward: Trial) -
         mended[" A conjugate is missing: it returns the conjugate of Dᴴv."] = backward.images.conj()
         mended[" A conjugate is missing: it multiplies the conjugate of v by Dᴴ."] = of_conjugate
     cause = f" For random u and v, ⟨v, Du⟩ and ⟨Dᴴv, u⟩ differ by {error:.2g} of ‖Du‖. An inverse is not an adjoint."
+    if D.dtype.kind == "c" and not backward.images.imag.any():
+        cause = " It returns real values, but D is complex. For real coefficients, make D real: stack Re D over Im D."
     for mistake, images in mended.items():
         left = (images.conj() * u).sum(axis=1)
         factor = np.vdot(right, left).real / (np.vdot(right, right).real or 1)

@@ -94,14 +94,16 @@ def _from_indices(name: str, lists: Any, length: int, unit: str) -> Partition:
             f"{name} must be a size, a list with one label per {unit}, or lists of whole indices, none of them empty."
         )
     indices = np.concatenate(members).astype(int)
+    for_labels = f"If you meant labels, give one for each of the {length} {unit}s, in one row."
     if (is_outside := (indices < 0) | (indices >= length)).any():
-        raise InputError(f"{name} lists {unit} {indices[is_outside][0]}, but they count from 0 to {length - 1}.")
+        raise InputError(
+            f"{name} lists {unit} {indices[is_outside][0]}, but they count from 0 to {length - 1}. {for_labels}"
+        )
     uses = np.bincount(indices, minlength=length)
     if uses.max() > 1:
         raise InputError(
             f"{name} lists {unit} {uses.argmax()} more than once, but {name} may not overlap. For overlaps, write "
-            f"a model and pass it as variant=. If you meant labels, give one for each of the {length} {unit}s, in one "
-            "row."
+            f"a model and pass it as variant=. {for_labels}"
         )
     if uses.min() == 0:
         raise InputError(f"{name} leaves out {unit} {uses.argmin()}. Every {unit} must be in one of the lists.")

@@ -91,7 +91,7 @@ is_coarse = (rows < SIDE >> LEVELS) & (columns < SIDE >> LEVELS)
 
 def recovery(width):
     blocks = np.where(is_coarse, -1, rows // width * SIDE + columns // width)
-    weights = np.unique(blocks) >= 0
+    weights = np.where(np.unique(blocks) == -1, 0, 1)  # one for each block, in the order of the sorted labels
     return Problem(D, samples, blocks=blocks, weights=weights, max_residual=NOISE * np.sqrt(len(samples)))
 
 

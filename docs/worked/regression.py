@@ -120,5 +120,5 @@ for name, score in scores.items():
 # one: the held-out scores measure that.
 
 # %%
-certificate = verification.certify(problem, search.coef_)
+certificate = verification.certify(problem, search.solution_)
 print(f"{certificate.verdict}: {certificate.reason}")

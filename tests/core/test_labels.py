@@ -63,10 +63,10 @@ def test_everything_by_block_goes_by_label():
 @pytest.mark.parametrize(
     ("weights", "message"),
     [
-        ({"low": 1}, "no entry for the block 'high'"),
-        (pd.Series({"low": 1, "High": 0}), "no entry for the block 'high'. It has 'low', 'High'"),
-        (pl.DataFrame({"low": 1, "High": 0}), "no entry for the block 'high'"),
-        (pd.Series({5: 1, 3: 0}), "no entry for the block 'high'"),
+        ({"low": 1}, "but lacks 'high'"),
+        (pd.Series({"low": 1, "High": 0}), "but lacks 'high'. Its labels are 'low', 'High'"),
+        (pl.DataFrame({"low": 1, "High": 0}), "but lacks 'high'"),
+        (pd.Series({5: 1, 3: 0}), "but lacks 'high'"),
         (pd.Series([1, 0, 2], ["low", "high", "low"]), "more than once"),
     ],
 )
@@ -220,9 +220,9 @@ def test_a_solution_names_its_blocks(solve, changes):
 def test_weights_follow_their_labels_to_other_blocks():
     problem = stated(weights=BY_LABEL | {"top": 7}).replace(lam=2)
     assert problem.replace(blocks=["low", "low", "top", "top"]).weights.tolist() == [1, 7]
-    with pytest.raises(InputError, match="no entry for the block 'new'"):
+    with pytest.raises(InputError, match="but lacks 'new'"):
         problem.replace(blocks=["low", "low", "new", "new"])
-    with pytest.raises(InputError, match="no entry for the block 'high'"):
+    with pytest.raises(InputError, match="but lacks 'high'"):
         stated(ridge=pd.Series({"low": 1}))
 
 

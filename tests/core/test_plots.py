@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from bgsc import InputError, Problem, fast, verification
-from bgsc.learning import BlockSparseRegressor, BlockSparseRegressorCV
+from bgsc.learning import BlockSparseLogisticRegression, BlockSparseRegressor, BlockSparseRegressorCV
 from bgsc.plots import plot_coefficients, plot_coherence, plot_cross_validation, plot_path
 
 LABELS = ["_b", "$a_$", "_b", "$a_$"]  # Matplotlib would hide the first, and fail to parse the second.
@@ -58,6 +58,14 @@ def test_a_regressor(ax, rng):
     assert texts(bars.axes.get_xticklabels()) == list("qspr")
     assert verification.certify(model.problem(X, y), model.coef_)
     assert not verification.certify(model.problem(X, 2 * y), model.coef_)
+
+
+def test_a_logistic_regression(ax, rng):
+    X = rng.normal(size=(60, 4))
+    model = BlockSparseLogisticRegression(blocks=2, lam=1).fit(X, X[:, 0] > 0)
+    np.testing.assert_array_equal(plot_coefficients(model, ax=ax).patches[0].get_data().values, model.coef_[0])
+    model.fit(X, X[:, :3].argmax(axis=1))
+    assert plot_coefficients(model, ax=Figure().add_subplot()).images[0].get_array().size == model.coef_.size
 
 
 def test_coherences_on_a_new_figure():

@@ -66,7 +66,8 @@ def test_standardised_blocks_are_the_reconstructed_penalty_on_centred_features(d
     options = {"blocks": [0, 0, 1, 2, 1, 2, 0, 3], "weights": "sqrt"}
     model = BlockSparseRegressor(lam=10, standardize="blocks", **options).fit(store(X), y)
     centred = (X - X.mean(axis=0))[:, :7]
-    same = Problem(centred, y, blocks=options["blocks"][:7], weights="sqrt", lam=10 / np.sqrt(80), reconstructed=True)
+    same = Problem(centred, y, blocks=options["blocks"][:7], lam=10 / np.sqrt(80), reconstructed=True)
+    same = same.replace(weights=np.sqrt([2, 2, 2]))  # the ranks
     np.testing.assert_allclose(model.predict(X) - y.mean(), centred @ fast.solve(same).coef, atol=1e-6)
     assert model.coef_[-1] == 0
 
@@ -104,3 +105,17 @@ def test_the_one_standard_error_rule(data):
 def test_bad_input(data, model, message):
     with pytest.raises(InputError, match=message):
         model.fit(data[0], np.arange(80) // 40)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
+def test_a_factor_may_keep_all_its_dummies(rng, storage):
+    """grpreg's weights are the roots of the ranks, so its fit does not depend on how a factor is coded."""
+    dummies, other = np.eye(3)[rng.integers(3, size=80)], rng.normal(size=(80, 1))
+    y = dummies @ [0, 1, 2] + other[:, 0] + rng.normal(size=80)
+    fits = []
+    for first in (0, 1):
+        features = storage(np.hstack([dummies[:, first:], other]))
+        model = BlockSparseRegressor(blocks=[0] * (3 - first) + [1], lam=10, weights="sqrt", standardize="blocks")
+        fits.append(model.fit(features, y).predict(features))
+        np.testing.assert_allclose(model.problem(features, y).weights, np.sqrt([2, 1]))
+    np.testing.assert_allclose(*fits, atol=1e-6)

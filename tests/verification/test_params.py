@@ -4,8 +4,10 @@ import pickle
 import runpy
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -14,6 +16,7 @@ from scipy import sparse
 from bgsc import InputError, Problem, fast
 from bgsc.cli import main
 from bgsc.verification import Command, certify, check_solver
+from bgsc.verification._checker._check_solver import replay
 
 DEEP = settings().max_examples > 1000
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -126,6 +129,30 @@ def test_a_misused_param_is_caught_shown_shrunk_and_replayed(solve, tmp_path):
     assert certify(saved, ADMM["solve"](saved), variant=MODEL)
     line = ["check-solver", f"{EXAMPLES}/graph_admm.py:solve", "--variant", f"{EXAMPLES}/variants.py:graph_guided"]
     assert main([*line, "--problem", failure.file]) == 0
+
+
+def pulled(problem, pieces):
+    pull = cp.sum(cp.multiply(problem.params["w"], cp.square(pieces.coef - 1))) / 2
+    return cp.Problem(cp.Minimize(pieces.objective + pull), pieces.constraints)
+
+
+def solve_pulled(problem, misread=lambda w: w):
+    roots = np.sqrt(misread(problem.params["w"]))
+    return fast.solve(problem.replace(D=np.vstack([problem.D, np.diag(roots)]), X=np.append(problem.X, roots))).coef
+
+
+@pytest.mark.parametrize(("misread", "words"), [(np.square, "squared"), (np.ones_like, "replaced by 1")])
+def test_a_misread_array_is_named_and_its_replay_guesses_nothing(misread, words, tmp_path):
+    def draw(problem, rng):
+        return {"w": rng.uniform(0.2, 3, len(problem.blocks))}
+
+    wrong = partial(solve_pulled, misread=misread)
+    report = check_solver(wrong, variant=pulled, params=draw, checks=["plain problems"], save_to=tmp_path)
+    assert f"params['w'] {words}" in report.diagnosis
+    saved = Problem.load(report.failures[0].file)
+    replayed = replay(wrong, saved, 1e-6, pulled)
+    assert (bool(replayed), replayed.diagnosis) == (False, "")
+    assert "--variant" in replay(solve_pulled, saved, 1e-6).diagnosis
 
 
 def test_a_cache_that_forgets_the_params_is_caught():

@@ -34,6 +34,7 @@ class Certificate:
         reason: The reason for the verdict, in words.
         objective: The objective of the answer, summed over groups.
         gap: The worst group's relative duality gap, or its relative excess over the constraint if that is larger.
+            It is an upper bound on the answer's error, and can be far above that error, so do not rank answers by it.
         dual: The best dual feasible point that was found, rounded to floats and shaped as X. It is the witness of a
             pass. For a variant or a CVXPY program it is a vector, with a multiplier for each row of the cone program.
         better: The witness of a fail: feasible coefficients that do better, or the closest fit if nothing is feasible.
@@ -98,7 +99,7 @@ def certificate(judgement: Judgement) -> Certificate:
 
 
 def passed(gap: float) -> str:
-    return f"A dual point proves every group to be within {gap:.1e} of its optimum."
+    return f"A dual point proves that the objective is within a relative {gap:.1e} of the optimum."
 
 
 def changes(optimum: Optimum, moved: np.ndarray | float = 0.0) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from typing import Any
 from bgsc import InputError, Problem
 from bgsc.reference._variant import Variant, state
 from bgsc.verification._checker._call._command import Command
+from bgsc.verification._checker._call._fault import Fault
 from bgsc.verification._checker._explain._diagnosis import diagnose
 from bgsc.verification._checker._explain._evidence import Folder, with_evidence
 from bgsc.verification._checker._params import ParamsOption
@@ -170,5 +171,14 @@ def replay(
         results = Results(solver.judge).add_all([problem])
         check = results.check("the saved problem")
         if fault := fault_in(results):
-            check = replace(with_evidence(check, fault, fault), diagnosis=diagnose(solver, [fault], words(supports)))
+            check = replace(with_evidence(check, fault, fault), diagnosis=_diagnosed(solver, fault, words(supports)))
     return Report(checks=(check,), seed=0, diagnosis=check.diagnosis)
+
+
+def _diagnosed(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> str:
+    """A saved problem has one value of its params, at which almost any mistake in them looks like a scaled λ."""
+    if not fault.problem.params:
+        return diagnose(solver, [fault], supports)
+    if solver.truth.variant is None and fault.kind == "wrong":
+        return "The problem has params, but was judged with no variant. If the solver is for one, give it as --variant."
+    return ""

@@ -70,7 +70,7 @@ def fair_checks(
     unit_scales = {}
     for array, names in SCALE_CHECKS.items():
         if not _scales(variant, params, solutions, of_D=array == "D"):
-            left_out |= dict.fromkeys(names, f"the variant was not found to scale with {array} as the plain one does")
+            left_out |= dict.fromkeys(names, f"they apply only if a variant's solution rescales when {array} does")
             unit_scales[f"{array}_scales"] = getattr(PLAIN, f"{array}_scales")
     # The checks on the scale of D vary that of X too, and the other way round.
     specs = {

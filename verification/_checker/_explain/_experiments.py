@@ -47,6 +47,8 @@ def wrong_threshold(solver: SolverUnderTest, faults: list[Fault], supports: froz
 
 
 def absolute_constant(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
+    if faults[0].problem.params:  # They are not rescaled, so the twin would be another problem.
+        return ""
     twins = [next(at_unit_size(fault.problem, "only-identity" in supports), None) for fault in faults]
     if None in twins or not _fails_again(solver, faults[0]):
         return ""

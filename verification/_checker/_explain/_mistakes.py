@@ -157,9 +157,11 @@ def param_mistakes(problem: Problem) -> dict[str, Mistake]:
 
     mistakes = {}
     for name, value in problem.params.items():
-        if np.ndim(value) == 0:
+        if np.ndim(value) == 0 or value.dtype.kind == "f":  # An array of integers may hold indices.
             mistakes[f"params[{name!r}] squared"] = changed(name, np.square)
-        elif np.isrealobj(value) and (value < 0).any():
+        if np.ndim(value) and value.dtype.kind == "f" and (value > 0).all():
+            mistakes[f"params[{name!r}] replaced by 1"] = changed(name, np.ones_like)
+        elif np.ndim(value) and np.isrealobj(value) and (value < 0).any():
             mistakes[f"the signs of params[{name!r}] ignored"] = changed(name, np.abs)
             mistakes[f"the signs of params[{name!r}] reversed"] = changed(name, np.negative)
     return mistakes
