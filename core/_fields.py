@@ -102,7 +102,11 @@ def array_names() -> list[str]:
 
 
 def further(problem: Any, known: Collection[str] = PLAIN) -> list[str]:
-    """The fields outside `known` that are not at their neutral values, and "complex" if the data are complex."""
+    """The fields outside `known` that are not at their neutral values, and "complex" if the data are complex.
+
+    `known` may name single losses in place of the field "loss". A route that computes a loss must list them so.
+    """
+    known = [*known, "loss"] if problem.loss in known else known
     others = [field for field in FIELDS if field.name not in known and field.kind != "named"]
     used = [field.name for field in others if np.count_nonzero(getattr(problem, field.name) != field.neutral)]
     return used + ["complex"] * (problem._is_complex and "complex" not in known)

@@ -10,7 +10,9 @@ import numpy as np
 from scipy import special
 
 from bgsc._arguments._partition import members
+from bgsc._errors import InputError
 
+LOSSES = ("logistic", "multinomial", "poisson")
 NEWTON_STEPS = 100
 
 
@@ -23,6 +25,8 @@ def observed(problem: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def log_means(problem: Any, eta: np.ndarray) -> np.ndarray:
     """log m for each entry. The mean m is the sigmoid of η, its softmax within a group, or its exponential."""
+    if problem.loss not in LOSSES:
+        raise InputError(f"Problem.objective does not take the {problem.loss} loss.")
     if problem.loss != "multinomial":
         return special.log_expit(eta) if problem.loss == "logistic" else eta
     logs = np.empty(eta.shape)
@@ -39,6 +43,18 @@ def half_deviances(loss: str, X: np.ndarray, eta: np.ndarray, logs: np.ndarray) 
         delta = log_mean - np.log(x)
         total += np.where(delta < 1, x * (np.expm1(delta) - delta), np.exp(log_mean) - np.nan_to_num(x * (1 + delta)))
     return total
+
+
+def residual(problem: Any, eta: np.ndarray) -> np.ndarray:
+    """−∂ℓ/∂η for each entry, which is X less its mean."""
+    X, W = observed(problem)
+    return X - np.exp(log_means(problem, np.where(W > 0, eta, 0)))
+
+
+def best_predictor(problem: Any, margin: float) -> np.ndarray:
+    """The η that fits each entry of X best. To keep it finite, the means stay `margin` inside their range."""
+    means = np.clip(problem.X, margin, np.inf if problem.loss == "poisson" else 1 - margin)
+    return np.log(means / (1 - means) if problem.loss == "logistic" else means)
 
 
 @np.errstate(over="ignore")

@@ -11,8 +11,7 @@ from bgsc._arguments._partition import members
 def residual(problem: Any, C: np.ndarray, mu: np.ndarray | None = None) -> np.ndarray:
     """X − DC − 1μᵀ − offset, by default with the best μ. For the other losses, X minus the fitted means."""
     if problem.loss != "squares":
-        X, W = _losses.observed(problem)
-        return X - np.exp(_losses.log_means(problem, np.where(W > 0, predictor(problem, C, mu), 0)))
+        return _losses.residual(problem, predictor(problem, C, mu))
     R = _without_intercept(problem, C)
     if not problem.intercept:
         return R

@@ -29,12 +29,13 @@ from bgsc.fast._batch import prepare, solve_batch
 from bgsc.fast._failure import explain_miss
 from bgsc.fast._kernels._team import MIN_SHARE_SIGNALS
 from bgsc.fast._lam_max import largest_lam_max
+from bgsc.fast._model._losses import LOSSES
 from bgsc.fast._model._model import Model, gather
 from bgsc.fast._model._standard import UNLIMITED, Limits
 from bgsc.fast._restore import Restored
 from bgsc.fast._threads import UNSET_JOBS, blas_threads_for, count_workers, map_on_workers
 
-SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "loss", "offset")
+SUPPORTED_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "offset", *LOSSES)
 CLOSER = 0.01  # A second try aims at this fraction of tol, to leave room for rounding.
 NULL_TOL = 1e-13  # the gap of the fit by the unpenalised atoms alone, from which λ_max is computed
 

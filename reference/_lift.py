@@ -12,7 +12,7 @@ from bgsc._arguments import _inputs
 from bgsc._errors import InputError
 from bgsc._fields import require_known
 from bgsc._problem import Problem, weights_by_entry, with_matrix
-from bgsc.reference._supported import KNOWN_FIELDS, require_supported
+from bgsc.reference._supported import SQUARES_FIELDS, require_supported
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,7 +73,7 @@ def lift(problem: Problem) -> Lift:
             million.
     """
     require_supported(problem)
-    require_known(problem, set(KNOWN_FIELDS) - {"loss", "offset"}, "lift", "Use formulate(lifted=True).")
+    require_known(problem, SQUARES_FIELDS, "lift", "Use formulate(lifted=True).")
     if problem.groups.any():
         raise InputError(
             f"lift takes a problem with one group, but groups makes {problem.groups.max() + 1}. "

@@ -208,6 +208,9 @@ class Newton:
         )
 
 
+NEWTON_METHODS = dict.fromkeys(["logistic", "multinomial", "poisson"], Newton)
+
+
 def _less_row_means(lifted: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Subtract from each class's entry the mean of its row, weighted by `shares`.
 

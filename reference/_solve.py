@@ -26,7 +26,7 @@ from bgsc._solution import Solution
 from bgsc.reference import _program
 from bgsc.reference._conic._solve import solve_variant
 from bgsc.reference._cost import announce
-from bgsc.reference._losses import Newton
+from bgsc.reference._losses import NEWTON_METHODS
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._backends import Backend, backends_for
 from bgsc.reference._solver._consistency import require_consistent
@@ -140,7 +140,8 @@ def _solve_loss(problem: Problem, backends: list[Backend], lifted: bool, tol: fl
     def solve_model(model: Problem, model_tol: float) -> Solution:
         return _joined(model, [_solve_squares(Truncated(model), backends, lifted, model_tol)[0][0]])
 
-    found = [Newton(take(problem, signals=own)).solve(solve_model, tol) for own in members(problem.groups)]
+    newton = NEWTON_METHODS[problem.loss]
+    found = [newton(take(problem, signals=own)).solve(solve_model, tol) for own in members(problem.groups)]
     complaint = "Newton's method brought group {} to a relative gap of {:.2g}, not tol={:g}. Raise tol or lam."
     return [(solution, complaint.format(g, solution.gap, tol)) for g, solution in enumerate(found)]
 

@@ -18,7 +18,7 @@ from bgsc.reference._cost import announce
 from bgsc.reference._lift import lift_arrays
 from bgsc.reference._penalty import p_norm
 from bgsc.reference._solver._reduced import LAST_PLACES, Reduced
-from bgsc.reference._supported import KNOWN_FIELDS, require_supported
+from bgsc.reference._supported import SQUARES_FIELDS, require_supported
 from bgsc.reference._truncation._span import Span
 from bgsc.reference._truncation._truncated import OUT_OF_RANGE, Truncated, warn_if_unclear
 
@@ -72,7 +72,7 @@ def sparsest(problem: Problem, *, lifted: bool = False) -> Sparsest:
         IllPosedWarning: The answer depends on a numerical rank that is unclear.
     """
     require_supported(problem)
-    require_known(problem, set(KNOWN_FIELDS) - {"nonnegative", "loss", "offset"}, "sparsest", "Use reference.solve.")
+    require_known(problem, set(SQUARES_FIELDS) - {"nonnegative"}, "sparsest", "Use reference.solve.")
     if problem.lam or problem.max_residual:
         raise InputError("sparsest solves the exact form, so leave out lam and max_residual.")
     lifted = _inputs.flag("lifted", lifted)

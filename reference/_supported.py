@@ -4,7 +4,8 @@ from bgsc._errors import InputError
 from bgsc._fields import PLAIN, require_known
 from bgsc._problem import Problem, require_problem
 
-KNOWN_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "loss", "offset")
+SQUARES_FIELDS = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
+KNOWN_FIELDS = (*SQUARES_FIELDS, "offset", "logistic", "multinomial", "poisson")
 MAX_ENTRIES = 2 * 10**7  # rows × atoms × signals: the non-zeros of D′, and of the matrix that CVXPY builds
 
 

@@ -16,7 +16,7 @@ from bgsc._problem import Problem
 from bgsc.reference._complex import constant
 from bgsc.reference._origin import Origin, from_origin, origin_of
 from bgsc.reference._program import Formulation, program
-from bgsc.reference._supported import KNOWN_FIELDS, require_supported
+from bgsc.reference._supported import SQUARES_FIELDS, require_supported
 from bgsc.reference._truncation._truncated import Truncated
 from bgsc.reference._written._errors import ModelError
 from bgsc.reference._written._program import Written
@@ -89,9 +89,7 @@ class Stated:
 def state(problem: Problem, variant: Variant, *, lifted: bool = False) -> Stated:
     """Call the variant on the pieces that the reference would solve, which have the rank truncated."""
     require_supported(problem)
-    require_known(
-        problem, set(KNOWN_FIELDS) - {"loss", "offset"}, "A variant", "Put it in the variant's own objective."
-    )
+    require_known(problem, SQUARES_FIELDS, "A variant", "Put it in the variant's own objective.")
     truncated = Truncated(problem)
     is_projected = not (problem.lam or problem.max_residual or truncated.spans_everything)
     project = truncated.coordinates if is_projected else lambda R: R

@@ -13,6 +13,7 @@ from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from bgsc import InputError, Problem, fast, reference
+from bgsc._arguments import _loss
 from bgsc.cli import main
 from bgsc.fast import _plan
 from bgsc.verification import Command, certify, check_solver, prove
@@ -238,3 +239,21 @@ def test_common_mistakes_are_caught_and_named(name):
     report = check_solver(solve, supports=loss_solvers.SUPPORTS, checks=[check], cases=6)
     assert not report
     assert words in report.diagnosis
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        *SOLVERS,
+        reference.formulate,
+        fast.lam_max,
+        lambda problem: certify(problem, np.zeros(3)),
+        lambda problem: prove(problem, np.zeros(3)),
+        lambda problem: problem.objective(np.zeros(3)),
+        Command([sys.executable, "-c", ""]),
+    ],
+)
+def test_a_new_loss_is_refused_by_each_route_that_has_not_learnt_it(route, monkeypatch):
+    monkeypatch.setattr(_loss, "LOSSES", (*_loss.LOSSES, "new"))
+    with pytest.raises(InputError, match="does not take the new loss"):
+        route(Problem(np.eye(3), [1, 0, 1], blocks=1, lam=0.1, loss="new"))

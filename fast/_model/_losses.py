@@ -10,6 +10,8 @@ sum, with those in place of X.
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax
 
+from bgsc._arguments._precision import DOUBLE
+
 LEAST_MEAN = 1e-300  # replaces 0 under a logarithm
 
 
@@ -28,6 +30,19 @@ class Poisson:
     def log_means(self, eta: np.ndarray) -> np.ndarray:
         """log m for each outcome."""
         return eta
+
+    def link(self, means: np.ndarray) -> np.ndarray:
+        """The η that has these means."""
+        return np.log(means)
+
+    def starting_eta(self) -> np.ndarray:
+        """A finite η that fits roughly: its means lie halfway between X and the average of X."""
+        average = (self.W * self.X).sum(axis=1, keepdims=True) / self.W.sum(axis=1, keepdims=True)
+        return self.link((self.X + average) / 2 + DOUBLE)
+
+    def exact_curvature(self) -> np.ndarray:
+        """A bound on the second derivative at an η that fits X exactly."""
+        return self.X
 
     def residual_and_curvature(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """X − M and dM/dη, where M is the mean of X. They are minus the loss's first derivative, and its second."""
@@ -57,6 +72,9 @@ class Logistic(Poisson):
         of_likelier = log_expit(np.abs(eta))
         return np.array([of_likelier + np.minimum(eta, 0), of_likelier - np.maximum(eta, 0)])
 
+    def link(self, means: np.ndarray) -> np.ndarray:
+        return np.log(means / (1 - means + 2 * DOUBLE))
+
     def residual_and_curvature(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         M, complement = expit(eta), expit(-eta)
         return self.X * complement - (1 - self.X) * M, M * complement
@@ -80,4 +98,3 @@ class Multinomial(Poisson):
 
 
 LOSSES = {"logistic": Logistic, "multinomial": Multinomial, "poisson": Poisson}
-Loss = Poisson

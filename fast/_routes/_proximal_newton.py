@@ -91,9 +91,7 @@ class ProximalNewton:
 
     def first_iterate(self, start: np.ndarray | None, lam: float) -> Iterate:
         """The better of zero and the start, with or without a rough fit of X's own η by the span's atoms."""
-        X, span, points = self.loss.X, self.span, []
-        means = (X + (self.W * X).sum(axis=1, keepdims=True) / self.W.sum(axis=1, keepdims=True)) / 2 + DOUBLE
-        eta = np.log(means / (1 - means + 2 * DOUBLE) if self.model.problem.loss == "logistic" else means)
+        X, eta, span, points = self.loss.X, self.loss.starting_eta(), self.span, []
         for Y in [np.zeros((len(X), len(self.model.atoms))), *([] if start is None else start)]:
             Y = np.maximum(Y, 0) if self.model.penalty.nonnegative else Y
             left = (eta - self.offset)[None] - self.model.raw_image(Y[None])
@@ -249,4 +247,5 @@ class ProximalNewton:
         """
         if point.Omega:
             return False
-        return bool(point.loss <= np.vdot(self.W * self.loss.X, (LAST_PLACES * self._eta_errors(point)) ** 2))
+        errors = LAST_PLACES * self._eta_errors(point)
+        return bool(point.loss <= np.vdot(self.W * self.loss.exact_curvature(), errors**2))

@@ -29,6 +29,7 @@ from bgsc.verification._certificates._certificate import Certificate, certificat
 from bgsc.verification._certificates._conic._variant import VariantJudge
 from bgsc.verification._certificates._fit import MAX_DENSE_ENTRIES
 from bgsc.verification._certificates._judgement import Judgement
+from bgsc.verification._certificates._losses import LOSSES
 from bgsc.verification._certificates._optimum import WITNESS_MARGIN, Optimum
 
 BUILT_MATRIX = "The operator was turned into a matrix, by its products with unit vectors. The verdict is for that."
@@ -106,7 +107,7 @@ def _certify(problem: Problem, C: np.ndarray, intercept: Any, hint: np.ndarray |
 
 def require_supported(problem: Problem) -> None:
     require_problem(problem)
-    known = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "loss", "offset")
+    known = (*PLAIN, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex", "offset", *LOSSES)
     require_known(problem, known, "certify", "Try prove, or compare the objective with reference.solve's.")
 
 

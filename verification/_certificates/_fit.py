@@ -24,7 +24,7 @@ from bgsc.verification._certificates._arithmetic._balls import (
     sparse_product,
 )
 from bgsc.verification._certificates._arithmetic._norms import Bounds, Groups
-from bgsc.verification._certificates._losses import Loss
+from bgsc.verification._certificates._losses import LOSSES
 from bgsc.verification._proofs._problem import from_parts, to_parts
 
 MAX_DENSE_ENTRIES = 2**22  # of a sparse D, or of the part in use, that is made an array
@@ -48,7 +48,7 @@ class Fit:
         self.X = self.to_real(problem.X.reshape(len(problem.X), -1)) * (self.W > 0)
         self.loss = None
         if problem.loss != "squares":
-            self.loss = Loss(problem.loss, self.X, self.W, self.groups)
+            self.loss = LOSSES[problem.loss](problem.loss, self.X, self.W, self.groups)
             self.X = -problem.offset.reshape(len(problem.X), -1) * (self.W > 0)
         self.roots = roots_of(self.W)
 

@@ -123,3 +123,6 @@ class Loss:
             return 0 * Phi
         step = np.linalg.lstsq(hessian, (basis.T @ Phi).ravel())[0].reshape(-1, Phi.shape[1])
         return np.einsum("ikl,il->ik", H, basis @ step)
+
+
+LOSSES = dict.fromkeys(["logistic", "multinomial", "poisson"], Loss)

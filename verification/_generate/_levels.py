@@ -5,6 +5,7 @@ from scipy.optimize import brentq
 
 from bgsc import Problem
 from bgsc._arguments._precision import DOUBLE
+from bgsc._losses import best_predictor
 from bgsc._objective import block_norms, residual
 from bgsc._problem import weights_by_entry
 from bgsc.verification._certificates._arithmetic._norms import conjugate
@@ -67,12 +68,9 @@ def _may_have_zero_optimum(problem: Problem) -> bool:
     unpenalised = _unpenalised_atoms(problem)
     if not (unpenalised.size or problem.intercept):
         return False
-    X = problem.X
-    if problem.loss != "squares":  # The η that fits these best
-        means = np.clip(X, NEAR_EDGE, np.inf if problem.loss == "poisson" else 1 - NEAR_EDGE)
-        X = np.log(means / (1 - means) if problem.loss == "logistic" else means)
+    X = problem.X if problem.loss == "squares" else best_predictor(problem, NEAR_EDGE)
     X = (X.T - problem.offset.T).T
-    if problem.loss == "multinomial":  # is known only up to a shift of the classes.
+    if problem.loss == "multinomial":  # Its η is known only up to a shift of the classes.
         X = X - X[:, np.unique(problem.groups, return_index=True)[1][problem.groups]]
     squares = problem.replace(X=X, loss="squares", offset=None, nonnegative=False)
     left, whole = (

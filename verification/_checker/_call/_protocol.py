@@ -13,8 +13,8 @@ from bgsc.verification._checker._call._answer import Answer
 # A program reads no file but those of its version, so a problem that uses another field is not sent.
 VERSION_1 = ("D", "X", "blocks", "groups", "lam", "max_residual", "p", "reconstructed", "weights")
 VERSION_2 = (*VERSION_1, "l1", "ridge", "nonnegative", "intercept", "fit_weights", "complex")
-VERSION_3 = (*VERSION_2, "loss", "offset")
 LOSS_NUMBERS = {"squares": 0, "logistic": 1, "multinomial": 2, "poisson": 3}
+VERSION_3 = (*VERSION_2, "offset", *LOSS_NUMBERS)
 MAX_BYTES_PER_NUMBER = 1000  # in an answer, where 25 would do
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from bgsc import Problem, reference
 from bgsc._objective import best_intercept, block_norms
 from bgsc.verification._generate._further import without
+from bgsc.verification._generate._spec import LOSSES
 
 # From the problem that was given and the answer to it, to the problem that is solved and that answer in its terms.
 Mistake = Callable[[Problem, np.ndarray], tuple[Problem, np.ndarray]]
@@ -192,7 +193,7 @@ _OF_ANY_LOSS: dict[str, Mistake] = {
 }
 
 # Under the word in `supports`. They are tried only on problems that have that term.
-TERM_MISTAKES: dict[str, dict[str, Mistake]] = {
+TERM_MISTAKES: dict[str, dict[str, Mistake]] = dict.fromkeys(LOSSES, _OF_ANY_LOSS) | {
     "l1": {
         "the ℓ1 term ignored": _ignoring("l1"),
         "τ, the weight of the ℓ1 term, not multiplied by λ": solving(l1=lambda q: q.l1 / (q.lam or 1)),
@@ -248,6 +249,5 @@ TERM_MISTAKES: dict[str, dict[str, Mistake]] = {
     "offset": {"the offset ignored": _ignoring("offset"), "the offset subtracted": solving(offset=lambda q: -q.offset)},
     "logistic": _OF_ANY_LOSS | {"the labels exchanged": solving(X=lambda q: 1 - q.X)},
     "multinomial": _OF_ANY_LOSS | {"a logistic fit of each class against the rest": solving(loss=lambda q: "logistic")},
-    "poisson": _OF_ANY_LOSS,
     "sparse": {"only the pattern of D, with 1 for each stored entry": solving(D=lambda q: q.D != 0)},
 }
