@@ -24,6 +24,11 @@ def _has_zero_part(A: np.ndarray, labels: np.ndarray) -> bool:
     return not np.bincount(labels, A.reshape(len(A), -1).any(axis=0)).all()
 
 
+def _has_block_summing_to_zero(problem: Problem) -> bool:
+    blocks = (_seen(problem, problem.D)[:, problem.blocks == b] for b in set(problem.blocks))
+    return any(np.abs(block.sum(axis=1)).max() < 1e-12 * np.abs(block).max() for block in blocks)
+
+
 def _has_zero_first_coefficient(problem: Problem) -> bool:
     """In a block that is active."""
     C = fast.solve(problem).coef.reshape(len(problem.blocks), -1)
@@ -37,6 +42,11 @@ CONDITIONS: dict[str, Callable[[Problem], Any]] = {
     "a constant atom": lambda p: ((np.ptp(p.D, axis=0) == 0) & p.D.any(axis=0)).any(),
     "a zero weight": lambda p: (p.weights == 0).any(),
     "hundreds of blocks": lambda p: len(p.weights) >= 200,
+    "counts above 700": lambda p: p.loss == "poisson" and p.X.max() > 700,
+    "the Poisson loss": lambda p: p.loss == "poisson",
+    "the logistic loss": lambda p: p.loss == "logistic",
+    "an uneven l1 term": lambda p: np.ptp(p.l1) > 0,
+    "a block whose atoms sum to zero": _has_block_summing_to_zero,
     "a constrained form": lambda p: p.lam is None,
     "an atom with no spread": lambda p: (np.sqrt(np.mean(_seen(p, p.D) ** 2, axis=0)) <= 1e-6).any(),
     "a block that is zero at the optimum": lambda p: not fast.solve(p).active_blocks.all(),

@@ -37,6 +37,7 @@ class Entry:
         packages: What to install. The first is the solver.
         adapter: Its file in adapters/.
         supports: The words for `check_solver`.
+        path_supports: Those for `check_path`, if the adapter has a path.
         usage: How the adapter calls it.
         timeout: The seconds for one problem, which include starting and compiling.
         studied: The version in which the causes were read.
@@ -47,6 +48,7 @@ class Entry:
     adapter: str
     supports: list[str]
     usage: str
+    path_supports: list[str] | None = None
     timeout: float = 10
     studied: str = ""
     findings: list[Finding] = field(default_factory=list)

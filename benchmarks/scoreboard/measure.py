@@ -2,6 +2,8 @@
 
 import shutil
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,11 @@ from defaults import worst_suboptimality
 from environments import Environment
 
 from bgsc import Problem, fast, verification
+from bgsc.verification._generate._rounded import at_unit_size
 
 CASES = 5
 SEED = 0
 TOL = 1e-6
-FAR_FROM_UNIT = 100
 FIRST_START_SECONDS = 120  # A library is slow to import until its modules have been compiled.
 
 
@@ -28,21 +30,33 @@ def measure(environment: Environment, folder: Path) -> dict[str, Any]:
     )
     tight = verification.Command(environment.command("tight"), timeout=entry.timeout)
     start = time.perf_counter()
-    report = verification.check_solver(tight, supports=entry.supports, tol=TOL, seed=SEED, cases=CASES, save_to=folder)
-    seconds = time.perf_counter() - start
+    checks = {"checks": checked(verification.check_solver, tight, tight, entry.supports, folder)}
+    if entry.path_supports is not None:
+        path = partial(along_path, tight)
+        checks["path_checks"] = checked(verification.check_path, path, tight, entry.path_supports, folder / "path")
+    return checks | {
+        "version": environment.version(),
+        "seconds": time.perf_counter() - start,
+        "default_suboptimality": suboptimality,
+    }
+
+
+def checked(run: Callable, tested: Callable, solver: verification.Command, supports: list[str], folder: Path) -> list:
+    """The checks that were not wholly skipped."""
+    folder.mkdir(exist_ok=True)
+    report = run(tested, supports=supports, tol=TOL, seed=SEED, cases=CASES, save_to=folder)
     (folder / "report.txt").write_text(str(report), "utf-8")
-    checks = [
+    return [
         {name: getattr(check, name) for name in ("name", "passed", "kind", "detail", "file")}
-        | {"evidence": evidence(tight, check.problem, check.answer)}
+        | {"evidence": evidence(solver, check.problem, check.answer)}
         for check in report.checks
         if check.cases or not check.passed
     ]
-    return {
-        "version": environment.version(),
-        "seconds": seconds,
-        "checks": checks,
-        "default_suboptimality": suboptimality,
-    }
+
+
+def along_path(solver: verification.Command, problem: Problem, lams: np.ndarray) -> list:
+    """The protocol carries one answer, so the adapter is asked for each place of its path in turn."""
+    return [solver(problem.replace(params={"lams": lams, "place": place})) for place in range(len(lams))]
 
 
 def evidence(solver: verification.Command, problem: Problem | None, answer: np.ndarray | None) -> list[str]:
@@ -63,7 +77,7 @@ def solves_twice_lambda(problem: Problem, answer: np.ndarray) -> bool:
 
 def penalises_intercept(problem: Problem, answer: np.ndarray) -> bool:
     """Whether the answer is right for a column of ones that is one more block."""
-    if not (problem.intercept and problem.lam):
+    if not (problem.intercept and problem.lam and problem.loss == "squares"):
         return False
     D = np.column_stack([problem.D, np.ones(len(problem.D))])
     blocks = np.append(problem.blocks, len(problem.weights))
@@ -74,16 +88,10 @@ def penalises_intercept(problem: Problem, answer: np.ndarray) -> bool:
 
 
 def passes_rescaled(solver: verification.Command, problem: Problem) -> bool:
-    """Whether a problem that is far from unit size is solved once the largest entries of D and of X are 1."""
-    d, x = np.abs(problem.D).max() or 1, np.abs(problem.X).max() or 1
-    if max(d, 1 / d, x, 1 / x) < FAR_FROM_UNIT:
+    """Whether a problem that is far from unit size is solved once the largest entries of D and of X are near 1."""
+    rescaled = next(at_unit_size(problem, is_identity=False), None)
+    if rescaled is None:
         return False
-    rescaled = problem.replace(
-        D=problem.D / d,
-        X=problem.X / x,
-        lam=problem.lam and problem.lam / (d * x),
-        max_residual=problem.max_residual and problem.max_residual / x,
-    )
     try:
         answer = solver(rescaled)
         return bool(verification.certify(rescaled, getattr(answer, "coef", answer).reshape(-1, *rescaled.X.shape[1:])))

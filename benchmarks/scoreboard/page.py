@@ -1,7 +1,6 @@
 """Write the scoreboard as Markdown."""
 
 import textwrap
-from collections import Counter
 from typing import Any
 
 from attribution import explanation
@@ -10,43 +9,55 @@ from defaults import OPTIMUM_TOL
 from measure import CASES, SEED, TOL
 
 Result = dict[str, Any]
-COLUMNS = ["solver", "version", "`supports`", "checks passed", "failed", "faults", "defaults stop at"]
+COLUMNS = ["solver", "version", "checks passed", "on a path", "faults", "defaults stop at"]
 LINE_LENGTH = 120
 
 
-def render(entries: dict[str, Entry], results: dict[str, Result]) -> str:
+def render(entries: dict[str, Entry], results: dict[str, Result]) -> dict[str, str]:
+    """The text of each page, under its name in the manual."""
     measured = [(entries[name], result) for name, result in results.items() if "checks" in result]
     table = [COLUMNS, ["---"] * len(COLUMNS), *(row(*pair) for pair in measured)]
-    text = (HERE / "introduction.md").read_text("utf-8")
-    lines = "\n".join(f"| {' | '.join(cells)} |" for cells in table)
-    parts = [text.format(table=lines, cases=CASES, seed=SEED, tol=number(TOL), optimum_tol=number(OPTIMUM_TOL)).strip()]
-    for pair in measured:
-        parts += section(*pair)
     missing = [
-        f"- {name}: `{results[name]['not_installed']}`" if name in results else f"- {name} has not been run."
+        f"\n\n{name} was not installed: `{results[name]['not_installed']}`"
+        if name in results
+        else f"\n\n{name} was not run."
         for name in entries
         if "checks" not in results.get(name, {})
     ]
-    parts += ["## Not installed", "\n".join(missing)] if missing else []
-    return "\n\n".join(parts) + "\n"
+    lines = "\n".join(f"| {' | '.join(cells)} |" for cells in table) + "".join(missing)
+    text = (HERE / "introduction.md").read_text("utf-8")
+    summary = text.format(table=lines, cases=CASES, seed=SEED, tol=number(TOL), optimum_tol=number(OPTIMUM_TOL))
+    pages = {page_of(entry): "\n\n".join(section(entry, result)) + "\n" for entry, result in measured}
+    return {"scoreboard.md": summary} | pages
+
+
+def page_of(entry: Entry) -> str:
+    return f"scoreboard/{entry.name.lower()}.md"
 
 
 def row(entry: Entry, result: Result) -> list[str]:
-    kinds = Counter(check["kind"] or "undecided or not run" for check in failures(result))
     suboptimality = result["default_suboptimality"]
     return [
-        entry.name,
+        f"[{entry.name}]({page_of(entry)})",
         result["version"],
-        " ".join(f"`{word}`" for word in entry.supports),
-        f"{len(result['checks']) - kinds.total()} of {len(result['checks'])}",
-        ", ".join(f"{count} {kind}" for kind, count in kinds.most_common()),
+        *(passed(result.get(name, [])) for name in ("checks", "path_checks")),
         str(sum(finding.category == "fault" for finding in entry.findings)),
         number(suboptimality) if suboptimality > OPTIMUM_TOL else f"< {number(OPTIMUM_TOL)}",
     ]
 
 
+def passed(checks: list[Result]) -> str:
+    return f"{sum(check['passed'] for check in checks)} of {len(checks)}" if checks else ""
+
+
 def section(entry: Entry, result: Result) -> list[str]:
-    parts = [f"## {entry.name} {result['version']}", wrap(f"{entry.usage} A problem may take {entry.timeout:g} s.")]
+    declared = [
+        f"{what} declares {', '.join(f'`{word}`' for word in words) or 'only the plain problem'}."
+        for what, words in {"Its adapter": entry.supports, "Its path": entry.path_supports}.items()
+        if words is not None
+    ]
+    usage = " ".join([entry.usage, *declared, f"A problem may take {entry.timeout:g} s."])
+    parts = [f"# {entry.name} {result['version']}", wrap(usage)]
     if entry.findings and entry.studied != result["version"]:
         parts.append(f"The causes below were read in version {entry.studied}.")
     explained = [(explanation(entry, check), check) for check in failures(result)]
@@ -54,12 +65,12 @@ def section(entry: Entry, result: Result) -> list[str]:
         checks = [check for cause, check in explained if cause is finding]
         parts += describe(finding, checks, entry.language, result["outputs"])
     if unexplained := [check for cause, check in explained if cause is None]:
-        parts += ["### Unexplained", wrap(f"Checks: {names(unexplained)}.")]
+        parts += ["## Unexplained", wrap(f"Checks: {names(unexplained)}.")]
     return parts
 
 
 def describe(finding: Finding, checks: list[Result], language: str, outputs: dict[str, str]) -> list[str]:
-    parts = [f"### {finding.category.capitalize()}: {finding.title}", wrap(finding.cause)]
+    parts = [f"## {finding.category.capitalize()}: {finding.title}", wrap(finding.cause)]
     if finding.reproducer:
         output = outputs.get(finding.reproducer, "(not run)")
         parts += [
@@ -71,7 +82,8 @@ def describe(finding: Finding, checks: list[Result], language: str, outputs: dic
 
 
 def failures(result: Result) -> list[Result]:
-    return [check for check in result["checks"] if not check["passed"]]
+    of_path = [check | {"name": f"{check['name']}, on a path"} for check in result.get("path_checks", [])]
+    return [check for check in result["checks"] + of_path if not check["passed"]]
 
 
 def names(checks: list[Result]) -> str:

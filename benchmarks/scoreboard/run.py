@@ -1,4 +1,4 @@
-"""Install published solvers, check each one, and write docs/scoreboard.md.
+"""Install published solvers, check each one, and write docs/scoreboard.md and a page for each solver.
 
 python benchmarks/scoreboard/run.py [--envs FOLDER] [--keep-checks] [NAME ...]
 """
@@ -49,7 +49,8 @@ def main() -> None:
         print(name, flush=True)
         update(entries[name], envs, files[name], arguments.keep_checks)
     results = {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()}
-    (ROOT / "docs" / "scoreboard.md").write_text(page.render(entries, results), "utf-8")
+    for name, text in page.render(entries, results).items():
+        (ROOT / "docs" / name).write_text(text, "utf-8")
 
 
 if __name__ == "__main__":
