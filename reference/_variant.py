@@ -152,7 +152,10 @@ def _called(variant: Variant, problem: Problem, pieces: Formulation) -> cp.Probl
     try:
         result = variant(problem, replace(pieces, constraints=list(pieces.constraints)))
     except Exception as error:
-        raise ModelError(f"The variant raised {type(error).__name__}: {error}") from error
+        hint = (
+            ". The problem has no params: give params=." if isinstance(error, KeyError) and not problem.params else ""
+        )
+        raise ModelError(f"The variant raised {type(error).__name__}: {error}{hint}") from error
     if not isinstance(result, cp.Problem):
         raise ModelError(
             f"The variant returned {type(result).__name__}. It must return a cvxpy.Problem, such as "

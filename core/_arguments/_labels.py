@@ -29,7 +29,7 @@ def by_block(name: str, value: Any, blocks: Partition) -> Any:
     if (mapping := _as_mapping(name, value, blocks)) is not None:
         if missing := [label for label in labels if label not in mapping]:
             raise InputError(
-                f"{name} must list every block, but lacks {listed(list(map(repr, missing)))}. Its labels are "
+                f"{name} must list every block, but lacks {listed(list(map(repr, missing)))}. You gave only "
                 f"{listed(list(map(repr, mapping)))}. Add the others, or give a list in the order of the sorted labels."
             )
         return [mapping[label] for label in labels]

@@ -91,13 +91,15 @@ def _from_indices(name: str, lists: Any, length: int, unit: str) -> Partition:
     members = [np.array(list(indices)) if isinstance(indices, Collection) else np.empty(0) for indices in lists]
     if not members or not all(indices.ndim == 1 and indices.size and indices.dtype.kind in "iu" for indices in members):
         raise InputError(
-            f"{name} must be a size, a list with one label per {unit}, or lists of whole indices, none of them empty."
+            f"{name} must be a size, a list with one label per {unit}, or lists of whole indices, none of them empty. "
+            f"Those lists may be the values of a dict. They hold the {unit}s' positions, and not their names."
         )
     indices = np.concatenate(members).astype(int)
     for_labels = f"If you meant labels, give one for each of the {length} {unit}s, in one row."
     if (is_outside := (indices < 0) | (indices >= length)).any():
         raise InputError(
-            f"{name} lists {unit} {indices[is_outside][0]}, but they count from 0 to {length - 1}. {for_labels}"
+            f"{name} was read as lists of {unit}s. It lists {unit} {indices[is_outside][0]}, but they count from 0 to "
+            f"{length - 1}. {for_labels}"
         )
     uses = np.bincount(indices, minlength=length)
     if uses.max() > 1:

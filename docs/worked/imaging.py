@@ -109,7 +109,8 @@ for axes, (title, picture) in zip(panels, shown.items(), strict=True):
 plt.show()
 
 # %% [markdown]
-# The score is the peak signal-to-noise ratio in decibels (dB), and higher is better. Blocks gain about 1 dB.
+# The score is the peak signal-to-noise ratio in decibels (dB), and higher is better. Blocks gain about 1 dB
+# on this photograph. On an image with a few sharp edges, single atoms can do better.
 #
 # `certify` checks that the answer is optimal, using only products with `D` and its adjoint. You can check your own
 # solver's answer in the same way.

@@ -99,7 +99,7 @@ def test_weights_beside_other_names(bgsc):
     np.testing.assert_allclose(np.load("C.npy"), [2.4, 3.2, 0.3, 0.4])
     Path("w.csv").write_text("Low,1\nHigh,0\n")
     refused = bgsc(line)
-    assert (refused.status, "but lacks 'high', 'low'. Its labels are 'Low', 'High'" in refused.err) == (2, True)
+    assert (refused.status, "but lacks 'high', 'low'. You gave only 'Low', 'High'" in refused.err) == (2, True)
 
 
 def test_rows_in_another_order(bgsc):

@@ -64,7 +64,7 @@ def test_everything_by_block_goes_by_label():
     ("weights", "message"),
     [
         ({"low": 1}, "but lacks 'high'"),
-        (pd.Series({"low": 1, "High": 0}), "but lacks 'high'. Its labels are 'low', 'High'"),
+        (pd.Series({"low": 1, "High": 0}), "but lacks 'high'. You gave only 'low', 'High'"),
         (pl.DataFrame({"low": 1, "High": 0}), "but lacks 'high'"),
         (pd.Series({5: 1, 3: 0}), "but lacks 'high'"),
         (pd.Series([1, 0, 2], ["low", "high", "low"]), "more than once"),

@@ -151,8 +151,17 @@ def test_a_misread_array_is_named_and_its_replay_guesses_nothing(misread, words,
     assert f"params['w'] {words}" in report.diagnosis
     saved = Problem.load(report.failures[0].file)
     replayed = replay(wrong, saved, 1e-6, pulled)
-    assert (bool(replayed), replayed.diagnosis) == (False, "")
+    assert (bool(replayed), "is not diagnosed" in replayed.diagnosis) == (False, True)
     assert "--variant" in replay(solve_pulled, saved, 1e-6).diagnosis
+
+
+def test_a_forgotten_variant_or_params_is_pointed_out():
+    def draw(problem, rng):
+        return {"w": rng.uniform(0.2, 3, len(problem.blocks))}
+
+    assert "variant=" in check_solver(solve_pulled, params=draw, checks=["plain problems"]).diagnosis
+    with pytest.raises(InputError, match="give params="):
+        check_solver(solve_pulled, variant=pulled)
 
 
 def test_a_cache_that_forgets_the_params_is_caught():

@@ -11,7 +11,7 @@ from bgsc import InputError, Problem
 from bgsc.reference._variant import Variant, state
 from bgsc.verification._checker._call._command import Command
 from bgsc.verification._checker._call._fault import Fault
-from bgsc.verification._checker._explain._diagnosis import diagnose
+from bgsc.verification._checker._explain._diagnosis import diagnose, forgotten_variant
 from bgsc.verification._checker._explain._evidence import Folder, with_evidence
 from bgsc.verification._checker._params import ParamsOption
 from bgsc.verification._checker._report import Report
@@ -177,8 +177,7 @@ def replay(
 
 def _diagnosed(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> str:
     """A saved problem has one value of its params, at which almost any mistake in them looks like a scaled λ."""
-    if not fault.problem.params:
+    if not fault.problem.params or fault.kind != "wrong":
         return diagnose(solver, [fault], supports)
-    if solver.truth.variant is None and fault.kind == "wrong":
-        return "The problem has params, but was judged with no variant. If the solver is for one, give it as --variant."
-    return ""
+    undiagnosed = "A replayed problem with params is not diagnosed. For a diagnosis, run the checks without --problem."
+    return forgotten_variant(solver, [fault], supports) or undiagnosed

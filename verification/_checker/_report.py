@@ -128,7 +128,7 @@ class Report:
         }
         others = "".join(f", {count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
         if self.passed:
-            return f"Passed: {run} of {run} checks came out as they should, with seed {self.seed}{others}."
+            return f"Passed: {run} of {run} checks, with seed {self.seed}{others}."
         kinds = Counter(check.kind or check.verdict for check in self.failures)
         how = "" if set(kinds) == {"fail"} else f" ({', '.join(f'{count} {kind}' for kind, count in kinds.items())})"
         return f"FAILED: {len(self.failures)} of {run} checks failed{how}, with seed {self.seed}{others}."

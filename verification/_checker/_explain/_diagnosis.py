@@ -49,7 +49,7 @@ def diagnose(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[s
     explanations: list[Callable[..., str]] = [_other_lam_of_the_path, _other_problem, _own_gap, *experiments]
     if supports & LOSSES:  # The experiments are on problems with squares.
         explanations = [_other_problem, _own_gap]
-    explanations.append(_on_ordinary_problems)
+    explanations += [_on_ordinary_problems, forgotten_variant]
     with np.errstate(all="ignore"):  # An answer may be huge.
         sentences = (explain(solver, wrong, supports) for explain in explanations if wrong)
         return next(filter(None, sentences), "")
@@ -121,6 +121,12 @@ def _on_ordinary_problems(solver: SolverUnderTest, faults: list[Fault], supports
     ordinary = [fault for fault in map(solver.fault, problems) if fault and fault.kind == "wrong"]
     sentence = _other_problem(solver, ordinary, supports) if len(ordinary) > 1 else ""
     return sentence and f"On ordinary problems i{sentence[1:]} That does not explain all of its wrong answers."
+
+
+def forgotten_variant(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
+    if solver.truth.variant is not None or not faults[0].problem.params:
+        return ""
+    return "The problem has params, but was judged with no variant. If you have one, give variant= or --variant."
 
 
 def _own_gap(solver: SolverUnderTest, faults: list[Fault], supports: frozenset[str]) -> str:
