@@ -82,6 +82,6 @@ def rounded_optimum(problem, **options):
     try:
         return fast.solve(problem, **options)
     except ConvergenceError as error:
-        if "rounded to doubles" not in str(error):
+        if "rounded to double precision" not in str(error):
             raise
         return error.solution
