@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.wraps import nsd_wrap, psd_wrap
+from cvxpy.atoms.affine.wraps import psd_wrap
 from cvxpy.atoms.quad_form import QuadForm
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -47,8 +47,8 @@ def balanced_quad_form(x: cp.Expression, matrix: Any) -> Balanced | None:
     is_clear = bool((2 * unit.diagonal() >= row_sums).all()) or _is_definite(unit - shift)
     if not (is_clear or _is_definite(unit + shift)):
         return None
-    held = sign * (unit if sparse.issparse(matrix) else unit.toarray())
-    return Balanced(QuadForm(cp.multiply(sizes, x[used]), psd_wrap(held) if sign > 0 else nsd_wrap(held)), is_clear)
+    convex = QuadForm(cp.multiply(sizes, x[used]), psd_wrap(unit if sparse.issparse(matrix) else unit.toarray()))
+    return Balanced(convex if sign > 0 else -convex, is_clear)
 
 
 def _is_definite(P: sparse.csc_array) -> bool:
