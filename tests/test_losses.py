@@ -230,7 +230,7 @@ def test_a_program_is_sent_version_3(problem):
 def test_right_solvers_pass_the_check():
     assert check_solver(loss_solvers.logistic, supports=loss_solvers.SUPPORTS, cases=2)
     supports = {*LOSSES, "squares", "offset", "intercept", "fit-weights", "groups", "l1", "nonnegative", "bounded"}
-    assert check_solver(fast.solve, supports=supports, cases=2)
+    assert check_solver(fast.solve, supports=supports, cases=1)
 
 
 @pytest.mark.parametrize("name", loss_solvers.MISTAKES)

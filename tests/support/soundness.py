@@ -22,6 +22,7 @@ from bgsc.verification._certificates import _certificate as said
 from bgsc.verification._certificates import _optimum
 from bgsc.verification._proofs._decide import decide
 from bgsc.verification._proofs._problem import RationalProblem
+from bgsc.verification._proofs._rational import to_float
 
 TOL = 1e-6
 GENEROUS = 100  # times the rounding errors that a caveat may stand for
@@ -97,7 +98,7 @@ def is_explained(problem, C, certificate):
     (bounds,) = decision.bounds
     if bounds.uses_excluded or bounds.violates_constraint() or bounds.violates_sign():
         return False
-    gain = float(bounds.value.high - bounds.upper)
+    gain = to_float(bounds.value.high - bounds.upper)
     roots = np.sqrt(weights_by_entry(problem))
     if said.NEARBY_SIGNAL in certificate.caveats:
         terms = np.linalg.norm(roots * (np.abs(problem.X) + np.abs(problem.D) @ np.abs(C)))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import hard_problems
 import pytest
@@ -63,8 +64,9 @@ def test_the_generated_problems_reach_every_method_of_the_fast_solver(monkeypatc
 
     for name in methods:
         monkeypatch.setattr(_plan, name, recorded(name, getattr(_plan, name)))
-    for name in ("fast = reference = lifted", _verify.WAYS):
-        assert _verify.check_property(name, _verify.DEFAULT_CASES, seed=0).passed
+    for seed, name in product(range(5), ("fast = reference = lifted", _verify.WAYS)):
+        if reached != methods:  # Which problems a seed gives depends on the version of Hypothesis.
+            assert _verify.check_property(name, _verify.DEFAULT_CASES, seed=seed).passed
     assert reached == methods
 
 

@@ -16,7 +16,8 @@ FURTHER = "fast = reference = lifted, with further terms"
 
 
 def check(name):
-    return check_property(name, DEFAULT_CASES, seed=0)
+    """It stops at the first failure. Which problems come first depends on the version of Hypothesis."""
+    return check_property(name, 5 * DEFAULT_CASES, seed=0)
 
 
 @pytest.fixture(autouse=True)

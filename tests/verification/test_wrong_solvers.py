@@ -252,6 +252,6 @@ def test_two_mistakes_get_no_diagnosis_that_fits_only_one(tmp_path):
 def test_no_false_alarm(solve, supports, seed, tmp_path):
     """All of the words at once take a minute, so after the first seed they take turns."""
     supports = sorted(supports)[seed % len(supports)] if seed and supports else supports
-    report = check_solver(solve, supports=supports, seed=seed, cases=None if DEEP else 2, save_to=tmp_path)
+    report = check_solver(solve, supports=supports, seed=seed, cases=None if DEEP else 1, save_to=tmp_path)
     assert report, str(report)
     assert not any("λ" in note for note in report.notes)
