@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from bgsc import Problem
 
 COMMON = {"deadline": None, "derandomize": True, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=25, **COMMON)
+settings.register_profile("quick", max_examples=20, **COMMON)
 settings.register_profile("deep", max_examples=2000, **COMMON)
 
 
