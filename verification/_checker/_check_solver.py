@@ -171,11 +171,12 @@ def replay(
         results = Results(solver.judge).add_all([problem])
         check = results.check("the saved problem")
         if fault := fault_in(results):
-            check = replace(with_evidence(check, fault, fault), diagnosis=_diagnosed(solver, fault, words(supports)))
+            diagnosis = _replay_diagnosis(solver, fault, words(supports))
+            check = replace(with_evidence(check, fault, fault), diagnosis=diagnosis)
     return Report(checks=(check,), seed=0, diagnosis=check.diagnosis)
 
 
-def _diagnosed(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> str:
+def _replay_diagnosis(solver: SolverUnderTest, fault: Fault, supports: frozenset[str]) -> str:
     """A saved problem has one value of its params, at which almost any mistake in them looks like a scaled λ."""
     if not fault.problem.params or fault.kind != "wrong":
         return diagnose(solver, [fault], supports)

@@ -246,11 +246,11 @@ class SolverSuite:
 
 def _while_quick(holds: Callable[[Problem], float]) -> Callable[[Problem], float]:
     """For problems that grow. A solver that forms DᵀD is not wrong, so it is spared the sizes that it cannot take."""
-    largest = np.inf
+    was_slow = False
 
     def spared(problem: Problem) -> float:
-        nonlocal largest
-        if len(problem.blocks) > largest:
+        nonlocal was_slow
+        if was_slow:
             raise Unsuitable(TOO_LARGE)
         start = time.perf_counter()
         try:
@@ -261,7 +261,7 @@ def _while_quick(holds: Callable[[Problem], float]) -> Callable[[Problem], float
             raise
         finally:
             if time.perf_counter() - start > QUICK_SECONDS and len(problem.blocks) > ANY_SOLVERS_ATOMS:
-                largest = 0
+                was_slow = True
 
     return spared
 
